@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(stint VERSION 0.1.0 LANGUAGES C CXX)
+
+option(STINT_EXAMPLES "Build the example model, which needs MPI and NetCDF" ON)
+option(STINT_TESTS "Build the tests" OFF)
+option(STINT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(STINT_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Layer.cmake)
+
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+add_subdirectory(support)
+add_subdirectory(host)
+add_subdirectory(slurm_adapter)
+add_subdirectory(transfer)
+add_subdirectory(engine)
+
+if(STINT_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(STINT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,11 @@
+# Fails if one of FILES includes a project header from a folder that is not in ALLOWED.
+cmake_minimum_required(VERSION 3.25)
+foreach(file IN LISTS FILES)
+  file(STRINGS ${file} includes REGEX "^#include \"")
+  foreach(include IN LISTS includes)
+    string(REGEX REPLACE "^#include \"(.*)/[^/]*\".*" "\\1" folder "${include}")
+    if(NOT folder IN_LIST ALLOWED)
+      message(FATAL_ERROR "${file}: ${include} crosses a layer. This folder may include: ${ALLOWED}")
+    endif()
+  endforeach()
+endforeach()

@@ -1,0 +1,62 @@
+#include "engine/cli/reading.hpp"
+
+#include <algorithm>
+
+#include "engine/cli/git.hpp"
+#include "engine/daemon/run_directory.hpp"
+#include "engine/workflow/loader.hpp"
+
+namespace stint::cli {
+
+using workflow::Severity;
+
+workflow::Source Reading::source() {
+  const bool is_frozen = daemon::is_run_directory(arguments_.workflow);
+  if (is_frozen && !arguments_.sets.empty()) {
+    throw UserError(
+        "{} holds a frozen workflow, which --set cannot change. Start a new campaign from the workflow's files.",
+        arguments_.workflow);
+  }
+  const workflow::LoadRequest request{.workflow = arguments_.workflow,
+                                      .run_dir = arguments_.run_dir,
+                                      .sets = arguments_.sets,
+                                      .environment = host::environment(),
+                                      .clone =
+                                          [this](const workflow::Project& project) {
+                                            return clone_project(project,
+                                                                 clone_.emplace().path() / project.destination);
+                                          },
+                                      .needs_templates = purpose_ != Purpose::shape};
+  auto loaded =
+      attempt([&] { return is_frozen ? daemon::frozen_source({arguments_.workflow}) : load(request, diagnostics); });
+  is_lenient_ = loaded.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr;
+  return loaded;
+}
+
+std::unique_ptr<daemon::Campaign> Reading::campaign(workflow::Source source) {
+  return attempt([&] { return std::make_unique<daemon::Campaign>(std::move(source), diagnostics); });
+}
+
+void Reading::show_problems() {
+  constexpr std::size_t kMostShown = 200;
+  const auto is_error = [&](const workflow::Diagnostic& found) {
+    if (found.severity == Severity::doubtful) return !is_lenient_ && purpose_ != Purpose::shape;
+    return found.severity == Severity::error || (found.severity == Severity::unrunnable && purpose_ == Purpose::run);
+  };
+  std::vector problems(
+      diagnostics.all().begin() + static_cast<std::ptrdiff_t>(std::exchange(shown_, diagnostics.all().size())),
+      diagnostics.all().end());
+  // Errors go last, where the eye is.
+  std::ranges::stable_sort(problems, {}, [&](const workflow::Diagnostic& found) {
+    return std::tuple(is_error(found), found.where.file ? std::string_view(*found.where.file) : "", found.where.line,
+                      found.where.column);
+  });
+  if (problems.size() > kMostShown)
+    fmt::print(stderr, "stint: the first {} problems are left out.\n", problems.size() - kMostShown);
+  for (const auto& found : std::span(problems).last(std::min(problems.size(), kMostShown))) {
+    fmt::print(stderr, "{}: {}: {}\n", to_string(found.where), is_error(found) ? "error" : "warning", found.message);
+  }
+  if (std::ranges::any_of(problems, is_error)) throw Rejected();
+}
+
+}  // namespace stint::cli

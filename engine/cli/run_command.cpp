@@ -1,0 +1,135 @@
+#include <csignal>
+#include <thread>
+
+#include "engine/cli/reading.hpp"
+#include "engine/daemon/loop.hpp"
+#include "engine/daemon/preflight.hpp"
+#include "engine/daemon/run_directory.hpp"
+#include "engine/report/status.hpp"
+#include "engine/workflow/encoding.hpp"
+#include "support/paths.hpp"
+
+namespace stint::cli {
+namespace {
+
+using daemon::Standing;
+using records::Layout;
+using records::Lease;
+
+// A closed terminal or a full disk must not end the daemon, so this cannot fail.
+void say(const std::string& line) { std::fputs((line + '\n').c_str(), stderr); }
+
+std::string shown(const Layout& layout) { return shell_quote(workflow::shown_path(layout.root)); }
+
+void warn_if_edited(Reading& reading, const workflow::Source& current, const Layout& layout) {
+  auto frozen = daemon::frozen_source(layout);
+  if (current.workflow != frozen.workflow &&
+      current.tree.text_at("DEFAULT.EXPID") != frozen.tree.text_at("DEFAULT.EXPID")) {
+    throw UserError("{} holds another campaign, started from {}. Give --run-dir a new folder.", shown(layout),
+                    frozen.workflow.string());
+  }
+  if (!reading.attempt([&] { return differs(frozen, current); })) return;
+  say("stint: warning: the workflow has changed since this campaign began. It goes on from its frozen copy; to use the "
+      "changes, give --run-dir a new folder.");
+}
+
+// Freezes the workflow, unless its campaign has begun. Nothing is made or submitted if it has errors.
+Layout prepare(const WorkflowArguments& arguments) {
+  if (daemon::is_run_directory(arguments.workflow) && arguments.sets.empty()) {
+    if (arguments.run_dir.empty() || real_path(arguments.run_dir) == real_path(arguments.workflow))
+      return {real_path(arguments.workflow)};
+    throw UserError("{} is a run directory already. Leave --run-dir out.", arguments.workflow);
+  }
+  Reading reading(arguments, Reading::Purpose::run);
+  std::optional<workflow::Source> source;
+  try {
+    source = reading.source();
+  } catch (const Rejected&) {
+    if (daemon::is_run_directory(arguments.run_dir))
+      say(fmt::format("stint: to go on from the frozen copy: stint run {}", shell_quote(arguments.run_dir)));
+    throw;
+  }
+  Layout layout{source->run_dir};
+  const auto is_under_way = [&] { return daemon::is_run_directory(layout.root) && daemon::has_begun(layout); };
+  if (is_under_way()) {
+    warn_if_edited(reading, *source, layout);
+    return layout;
+  }
+  const auto campaign = reading.campaign(std::move(*source));
+  reading.show_problems();
+  daemon::check_run_directory(layout);
+  daemon::require_slurm(*campaign);
+  host::LocalHost host;
+  daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
+  reading.show_problems();
+  const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
+  if (!is_under_way()) daemon::freeze(*campaign);
+  return layout;
+}
+
+int detach(const Layout& layout, const RunArguments& arguments) {
+  Strings argv{host::own_executable(), "run", layout.root};
+  if (arguments.max_redo) argv.push_back(fmt::format("--max-redo={}", *arguments.max_redo));
+  const auto size_before = host::stamp_of(layout.daemon_log()).value_or(host::FileStamp{}).size;
+  const pid_t child = host::start_command({.argv = argv}, layout.daemon_log(), host::Session::own);
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+    if (const auto status = host::reap(child)) {
+      std::fputs(
+          host::read_file(layout.daemon_log()).value_or("").substr(static_cast<std::size_t>(size_before)).c_str(),
+          stderr);
+      return *status == kBadInput ? kBadInput : *status == kDone ? kDone : kWorkFailed;
+    }
+    if (const auto holder = Lease::daemon(layout); holder && holder->pid == child) break;
+  }
+  fmt::print("The daemon runs as process {}, and writes to {}. Watch it with: stint status {}\n", child,
+             workflow::shown_path(layout.daemon_log()), shown(layout));
+  return kDone;
+}
+
+void show_failure(const Layout& layout, store::Store& store, const store::JobRow& job) {
+  say(fmt::format("\n{} failed: {}", job.name, job.note));
+  const auto attempts = store.attempts(job.name);
+  if (attempts.empty()) return;
+  const auto log = layout.log(job.name, attempts.back().number);
+  say(fmt::format("The end of {}:\n  {}", workflow::shown_path(log),
+                  replace_all(host::read_tail(log, 20), "\n", "\n  ")));
+}
+
+int conclude(const Layout& layout, Standing standing, bool once) {
+  if (standing == Standing::running && !once) {
+    say(fmt::format("stint: stopped. The jobs that are queued go on; to resume, repeat the command, or: stint run {}",
+                    shown(layout)));
+    return kWorkFailed;
+  }
+  store::Store store(layout.database(), store::Store::Access::read);
+  const auto status = report::read_status(store, std::nullopt);
+  if (standing != Standing::running) {
+    for (const auto& job : status.failed) show_failure(layout, store, job);
+    for (const auto& job : status.held) say(fmt::format("{} is held: {}", job.name, job.note));
+  }
+  fmt::print("{}: {} ({}) in {}\n", status.name, daemon::kStandingNames[static_cast<std::size_t>(standing)],
+             report::counts_text(status.counts), shown(layout));
+  return standing == Standing::completed || once ? kDone : kWorkFailed;
+}
+
+}  // namespace
+
+int run(const WorkflowArguments& workflow, const RunArguments& arguments) {
+  const auto layout = prepare(workflow);
+  if (arguments.detach) return detach(layout, arguments);
+  const auto campaign = daemon::frozen_campaign(layout);
+  daemon::require_slurm(*campaign);
+  const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
+  std::signal(SIGPIPE, SIG_IGN);
+  if (!arguments.once)
+    say(fmt::format("stint: running {} in {}", count_of(campaign->graph.size(), "job"), shown(layout)));
+  const auto show_event = [](const store::Event& event, const plan::Counts& counts) {
+    if (const auto line = report::progress_line(event, counts)) say(*line);
+  };
+  const auto standing = daemon::run_loop(
+      *campaign, *lease,
+      {arguments.once, arguments.max_redo, show_event, [](const std::string& alarm) { say("stint: " + alarm); }});
+  return conclude(layout, standing, arguments.once);
+}
+
+}  // namespace stint::cli

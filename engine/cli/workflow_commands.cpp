@@ -1,0 +1,122 @@
+// The commands that read a workflow and run nothing.
+#include <algorithm>
+
+#include "engine/cli/reading.hpp"
+#include "engine/daemon/preflight.hpp"
+#include "engine/report/graph_formats.hpp"
+#include "engine/report/jobs.hpp"
+#include "engine/workflow/keys.hpp"
+#include "engine/workflow/script.hpp"
+#include "support/names.hpp"
+
+namespace stint::cli {
+namespace {
+
+void print_values(const workflow::Node& node, const std::string& path) {
+  if (node.is_mapping() && !node.is_empty()) {
+    for (const auto& child : node.children) print_values(child, path.empty() ? child.key : path + "." + child.key);
+    return;
+  }
+  const auto text = node.is_scalar() ? node.text : template_text(node);
+  if (!contains(text, "\n")) return fmt::print("{}: {}  # {}\n", path, text, to_string(node.where));
+  fmt::print("{}: |  # {}\n  {}\n", path, to_string(node.where), replace_all(trim(text, "\n"), "\n", "\n  "));
+}
+
+std::string file_notes(const workflow::JobFiles& files) {
+  auto text = fmt::format("# starts in {}\n", files.work_dir.string());
+  for (const auto& pattern : files.restarts) text += fmt::format("# seals the restart {}\n", pattern);
+  for (const auto& pattern : files.outputs) text += fmt::format("# seals the output {}\n", pattern);
+  if (const auto& archive = files.archive) {
+    text += fmt::format("# archives {} to {}{}\n", archive->from.string(), archive->to.string(),
+                        archive->purge ? ", and purges what is proven" : "");
+  }
+  return text;
+}
+
+}  // namespace
+
+int check(const WorkflowArguments& arguments, bool ask_slurm) {
+  Reading reading(arguments, Reading::Purpose::check);
+  const auto campaign = reading.campaign(reading.source());
+  if (ask_slurm && !reading.diagnostics.has_errors()) {
+    daemon::require_slurm(*campaign);
+    host::LocalHost host;
+    daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
+  }
+  reading.show_problems();
+  const auto& graph = campaign->graph;
+  Strings unsealed;
+  for (std::size_t section = 0; section < campaign->workflow.sections.size(); ++section) {
+    const auto first = graph.section_begin(section);
+    if (first < graph.section_end(section) && !campaign->budget(first).can_roll_back)
+      unsealed.push_back(campaign->workflow.sections[section].name);
+  }
+  if (!unsealed.empty()) {
+    fmt::print(
+        stderr,
+        "note: without a SEAL, {} cannot be rolled back: exit 0 counts as success, and a timeout spends RETRIALS.\n",
+        join(unsealed, ", "));
+  }
+  fmt::print("{} is sound: {} in {}.\n", arguments.workflow, count_of(graph.size(), "job"),
+             count_of(std::ssize(campaign->workflow.sections), "section"));
+  return kDone;
+}
+
+int graph(const WorkflowArguments& arguments, const std::string& format) {
+  Reading reading(arguments, Reading::Purpose::shape);
+  reading.attempt([&] {
+    const workflow::Workflow workflow(reading.source(), reading.diagnostics);
+    const graph::Graph jobs(workflow, reading.diagnostics);
+    reading.show_problems();
+    print_graph(stdout, jobs,
+                enum_named<report::GraphFormat>(report::kGraphFormatNames, format).value_or(report::GraphFormat::text));
+  });
+  return kDone;
+}
+
+int inspect(const WorkflowArguments& arguments, const std::string& name) {
+  Reading reading(arguments, Reading::Purpose::check);
+  const auto campaign = reading.campaign(reading.source());
+  reading.show_problems();
+  const auto job = report::job_named(campaign->graph, name);
+  workflow::Scope scope(campaign->workflow, campaign->graph.place(job), reading.diagnostics);
+  const auto script = reading.attempt([&] { return read_script(scope); });
+  auto notes = file_notes(read_job_files(scope));
+  reading.show_problems();
+  if (scope.is_checked_late()) notes += "# its template is read when the job is submitted\n";
+  for (const auto& extra : script.additional_files) notes += fmt::format("# has the additional file {}\n", extra.name);
+  const auto submission = campaign->submission(job);
+  const auto request =
+      campaign->platform_of(job).is_slurm
+          ? fmt::format("#SBATCH -J {}\n#SBATCH --no-requeue\n{}", submission.name, directives(submission.request))
+          : fmt::format("# runs on this machine, for at most {}\n", clock_duration(submission.request.seconds));
+  fmt::print("#!{}\n{}{}{}", script.interpreter, request, notes,
+             replace_all(script.body, {&workflow::kFailCountMark, 1}, "0"));
+  return kDone;
+}
+
+int config(const WorkflowArguments& arguments, const std::string& key, bool as_json) {
+  Reading reading(arguments, Reading::Purpose::shape);
+  const auto source = reading.source();
+  reading.show_problems();
+  const auto* node = &source.tree;
+  for (const auto& step : source.tree.find(upper(key)) != nullptr ? Strings{upper(key)} : words(upper(key), ".")) {
+    Strings keys;
+    for (const auto& child : node->children) keys.push_back(child.key);
+    node = node->find(step);
+    if (node == nullptr) throw UserError("the workflow has no key {}.{}", key, workflow::suggestion(step, keys));
+  }
+  if (as_json) {
+    fmt::print("{}", tree_as_json(*node));
+  } else {
+    print_values(*node, upper(key));
+  }
+  return kDone;
+}
+
+int schema() {
+  fmt::print("{}", workflow::json_schema());
+  return kDone;
+}
+
+}  // namespace stint::cli

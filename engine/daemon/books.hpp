@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "engine/daemon/campaign.hpp"
+#include "engine/plan/breaker.hpp"
+#include "engine/records/ledger.hpp"
+#include "engine/store/store.hpp"
+
+namespace stint::daemon {
+
+using plan::JobState;
+using plan::SlotId;
+
+// What the daemon needs from the world. A simulation gives it others.
+struct Surroundings {
+  host::Host& host;
+  store::Store& store;
+  std::function<Time()> now;
+  std::function<void()> confirm_lease;
+  std::function<void(const store::Event&, const plan::Counts&)> on_event;
+};
+
+// The state of the jobs, in memory and in the store. The records are the truth; this follows them.
+class Books {
+ public:
+  Books(const Campaign& of, Surroundings surroundings);
+
+  // From the store, or from the records if the store is new.
+  void load();
+  // Reads a job's records again.
+  void refresh(JobId job);
+  // The same for each job that a slot starting at `job` can have reached.
+  void refresh_lane_from(JobId job);
+
+  void set(JobId job, JobState next, const std::string& note = {});
+  void withdraw(JobId job, const records::Withdrawal& withdrawal);
+  void give_verdict(JobId job, const records::Verdict& verdict);
+  void log(std::string kind, std::optional<JobId> job, std::string text);
+  // Says a thing once for as long as it stays true. An empty text says that it no longer is.
+  void notice(const std::string& topic, const std::string& text);
+  void commit();
+
+  [[nodiscard]] Strings nodes_to_avoid(JobId job) const;
+
+  const Campaign& campaign;
+  const graph::Graph& graph;
+  Surroundings world;
+  records::Ledger ledger;
+  plan::State state;
+  plan::Breaker breaker;
+  bool has_changed = true;  // Since the last plan.
+  bool was_rebuilt = false;
+  std::set<JobId> ordered;  // Unfinished jobs whose orders this daemon has written.
+
+  // The last attempt of each job that has one and is not completed.
+  std::map<JobId, records::Attempt> last_attempts;
+  std::set<JobId> awaiting_repair;
+  std::set<plan::State::Rank> suspended;  // Their seals wait for an ancestor to be redone.
+  std::set<JobId> revoked;
+  // Called for each attempt that a refresh finds.
+  std::function<void(const std::string& slot_token, JobId)> on_claim;
+
+ private:
+  void record_attempts(JobId job, const std::string& name, const records::History& history);
+  void record_ending(JobId job, const records::Attempt& attempt, const records::Ending& ending);
+  void follow_tally(JobId job, const records::History& history);
+  [[nodiscard]] bool builds_on_withdrawn_seal(JobId job) const;
+
+  std::map<JobId, Strings> bad_nodes_of_job_;
+  struct NodeFaults {
+    int count = 0;
+    Time last = 0;
+  };
+  std::map<std::string, NodeFaults> node_faults_;
+  std::unordered_map<JobId, std::string> notes_;
+  std::vector<JobId> to_refresh_;
+};
+
+}  // namespace stint::daemon

@@ -1,0 +1,135 @@
+#include "engine/daemon/campaign.hpp"
+
+#include <algorithm>
+
+#include "engine/graph/rerun.hpp"
+#include "engine/workflow/check.hpp"
+#include "engine/workflow/resources.hpp"
+
+namespace stint::daemon {
+namespace {
+
+slurm::Component slurm_component(const workflow::Component& from) {
+  return {.qos = from.queue,
+          .partition = from.partition,
+          .account = from.project,
+          .tasks = from.processors,
+          .nodes = from.nodes,
+          .tasks_per_node = from.tasks,
+          .cpus_per_task = from.threads,
+          .memory = from.memory,
+          .memory_per_cpu = from.memory_per_task,
+          .reservation = from.reservation,
+          .exclusive = from.exclusive,
+          .x11 = from.x11,
+          .own_lines = from.directives};
+}
+
+// A section's jobs mostly differ only in their variables, so its ends stand for it. Otherwise more are checked; a
+// mistake in one that is not then fails that job when its turn comes.
+bool check_section(const graph::Graph& graph, std::size_t section, workflow::Diagnostics& diagnostics) {
+  constexpr JobId kMostChecked = 1000;
+  const JobId begin = graph.section_begin(section);
+  const JobId end = graph.section_end(section);
+  const auto check = [&](JobId job) { return check_job(graph.workflow(), graph.place(job), diagnostics); };
+  const bool varies = check(begin);
+  for (JobId job = begin + 1; varies && job < end && !diagnostics.has_errors(); job += (end - begin) / kMostChecked + 1)
+    check(job);
+  check(end - 1);
+  return varies;
+}
+
+}  // namespace
+
+Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
+    : workflow(std::move(source), diagnostics),
+      graph(workflow, diagnostics),
+      config(read_config(workflow.source.tree, diagnostics)),
+      layout{workflow.source.run_dir} {
+  rules.lookahead = config.lookahead;
+  rules.left_out = left_out_by_rerun(graph, diagnostics);
+  rules.seconds = [this](JobId job) { return budget(job).seconds; };
+  for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
+    rules.sections.emplace_back();
+    sections_.emplace_back();
+    if (graph.section_begin(section) < graph.section_end(section)) add_section(section, diagnostics);
+  }
+  check_keys(workflow, diagnostics);
+  if (!diagnostics.has_errors())
+    lanes_ = std::make_unique<plan::Lanes>(graph, [this](JobId a, JobId b) { return ask_alike(a, b); });
+}
+
+void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnostics) {
+  const bool varies = check_section(graph, section, diagnostics);
+  const JobId first = graph.section_begin(section);
+  workflow::Scope scope(workflow, graph.place(first), diagnostics);
+  auto platform = read_platform(scope);
+  const auto index = static_cast<std::size_t>(std::ranges::find(platforms, platform.name, &workflow::Platform::name) -
+                                              platforms.begin());
+  rules.sections.back() = {index, read_section_limits(scope), platform.is_slurm && !scope.is_checked_late(),
+                           read_recovery(scope).skippable};
+  if (index == platforms.size()) {
+    rules.platforms.push_back(platform.limits);
+    platforms.push_back(std::move(platform));
+  }
+  const auto files = read_job_files(scope);
+  auto& facts = sections_.back();
+  facts.declares = {!files.restarts.empty(), !files.outputs.empty(), files.archive.has_value()};
+  facts.differs_in_time_only = !varies;
+  if (!varies && scope.setting("WCHUNKINC") == nullptr) facts.asks = read_asks(first);
+}
+
+Campaign::Asks Campaign::read_asks(JobId job) const {
+  workflow::Diagnostics reported_with_its_orders;
+  workflow::Scope scope(workflow, graph.place(job), reported_with_its_orders);
+  const auto resources = read_resources(scope);
+  const auto recovery = read_recovery(scope);
+  const auto& declared = declares(job);
+  // An archive can be repeated as it is; a script that goes with it cannot.
+  const bool only_archives = declared.archive && !scope.main_template() && scope.own("FILE") == nullptr;
+  Asks asks{.submission = {.request = {resources.seconds}, .setup = resources.setup},
+            .budget = {.retrials = recovery.retrials,
+                       .delay_seconds = recovery.delay_seconds,
+                       .backoff = static_cast<records::Budget::Backoff>(recovery.backoff),
+                       .timeouts = recovery.timeouts,
+                       .can_roll_back = declared.restarts || declared.outputs || only_archives,
+                       .seconds = resources.seconds,
+                       .max_seconds = resources.max_seconds.value_or(0),
+                       .growth = recovery.wallclock_growth,
+                       .heartbeat_seconds = config.heartbeat_seconds}};
+  std::ranges::transform(resources.components, std::back_inserter(asks.submission.request.components), slurm_component);
+  return asks;
+}
+
+bool Campaign::ask_alike(JobId a, JobId b) const {
+  if (sections_[graph.section_of(a)].differs_in_time_only) return true;
+  return read_asks(a).submission.request.components == read_asks(b).submission.request.components;
+}
+
+records::Budget Campaign::budget(JobId job) const {
+  const auto& known = sections_[graph.section_of(job)].asks;
+  return known ? known->budget : read_asks(job).budget;
+}
+
+slurm::Submission Campaign::submission(JobId job) const {
+  const auto& known = sections_[graph.section_of(job)].asks;
+  auto result = known ? known->submission : read_asks(job).submission;
+  result.name = workflow.expid + "_" + lane_name(job);
+  return result;
+}
+
+// What the names of a lane's jobs have in common: 19601101_fc0_SIM.
+std::string Campaign::lane_name(JobId job) const {
+  auto shared = graph.place(lanes().lane_of(job));
+  const auto last = graph.place(lanes().last_of(job));
+  bool has_differed = false;
+  for (const auto part : {&graph::Place::date, &graph::Place::member, &graph::Place::chunk, &graph::Place::split}) {
+    has_differed = has_differed || shared.*part != last.*part;
+    if (has_differed) shared.*part = graph::Place::kNone;
+  }
+  return workflow.job_name(shared);
+}
+
+bool Campaign::uses_slurm() const { return std::ranges::any_of(platforms, &workflow::Platform::is_slurm); }
+
+}  // namespace stint::daemon

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "engine/plan/plan.hpp"
+#include "engine/records/layout.hpp"
+#include "engine/records/records.hpp"
+#include "engine/workflow/job_settings.hpp"
+#include "slurm_adapter/client.hpp"
+
+namespace stint::daemon {
+
+using graph::JobId;
+
+// A checked workflow with all that follows from it, and nothing that happens later.
+class Campaign {
+ public:
+  // Checks every section. If that reports errors, nothing but `workflow` and `graph` may be used.
+  Campaign(workflow::Source source, workflow::Diagnostics& diagnostics);
+  Campaign(const Campaign&) = delete;
+  Campaign& operator=(const Campaign&) = delete;
+
+  [[nodiscard]] const plan::Lanes& lanes() const { return *lanes_; }
+  [[nodiscard]] const workflow::Platform& platform_of(JobId job) const {
+    return platforms[rules.sections[graph.section_of(job)].platform];
+  }
+  [[nodiscard]] bool uses_slurm() const;
+  // The request of a slot for the job, and its name without the token.
+  [[nodiscard]] slurm::Submission submission(JobId job) const;
+  [[nodiscard]] records::Budget budget(JobId job) const;
+
+  struct Declares {
+    bool restarts = false;
+    bool outputs = false;
+    bool archive = false;
+  };
+  [[nodiscard]] const Declares& declares(JobId job) const { return sections_[graph.section_of(job)].declares; }
+
+  const workflow::Workflow workflow;
+  const graph::Graph graph;
+  const workflow::Config config;
+  const records::Layout layout;
+  std::vector<workflow::Platform> platforms;
+  plan::Rules rules;
+
+ private:
+  struct Asks {
+    slurm::Submission submission;
+    records::Budget budget;
+  };
+  struct Section {
+    Declares declares;
+    std::optional<Asks> asks;  // If all of its jobs ask the same.
+    bool differs_in_time_only = false;
+  };
+
+  void add_section(std::size_t section, workflow::Diagnostics& diagnostics);
+  [[nodiscard]] Asks read_asks(JobId job) const;
+  [[nodiscard]] bool ask_alike(JobId a, JobId b) const;
+  [[nodiscard]] std::string lane_name(JobId job) const;
+
+  std::vector<Section> sections_;
+  std::unique_ptr<plan::Lanes> lanes_;
+};
+
+}  // namespace stint::daemon

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "engine/daemon/dispatch.hpp"
+#include "engine/daemon/repair.hpp"
+
+namespace stint::daemon {
+
+enum class Standing {
+  running,
+  completed,
+  failed,
+  held  // Nothing more can run until the user has decided something.
+};
+inline constexpr std::string_view kStandingNames[] = {"running", "completed", "failed", "held"};
+
+// The daemon without its loop: each step learns what has happened, plans, and acts. After a step has thrown, the
+// engine is of no more use; a new one carries on from the store and the records, as after a crash.
+class Engine {
+ public:
+  Engine(const Campaign& campaign, const std::string& campaign_id, Surroundings surroundings, int max_redo);
+
+  Standing step();
+  // Brings the store up to date with the records, and neither asks nor tells Slurm anything.
+  void catch_up();
+  // Whether another step at once would do more.
+  [[nodiscard]] bool has_more() const;
+
+ private:
+  Standing conclude();
+
+  Books books_;
+  Slots slots_;
+  Watch watch_;
+  Dispatcher dispatcher_;
+  Repairer repairer_;
+  std::optional<Time> wake_;
+  std::optional<Standing> recorded_;
+  bool has_acted_ = false;
+};
+
+}  // namespace stint::daemon

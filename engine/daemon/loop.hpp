@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/daemon/engine.hpp"
+#include "engine/records/lease.hpp"
+
+namespace stint::daemon {
+
+struct LoopOptions {
+  bool once = false;
+  std::optional<int> max_redo;
+  std::function<void(const store::Event&, const plan::Counts&)> on_event;
+  // For what cannot go into the event log, such as that the disk is full.
+  std::function<void(const std::string&)> on_alarm;
+};
+
+// Steps the engine until the campaign ends. It returns `running` after one pass or a signal, and the jobs go on.
+Standing run_loop(const Campaign& campaign, const records::Lease& lease, const LoopOptions& options);
+
+// With no daemon alive, brings the database up to date with what the runners have recorded since.
+// It does nothing if that is not needed, or not possible, as for another user's campaign.
+void catch_up(const records::Layout& layout);
+
+}  // namespace stint::daemon

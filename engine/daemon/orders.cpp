@@ -1,0 +1,83 @@
+#include "engine/daemon/orders.hpp"
+
+#include <algorithm>
+
+#include "engine/workflow/resources.hpp"
+#include "engine/workflow/script.hpp"
+
+namespace stint::daemon {
+namespace {
+
+using plan::JobState;
+
+// A runner reads each listed parent's seal. Behind a wide barrier, the daemon's word stands for those that are done.
+constexpr std::size_t kMostListed = 64;
+
+Strings pieces_of(const std::string& text) { return split(text, workflow::kFailCountMark); }
+
+void add_parents(const Campaign& campaign, const plan::State& state, JobId job, records::Order& order) {
+  const auto& graph = campaign.graph;
+  const auto previous = campaign.lanes().previous(job);
+  const bool has_restarts = campaign.declares(job).restarts;
+  const int chunk = graph.place(job).chunk;
+  std::map<plan::State::Rank, records::Guard> guards;
+  for (const auto& link : graph.parents(job)) {
+    const bool is_completed = state.of(link.job) == JobState::completed;
+    if (!is_completed && (link.condition != 0 || state.of(link.job) == JobState::skipped)) continue;
+    const auto& declared = campaign.declares(link.job);
+    const bool outputs = declared.outputs && graph.place(link.job).chunk == chunk;
+    const bool restarts = has_restarts && declared.restarts && !(previous && graph.descends(*previous, link.job));
+    if (outputs || restarts) guards[state.rank(link.job)] = {graph.name(link.job), outputs, restarts};
+    if (outputs || restarts || !is_completed || graph.parents(job).size() <= kMostListed)
+      order.parents.push_back(graph.name(link.job));
+  }
+  if (previous && has_restarts && state.of(*previous) != JobState::skipped) {
+    auto& guard = guards[state.rank(*previous)];
+    guard.job = graph.name(*previous);
+    guard.restarts = true;
+    if (std::ranges::find(order.parents, guard.job) == order.parents.end()) order.parents.push_back(guard.job);
+  }
+  for (auto& [rank, guard] : guards) order.guards.push_back(std::move(guard));
+}
+
+}  // namespace
+
+records::Order make_order(const Campaign& campaign, const plan::State& state, JobId job) {
+  const auto& graph = campaign.graph;
+  const auto& lanes = campaign.lanes();
+  workflow::Diagnostics diagnostics;
+  workflow::Scope scope(campaign.workflow, graph.place(job), diagnostics, true);
+  auto files = read_job_files(scope);
+  const auto script = read_script(scope);
+  const auto recovery = read_recovery(scope);
+  read_resources(scope);
+  for (const auto& found : diagnostics.all()) {
+    const bool is_error = found.severity > workflow::Severity::doubtful ||
+                          (found.severity == workflow::Severity::doubtful && !campaign.workflow.is_autosubmit);
+    if (is_error) throw UserError("{}: {}", to_string(found.where), found.message);
+  }
+
+  records::Order order{.job = graph.name(job),
+                       .next = lanes.next(job) ? graph.name(job + 1) : "",
+                       .budget = campaign.budget(job),
+                       .interpreter = words(script.interpreter),
+                       .work_dir = files.work_dir,
+                       .aside_dir = files.aside_dir,
+                       .restarts = std::move(files.restarts),
+                       .outputs = std::move(files.outputs),
+                       .verify = std::move(files.verify),
+                       .stall_seconds = recovery.stall_seconds,
+                       .warn_seconds = recovery.warn_seconds};
+  order.step_prefix = files.log_dir / fmt::format("{}_{}_CHECKPOINT_", campaign.workflow.expid, order.job);
+  if (!script.body.empty()) order.script = pieces_of(script.text());
+  for (const auto& extra : script.additional_files)
+    order.additional_files.push_back({files.log_dir / extra.name, pieces_of(extra.text)});
+  if (const auto& archive = files.archive)
+    order.archive = {archive->from, archive->to, archive->purge, archive->bandwidth, archive->exclude};
+  if (const auto keep = static_cast<JobId>(files.keep); job - lanes.lane_of(job) >= keep)
+    order.expired = graph.name(job - keep);
+  add_parents(campaign, state, job, order);
+  return order;
+}
+
+}  // namespace stint::daemon

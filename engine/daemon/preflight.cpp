@@ -1,0 +1,67 @@
+#include "engine/daemon/preflight.hpp"
+
+#include <algorithm>
+
+#include "engine/daemon/dispatch.hpp"
+#include "host/machine.hpp"
+
+namespace stint::daemon {
+namespace {
+
+void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request& request,
+                      const std::vector<slurm::Partition>& partitions, workflow::Diagnostics& diagnostics) {
+  const auto& asked = request.components.front();
+  const auto partition = std::ranges::find_if(partitions, [&](const slurm::Partition& candidate) {
+    return asked.partition.empty() ? candidate.is_default : candidate.name == asked.partition;
+  });
+  const auto limit = partition == partitions.end() ? std::nullopt : partition->max_seconds;
+  if (!limit || request.seconds <= *limit) return;
+  workflow::Scope scope(campaign.workflow, campaign.graph.place(job), diagnostics);
+  const auto* written = scope.setting("WALLCLOCK");
+  // A QOS may lift the limit, and a site's filter or a directive may choose another partition.
+  const bool is_certain = asked.qos.empty() && asked.own_lines.empty() && asked.reservation.empty();
+  diagnostics.add(
+      is_certain ? workflow::Severity::error : workflow::Severity::warning,
+      written != nullptr ? written->where : scope.section.keys->key_where,
+      "{} asks for {}, but the partition {} allows {}, so Slurm would queue it for ever. Set a shorter WALLCLOCK.",
+      scope.section.name, clock_duration(request.seconds), partition->name, clock_duration(*limit));
+}
+
+}  // namespace
+
+void require_slurm(const Campaign& campaign) {
+  for (const char* command : {"sbatch", "squeue", "scancel"}) {
+    if (!campaign.uses_slurm() || host::find_program(command)) continue;
+    throw UserError(
+        "this workflow runs on Slurm, but {} is not on PATH. Run stint on a login node or load the site's Slurm "
+        "module; to try things out, start a private Slurm with: eval \"$(stint sandbox up)\"",
+        command);
+  }
+}
+
+void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics) {
+  slurm::Client client(host);
+  std::optional<std::vector<slurm::Partition>> partitions;
+  std::set<std::string> asked;
+  std::set<std::string> refusals;
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    const JobId last = campaign.graph.section_end(section) - 1;
+    if (campaign.graph.section_begin(section) == last + 1 || !campaign.platform_of(last).is_slurm) continue;
+    auto submission = campaign.submission(last);
+    submission.argv = {"true"};
+    submission.log = "/dev/null";
+    if (!asked.insert(directives(submission.request) + submission.setup).second) continue;
+    const auto reply = client.test(submission);
+    if (reply.answer == slurm::Answer::refused) {
+      if (refusals.insert(reply.message).second) diagnostics.add(refusal(campaign, last, reply));
+    } else if (reply.answer != slurm::Answer::accepted) {
+      return diagnostics.warn(campaign.workflow.sections[section].keys->key_where,
+                              "Slurm cannot check the requests now: {}", reply.message);
+    } else {
+      if (!partitions) partitions = client.partitions();
+      check_time_limit(campaign, last, submission.request, *partitions, diagnostics);
+    }
+  }
+}
+
+}  // namespace stint::daemon

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/daemon/campaign.hpp"
+
+namespace stint::daemon {
+
+// Throws, with the remedy, if the campaign needs Slurm and its commands are not on PATH.
+void require_slurm(const Campaign& campaign);
+
+// Asks `sbatch --test-only` about each section, and holds its wall time against its partition's, which sbatch does
+// not. A mistake in the last section then shows now, and not after a month.
+void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics);
+
+}  // namespace stint::daemon

@@ -1,0 +1,153 @@
+#include "engine/daemon/repair.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace stint::daemon {
+
+void Repairer::run() {
+  for (const JobId job : std::set(books_.awaiting_repair)) {
+    if (books_.awaiting_repair.contains(job) && !asked_.contains(job)) answer(job);
+  }
+  // A crash in the middle of a repair is made good above, so only now can the suspended seals be judged.
+  for (const auto& [depth, job] : std::set(books_.suspended)) {
+    if (books_.state.unmet(job) == 0 && !asked_.contains(job)) settle(job);
+  }
+}
+
+bool Repairer::may_redo(JobId asker, int count, const std::string& why) {
+  if (count <= max_redo_) return true;
+  asked_.insert(asker);
+  const auto question =
+      fmt::format("{} To let {} run again: stint run {} --max-redo {}", why, count_of(count, "finished job"),
+                  shell_quote(books_.campaign.layout.root.string()), count);
+  books_.set(asker, JobState::held, question);
+  books_.log("question", asker, question);
+  return false;
+}
+
+void Repairer::answer(JobId job) {
+  const auto attempt = books_.last_attempts.at(job);
+  for (const auto& bad : attempt.ending.value_or(records::Ending{}).bad_inputs) {
+    const auto maker = books_.graph.find(bad.job);
+    const auto seal = books_.ledger.seal(bad.job);
+    if (maker && !seal) books_.refresh(*maker);
+    // A seal that is newer than the complaint has already made the file anew.
+    if (!maker || !seal || seal->attempt != bad.attempt) continue;
+    // If the user has put a file there since, a runner should look at it.
+    if (const auto stamp = books_.world.host.stamp_of(bad.found.path);
+        stamp && (stamp->inode != bad.found.inode || stamp->modified_ns != bad.found.modified_ns))
+      break;
+    const auto descendants = descendants_of(*maker);
+    const bool is_archived = std::ranges::any_of(descendants, [&](JobId later) {
+      return books_.campaign.declares(later).archive && books_.state.of(later) == JobState::completed;
+    });
+    const int count = std::max(jobs_to_redo(*maker), is_archived ? books_.campaign.config.max_redo + 1 : 0);
+    const auto why = fmt::format("{} is missing or damaged{}. Put it back and `stint run` again, or have it made anew.",
+                                 bad.found.path, is_archived ? ", and what was made from it has been archived" : "");
+    if (!may_redo(job, count, why)) return;
+    books_.log("revoked", *maker, fmt::format("runs again, since {} is missing or damaged", bad.found.path));
+    revoke(*maker, descendants);
+  }
+  books_.ledger.mark(books_.graph.name(job), attempt.number, records::Mark::answered);
+  books_.refresh(job);
+}
+
+// The job, those before it in its lane whose restarts are plainly gone too, and those after it that already wait.
+int Repairer::jobs_to_redo(JobId job) {
+  const auto& lanes = books_.campaign.lanes();
+  const auto is_gone = [&](const records::FileRecord& file) {
+    const auto stamp = books_.world.host.stamp_of(file.path);
+    return file.is_restart && (!stamp || stamp->size != file.size);
+  };
+  int count = 1;
+  for (auto earlier = lanes.previous(job); earlier; earlier = lanes.previous(*earlier), ++count) {
+    const auto seal = books_.ledger.seal(books_.graph.name(*earlier));
+    if (!seal || std::ranges::none_of(seal->snapshot.files, is_gone)) break;
+  }
+  for (auto later = lanes.next(job); later && books_.revoked.contains(*later); later = lanes.next(*later)) ++count;
+  return count;
+}
+
+// Parents come before their children.
+std::vector<JobId> Repairer::descendants_of(JobId job) const {
+  std::vector<JobId> found;
+  for (std::set<plan::State::Rank> next{books_.state.rank(job)}; !next.empty();) {
+    const JobId current = next.extract(next.begin()).value().second;
+    if (current != job) found.push_back(current);
+    for (const auto& child : books_.graph.children(current)) next.insert(books_.state.rank(child.job));
+  }
+  return found;
+}
+
+// The job's own seal goes last, so that after a crash the complaint still stands and all of this is done again.
+void Repairer::revoke(JobId job, const std::vector<JobId>& descendants) {
+  auto& ledger = books_.ledger;
+  books_.world.confirm_lease();
+  ledger.remove_order(books_.graph.name(job));
+  for (const JobId later : descendants) {
+    ledger.remove_order(books_.graph.name(later));
+    books_.ordered.erase(later);
+  }
+  Time not_before = 0;
+  for (const JobId later : std::views::reverse(descendants)) {
+    const auto name = books_.graph.name(later);
+    auto history = ledger.history(name);
+    if (!history.attempts.empty() && !history.attempts.back().ending) {
+      const records::Ending stop{.outcome = records::Outcome::cancelled,
+                                 .ended = books_.world.now(),
+                                 .detail = fmt::format("it builds on {}, which runs again", books_.graph.name(job)),
+                                 .is_free = true};
+      ledger.end(name, history.attempts.back().number, stop);
+      history = ledger.history(name);
+    }
+    // A runner learns that it was stopped at its next heartbeat, and may write until then.
+    const auto ending = history.attempts.empty() ? std::nullopt : history.attempts.back().ending;
+    if (ending && !ending->by_runner)
+      not_before =
+          std::max(not_before, ending->ended + (Time{2} * books_.campaign.config.heartbeat_seconds + 3) * kSecond);
+    if (history.seal) books_.withdraw(later, {*history.seal});
+    if (!history.attempts.empty()) books_.refresh(later);
+  }
+  if (const auto seal = ledger.seal(books_.graph.name(job))) books_.withdraw(job, {*seal, true, not_before});
+  books_.refresh(job);
+}
+
+bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
+  const auto& used = seal.snapshot.parents;
+  const auto differs = [&](const records::SealRef& parent) {
+    const auto current = books_.ledger.seal(parent.job);
+    return !current || current->digest != parent.digest;
+  };
+  // A parent that the seal does not list has changed if its own old seal says so.
+  const auto unlisted_differs = [&](const graph::Link& link) {
+    const auto name = books_.graph.name(link.job);
+    if (std::ranges::find(used, name, &records::SealRef::job) != used.end()) return false;
+    const auto history = books_.ledger.history(name);
+    return history.withdrawal && history.seal && history.withdrawal->seal.digest != history.seal->digest;
+  };
+  return std::ranges::any_of(used, differs) || std::ranges::any_of(books_.graph.parents(job), unlisted_differs);
+}
+
+void Repairer::settle(JobId job) {
+  const auto name = books_.graph.name(job);
+  const auto withdrawal = books_.ledger.history(name).withdrawal;
+  if (!withdrawal) return books_.refresh(job);
+  books_.world.confirm_lease();
+  if (has_changed_parent(job, withdrawal->seal)) {
+    const auto& lanes = books_.campaign.lanes();
+    int count = 1;
+    for (auto later = lanes.next(job); later && books_.suspended.contains(books_.state.rank(*later));
+         later = lanes.next(*later))
+      ++count;
+    if (!may_redo(job, count, "A parent gave other bytes when it ran again.")) return;
+    books_.log("revoked", job, "runs again, since a parent gave other bytes this time");
+    books_.ledger.withdraw(name, {withdrawal->seal, true});
+  } else {
+    books_.log("reinstated", job, "stands, since its parents gave the same bytes");
+    books_.ledger.put_seal(name, withdrawal->seal);
+  }
+  books_.refresh(job);
+}
+
+}  // namespace stint::daemon

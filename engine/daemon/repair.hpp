@@ -1,0 +1,30 @@
+#pragma once
+
+#include "engine/daemon/books.hpp"
+
+namespace stint::daemon {
+
+// Answers runners that found an input damaged. The job that sealed it runs again, and its descendants' seals are
+// suspended until that shows whether the bytes are the same. It reads no file's content: this is a login node.
+class Repairer {
+ public:
+  Repairer(Books& books, int max_redo) : books_(books), max_redo_(max_redo) {}
+
+  void run();
+
+ private:
+  void answer(JobId job);
+  void settle(JobId job);
+  void revoke(JobId job, const std::vector<JobId>& descendants);
+  [[nodiscard]] std::vector<JobId> descendants_of(JobId job) const;
+  int jobs_to_redo(JobId job);
+  bool has_changed_parent(JobId job, const records::Seal& seal);
+  // False if the job has been held instead, until the user agrees.
+  bool may_redo(JobId asker, int count, const std::string& why);
+
+  Books& books_;
+  int max_redo_;
+  std::set<JobId> asked_;
+};
+
+}  // namespace stint::daemon

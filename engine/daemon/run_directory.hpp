@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/daemon/campaign.hpp"
+
+namespace stint::daemon {
+
+bool is_run_directory(const std::filesystem::path& folder);
+// Throws, with the remedy, if the folder holds no campaign.
+records::Layout open_run_directory(const std::filesystem::path& folder);
+
+// Throws unless the campaign's folder is new, empty, or a run directory.
+void check_run_directory(const records::Layout& layout);
+// Copies the project and the runner, and then writes the frozen workflow, which makes the folder a run directory.
+void freeze(const Campaign& campaign);
+// Whether any slot was ever started or queued. Until then the workflow may be frozen anew.
+bool has_begun(const records::Layout& layout);
+
+workflow::Source frozen_source(const records::Layout& layout);
+std::unique_ptr<Campaign> frozen_campaign(const records::Layout& layout);
+// What tells this campaign's Slurm jobs from those of others with the same EXPID.
+std::string campaign_id(const records::Layout& layout);
+
+}  // namespace stint::daemon

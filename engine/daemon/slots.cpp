@@ -1,0 +1,107 @@
+#include "engine/daemon/slots.hpp"
+
+#include <fmt/format.h>
+
+#include "host/machine.hpp"
+
+namespace stint::daemon {
+
+using Phase = plan::Slot::Phase;
+
+Slots::Slots(Books& books, std::string campaign_id) : books_(books), campaign_id_(std::move(campaign_id)) {
+  books.on_claim = [this](const std::string& token, JobId job) {
+    const auto id = with_token(token);
+    if (!id) return;
+    auto& slot = books_.state.slots.at(*id);
+    slot.job = job;
+    if (slot.phase != Phase::ending) slot.phase = Phase::running;
+  };
+}
+
+void Slots::load() {
+  auto& state = books_.state;
+  state.next_slot = parse_integer(books_.world.store.fact("next_slot")).value_or(1);
+  for (auto& row : books_.world.store.slots()) {
+    const auto first = books_.graph.find(row.first_job);
+    if (!first) throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.first_job);
+    auto& slot =
+        state.slots[row.id] = {*first, row.seconds, {}, row.scheduler_id.empty() ? Phase::unsure : Phase::pending};
+    for (const auto& id : words(row.after)) slot.after.push_back(parse_integer(id).value_or(0));
+    ids_[row.token] = row.id;
+    rows_[row.id] = std::move(row);
+  }
+}
+
+const store::SlotRow& Slots::add(SlotId id, const plan::Slot& slot, bool is_for_ready_job) {
+  // Random, so that a rebuilt database cannot repeat the token of a slot that is still queued.
+  const auto token = fmt::format("{}-{}", campaign_id_, host::random_hex(10));
+  books_.state.slots[id] = slot;
+  books_.state.next_slot = id + 1;
+  books_.world.store.put_fact("next_slot", std::to_string(id + 1));
+  ids_[token] = id;
+  rows_[id] = {.id = id,
+               .token = token,
+               .first_job = books_.graph.name(slot.first),
+               .seconds = slot.seconds,
+               .is_for_ready_job = is_for_ready_job};
+  set_after(id, slot.after);
+  return rows_[id];
+}
+
+void Slots::set_submitted(SlotId id, const std::string& scheduler_id) {
+  rows_.at(id).scheduler_id = scheduler_id;
+  if (auto& phase = books_.state.slots.at(id).phase; phase == Phase::unsure) phase = Phase::pending;
+  save(id);
+}
+
+void Slots::set_after(SlotId id, const std::vector<SlotId>& after) {
+  books_.state.slots.at(id).after = after;
+  rows_.at(id).after = fmt::format("{}", fmt::join(after, " "));
+  save(id);
+}
+
+void Slots::set_missed(SlotId id, bool was_missed) {
+  if (std::exchange(rows_.at(id).was_missed, was_missed) != was_missed) save(id);
+}
+
+void Slots::set_ending(SlotId id) {
+  books_.state.slots.at(id).phase = Phase::ending;
+  ending_.emplace(id, books_.world.now() + kSecond);
+  books_.world.store.remove_slot(id);
+  books_.has_changed = true;
+}
+
+void Slots::remove(SlotId id) {
+  if (ending_.erase(id) == 0) books_.world.store.remove_slot(id);
+  ids_.erase(rows_.at(id).token);
+  rows_.erase(id);
+  books_.state.slots.erase(id);
+  books_.has_changed = true;
+}
+
+void Slots::remove_ended() {
+  for (const auto& [id, gone_at] : std::map(ending_)) {
+    if (gone_at <= books_.world.now()) remove(id);
+  }
+}
+
+std::optional<SlotId> Slots::with_token(const std::string& token) const {
+  const auto found = ids_.find(token);
+  return found == ids_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<SlotId> Slots::live() const {
+  std::vector<SlotId> ids;
+  for (const auto& [id, row] : rows_) {
+    if (!ending_.contains(id)) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::optional<std::string> Slots::token_in(const std::string& job_name) const {
+  auto token = job_name.substr(job_name.rfind('.') + 1);
+  if (!token.starts_with(campaign_id_ + "-")) return std::nullopt;
+  return token;
+}
+
+}  // namespace stint::daemon

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "engine/daemon/books.hpp"
+
+namespace stint::daemon {
+
+// The live slots: the plan's view of each, and its row in the store.
+class Slots {
+ public:
+  Slots(Books& books, std::string campaign_id);
+
+  void load();
+  // Gives the slot its token. Nothing may be submitted until that is committed.
+  const store::SlotRow& add(SlotId id, const plan::Slot& slot, bool is_for_ready_job);
+  void set_submitted(SlotId id, const std::string& scheduler_id);
+  void set_after(SlotId id, const std::vector<SlotId>& after);
+  void set_missed(SlotId id, bool was_missed);
+  // It still counts against limits for a moment, as it does in Slurm.
+  void set_ending(SlotId id);
+  void remove(SlotId id);
+  void remove_ended();
+
+  [[nodiscard]] const store::SlotRow& row(SlotId id) const { return rows_.at(id); }
+  [[nodiscard]] std::optional<SlotId> with_token(const std::string& token) const;
+  // Those that are not ending.
+  [[nodiscard]] std::vector<SlotId> live() const;
+  [[nodiscard]] bool has_live() const { return rows_.size() > ending_.size(); }
+  // The token in a Slurm job's name, if it is this campaign's.
+  [[nodiscard]] std::optional<std::string> token_in(const std::string& job_name) const;
+
+ private:
+  void save(SlotId id) { books_.world.store.put_slot(rows_.at(id)); }
+
+  Books& books_;
+  std::string campaign_id_;
+  std::map<SlotId, store::SlotRow> rows_;
+  std::unordered_map<std::string, SlotId> ids_;
+  std::map<SlotId, Time> ending_;
+};
+
+}  // namespace stint::daemon

@@ -1,0 +1,190 @@
+#include "engine/daemon/watch.hpp"
+
+#include "engine/daemon/local_slots.hpp"
+#include "engine/records/tally.hpp"
+
+namespace stint::daemon {
+namespace {
+
+using Phase = plan::Slot::Phase;
+
+constexpr int kMostEmptySlots = 3;
+constexpr Time kSecondLook = 3 * kSecond;
+
+}  // namespace
+
+void Watch::read_notes() {
+  for (const auto& [name, note] : books_.ledger.notes()) {
+    read_notes_.push_back(name);
+    if (const auto job = books_.graph.find(note.job)) books_.refresh(*job);
+    const auto id = slots_.with_token(note.slot);
+    if (id && note.has_ended) end_slot(*id, note.why_empty, note.is_excused);
+  }
+}
+
+void Watch::drop_read_notes() {
+  for (const auto& name : std::exchange(read_notes_, {})) books_.ledger.remove_note(name);
+}
+
+void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
+  const auto& slot = books_.state.slots.at(id);
+  if (slot.phase == Phase::ending) return;
+  books_.refresh_lane_from(slot.first);
+  slots_.set_ending(id);
+  const auto& row = slots_.row(id);
+  if (slot.job) return books_.world.store.put_fact("empty:" + books_.graph.name(*slot.job), "");
+  books_.log("empty_slot", slot.first, fmt::format("slot {} ran nothing: {}", row.scheduler_id, why_empty));
+  if (!row.is_for_ready_job || !books_.state.is_ready(slot.first)) return;
+  if (!is_excused) return count_empty_slot(slot.first, why_empty, row);
+  // Whatever kept it from the job needs a moment to pass.
+  auto& demand = books_.state.demands[slot.first];
+  demand.not_before =
+      std::max(demand.not_before, books_.world.now() + books_.campaign.config.heartbeat_seconds * kSecond);
+}
+
+void Watch::count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot) {
+  const auto key = "empty:" + books_.graph.name(job);
+  const auto count = parse_integer(books_.world.store.fact(key)).value_or(0) + 1;
+  books_.world.store.put_fact(key, std::to_string(count));
+  books_.ordered.erase(job);  // In case it was the orders that were missing.
+  if (count < kMostEmptySlots) return;
+  const auto log = books_.campaign.layout.slot_log(slot.token);
+  const auto tail = books_.world.host.read_tail(log, 3);
+  const auto evidence =
+      tail.empty() ? "It left no log, so check that the compute nodes see " + books_.campaign.layout.root.string() + "."
+                   : fmt::format("Its log {} ends: {}", log.string(), tail);
+  books_.give_verdict(job, {.cause = fmt::format("{} slots in a row ended without starting it; the last because {}. {}",
+                                                 count, why, evidence)});
+}
+
+void Watch::poll_soon() { next_poll_ = std::min(next_poll_.value_or(0), books_.world.now() + kSecondLook); }
+
+void Watch::poll_if_due() {
+  if (next_poll_ && books_.world.now() < *next_poll_) return;
+  next_poll_ = books_.world.now() + books_.campaign.config.poll_seconds * kSecond;
+  // After a rebuild, Slurm may hold slots that the database has never heard of.
+  if (slots_.has_live() || !books_.state.running().empty() || books_.was_rebuilt) poll();
+}
+
+std::optional<Watch::Queue> Watch::ask_slurm() {
+  Queue queue;
+  if (!books_.campaign.uses_slurm()) return queue;
+  const auto entries = slurm_.queue();
+  books_.notice("squeue", entries ? "" : "Slurm does not answer. Nothing is changed until it does.");
+  if (!entries) return std::nullopt;
+  const auto add = [&](const std::vector<slurm::QueueEntry>& found) {
+    for (const auto& entry : found) {
+      if (const auto token = slots_.token_in(entry.name)) queue.emplace(*token, entry);
+    }
+  };
+  add(*entries);
+  Strings forgotten;
+  for (const SlotId id : slots_.live()) {
+    const auto& row = slots_.row(id);
+    if (is_digits(row.scheduler_id) && !queue.contains(row.token)) forgotten.push_back(row.scheduler_id);
+  }
+  if (!forgotten.empty()) add(slurm_.history(forgotten));
+  return queue;
+}
+
+void Watch::poll() {
+  auto queue = ask_slurm();
+  const bool has_answered = queue.has_value();
+  if (!queue) queue.emplace();
+  const auto can_judge = [&](JobId job) { return has_answered || !books_.campaign.platform_of(job).is_slurm; };
+  for (const SlotId id : slots_.live()) {
+    if (const auto entry = LocalSlots::look_up(slots_.row(id))) queue->emplace(slots_.row(id).token, *entry);
+  }
+  read_notes();  // A slot may have ended while Slurm was asked.
+  for (const SlotId id : slots_.live()) {
+    if (can_judge(books_.state.slots.at(id).first)) follow(id, *queue);
+  }
+  for (const JobId job : std::set(books_.state.running())) {
+    if (can_judge(job)) follow_open_attempt(job, *queue);
+  }
+  if (has_answered) cancel_strays(*queue);
+  books_.has_changed = true;
+}
+
+void Watch::follow(SlotId id, const Queue& queue) {
+  const auto& row = slots_.row(id);
+  auto& slot = books_.state.slots.at(id);
+  const auto found = queue.find(row.token);
+  if (found == queue.end()) {
+    // One look can miss a job that Slurm is about to show.
+    if (row.was_missed) return end_slot(id, "the scheduler has no record of it", row.scheduler_id.empty());
+    slots_.set_missed(id, true);
+    return poll_soon();
+  }
+  const auto& entry = found->second;
+  slots_.set_missed(id, false);
+  if (row.scheduler_id.empty()) {
+    slots_.set_submitted(id, entry.id);
+    books_.log("adopted", slot.first, fmt::format("found its slot in the queue as Slurm job {}", entry.id));
+  }
+  if (slurm::has_ended(entry.phase)) return end_slot(id, fmt::format("it ended as {}", name_of(entry.phase)), false);
+  if (entry.phase != slurm::Phase::pending && slot.phase == Phase::pending) {
+    slot.phase = Phase::running;
+    books_.refresh_lane_from(slot.first);  // In case its note was lost.
+  }
+  const auto& section = books_.campaign.workflow.sections[books_.graph.section_of(slot.first)].name;
+  if (slurm::never_starts(entry.reason)) {
+    books_.notice("stuck:" + section,
+                  fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or start "
+                              "a new campaign that asks for less.",
+                              section, entry.reason));
+  } else if (entry.phase == slurm::Phase::running) {
+    books_.notice("stuck:" + section, "");
+  }
+}
+
+void Watch::follow_open_attempt(JobId job, const Queue& queue) {
+  const auto attempt = books_.last_attempts.at(job);
+  const auto name = books_.graph.name(job);
+  const auto found = queue.find(attempt.claim.slot);
+  if (found != queue.end() && !slurm::has_ended(found->second.phase) && found->second.phase != slurm::Phase::pending) {
+    return books_.world.store.put_fact("beat:" + name, "");
+  }
+  // It may have been claimed after Slurm was asked, when its slot was still pending.
+  const bool has_ended = found != queue.end() && slurm::has_ended(found->second.phase);
+  if (has_ended || books_.ledger.has_ended(name, attempt.number) || heartbeat_has_stopped(name, attempt.number)) {
+    const auto outcome =
+        found == queue.end() ? records::Outcome::lost : records::interruption_named(name_of(cause_of(found->second)));
+    books_.world.confirm_lease();
+    books_.ledger.end(name, attempt.number,
+                      {.outcome = outcome, .ended = books_.world.now(), .detail = describe(outcome)});
+    books_.world.store.put_fact("beat:" + name, "");
+    books_.refresh(job);
+  }
+}
+
+// The observation is kept in the store, so that separate --once passes can add up to it.
+bool Watch::heartbeat_has_stopped(const std::string& job, int attempt) {
+  const auto beat = fmt::format("{}/{}", attempt, books_.ledger.last_beat(job, attempt));
+  const auto seen = words(books_.world.store.fact("beat:" + job));
+  const auto now = books_.world.now();
+  const auto patience = Time{3} * books_.campaign.config.heartbeat_seconds * kSecond;
+  const bool is_same = seen.size() == 2 && seen[0] == beat;
+  if (is_same && now - parse_integer(seen[1]).value_or(now) >= patience) return true;
+  if (!is_same) books_.world.store.put_fact("beat:" + job, fmt::format("{} {}", beat, now));
+  if (!is_same && seen.empty()) next_poll_ = std::min(next_poll_.value_or(0), now + patience);
+  return false;
+}
+
+// A slot that was given up as never made, and then turned up. It would do no harm, but would hold a place.
+void Watch::cancel_strays(const Queue& queue) {
+  std::set<std::int64_t, std::greater<>> strays;
+  for (const auto& [token, entry] : queue) {
+    if (entry.phase == slurm::Phase::pending && !slots_.with_token(token))
+      strays.insert(parse_integer(entry.id).value_or(0));
+  }
+  Strings ids;
+  for (const auto id : strays) ids.push_back(std::to_string(id));
+  books_.was_rebuilt = false;
+  if (ids.empty()) return;
+  books_.world.confirm_lease();
+  if (slurm_.cancel_pending(ids))
+    books_.log("cancelled_slots", std::nullopt, "cancelled stray slots " + join(ids, " "));
+}
+
+}  // namespace stint::daemon

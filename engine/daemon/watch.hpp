@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/daemon/slots.hpp"
+
+namespace stint::daemon {
+
+// Finds out what has happened: from the runners' notes, and from Slurm for what notes cannot say.
+class Watch {
+ public:
+  Watch(Books& books, Slots& slots) : books_(books), slots_(slots), slurm_(books.world.host) {}
+
+  void read_notes();
+  // Call it after the commit that holds what they said.
+  void drop_read_notes();
+
+  void poll_if_due();
+  // For when a submission's outcome is unclear.
+  void poll_soon();
+
+ private:
+  using Queue = std::map<std::string, slurm::QueueEntry>;  // By token.
+
+  void poll();
+  std::optional<Queue> ask_slurm();
+  void follow(SlotId id, const Queue& queue);
+  void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
+  void count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot);
+  void follow_open_attempt(JobId job, const Queue& queue);
+  bool heartbeat_has_stopped(const std::string& job, int attempt);
+  void cancel_strays(const Queue& queue);
+
+  Books& books_;
+  Slots& slots_;
+  slurm::Client slurm_;
+  Strings read_notes_;
+  std::optional<Time> next_poll_;
+};
+
+}  // namespace stint::daemon

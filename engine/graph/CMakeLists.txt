@@ -1,0 +1,1 @@
+stint_layer(graph USES workflow)

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "engine/graph/layout.hpp"
+
+namespace stint::graph {
+
+// Turns the dates, members and chunks that a filter names into positions.
+class AxisIndex {
+ public:
+  explicit AxisIndex(const workflow::Experiment& experiment) : experiment_(experiment) {}
+  // Sorted and apart. Items such as `natural`, which name no position, add nothing.
+  std::vector<Range> positions(const workflow::Selection& selection, Axis axis, workflow::Diagnostics& diagnostics);
+
+ private:
+  std::vector<int> named(const std::string& value, Axis axis);
+
+  const workflow::Experiment& experiment_;
+  std::unordered_multimap<std::string, int> members_;
+};
+
+struct IdRange {
+  JobId begin;
+  JobId end;
+};
+
+// One DEPENDENCIES entry, made ready to answer for each job of its section.
+class Selector {
+ public:
+  Selector(const workflow::Workflow& workflow, const workflow::Section& section, const workflow::Dependency& entry,
+           const SectionLayout& parents, AxisIndex& index, workflow::Diagnostics& diagnostics);
+
+  // Appends the jobs that the entry selects for a child, and returns the condition on those edges.
+  workflow::Condition select(const Place& child, JobId child_id, std::vector<IdRange>& found);
+
+  [[nodiscard]] const workflow::Origin& where() const { return entry_->where; }
+
+ private:
+  struct Choice {
+    const workflow::Selection* written = nullptr;
+    std::vector<Range> positions;
+    bool natural = false;
+    bool all = false;
+    bool none = false;  // It holds nothing else.
+  };
+  struct Block {
+    const workflow::Filter* filter = nullptr;
+    Choice children;
+    std::array<Choice, workflow::kAxisCount> to;
+    std::vector<Block> cases;
+  };
+  using Choices = std::array<std::vector<const Choice*>, workflow::kAxisCount>;
+
+  static Choice compile(const workflow::Selection& selection, Axis axis, AxisIndex& index,
+                        workflow::Diagnostics& diagnostics);
+  static Block compile(const workflow::Filter& filter, AxisIndex& index, workflow::Diagnostics& diagnostics);
+  [[nodiscard]] bool matches(const Choice& selector, Axis axis, const Place& child) const;
+  void evaluate(const Block& block, const Place& child, Choices& choices, workflow::Condition& condition) const;
+  bool apply_offset(std::array<int, 3>& position) const;
+  void pass_on_axis(Axis axis, int position);
+  void add_splits(IdRange cell, const Place& child, std::vector<IdRange>& found) const;
+  void add_passing(const Place& child, std::vector<IdRange>& found) const;
+
+  const workflow::Experiment* experiment_;
+  const workflow::Section* section_;
+  const workflow::Section* parent_;
+  const workflow::Dependency* entry_;
+  const SectionLayout* layout_;
+  Block root_;
+  // Kept between calls only so that a million jobs allocate nothing.
+  Choices choices_;
+  std::array<std::vector<Range>, 3> passing_;
+};
+
+}  // namespace stint::graph

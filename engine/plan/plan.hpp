@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "engine/plan/lanes.hpp"
+#include "engine/plan/state.hpp"
+#include "engine/workflow/job_settings.hpp"
+
+namespace stint::plan {
+
+struct SectionRules {
+  std::size_t platform = 0;
+  workflow::JobLimits limits;
+  bool may_queue_ahead = true;  // A slot may be submitted before the job's parents have ended.
+  bool is_skippable = false;
+};
+
+struct Rules {
+  int lookahead = 2;
+  std::vector<workflow::JobLimits> platforms;
+  std::vector<SectionRules> sections;
+  std::vector<bool> left_out;  // By RERUN. Empty if none is.
+  std::function<std::int64_t(JobId)> seconds;
+};
+
+// The slot that is expected to run a job.
+struct Placement {
+  enum class Action { keep, retie, submit };
+  Action action;
+  JobId job;
+  SlotId slot;
+  Slot wanted;
+};
+
+// Why a job that is ready has no slot.
+enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy };
+
+// To be carried out in this order: skips, re-ties, cancels, submissions.
+struct Plan {
+  std::vector<JobId> skips;
+  std::vector<Placement> placements;  // Parents come before their children.
+  std::vector<SlotId> cancels;        // Tail first.
+  std::map<std::size_t, Wait> waits;  // For each section, the reason of its first such job.
+  std::optional<Time> wake;           // When the same state would give another plan.
+};
+
+// Decides which slot should run which job. It has no clock, files or processes, and its cost follows the number of
+// slots, not of jobs.
+Plan make_plan(const graph::Graph& graph, const Lanes& lanes, const Rules& rules, const State& state, Time now);
+
+}  // namespace stint::plan

@@ -1,0 +1,91 @@
+#include "engine/plan/state.hpp"
+
+#include <algorithm>
+
+#include "support/names.hpp"
+
+namespace stint::plan {
+
+State::State(const graph::Graph& graph)
+    : graph_(&graph),
+      states_(graph.size(), JobState::waiting),
+      unmet_(graph.size()),
+      ready_(graph.workflow().sections.size()) {
+  counts_[index_of(JobState::waiting)] = graph.size();
+  for (JobId job = 0; job < graph.size(); ++job) unmet_[job] = static_cast<std::uint32_t>(graph.parents(job).size());
+  for (JobId job = 0; job < graph.size(); ++job) {
+    if (graph.parents(job).empty()) propagate(job, {JobState::waiting, false, 0});
+  }
+}
+
+bool State::satisfies(const Standing& parent, const workflow::Condition& condition) {
+  using workflow::Status;
+  const bool is_done = parent.state == JobState::completed || parent.state == JobState::skipped;
+  const bool has_failed = parent.state == JobState::failed;
+  const bool is_running = parent.state == JobState::running;
+  const bool has_passed_step = parent.steps >= condition.from_step;
+  if (condition.status == Status::failed) return has_failed || (is_done && condition.weak);
+  if (is_done || (has_failed && condition.weak)) return true;
+  switch (condition.status) {
+    case Status::completed:
+    case Status::skipped: return has_failed && condition.from_step > 0 && has_passed_step;
+    case Status::running: return is_running && has_passed_step;
+    case Status::ready: return is_running || parent.is_ready;
+    default: return is_running || (parent.is_ready && parent.state == JobState::queued);
+  }
+}
+
+State::Standing State::standing(JobId job) const {
+  const auto steps = steps_.find(job);
+  return {of(job), is_ready(job), steps == steps_.end() ? 0 : steps->second};
+}
+
+void State::set(JobId job, JobState state) {
+  const auto before = standing(job);
+  --counts_.at(index_of(before.state));
+  ++counts_.at(index_of(state));
+  states_[job] = state;
+  queued_.erase(job);
+  running_.erase(job);
+  if (state == JobState::queued) queued_.insert(job);
+  if (state == JobState::running) running_.insert(job);
+  propagate(job, before);
+}
+
+void State::set_steps(JobId job, int steps) {
+  const auto before = standing(job);
+  if (steps == before.steps) return;
+  steps_[job] = steps;
+  propagate(job, before);
+}
+
+// A job that becomes ready may itself satisfy an edge, so a change can spread.
+void State::propagate(JobId job, Standing before) {
+  struct Change {
+    JobId job;
+    Standing before;
+    Standing after;
+  };
+  std::vector<Change> changes{{job, before, standing(job)}};
+  for (std::size_t next = 0; next < changes.size(); ++next) {
+    const auto change = changes[next];
+    auto& ready = ready_[graph_->section_of(change.job)];
+    if (change.after.is_ready) ready.insert(rank(change.job));
+    if (!change.after.is_ready) ready.erase(rank(change.job));
+    for (const auto& child : graph_->children(change.job)) {
+      const auto& condition = graph_->condition(child);
+      const bool is_met = satisfies(change.after, condition);
+      if (is_met == satisfies(change.before, condition)) continue;
+      const auto child_before = standing(child.job);
+      is_met ? --unmet_[child.job] : ++unmet_[child.job];
+      if (is_ready(child.job) != child_before.is_ready)
+        changes.push_back({child.job, child_before, standing(child.job)});
+    }
+  }
+}
+
+bool State::has_ready() const {
+  return std::ranges::any_of(ready_, [](const auto& jobs) { return !jobs.empty(); });
+}
+
+}  // namespace stint::plan

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/graph/graph.hpp"
+#include "support/time.hpp"
+
+namespace stint::plan {
+
+using graph::JobId;
+
+enum class JobState : std::uint8_t { waiting, queued, running, completed, failed, held, skipped };
+inline constexpr std::string_view kJobStateNames[] = {"waiting", "queued", "running", "completed",
+                                                      "failed",  "held",   "skipped"};
+using Counts = std::array<std::int64_t, std::size(kJobStateNames)>;
+
+// Numbered in the order of submission.
+using SlotId = std::int64_t;
+
+struct Slot {
+  enum class Phase {
+    unsure,  // sbatch was called, or was about to be, and Slurm has not yet named a job.
+    pending,
+    running,
+    ending  // Its runner is done. Slurm counts it against limits for a moment more.
+  };
+  JobId first = 0;  // Where its runner starts to look in the lane.
+  std::int64_t seconds = 0;
+  std::vector<SlotId> after;
+  Phase phase = Phase::unsure;
+  std::optional<JobId> job;  // The one that it has claimed.
+};
+
+// What earlier attempts mean for a job's next one.
+struct Demand {
+  Time not_before = 0;
+  std::int64_t seconds = 0;
+  SlotId oldest_slot = 0;  // Older slots may land on a node that is to be avoided.
+};
+
+// Where every job and slot stands. It keeps the set of ready jobs up to date, at a cost that follows what changed.
+class State {
+ public:
+  // Ready jobs come out nearest to the start of the campaign first, so that members move on together.
+  using Rank = std::pair<std::uint32_t, JobId>;
+
+  explicit State(const graph::Graph& graph);
+
+  [[nodiscard]] JobState of(JobId job) const { return states_[job]; }
+  void set(JobId job, JobState state);
+  void set_steps(JobId job, int steps);
+
+  // Edges that do not yet let the job run.
+  [[nodiscard]] std::uint32_t unmet(JobId job) const { return unmet_[job]; }
+  [[nodiscard]] bool is_ready(JobId job) const { return unmet_[job] == 0 && of(job) <= JobState::queued; }
+  [[nodiscard]] bool is_done(JobId job) const { return of(job) == JobState::completed || of(job) == JobState::skipped; }
+  [[nodiscard]] Rank rank(JobId job) const { return {graph_->depth(job), job}; }
+  [[nodiscard]] const std::set<Rank>& ready(std::size_t section) const { return ready_[section]; }
+  [[nodiscard]] bool has_ready() const;
+  [[nodiscard]] const std::set<JobId>& queued() const { return queued_; }
+  [[nodiscard]] const std::set<JobId>& running() const { return running_; }
+  [[nodiscard]] const Counts& counts() const { return counts_; }
+
+  std::map<SlotId, Slot> slots;
+  SlotId next_slot = 1;
+  std::unordered_map<JobId, Demand> demands;
+  std::map<std::size_t, Time> section_paused_until;  // Slurm has said "not now".
+
+ private:
+  struct Standing {
+    JobState state;
+    bool is_ready;
+    int steps;
+  };
+
+  static bool satisfies(const Standing& parent, const workflow::Condition& condition);
+  [[nodiscard]] Standing standing(JobId job) const;
+  void propagate(JobId job, Standing before);
+
+  const graph::Graph* graph_;
+  std::vector<JobState> states_;
+  std::vector<std::uint32_t> unmet_;
+  std::unordered_map<JobId, int> steps_;
+  std::vector<std::set<Rank>> ready_;
+  std::set<JobId> queued_;
+  std::set<JobId> running_;
+  Counts counts_{};
+};
+
+}  // namespace stint::plan

@@ -1,0 +1,77 @@
+#include "engine/records/codec.hpp"
+
+#include "engine/records/lease.hpp"
+#include "support/error.hpp"
+#include "support/json.hpp"
+#include "support/names.hpp"
+
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& out, const std::optional<T>& value) { out = value ? json(*value) : json(); }
+  static void from_json(const json& in, std::optional<T>& value) {
+    value = in.is_null() ? std::nullopt : std::optional(in.get<T>());
+  }
+};
+
+namespace stint::records {
+
+constexpr int kFormat = 1;
+
+void to_json(Json& out, Outcome outcome) { out = kOutcomeNames[index_of(outcome)]; }
+void from_json(const Json& in, Outcome& outcome) {
+  outcome = enum_named<Outcome>(kOutcomeNames, in.get<std::string>()).value_or(Outcome::lost);
+}
+
+// A field's name is its key on disk. A key that is missing keeps its default, so that fields can be added.
+#define STINT_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+STINT_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, seconds, max_seconds, growth,
+             heartbeat_seconds)
+STINT_FIELDS(Guard, job, outputs, restarts)
+STINT_FIELDS(Text, path, pieces)
+STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude)
+STINT_FIELDS(Order, job, next, parents, guards, budget, interpreter, script, additional_files, archive, work_dir,
+             aside_dir, step_prefix, restarts, outputs, verify, expired, stall_seconds, warn_seconds)
+STINT_FIELDS(Claim, slot, slurm_id, nodes, started)
+STINT_FIELDS(SealRef, job, digest)
+STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256)
+STINT_FIELDS(BadInput, job, attempt, found)
+STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, disk_full, bad_inputs)
+STINT_FIELDS(Snapshot, files, parents)
+STINT_FIELDS(Checkpoint, snapshot, resume)
+STINT_FIELDS(Seal, attempt, sealed, snapshot, digest)
+STINT_FIELDS(Withdrawal, seal, must_rerun, not_before)
+STINT_FIELDS(Verdict, is_skipped, cause)
+STINT_FIELDS(Note, slot, job, has_ended, why_empty, is_excused)
+STINT_FIELDS(LeaseRecord, host, pid, start_ticks, beat, beat_seconds, is_brief, is_released)
+
+template <class Record>
+std::string encode(const Record& record) {
+  return dump_document(record, kFormat);
+}
+
+template <class Record>
+Record decode(std::string_view text, const std::filesystem::path& file) {
+  try {
+    return load_document(text, kFormat, file.string()).get<Record>();
+  } catch (const Json::exception& error) {
+    throw Failure("{} is damaged ({}). Restore it from a backup.", file.string(), error.what());
+  }
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
+#define STINT_RECORD(Record)                  \
+  template std::string encode(const Record&); \
+  template Record decode<Record>(std::string_view, const std::filesystem::path&);
+// NOLINTEND(bugprone-macro-parentheses)
+STINT_RECORD(Order)
+STINT_RECORD(Claim)
+STINT_RECORD(Ending)
+STINT_RECORD(Snapshot)
+STINT_RECORD(Checkpoint)
+STINT_RECORD(Seal)
+STINT_RECORD(Withdrawal)
+STINT_RECORD(Verdict)
+STINT_RECORD(Note)
+STINT_RECORD(LeaseRecord)
+
+}  // namespace stint::records

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace stint::records {
+
+// "3fa/NAME": a name under one of 4,096 folders, so that none grows large on a parallel file system.
+std::filesystem::path spread(std::string_view name);
+
+// The paths of a run directory.
+struct Layout {
+  std::filesystem::path root;
+
+  [[nodiscard]] std::filesystem::path frozen() const { return root / "campaign.json"; }
+  [[nodiscard]] std::filesystem::path id() const { return root / "id"; }
+  [[nodiscard]] std::filesystem::path database() const { return root / "state.db"; }
+  [[nodiscard]] std::filesystem::path runner() const { return root / "bin" / "stint-runner"; }
+  [[nodiscard]] std::filesystem::path daemon_log() const { return root / "daemon.log"; }
+  [[nodiscard]] std::filesystem::path lease() const { return root / "lease"; }
+  [[nodiscard]] std::filesystem::path inbox() const { return root / "inbox"; }
+  [[nodiscard]] std::filesystem::path jobs() const { return root / "jobs"; }
+  [[nodiscard]] std::filesystem::path job(std::string_view name) const { return jobs() / spread(name); }
+  [[nodiscard]] std::filesystem::path attempt_file(std::string_view name, int attempt, std::string_view kind) const {
+    return job(name) / (std::to_string(attempt) + "." + std::string(kind));
+  }
+  [[nodiscard]] std::filesystem::path log(std::string_view name, int attempt) const {
+    return attempt_file(name, attempt, "log");
+  }
+  [[nodiscard]] std::filesystem::path slot_log(const std::string& token) const {
+    return root / "slots" / spread(token + ".log");
+  }
+};
+
+}  // namespace stint::records

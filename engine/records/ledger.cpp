@@ -1,0 +1,172 @@
+#include "engine/records/ledger.hpp"
+
+#include <algorithm>
+
+#include "engine/records/codec.hpp"
+#include "host/machine.hpp"
+#include "support/error.hpp"
+#include "support/names.hpp"
+
+namespace stint::records {
+namespace {
+
+using host::Durability;
+
+constexpr const char* kOrder = "order.json";
+constexpr const char* kSeal = "seal.json";
+constexpr const char* kWithdrawal = "withdrawn.json";
+constexpr const char* kVerdict = "verdict.json";
+constexpr const char* kCheckpoint = "checkpoint.json";
+constexpr std::string_view kMarks[] = {"progressed", "finished", "answered"};
+constexpr std::string_view kMoments[] = {"before", "exit"};
+
+void complete_attempt(History& history, const Seal& seal) {
+  for (auto& attempt : history.attempts) {
+    if (attempt.number == seal.attempt)
+      attempt.ending = {.outcome = Outcome::completed, .ended = seal.sealed, .exit_code = 0, .by_runner = true};
+  }
+}
+
+}  // namespace
+
+template <class Record>
+std::optional<Record> Ledger::read(const host::Path& file) {
+  const auto text = host_.read_file(file);
+  if (!text) return std::nullopt;
+  return decode<Record>(*text, file);
+}
+
+void Ledger::put_order(const Order& order) {
+  host_.write_file(layout.job(order.job) / kOrder, encode(order), Durability::synced);
+}
+std::optional<Order> Ledger::order(const std::string& job) { return read<Order>(layout.job(job) / kOrder); }
+bool Ledger::has_order(const std::string& job) { return host_.stamp_of(layout.job(job) / kOrder).has_value(); }
+void Ledger::remove_order(const std::string& job) { host_.remove_file(layout.job(job) / kOrder); }
+
+History Ledger::history(const std::string& job) {
+  const auto folder = layout.job(job);
+  const auto names = host_.list_folder(folder);
+  const auto has = [&](const std::string& name) { return std::ranges::binary_search(names, name); };
+  History history;
+  for (int number = 1; has(fmt::format("{}.claim", number)); ++number) {
+    const auto file = [&](std::string_view kind) { return fmt::format("{}.{}", number, kind); };
+    Attempt attempt{.number = number,
+                    .claim = read<Claim>(folder / file("claim")).value_or(Claim{}),
+                    .has_started_script = has(file(kMoments[index_of(Moment::before)])),
+                    .has_progressed = has(file(kMarks[index_of(Mark::progressed)])),
+                    .is_answered = has(file(kMarks[index_of(Mark::answered)]))};
+    if (has(file("end"))) attempt.ending = read<Ending>(folder / file("end"));
+    if (has(file("steps")))
+      attempt.steps = static_cast<int>(parse_integer(host_.read_file(folder / file("steps")).value_or("")).value_or(0));
+    history.attempts.push_back(std::move(attempt));
+  }
+  // A seal is written before its attempt's end, but a listing taken meanwhile may show only the later file.
+  if (has(kSeal) || !history.attempts.empty()) history.seal = seal(job);
+  if (has(kWithdrawal)) history.withdrawal = read<Withdrawal>(folder / kWithdrawal);
+  if (has(kVerdict)) history.verdict = read<Verdict>(folder / kVerdict);
+
+  // The seal is what counts, also if the runner died just after writing it.
+  if (history.seal) complete_attempt(history, *history.seal);
+  if (history.withdrawal) complete_attempt(history, history.withdrawal->seal);
+  return history;
+}
+
+Strings Ledger::recorded_jobs() {
+  Strings jobs;
+  for (const auto& folder : host_.list_folder(layout.jobs()))
+    std::ranges::move(host_.list_folder(layout.jobs() / folder), std::back_inserter(jobs));
+  return jobs;
+}
+
+bool Ledger::claim(const std::string& job, int attempt, const Claim& claim) {
+  return host_.create_file(layout.attempt_file(job, attempt, "claim"), encode(claim));
+}
+
+bool Ledger::end(const std::string& job, int attempt, const Ending& ending) {
+  return host_.create_file(layout.attempt_file(job, attempt, "end"), encode(ending));
+}
+
+bool Ledger::has_ended(const std::string& job, int attempt) {
+  return host_.read_file(layout.attempt_file(job, attempt, "end")).has_value();
+}
+
+void Ledger::beat(const std::string& job, int attempt, Time now) {
+  host_.write_file(layout.attempt_file(job, attempt, "beat"), std::to_string(now), Durability::cached);
+}
+
+std::string Ledger::last_beat(const std::string& job, int attempt) {
+  return host_.read_file(layout.attempt_file(job, attempt, "beat")).value_or("");
+}
+
+void Ledger::mark(const std::string& job, int attempt, Mark mark) {
+  host_.write_file(layout.attempt_file(job, attempt, kMarks[index_of(mark)]), "", Durability::synced);
+}
+
+bool Ledger::has_mark(const std::string& job, int attempt, Mark mark) {
+  return host_.stamp_of(layout.attempt_file(job, attempt, kMarks[index_of(mark)])).has_value();
+}
+
+int Ledger::add_step(const std::string& job, int attempt) {
+  const auto file = layout.attempt_file(job, attempt, "steps");
+  const auto step = parse_integer(host_.read_file(file).value_or("")).value_or(0) + 1;
+  host_.write_file(file, std::to_string(step), Durability::synced);
+  return static_cast<int>(step);
+}
+
+void Ledger::put_snapshot(const std::string& job, int attempt, Moment moment, const Snapshot& snapshot) {
+  host_.write_file(layout.attempt_file(job, attempt, kMoments[index_of(moment)]), encode(snapshot), Durability::synced);
+}
+
+std::optional<Snapshot> Ledger::snapshot(const std::string& job, int attempt, Moment moment) {
+  return read<Snapshot>(layout.attempt_file(job, attempt, kMoments[index_of(moment)]));
+}
+
+void Ledger::put_checkpoint(const std::string& job, const Checkpoint& checkpoint) {
+  host_.write_file(layout.job(job) / kCheckpoint, encode(checkpoint), Durability::synced);
+}
+std::optional<Checkpoint> Ledger::checkpoint(const std::string& job) {
+  return read<Checkpoint>(layout.job(job) / kCheckpoint);
+}
+void Ledger::remove_checkpoint(const std::string& job) { host_.remove_file(layout.job(job) / kCheckpoint); }
+
+bool Ledger::put_seal(const std::string& job, const Seal& seal) {
+  return host_.create_file(layout.job(job) / kSeal, encode(seal));
+}
+std::optional<Seal> Ledger::seal(const std::string& job) { return read<Seal>(layout.job(job) / kSeal); }
+
+void Ledger::withdraw(const std::string& job, const Withdrawal& withdrawal) {
+  host_.write_file(layout.job(job) / kWithdrawal, encode(withdrawal), Durability::synced);
+  host_.remove_file(layout.job(job) / kSeal);
+}
+
+void Ledger::put_verdict(const std::string& job, const Verdict& verdict) {
+  remove_order(job);
+  host_.write_file(layout.job(job) / kVerdict, encode(verdict), Durability::synced);
+}
+
+std::string Ledger::post(const Note& note) {
+  auto name = note.slot + "." + host::random_hex(8);
+  host_.write_file(layout.inbox() / name, encode(note), Durability::cached);
+  return name;
+}
+
+std::vector<std::pair<std::string, Note>> Ledger::notes() {
+  std::vector<std::pair<std::string, Note>> found;
+  for (auto& name : host_.list_folder(layout.inbox())) {
+    const auto text = host_.read_file(layout.inbox() / name);
+    if (!text) continue;
+    // Notes are not synced, so a crash may leave one empty. Slurm's queue tells the same later.
+    Note note;
+    try {
+      note = decode<Note>(*text, name);
+    } catch (const Failure&) {
+      note = {};
+    }
+    found.emplace_back(std::move(name), std::move(note));
+  }
+  return found;
+}
+
+void Ledger::remove_note(const std::string& name) { host_.remove_file(layout.inbox() / name); }
+
+}  // namespace stint::records

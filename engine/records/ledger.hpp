@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/records/layout.hpp"
+#include "engine/records/records.hpp"
+#include "host/host.hpp"
+
+namespace stint::records {
+
+// Facts about an attempt that need no more than a file's name.
+enum class Mark { progressed, finished, answered };
+
+// The points at which an attempt lists its job's files.
+enum class Moment { before, exit };
+
+// The records of one campaign, on the host that its jobs run on. Each is written whole or not at all.
+class Ledger {
+ public:
+  Ledger(host::Host& host, Layout paths) : layout(std::move(paths)), host_(host) {}
+
+  void put_order(const Order& order);
+  std::optional<Order> order(const std::string& job);
+  bool has_order(const std::string& job);
+  void remove_order(const std::string& job);
+
+  History history(const std::string& job);
+  // Every job that has any record. It reads all folders.
+  Strings recorded_jobs();
+
+  // Of all who try either for one attempt, exactly one gets true.
+  bool claim(const std::string& job, int attempt, const Claim& claim);
+  bool end(const std::string& job, int attempt, const Ending& ending);
+  bool has_ended(const std::string& job, int attempt);
+
+  void beat(const std::string& job, int attempt, Time now);
+  // It differs from one beat to the next. Clocks differ between nodes, so only that counts.
+  std::string last_beat(const std::string& job, int attempt);
+
+  void mark(const std::string& job, int attempt, Mark mark);
+  bool has_mark(const std::string& job, int attempt, Mark mark);
+  // Returns the step's number, from 1.
+  int add_step(const std::string& job, int attempt);
+
+  void put_snapshot(const std::string& job, int attempt, Moment moment, const Snapshot& snapshot);
+  std::optional<Snapshot> snapshot(const std::string& job, int attempt, Moment moment);
+
+  void put_checkpoint(const std::string& job, const Checkpoint& checkpoint);
+  std::optional<Checkpoint> checkpoint(const std::string& job);
+  void remove_checkpoint(const std::string& job);
+
+  // False if the job has one.
+  bool put_seal(const std::string& job, const Seal& seal);
+  std::optional<Seal> seal(const std::string& job);
+  void withdraw(const std::string& job, const Withdrawal& withdrawal);
+  void put_verdict(const std::string& job, const Verdict& verdict);
+
+  // Returns the note's name.
+  std::string post(const Note& note);
+  std::vector<std::pair<std::string, Note>> notes();
+  void remove_note(const std::string& name);
+
+  const Layout layout;
+
+ private:
+  template <class Record>
+  std::optional<Record> read(const host::Path& file);
+
+  host::Host& host_;
+};
+
+}  // namespace stint::records

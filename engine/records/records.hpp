@@ -1,0 +1,185 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+// What the daemon and the runners tell each other through files. docs/formats.md describes the files.
+namespace stint::records {
+
+enum class Outcome {
+  running,
+  completed,
+  failed,
+  invalid_output,
+  timeout,
+  stalled,
+  node_fail,
+  out_of_memory,
+  preempted,
+  cancelled,
+  lost
+};
+inline constexpr std::string_view kOutcomeNames[] = {"running",   "completed", "failed",    "invalid_output",
+                                                     "timeout",   "stalled",   "node_fail", "out_of_memory",
+                                                     "preempted", "cancelled", "lost"};
+
+// How often, how soon and for how long a job may be tried.
+struct Budget {
+  enum class Backoff { fixed, linear, tenfold };
+  int retrials = 0;
+  int delay_seconds = 0;
+  Backoff backoff = Backoff::fixed;
+  int timeouts = 3;
+  bool can_roll_back = false;
+  std::int64_t seconds = 0;
+  std::int64_t max_seconds = 0;  // 0 for no limit.
+  double growth = 1;
+  int heartbeat_seconds = 10;
+};
+
+// Which of another job's sealed files must be intact.
+struct Guard {
+  std::string job;
+  bool outputs = false;
+  bool restarts = false;
+};
+
+// A file to write for each attempt. The number of failed attempts goes between the pieces.
+struct Text {
+  std::string path;
+  Strings pieces;
+};
+
+struct ArchiveOrder {
+  std::string from;
+  std::string to;
+  bool purge = false;
+  std::string bandwidth;
+  Strings exclude;
+};
+
+// All that a runner needs to know of a job.
+struct Order {
+  std::string job;
+  std::string next;           // The job after it in its lane.
+  Strings parents;            // Each must have a seal.
+  std::vector<Guard> guards;  // Oldest first: a path is held against the last seal that lists it.
+  Budget budget;
+  Strings interpreter;
+  Strings script;  // In pieces, as a Text's. None for a job that only archives.
+  std::vector<Text> additional_files;
+  std::optional<ArchiveOrder> archive;
+  std::string work_dir;
+  std::string aside_dir;
+  std::string step_prefix;  // With a number, the file that as_checkpoint makes.
+  Strings restarts;
+  Strings outputs;
+  std::string verify;
+  std::string expired;  // The job whose kept copies are no longer needed once this one is sealed.
+  std::int64_t stall_seconds = 0;
+  std::int64_t warn_seconds = 0;
+};
+
+struct Claim {
+  std::string slot;
+  std::string slurm_id;
+  std::string nodes;
+  Time started = 0;
+};
+
+// A job, and the digest of one of its seals.
+struct SealRef {
+  std::string job;
+  std::string digest;
+  bool operator==(const SealRef&) const = default;
+};
+
+struct FileRecord {
+  std::string path;
+  std::int64_t size = 0;
+  std::int64_t modified_ns = 0;
+  std::uint64_t inode = 0;
+  bool is_restart = false;
+  std::string sha256;  // Empty until it is hashed.
+};
+
+struct BadInput {
+  std::string job;  // With its attempt, the one that sealed the file.
+  int attempt = 0;
+  FileRecord found;  // Only its path, if it is missing.
+};
+
+struct Ending {
+  Outcome outcome = Outcome::lost;
+  Time ended = 0;
+  std::optional<int> exit_code;
+  std::string detail;
+  bool by_runner = false;  // If not, the script may still be alive.
+  bool is_free = false;    // The job is not to blame, and spends no budget.
+  bool disk_full = false;
+  std::vector<BadInput> bad_inputs;
+};
+
+// Files at one point of an attempt, and the seals that the attempt ran on.
+struct Snapshot {
+  std::vector<FileRecord> files;
+  std::vector<SealRef> parents;
+};
+
+struct Checkpoint {
+  Snapshot snapshot;
+  Strings resume;  // The files of the newest call, as the script named them.
+};
+
+struct Seal {
+  int attempt = 0;
+  Time sealed = 0;
+  Snapshot snapshot;
+  std::string digest;  // Equal for two seals exactly when a job's descendants could not tell them apart.
+};
+
+// A seal that is no longer in force.
+struct Withdrawal {
+  Seal seal;
+  bool must_rerun = false;  // If not, the seal comes back when its parents' seals turn out the same.
+  Time not_before = 0;
+};
+
+// The daemon's decision that a job ends without another attempt.
+struct Verdict {
+  bool is_skipped = false;  // If not, it has failed.
+  std::string cause;
+};
+
+// A runner's word to the daemon that records have changed.
+struct Note {
+  std::string slot;
+  std::string job;
+  bool has_ended = false;
+  std::string why_empty;    // If it ended without an attempt.
+  bool is_excused = false;  // The reason passes by itself.
+};
+
+struct Attempt {
+  int number = 0;
+  Claim claim;
+  std::optional<Ending> ending;
+  int steps = 0;
+  bool has_started_script = false;
+  bool has_progressed = false;
+  bool is_answered = false;  // The daemon has dealt with its bad inputs.
+};
+
+struct History {
+  std::vector<Attempt> attempts;
+  std::optional<Seal> seal;
+  std::optional<Withdrawal> withdrawal;
+  std::optional<Verdict> verdict;
+};
+
+}  // namespace stint::records

@@ -1,0 +1,1 @@
+stint_layer(report USES store plan)

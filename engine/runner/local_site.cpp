@@ -1,0 +1,72 @@
+#include "engine/runner/local_site.hpp"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+
+#include "engine/runner/netcdf_length.hpp"
+#include "engine/runner/supervisor.hpp"
+#include "host/descriptor.hpp"
+#include "host/machine.hpp"
+#include "host/process.hpp"
+#include "support/error.hpp"
+#include "transfer/sha256.hpp"
+
+namespace stint::runner {
+
+Time LocalSite::now() { return host::now(); }
+bool LocalSite::is_stopping() { return stop_flag(); }
+Exit LocalSite::run(const Launch& launch) { return supervise(launch); }
+
+void LocalSite::sleep(Time span) {
+  for (const auto until = now() + span; !is_stopping() && now() < until;) wait_for_signal(until - now());
+}
+
+void LocalSite::set_heartbeat(Time interval, std::function<bool()> beat) {
+  heartbeat_.reset();
+  if (!beat) return;
+  heartbeat_.emplace(std::chrono::milliseconds(interval), [beat = std::move(beat)] {
+    if (!beat()) request_stop();
+  });
+}
+
+Strings LocalSite::hash_files(const std::vector<host::Path>& paths) {
+  auto hashes = transfer::sha256_of_files(paths, transfer::Reading::synced, &stop_flag());
+  if (is_stopping()) throw Stopped();
+  return hashes;
+}
+
+std::optional<std::string> LocalSite::defect_of(const host::Path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return netcdf_defect(file, std::filesystem::file_size(path));
+}
+
+bool LocalSite::has_room(const host::Path& folder) {
+  // Only a write sees a quota.
+  const auto probe = folder / (".stint-" + host::random_hex(12));
+  try {
+    host::write_file(probe, std::string(std::size_t{1} << 20U, 'x'));
+  } catch (const Failure& error) {
+    return !contains(error.what(), std::generic_category().message(ENOSPC)) &&
+           !contains(error.what(), std::generic_category().message(EDQUOT));
+  }
+  host::remove_file(probe);
+  return true;
+}
+
+void LocalSite::append(const host::Path& log, const std::string& text) {
+  host::Descriptor(log, O_WRONLY | O_CREAT | O_APPEND).write(text);
+}
+
+void LocalSite::kill_marked(const std::string& variable) {
+  for (int round = 0; round < 100; ++round) {
+    const auto marked = host::processes_marked(variable);
+    if (marked.empty()) return;
+    for (const auto& process : marked) host::send_signal(process, SIGKILL);
+    sleep(50);
+  }
+}
+
+}  // namespace stint::runner

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/runner/site.hpp"
+#include "host/ticker.hpp"
+
+namespace stint::runner {
+
+class LocalSite : public Site {
+ public:
+  host::Host& host() override { return host_; }
+  Time now() override;
+  void sleep(Time span) override;
+  bool is_stopping() override;
+  void set_heartbeat(Time interval, std::function<bool()> beat) override;
+
+  Strings glob_files(const host::Path& base, const std::string& pattern) override {
+    return host::glob_files(base, pattern);
+  }
+  Strings hash_files(const std::vector<host::Path>& paths) override;
+  std::optional<std::string> defect_of(const host::Path& path) override;
+  void copy_whole(const host::Path& from, const host::Path& to) override { host::copy_whole(from, to); }
+  host::Path move_aside(const host::Path& from, const host::Path& to) override { return host::move_aside(from, to); }
+  void remove_tree(const host::Path& path) override { std::filesystem::remove_all(path); }
+  bool has_room(const host::Path& folder) override;
+  void append(const host::Path& log, const std::string& text) override;
+
+  Exit run(const Launch& launch) override;
+  void kill_marked(const std::string& variable) override;
+
+ private:
+  host::LocalHost host_;
+  std::optional<host::Ticker> heartbeat_;
+};
+
+}  // namespace stint::runner

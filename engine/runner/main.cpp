@@ -1,0 +1,95 @@
+// The part of stint that runs inside a slot. The daemon and a job's script call it; people do not.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/runner/local_site.hpp"
+#include "engine/runner/slot.hpp"
+#include "engine/runner/supervisor.hpp"
+#include "engine/runner/workspace.hpp"
+#include "host/machine.hpp"
+#include "support/error.hpp"
+#include "support/paths.hpp"
+#include "transfer/archive.hpp"
+
+namespace stint::runner {
+namespace {
+
+constexpr const char* kUsage =
+    "usage: stint-runner slot|local-slot RUN TOKEN FIRST_JOB SECONDS\n"
+    "   or, from a job's script: stint-runner step | checkpoint FILE... | finished";
+
+int run_as_slot(LocalSite& site, const Strings& arguments) {
+  become_supervisor();
+  const bool in_slurm = arguments[0] == "slot";
+  records::Ledger ledger(site.host(), {arguments[1]});
+  const Slot slot{.token = arguments[2],
+                  .first_job = arguments[3],
+                  .seconds = parse_integer(arguments[4]).value_or(0),
+                  .slurm_id = in_slurm ? host::environment_value("SLURM_JOB_ID") : "",
+                  .nodes = in_slurm ? host::environment_value("SLURM_JOB_NODELIST") : "",
+                  .started = site.now()};
+  const auto note = run_slot(site, ledger, slot);
+  if (!note.why_empty.empty()) {
+    fmt::print("stint: this slot has nothing to run: {}\n", note.why_empty);
+    return 0;
+  }
+  fmt::print("stint: this slot ran {}; its logs are in {}\n", note.job, ledger.layout.job(note.job).string());
+  return ledger.seal(note.job) ? 0 : 1;
+}
+
+void run_archive(const records::ArchiveOrder& order) {
+  const auto report = transfer::archive({order.from, order.to, order.purge, order.bandwidth, order.exclude});
+  for (const auto& notice : report.notices) fmt::print("stint: {}\n", notice);
+  fmt::print("stint: archived and verified {} ({} bytes) in {}; purged {}\n", count_of(report.files, "file"),
+             report.bytes, order.to, report.purged);
+}
+
+// The path as the job's globs spell it, also where the work folder is reached through a link.
+host::Path as_declared(const std::string& name, const host::Path& work_dir) {
+  const auto path = std::filesystem::absolute(name).lexically_normal();
+  const auto inside = path_below(path, real_path(work_dir));
+  return inside ? work_dir / *inside : path;
+}
+
+int run_for_script(LocalSite& site, const Strings& arguments) {
+  records::Ledger ledger(site.host(), {host::environment_value("STINT_RUN_DIR")});
+  const auto job = host::environment_value("STINT_JOB");
+  const auto slot_and_number = split(host::environment_value("STINT_ATTEMPT"), '/');
+  const auto attempt = static_cast<int>(parse_integer(slot_and_number.back()).value_or(0));
+  if (arguments.empty() || attempt == 0) throw UserError("{}", kUsage);
+  const auto order = ledger.order(job);
+  if (!order || ledger.has_ended(job, attempt)) throw Failure("this attempt of {} has been ended.", job);
+
+  if (arguments[0] == "step") {
+    host::write_file(order->step_prefix + std::to_string(ledger.add_step(job, attempt)), "");
+    ledger.post({.slot = slot_and_number.front(), .job = job});
+  } else if (arguments[0] == "checkpoint" && arguments.size() > 1) {
+    Strings paths;
+    for (const auto& name : std::span(arguments).subspan(1)) paths.push_back(as_declared(name, order->work_dir));
+    Workspace(site, ledger, *order, attempt).add_checkpoint(paths);
+  } else if (arguments[0] == "finished") {
+    ledger.mark(job, attempt, records::Mark::finished);
+  } else if (arguments[0] == "archive" && order->archive) {
+    run_archive(*order->archive);
+  } else {
+    throw UserError("{}", kUsage);
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace stint::runner
+
+int main(int argc, char** argv) {
+  using namespace stint::runner;
+  try {
+    const stint::Strings arguments(argv + 1, argv + argc);
+    LocalSite site;
+    const bool is_slot = arguments.size() == 5 && (arguments[0] == "slot" || arguments[0] == "local-slot");
+    return is_slot ? run_as_slot(site, arguments) : run_for_script(site, arguments);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "stint: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stdexcept>
+
+#include "host/host.hpp"
+#include "support/time.hpp"
+
+namespace stint::runner {
+
+// Thrown out of slow work once the runner has been told to stop.
+class Stopped : public std::exception {};
+
+// One command of an attempt, with everything that it starts.
+struct Launch {
+  Strings argv;
+  Strings variables;
+  host::Path work_dir;
+  host::Path log;
+  std::optional<Time> warn_at;
+  std::optional<Time> wall_at;  // Only where no scheduler enforces it.
+  Time stall = 0;
+  // A value that changes for as long as the job is getting somewhere.
+  std::function<std::string()> activity;
+};
+
+struct Exit {
+  enum class Cause { own, stopped, wall, stall };
+  Cause cause = Cause::own;
+  int status = 0;
+  bool was_warned = false;
+};
+
+// The node that a runner is on: its clock, files and processes. The runner's logic touches nothing else, so that a
+// simulation can run it. Methods named as in host/files.hpp mean the same.
+class Site {
+ public:
+  virtual ~Site() = default;
+
+  virtual host::Host& host() = 0;
+  virtual Time now() = 0;
+  virtual void sleep(Time span) = 0;
+  // True after TERM, or once the heartbeat has returned false.
+  virtual bool is_stopping() = 0;
+  // Calls `beat` at every interval until it is replaced; an empty function ends it.
+  virtual void set_heartbeat(Time interval, std::function<bool()> beat) = 0;
+
+  virtual Strings glob_files(const host::Path& base, const std::string& pattern) = 0;
+  // Also puts the files on disk. Throws Stopped.
+  virtual Strings hash_files(const std::vector<host::Path>& paths) = 0;
+  // What shows that a file is not whole, if anything does.
+  virtual std::optional<std::string> defect_of(const host::Path& path) = 0;
+  virtual void copy_whole(const host::Path& from, const host::Path& to) = 0;
+  virtual host::Path move_aside(const host::Path& from, const host::Path& to) = 0;
+  virtual void remove_tree(const host::Path& path) = 0;
+  virtual bool has_room(const host::Path& folder) = 0;
+  virtual void append(const host::Path& log, const std::string& text) = 0;
+
+  // Returns only when nothing that the command started is left.
+  virtual Exit run(const Launch& launch) = 0;
+  // Kills this node's processes that have NAME=VALUE in their environment.
+  virtual void kill_marked(const std::string& variable) = 0;
+};
+
+}  // namespace stint::runner

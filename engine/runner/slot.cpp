@@ -1,0 +1,152 @@
+#include "engine/runner/slot.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/records/tally.hpp"
+#include "engine/runner/attempt.hpp"
+#include "slurm_adapter/client.hpp"
+
+namespace stint::runner {
+namespace {
+
+using records::Outcome;
+using records::Tally;
+
+// Why a slot leaves without a job.
+struct Empty {
+  std::string why;
+  bool is_excused = true;
+};
+
+class SlotRun {
+ public:
+  SlotRun(Site& site, records::Ledger& ledger, const Slot& slot)
+      : site_(site), ledger_(ledger), slot_(slot), job_(slot.first_job) {}
+
+  records::Note run() {
+    records::Note note{.slot = slot_.token, .has_ended = true};
+    try {
+      if (const auto empty = take_job()) {
+        note.why_empty = empty->why;
+        note.is_excused = empty->is_excused;
+      }
+    } catch (const std::runtime_error& error) {
+      note.why_empty = error.what();
+    }
+    note.job = job_;
+    ledger_.post(note);
+    if (!start_note_.empty()) ledger_.remove_note(start_note_);
+    return note;
+  }
+
+ private:
+  std::optional<Empty> take_job() {
+    auto order = ledger_.order(job_);
+    while (order && !order->next.empty() && ledger_.seal(job_)) {
+      job_ = order->next;
+      order = ledger_.order(job_);
+    }
+    if (!order) return Empty{job_ + " has no orders yet", job_ != slot_.first_job};
+
+    auto history = ledger_.history(job_);
+    if (!history.seal && !history.attempts.empty()) {
+      if (!outlast(history.attempts.back(), order->budget)) return Empty{"another slot still has " + job_};
+      history = ledger_.history(job_);
+    }
+    if (history.seal || history.verdict) return Empty{job_ + " has ended"};
+    const auto tally = records::tally(history, order->budget);
+    if (auto empty = hindrance(*order, history, tally)) return empty;
+
+    std::vector<records::SealRef> parents;
+    for (const auto& parent : order->parents) {
+      const auto seal = ledger_.seal(parent);
+      if (!seal) return Empty{fmt::format("{} waits for {}", job_, parent), false};
+      parents.push_back({parent, seal->digest});
+    }
+    const int number = static_cast<int>(history.attempts.size()) + 1;
+    if (site_.is_stopping() || !ledger_.claim(job_, number, {slot_.token, slot_.slurm_id, slot_.nodes, site_.now()})) {
+      return Empty{"another slot has taken " + job_};
+    }
+    run_attempt(site_, ledger_, slot_, {*order, history, std::move(parents), number, tally.fail_count},
+                [&] { start_note_ = ledger_.post({.slot = slot_.token, .job = job_}); });
+    return std::nullopt;
+  }
+
+  std::optional<Empty> hindrance(const records::Order& order, const records::History& history, const Tally& tally) {
+    if (tally.next != Tally::Next::attempt) return Empty{job_ + " may not be tried now"};
+    if (site_.now() < tally.not_before) return Empty{job_ + " waits for its retry time"};
+    if (tally.seconds > slot_.seconds) return Empty{job_ + " needs more time than this slot has"};
+    const auto ending = history.attempts.empty() ? std::nullopt : history.attempts.back().ending;
+    if (ending && ending->disk_full && !site_.has_room(order.work_dir))
+      return Empty{"the disk or quota of " + order.work_dir + " is still full"};
+    return std::nullopt;
+  }
+
+  // Waits until nothing of an earlier attempt can still write, and ends its record if nobody has. False if it lives on.
+  bool outlast(const records::Attempt& attempt, const records::Budget& budget) {
+    auto entry = look_up(attempt.claim);
+    const auto patience = site_.now() + 300 * kSecond;
+    for (Time pause = 100; entry && !slurm::has_ended(entry->phase); pause = std::min(pause * 2, 10 * kSecond)) {
+      const bool is_at_work = !attempt.ending && entry->phase != slurm::Phase::completing;
+      if (is_at_work || site_.now() > patience || site_.is_stopping()) return false;
+      site_.sleep(pause);
+      entry = look_up(attempt.claim);
+    }
+    if (attempt.ending && attempt.ending->by_runner) return true;
+
+    const auto outcome = entry ? records::interruption_named(name_of(entry->phase)) : Outcome::lost;
+    const auto end_it = [&] {
+      ledger_.end(job_, attempt.number, {.outcome = outcome, .ended = site_.now(), .detail = describe(outcome)});
+    };
+    // A node can be declared dead while its script writes on. Ending the record tells that runner to stop.
+    if (entry) end_it();
+    if ((!entry || outcome == Outcome::node_fail) && !heartbeat_stops(attempt, budget, entry || attempt.ending))
+      return false;
+    if (!entry) end_it();
+    site_.kill_marked(attempt_mark(attempt.claim.slot, attempt.number));
+    return true;
+  }
+
+  // Nothing if Slurm cannot say. An id may have been given to another job, or requeued as this very slot.
+  std::optional<slurm::QueueEntry> look_up(const records::Claim& claim) {
+    if (claim.slurm_id.empty() || claim.slot == slot_.token) return std::nullopt;
+    for (auto& entry : slurm::Client(site_.host()).look_up(claim.slurm_id).value_or(std::vector<slurm::QueueEntry>{})) {
+      if (entry.name.ends_with(claim.slot) && entry.phase != slurm::Phase::pending) return entry;
+    }
+    return std::nullopt;
+  }
+
+  bool heartbeat_stops(const records::Attempt& attempt, const records::Budget& budget, bool was_told_to_stop) {
+    const Time interval = budget.heartbeat_seconds * kSecond;
+    auto beat = ledger_.last_beat(job_, attempt.number);
+    int beats_to_bear = was_told_to_stop ? 6 : 0;
+    for (Time quiet = 0; quiet < 3 * interval; quiet += interval / 2) {
+      site_.sleep(interval / 2);
+      if (site_.is_stopping()) return false;
+      if (auto later = ledger_.last_beat(job_, attempt.number); later != beat) {
+        if (beats_to_bear-- == 0) return false;
+        beat = std::move(later);
+        quiet = -interval / 2;
+      }
+    }
+    return true;
+  }
+
+  Site& site_;
+  records::Ledger& ledger_;
+  const Slot& slot_;
+  std::string job_;
+  std::string start_note_;
+};
+
+}  // namespace
+
+records::Note run_slot(Site& site, records::Ledger& ledger, const Slot& slot) {
+  return SlotRun(site, ledger, slot).run();
+}
+
+std::string attempt_mark(const std::string& slot_token, int attempt) {
+  return fmt::format("STINT_ATTEMPT={}/{}", slot_token, attempt);
+}
+
+}  // namespace stint::runner

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "engine/records/ledger.hpp"
+#include "engine/runner/site.hpp"
+
+namespace stint::runner {
+
+// One Slurm job, or one process on a platform without a scheduler.
+struct Slot {
+  std::string token;
+  std::string first_job;  // The first job of its lane that had no seal when it was submitted.
+  std::int64_t seconds = 0;
+  std::string slurm_id;  // Empty without a scheduler.
+  std::string nodes;
+  Time started = 0;
+};
+
+// Takes the first job of the slot's lane that has no seal, if it may run, and runs it. With nothing to take it
+// does nothing, so a spare slot is harmless. Returns the note that it left for the daemon.
+records::Note run_slot(Site& site, records::Ledger& ledger, const Slot& slot);
+
+// The variable that every process of an attempt carries.
+std::string attempt_mark(const std::string& slot_token, int attempt);
+
+}  // namespace stint::runner

@@ -1,0 +1,259 @@
+#include "engine/runner/workspace.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "support/error.hpp"
+#include "support/paths.hpp"
+
+namespace stint::runner {
+namespace {
+
+using records::FileRecord;
+
+bool has_same_stamp(const FileRecord& a, const FileRecord& b) {
+  return a.size == b.size && a.modified_ns == b.modified_ns && a.inode == b.inode;
+}
+
+// One record for each path, sorted. Of two, the earlier stays.
+Files by_path(Files files) {
+  std::ranges::stable_sort(files, {}, &FileRecord::path);
+  const auto repeats = std::ranges::unique(files, {}, &FileRecord::path);
+  files.erase(repeats.begin(), repeats.end());
+  return files;
+}
+
+const FileRecord* find(const Files& sorted, const std::string& path) {
+  const auto found = std::ranges::lower_bound(sorted, path, {}, &FileRecord::path);
+  return found != sorted.end() && found->path == path ? &*found : nullptr;
+}
+
+Files changed_since(Files files, const Files& before) {
+  std::erase_if(files, [&](const FileRecord& file) {
+    const auto* old = find(before, file.path);
+    return old != nullptr && has_same_stamp(*old, file);
+  });
+  return files;
+}
+
+std::vector<host::Path> paths_of(const Files& files) {
+  std::vector<host::Path> paths;
+  for (const auto& file : files) paths.emplace_back(file.path);
+  return paths;
+}
+
+}  // namespace
+
+void Workspace::say(const std::string& text) {
+  site_.append(ledger_.layout.log(order_.job, attempt_), "stint: " + text + "\n");
+}
+
+host::Path Workspace::kept_folder(const std::string& job) const {
+  return host::Path(order_.aside_dir) / "kept" / records::spread(job);
+}
+
+std::optional<FileRecord> Workspace::look_at(const host::Path& path) const {
+  const auto stamp = site_.host().stamp_of(path);
+  if (!stamp) return std::nullopt;
+  return FileRecord{path, stamp->size, stamp->modified_ns, stamp->inode};
+}
+
+Files Workspace::matching(const std::string& pattern, bool is_restart) {
+  Files files;
+  for (const auto& match : site_.glob_files(order_.work_dir, pattern)) {
+    if (auto file = look_at((host::Path(order_.work_dir) / match).lexically_normal())) {
+      files.push_back(std::move(*file));
+      files.back().is_restart = is_restart;
+    }
+  }
+  return files;
+}
+
+Files Workspace::declared_files() {
+  Files files;
+  for (const auto& pattern : order_.restarts) std::ranges::move(matching(pattern, true), std::back_inserter(files));
+  for (const auto& pattern : order_.outputs) std::ranges::move(matching(pattern, false), std::back_inserter(files));
+  return by_path(std::move(files));
+}
+
+Files Workspace::files_before() {
+  auto files = declared_files();
+  std::erase_if(files, [&](const FileRecord& file) { return resumed_.contains(file.path); });
+  return files;
+}
+
+Files Workspace::made_since(const Files& before) {
+  Files made;
+  for (const auto* patterns : {&order_.restarts, &order_.outputs}) {
+    for (const auto& pattern : *patterns) {
+      const auto all = matching(pattern, patterns == &order_.restarts);
+      const auto fresh = changed_since(all, before);
+      if (fresh.empty()) {
+        throw InvalidOutput(fmt::format("it exited 0 but wrote no file that matches {} in {}{}", pattern,
+                                        order_.work_dir, all.empty() ? "" : " (those that match were there before)"));
+      }
+      made.insert(made.end(), fresh.begin(), fresh.end());
+    }
+  }
+  return by_path(std::move(made));
+}
+
+bool Workspace::are_untouched(const Files& files) const {
+  return std::ranges::all_of(files, [&](const FileRecord& file) {
+    const auto current = look_at(file.path);
+    return current && has_same_stamp(*current, file);
+  });
+}
+
+void Workspace::hash(Files& files) {
+  for (const auto& file : files) {
+    if (const auto defect = site_.defect_of(file.path))
+      throw InvalidOutput(fmt::format("{} is not whole: {}", file.path, *defect));
+  }
+  auto hashes = site_.hash_files(paths_of(files));
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (!are_untouched({files[i]})) throw InvalidOutput(files[i].path + " changed while it was being sealed");
+    files[i].sha256 = std::move(hashes[i]);
+  }
+}
+
+Files Workspace::damaged(const Files& files) {
+  Files bad;
+  Files of_right_size;
+  for (const auto& file : files) {
+    const auto current = look_at(file.path);
+    (current && current->size == file.size ? of_right_size : bad).push_back(file);
+  }
+  const auto hashes = site_.hash_files(paths_of(of_right_size));
+  for (std::size_t i = 0; i < hashes.size(); ++i) {
+    if (hashes[i] != of_right_size[i].sha256) bad.push_back(of_right_size[i]);
+  }
+  return bad;
+}
+
+void Workspace::quarantine(const std::string& path) {
+  const auto folder =
+      host::Path(order_.aside_dir) / "quarantine" / records::spread(order_.job) / std::to_string(attempt_);
+  const auto target =
+      site_.move_aside(path, folder / path_below(path, order_.work_dir).value_or(host::Path(path).relative_path()));
+  say(fmt::format("moved {} to {}", path, target.string()));
+}
+
+bool Workspace::restore(const FileRecord& file, const host::Path& folder) {
+  auto copy = file;
+  copy.path = folder / file.sha256;
+  if (!damaged({copy}).empty()) return false;
+  if (look_at(file.path)) quarantine(file.path);
+  site_.copy_whole(copy.path, file.path);
+  say(fmt::format("restored {} from its kept copy", file.path));
+  return true;
+}
+
+void Workspace::keep_copy(const FileRecord& file, const host::Path& folder) {
+  if (!look_at(folder / file.sha256)) site_.copy_whole(file.path, folder / file.sha256);
+}
+
+std::optional<records::Checkpoint> Workspace::resume(const std::vector<records::SealRef>& parents) {
+  auto checkpoint = ledger_.checkpoint(order_.job);
+  if (!checkpoint) return std::nullopt;
+  const auto is_restored = [&](const FileRecord& file) {
+    return restore(file, kept_folder(order_.job) / "checkpoint");
+  };
+  if (checkpoint->snapshot.parents != parents ||
+      !std::ranges::all_of(damaged(checkpoint->snapshot.files), is_restored)) {
+    say("the last checkpoint no longer holds, so the job starts from its beginning");
+    ledger_.remove_checkpoint(order_.job);
+    return std::nullopt;
+  }
+  for (const auto& file : checkpoint->snapshot.files) resumed_.insert(file.path);
+  say("resuming from " + join(checkpoint->resume, " "));
+  return checkpoint;
+}
+
+void Workspace::roll_back(const records::History& history) {
+  const auto newest_first = std::views::reverse(history.attempts);
+  const auto last = std::ranges::find_if(newest_first, &records::Attempt::has_started_script);
+  if (last == newest_first.end()) return;
+  Files left;
+  if (history.withdrawal && history.withdrawal->seal.attempt >= last->number) {
+    // Later jobs have run since, and a wide glob would match their files too.
+    left = history.withdrawal->seal.snapshot.files;
+  } else if (const auto before = ledger_.snapshot(order_.job, last->number, records::Moment::before)) {
+    left = changed_since(declared_files(), before->files);
+  }
+  for (const auto& file : left) {
+    if (!resumed_.contains(file.path) && look_at(file.path)) quarantine(file.path);
+  }
+}
+
+std::vector<records::BadInput> Workspace::guard_inputs() {
+  std::map<std::string, records::BadInput> sealed_by;
+  Files inputs;
+  for (const auto& guard : std::views::reverse(order_.guards)) {
+    const auto seal = ledger_.seal(guard.job);
+    if (!seal) throw Stopped();  // The daemon has withdrawn it since the job was claimed.
+    for (const auto& file : seal->snapshot.files) {
+      // A newer seal speaks for a path even where this job does not guard it there.
+      const bool is_newest = sealed_by.emplace(file.path, records::BadInput{guard.job, seal->attempt}).second;
+      if (is_newest && (file.is_restart ? guard.restarts : guard.outputs) && !resumed_.contains(file.path))
+        inputs.push_back(file);
+    }
+  }
+  std::vector<records::BadInput> bad;
+  for (const auto& file : damaged(inputs)) {
+    if (restore(file, kept_folder(order_.job))) continue;
+    bad.push_back(sealed_by[file.path]);
+    bad.back().found = look_at(file.path).value_or(FileRecord{file.path});
+  }
+  if (!bad.empty() || inputs.empty()) return bad;
+  const auto own = declared_files();
+  for (const auto& file : inputs) {
+    if (find(own, file.path) != nullptr) keep_copy(file, kept_folder(order_.job));
+  }
+  return bad;
+}
+
+void Workspace::add_checkpoint(const Strings& paths) {
+  const auto before = ledger_.snapshot(order_.job, attempt_, records::Moment::before);
+  if (!before)
+    throw UserError("stint_checkpoint needs a SEAL in the job's section, or nothing could be rolled back to it.");
+  Files files;
+  for (const auto& path : paths) {
+    const auto file = look_at(path);
+    if (!file) throw UserError("stint_checkpoint: there is no file {}.", path);
+    files.push_back(*file);
+  }
+  hash(files);
+  const auto folder = kept_folder(order_.job) / "checkpoint";
+  for (const auto& file : files) keep_copy(file, folder);
+  if (!are_untouched(files)) {
+    for (const auto& file : files) site_.host().remove_file(folder / file.sha256);
+    throw InvalidOutput("a file changed while it was copied. Call stint_checkpoint only when the model has closed it.");
+  }
+
+  const auto earlier = ledger_.checkpoint(order_.job).value_or(records::Checkpoint{}).snapshot.files;
+  const bool is_progress = std::ranges::any_of(files, [&](const FileRecord& file) {
+    const auto* old = find(earlier, file.path);
+    return old == nullptr || old->sha256 != file.sha256;
+  });
+  // Earlier files stay part of the checkpoint unless the model has removed them.
+  std::ranges::copy_if(earlier, std::back_inserter(files),
+                       [&](const FileRecord& file) { return look_at(file.path).has_value(); });
+  files = by_path(std::move(files));
+  ledger_.put_checkpoint(order_.job, {{files, before->parents}, paths});
+  if (is_progress) ledger_.mark(order_.job, attempt_, records::Mark::progressed);
+  for (const auto& name : site_.host().list_folder(folder)) {
+    if (std::ranges::find(files, name, &FileRecord::sha256) == files.end()) site_.host().remove_file(folder / name);
+  }
+}
+
+void Workspace::drop_expired_copies() {
+  ledger_.remove_checkpoint(order_.job);
+  site_.remove_tree(kept_folder(order_.job) / "checkpoint");
+  if (!order_.expired.empty()) site_.remove_tree(kept_folder(order_.expired));
+}
+
+}  // namespace stint::runner

@@ -1,0 +1,1 @@
+stint_layer(store USES support PRIVATE SQLite::SQLite3)

@@ -1,0 +1,72 @@
+#include "engine/store/sqlite.hpp"
+
+#include <sqlite3.h>
+
+namespace stint::store {
+
+std::string Row::text(int column) const {
+  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_, column));
+  return bytes != nullptr ? bytes : "";
+}
+
+std::int64_t Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
+
+std::optional<std::int64_t> Row::optional_integer(int column) const {
+  if (sqlite3_column_type(statement_, column) == SQLITE_NULL) return std::nullopt;
+  return integer(column);
+}
+
+Sqlite::Sqlite(std::filesystem::path file, bool may_write)
+    : file_(std::move(file)), connection_(nullptr, sqlite3_close_v2) {
+  constexpr int kPatienceMs = 30'000;
+  // A reader asks to write too, where it may: it could not otherwise undo what a killed writer left half done.
+  sqlite3* opened = nullptr;
+  const int code =
+      sqlite3_open_v2(file_.c_str(), &opened, SQLITE_OPEN_READWRITE | (may_write ? SQLITE_OPEN_CREATE : 0), nullptr);
+  connection_.reset(opened);
+  check(code);
+  sqlite3_busy_timeout(opened, kPatienceMs);
+}
+
+void Sqlite::check(int code) const {
+  if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return;
+  const std::string reason = sqlite3_errmsg(connection_.get());
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
+      sqlite3_extended_errcode(connection_.get()) == SQLITE_READONLY_DBMOVED) {
+    throw Damaged("{} is damaged: {}. `stint run` rebuilds it.", file_.string(), reason);
+  }
+  throw Failure("cannot use {}: {}", file_.string(), reason);
+}
+
+void Sqlite::run(const char* sql, std::initializer_list<Value> values, const std::function<void(const Row&)>& on_row) {
+  auto known = statements_.find(sql);
+  if (known == statements_.end()) {
+    sqlite3_stmt* prepared = nullptr;
+    check(sqlite3_prepare_v2(connection_.get(), sql, -1, &prepared, nullptr));
+    known = statements_.try_emplace(sql, prepared, sqlite3_finalize).first;
+  }
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(known->second.get(), sqlite3_reset);
+  int position = 0;
+  for (const auto& value : values) {
+    ++position;
+    if (const auto* text = std::get_if<std::string_view>(&value)) {
+      check(sqlite3_bind_text64(statement.get(), position, text->empty() ? "" : text->data(), text->size(),
+                                SQLITE_STATIC, SQLITE_UTF8));
+    } else if (const auto number = std::get<0>(value)) {
+      check(sqlite3_bind_int64(statement.get(), position, *number));
+    } else {
+      check(sqlite3_bind_null(statement.get(), position));
+    }
+  }
+  int code = sqlite3_step(statement.get());
+  for (; code == SQLITE_ROW; code = sqlite3_step(statement.get())) {
+    if (on_row) on_row(Row(statement.get()));
+  }
+  check(code);
+}
+
+void Sqlite::run_script(const char* sql) { check(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr)); }
+
+bool Sqlite::is_in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
+
+}  // namespace stint::store

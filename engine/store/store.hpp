@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "engine/store/sqlite.hpp"
+#include "support/time.hpp"
+
+namespace stint::store {
+
+// A job that has no row is waiting.
+struct JobRow {
+  std::string name;
+  std::string state;
+  std::string note;
+};
+
+struct AttemptRow {
+  std::string job;
+  int number = 0;
+  std::string outcome;
+  std::string slurm_id;
+  std::string nodes;
+  Time started = 0;
+  std::optional<Time> ended;
+  std::optional<std::int64_t> exit_code;
+  std::string detail;
+};
+
+struct SlotRow {
+  std::int64_t id = 0;
+  std::string token;
+  std::string first_job;
+  std::string scheduler_id;  // Empty until the scheduler has named one.
+  std::string after;         // Slot ids, with blanks between them.
+  std::int64_t seconds = 0;
+  bool is_for_ready_job = false;
+  bool was_missed = false;  // The last look at the queue did not show it.
+};
+
+struct Event {
+  Time time = 0;
+  std::string kind;
+  std::string job;
+  std::string text;
+};
+
+// What has happened in a campaign, keyed by job name. Only the holder of the lease writes it. Writes gather in one
+// transaction until commit(); any that are left then are lost, as they would be in a crash.
+class Store {
+ public:
+  enum class Access { read, write };
+  // The path ":memory:" gives a store that has no file.
+  Store(const std::filesystem::path& file, Access access);
+
+  void put_job(const JobRow& job);
+  void put_attempt(const AttemptRow& attempt);
+  void put_slot(const SlotRow& slot);
+  void remove_slot(std::int64_t id);
+  void add_event(const Event& event);
+  // Small facts that must outlive the daemon. An empty value removes one.
+  void put_fact(const std::string& key, const std::string& value);
+  [[nodiscard]] bool has_changes() const { return sqlite_.is_in_transaction(); }
+  void commit();
+  void roll_back();
+
+  void for_each_job(const std::function<void(const JobRow&)>& visit);
+  std::vector<JobRow> jobs_in_state(const std::string& state, int most);
+  std::vector<AttemptRow> attempts(const std::string& job);
+  std::map<std::string, std::int64_t> outcome_counts();
+  std::vector<SlotRow> slots();
+  std::string fact(const std::string& key);
+  // By the rest of their keys.
+  std::map<std::string, std::string> facts_starting(const std::string& prefix);
+
+ private:
+  void write(const char* sql, std::initializer_list<Sqlite::Value> values);
+
+  Sqlite sqlite_;
+};
+
+}  // namespace stint::store

@@ -1,0 +1,1 @@
+stint_layer(workflow USES support PRIVATE yaml-cpp)

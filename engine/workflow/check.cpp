@@ -1,0 +1,98 @@
+#include "engine/workflow/check.hpp"
+
+#include <algorithm>
+
+#include "engine/workflow/job_settings.hpp"
+#include "engine/workflow/keys.hpp"
+#include "engine/workflow/resources.hpp"
+#include "engine/workflow/script.hpp"
+#include "engine/workflow/values.hpp"
+
+namespace stint::workflow {
+namespace {
+
+bool is_used(const Node& node) { return node.used || std::ranges::any_of(node.children, is_used); }
+
+// Users may add keys of their own, so only a very near miss counts, and only if nothing reads it.
+std::optional<std::string> misspelt_key(const Node& entry, const Node& parent, const Strings& known) {
+  const auto near = closest(entry.key, known);
+  if (!near || parent.get(*near) != nullptr || (!entry.is_mapping() && is_used(entry))) return std::nullopt;
+  const auto distance = edit_distance(entry.key, *near);
+  const bool differs_in_underscores = replace_all(entry.key, "_", "") == replace_all(*near, "_", "");
+  const bool is_variant = entry.key.starts_with(*near + "_") || entry.key.ends_with("_" + *near);
+  const bool is_near = (distance == 1 && near->size() >= 5) || (distance == 2 && near->size() >= 9);
+  return differs_in_underscores || (is_near && !is_variant && !(entry.is_mapping() && is_used(entry))) ? near
+                                                                                                       : std::nullopt;
+}
+
+void check_mapping(const Node& mapping, const std::string& path, Diagnostics& diagnostics) {
+  std::vector<Key> keys;
+  Strings names;
+  bool is_closed = false;
+  bool leads_on = false;
+  for (const auto& group : key_groups()) {
+    leads_on = leads_on || group.path == path + ".*";
+    if (group.path != path) continue;
+    is_closed = group.is_closed;
+    keys.insert(keys.end(), group.keys.begin(), group.keys.end());
+  }
+  if (!mapping.is_mapping() || (keys.empty() && !leads_on)) return;
+  for (const auto& key : keys) names.emplace_back(key.name);
+  for (const auto& entry : mapping.children) {
+    check_mapping(entry, leads_on ? path + ".*" : path.empty() ? entry.key : path + "." + entry.key, diagnostics);
+    if (const auto key = std::ranges::find(keys, entry.key, &Key::name); key != keys.end()) {
+      const bool is_on = !entry.is_empty() && parse_boolean(entry.text) != false;
+      if (!key->is_acted_on && is_on)
+        diagnostics.warn(entry.key_where, "{} has no effect in stint. {}", entry.key, key->meaning);
+    } else if (is_closed) {
+      diagnostics.add(Severity::doubtful, entry.key_where, "{} has no key {}. Its keys are {}.{}", mapping.key,
+                      entry.key, join(names, ", "), suggestion(entry.key, names));
+    } else if (const auto near = misspelt_key(entry, mapping, names)) {
+      diagnostics.add(Severity::doubtful, entry.key_where,
+                      "{} is no key of the language, and nothing uses it. Did you mean \"{}\"?", entry.key, *near);
+    }
+  }
+}
+
+void check_placement(Scope& scope, const Platform& platform) {
+  const bool was_chosen =
+      scope.own("PLATFORM") != nullptr || scope.workflow.source.tree.get("DEFAULT.HPCARCH") != nullptr;
+  if (platform.is_slurm || was_chosen) return;
+  const auto& keys = *scope.section.keys;
+  const bool wants_slurm = scope.workflow.source.tree.get("PLATFORMS") != nullptr || scope.sets("PARTITION") ||
+                           scope.sets("QUEUE") || !is_serial(scope);
+  if (!wants_slurm) return;
+  scope.diagnostics.warn(
+      keys.key_where,
+      "{} names no platform, so it runs on this machine and not in Slurm. Set DEFAULT.HPCARCH, or its PLATFORM.",
+      keys.key);
+}
+
+}  // namespace
+
+bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagnostics) {
+  constexpr std::string_view kTimes[] = {"true", "false", "on_submission"};
+  Scope scope(workflow, place, diagnostics);
+  read_choice(scope.own("CHECK"), kTimes, diagnostics);
+  const auto platform = read_platform(scope);
+  if (scope.used_place && scope.section.keys->get("PLATFORM") != nullptr &&
+      contains(scope.section.keys->text_at("PLATFORM"), "%")) {
+    diagnostics.error(scope.section.keys->get("PLATFORM")->where,
+                      "PLATFORM differs from job to job. Use one section for each platform.");
+  }
+  check_placement(scope, platform);
+  read_section_limits(scope);
+  read_resources(scope);
+  read_recovery(scope);
+  scope.file_names();
+  const bool varies = scope.used_place;
+  read_job_files(scope);
+  read_script(scope);
+  return varies;
+}
+
+void check_keys(const Workflow& workflow, Diagnostics& diagnostics) {
+  check_mapping(workflow.source.tree, "", diagnostics);
+}
+
+}  // namespace stint::workflow

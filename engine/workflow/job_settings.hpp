@@ -1,0 +1,72 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "engine/workflow/scope.hpp"
+
+// A job's keys other than its resources and its script.
+namespace stint::workflow {
+
+// Most Slurm jobs queued or running, and most queued. Nothing means no limit.
+struct JobLimits {
+  std::optional<int> total;
+  std::optional<int> waiting;
+};
+
+struct Platform {
+  std::string name;
+  bool is_slurm = false;  // Otherwise its jobs are processes on this machine.
+  JobLimits limits;
+};
+
+Platform read_platform(Scope& scope);
+JobLimits read_section_limits(Scope& scope);
+
+struct Archive {
+  std::filesystem::path from;
+  std::filesystem::path to;
+  bool purge = false;
+  std::string bandwidth;
+  Strings exclude;
+};
+
+struct JobFiles {
+  std::filesystem::path work_dir;
+  std::filesystem::path log_dir;
+  std::filesystem::path aside_dir;  // For quarantine and kept copies; on the same file system as the work.
+  Strings restarts;
+  Strings outputs;
+  std::string verify;
+  int keep = 2;
+  std::optional<Archive> archive;
+};
+
+JobFiles read_job_files(Scope& scope);
+
+struct Recovery {
+  enum class Backoff { fixed, linear, tenfold };
+  int retrials = 0;
+  int delay_seconds = 0;
+  Backoff backoff = Backoff::fixed;
+  int timeouts = 3;
+  double wallclock_growth = 1;
+  std::int64_t stall_seconds = 0;
+  std::int64_t warn_seconds = 0;
+  bool skippable = false;
+};
+
+Recovery read_recovery(Scope& scope);
+
+// The keys under CONFIG that steer the daemon.
+struct Config {
+  int lookahead = 2;
+  int poll_seconds = 60;
+  int heartbeat_seconds = 10;
+  int max_redo = 5;
+};
+
+Config read_config(const Node& tree, Diagnostics& diagnostics);
+
+}  // namespace stint::workflow

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace stint::workflow {
+
+// One %NAME% in a text.
+struct Placeholder {
+  std::size_t offset = 0;
+  std::string_view typed;    // With both percent signs.
+  std::string_view written;  // The name alone, as typed.
+  std::string name;          // In upper case.
+  bool late = false;         // %^NAME%
+};
+
+// The placeholder whose first % is at `offset`.
+std::optional<Placeholder> placeholder_at(std::string_view text, std::size_t offset);
+
+struct Filler {
+  // The value, or nothing for a name that is not known.
+  std::function<std::optional<std::string>(const Placeholder&)> value;
+  // For a name that is not known: true to drop it, false to leave it as typed.
+  std::function<bool(const Placeholder&)> drop_unknown;
+  bool collapse_double_percent = false;
+};
+
+// Replaces placeholders, applying ^^ and ,, to their values. The pieces of a `date` format stay as typed.
+std::string fill_placeholders(std::string_view text, const Filler& filler);
+
+// True for what is likelier a piece of a date, printf or Slurm pattern than a name: %j_%, %s.%, %03d_%.
+bool looks_like_format(std::string_view name);
+
+}  // namespace stint::workflow

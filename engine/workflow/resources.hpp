@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/workflow/scope.hpp"
+
+namespace stint::workflow {
+
+// What one component of a job asks its scheduler for. An empty field is not asked for.
+struct Component {
+  std::string queue;
+  std::string partition;
+  std::string project;
+  std::string processors;
+  std::string nodes;
+  std::string tasks;
+  std::string threads;
+  std::string memory;
+  std::string memory_per_task;
+  std::string reservation;
+  bool exclusive = false;
+  bool x11 = false;
+  Strings directives;
+};
+
+struct Resources {
+  std::int64_t seconds = 0;
+  std::optional<std::int64_t> max_seconds;
+  std::vector<Component> components;
+  std::string setup;  // EXPORT
+};
+
+Resources read_resources(Scope& scope);
+
+// Single values, for the variables that a resource key may itself use.
+std::int64_t wallclock_seconds(Scope& scope);
+std::size_t component_count(Scope& scope);
+// The key's value for one component. Null if it is not set.
+const Node* component_value(Scope& scope, std::string_view key, std::size_t component);
+int tasks_per_node(Scope& scope, std::size_t component);
+// QUEUE or PARTITION, or for a serial job its SERIAL_ twin.
+const Node* queue_or_partition(Scope& scope, std::string_view key, std::size_t component);
+bool is_serial(Scope& scope);
+
+}  // namespace stint::workflow

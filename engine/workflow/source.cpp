@@ -1,0 +1,112 @@
+#include "engine/workflow/source.hpp"
+
+#include "engine/workflow/encoding.hpp"
+#include "support/json.hpp"
+#include "support/names.hpp"
+#include "support/paths.hpp"
+
+namespace stint::workflow {
+namespace {
+
+constexpr int kFormat = 1;
+
+// Nodes as arrays: [key, kind, style, text, value's place, key's place, children]. A place is [file, line, column].
+class NodeCodec {
+ public:
+  Json encode(const Node& node) {
+    auto children = Json::array();
+    for (const auto& child : node.children) children.push_back(encode(child));
+    return Json::array({node.key, index_of(node.kind), index_of(node.style), node.text, encode(node.where),
+                        encode(node.key_where), std::move(children)});
+  }
+
+  [[nodiscard]] Node decode(const Json& json) const {
+    Node node{.kind = json.at(1), .style = json.at(2), .key = json.at(0), .text = json.at(3)};
+    node.where = decode_origin(json.at(4));
+    node.key_where = decode_origin(json.at(5));
+    for (const auto& child : json.at(6)) node.children.push_back(decode(child));
+    return node;
+  }
+
+  std::vector<std::shared_ptr<const std::string>> files{nullptr};
+
+ private:
+  Json encode(const Origin& origin) {
+    const auto [entry, is_new] = numbers_.emplace(origin.file.get(), files.size());
+    if (is_new) files.push_back(origin.file);
+    return Json::array({entry->second, origin.line, origin.column});
+  }
+
+  [[nodiscard]] Origin decode_origin(const Json& json) const { return {files.at(json.at(0)), json.at(1), json.at(2)}; }
+
+  std::map<const std::string*, std::size_t> numbers_{{nullptr, 0}};
+};
+
+Json plain(const Node& node) {
+  if (node.is_scalar()) return node.text;
+  auto json = node.is_list() ? Json::array() : Json::object();
+  for (const auto& child : node.children) (node.is_list() ? json[json.size()] : json[child.key]) = plain(child);
+  return json;
+}
+
+}  // namespace
+
+std::filesystem::path Source::locate(const std::string& name) const {
+  const auto inside = project.type == Project::Type::none ? std::nullopt : path_below(name, project_dir);
+  return file_base / inside.value_or(name);
+}
+
+const TextFile* Source::file(const std::string& name) const {
+  if (const auto found = files.find(name); found != files.end()) return &found->second;
+  auto text = read_text_file(locate(name));
+  if (!text) return nullptr;
+  return &(files[name] = {shown_path(locate(name)), std::move(*text)});
+}
+
+std::string freeze(const Source& source) {
+  NodeCodec codec;
+  Json document{
+      {"tree", codec.encode(source.tree)},
+      {"workflow", source.workflow.string()},
+      {"run_dir", source.run_dir.string()},
+      {"project_dir", source.project_dir.string()},
+      {"file_base", (source.project.type == Project::Type::none ? source.file_base : source.project_dir).string()},
+      {"commit", source.commit},
+      {"origins", Json::array()},
+      {"files", Json::array()}};
+  for (const auto& file : std::span(codec.files).subspan(1)) document["origins"].push_back(*file);
+  for (const auto& [name, file] : source.files) {
+    document["files"].push_back({{"name", name}, {"shown_as", file.shown_as}, {"text", file.text}});
+  }
+  return dump_document(std::move(document), kFormat);
+}
+
+Source thaw(std::string_view frozen, const std::filesystem::path& file) {
+  const auto document = load_document(frozen, kFormat, file.string());
+  const auto text = [&](const char* key) { return document.at(key).get<std::string>(); };
+  NodeCodec codec;
+  for (const auto& name : document.at("origins")) codec.files.push_back(origin_in(name).file);
+  Source source{.tree = codec.decode(document.at("tree")),
+                .workflow = text("workflow"),
+                .run_dir = text("run_dir"),
+                .project_dir = text("project_dir"),
+                .file_base = text("file_base"),
+                .commit = text("commit")};
+  Diagnostics already_shown;
+  source.project = read_project(source.tree, already_shown);
+  for (const auto& entry : document.at("files"))
+    source.files[entry.at("name")] = {entry.at("shown_as"), entry.at("text")};
+  return source;
+}
+
+bool differs(const Source& frozen, const Source& current) {
+  const auto has_changed = [&](const auto& entry) {
+    const auto* file = current.file(entry.first);
+    return file == nullptr || file->text != entry.second.text;
+  };
+  return plain(frozen.tree) != plain(current.tree) || std::ranges::any_of(frozen.files, has_changed);
+}
+
+std::string tree_as_json(const Node& tree) { return dump_output(plain(tree)); }
+
+}  // namespace stint::workflow

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "engine/workflow/node.hpp"
+#include "engine/workflow/project.hpp"
+
+namespace stint::workflow {
+
+struct TextFile {
+  std::string shown_as;
+  std::string text;
+};
+
+// Everything that a campaign is a function of: the merged tree, and the templates that it names.
+struct Source {
+  Node tree;
+  std::filesystem::path workflow;  // What the user named.
+  std::filesystem::path run_dir;
+  std::filesystem::path project_dir;  // PROJDIR, inside the run directory.
+  // Where FILE starts. Until the campaign is frozen, that is the project's origin and not yet PROJDIR.
+  std::filesystem::path file_base;
+  Project project;
+  std::string commit;
+  mutable std::map<std::string, TextFile> files;
+
+  [[nodiscard]] std::filesystem::path locate(const std::string& name) const;
+  // A file as it was when first asked for; null if there is none.
+  [[nodiscard]] const TextFile* file(const std::string& name) const;
+};
+
+std::string freeze(const Source& source);
+Source thaw(std::string_view frozen, const std::filesystem::path& file);
+// Whether the two would make different jobs or scripts. Comments and the order of keys do not count.
+bool differs(const Source& frozen, const Source& current);
+
+// The tree as JSON, with every scalar a string.
+std::string tree_as_json(const Node& tree);
+
+}  // namespace stint::workflow

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+namespace ebm {
+
+enum class Component { atmosphere, ocean };
+
+struct RunOptions {
+  std::string restart;
+  std::string coupler;
+  std::string until;
+  std::string out;
+  std::string history;
+  double pace = 0;
+  bool hang_in_restart = false;
+};
+
+// Runs under MPI. On SIGUSR1 it stops at the end of the month, writes its files and exits 0, as many models do.
+// Started from such a restart, it adds to the history that it wrote then.
+void run_component(Component component, const RunOptions& options);
+
+}  // namespace ebm

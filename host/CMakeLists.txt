@@ -1,0 +1,1 @@
+stint_layer(host USES support PUBLIC Threads::Threads)

@@ -1,0 +1,153 @@
+#include "host/command.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include "host/descriptor.hpp"
+#include "host/machine.hpp"
+
+namespace stint::host {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+Strings environment_for(const Command& command) {
+  auto variables = environment();
+  std::erase_if(variables, [&](const std::string& variable) {
+    const auto starts_it = [&](const std::string& prefix) { return variable.starts_with(prefix); };
+    const auto sets_it = [&](const std::string& other) { return starts_it(other.substr(0, other.find('=') + 1)); };
+    return std::ranges::any_of(command.set, sets_it) ||
+           (std::ranges::any_of(command.drop, starts_it) && std::ranges::none_of(command.keep, starts_it));
+  });
+  variables.insert(variables.end(), command.set.begin(), command.set.end());
+  return variables;
+}
+
+std::vector<char*> pointers_to(Strings& strings) {
+  std::vector<char*> pointers;
+  for (auto& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Returns -1, with errno set, if the program could not start.
+pid_t spawn(const Command& command, const std::array<int, 3>& streams, int flags) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int fd = 0; fd < 3; ++fd) posix_spawn_file_actions_adddup2(&actions, streams.at(fd), fd);
+
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, static_cast<short>(flags | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
+
+  auto argv = command.argv;
+  auto variables = environment_for(command);
+  pid_t child = -1;
+  const int error = posix_spawnp(&child, argv.at(0).c_str(), &actions, &attributes, pointers_to(argv).data(),
+                                 pointers_to(variables).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  errno = error;
+  return error == 0 ? child : -1;
+}
+
+// A socket, unlike a pipe, can be written without SIGPIPE when the reader has gone.
+Pipe make_input_channel() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("make", "a socket pair");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void feed(Descriptor& channel, std::string_view& input) {
+  const auto sent = ::send(channel.get(), input.data(), input.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (sent > 0) input.remove_prefix(static_cast<std::size_t>(sent));
+  if (input.empty() || (sent < 0 && errno != EAGAIN && errno != EINTR)) channel.close();
+}
+
+void drain(Descriptor& pipe, std::string& text) {
+  std::array<char, 16384> buffer{};
+  const auto count = pipe.read(buffer);
+  text.append(buffer.data(), count);
+  if (count == 0) pipe.close();
+}
+
+}  // namespace
+
+CommandResult run_command(const Command& command) {
+  auto in = make_input_channel();
+  auto out = make_pipe();
+  auto err = make_pipe();
+  const pid_t child =
+      spawn(command, {in.read_end.get(), out.write_end.get(), err.write_end.get()}, POSIX_SPAWN_SETPGROUP);
+  if (child < 0) {
+    const auto reason = std::generic_category().message(errno);
+    return {.status = 127, .err = fmt::format("cannot run {}: {}", command.argv[0], reason)};
+  }
+  for (auto* end : {&in.read_end, &out.write_end, &err.write_end}) end->close();
+
+  CommandResult result;
+  std::string_view input = command.input;
+  const auto started = Clock::now();
+  const auto overdue = [&] { return command.deadline && Clock::now() - started > *command.deadline; };
+  while ((out.read_end.get() >= 0 || err.read_end.get() >= 0) && !overdue()) {
+    std::array<pollfd, 3> watched{
+        {{in.write_end.get(), POLLOUT, 0}, {out.read_end.get(), POLLIN, 0}, {err.read_end.get(), POLLIN, 0}}};
+    if (::poll(watched.data(), watched.size(), 200) <= 0) continue;
+    if (watched[0].revents != 0) feed(in.write_end, input);
+    if (watched[1].revents != 0) drain(out.read_end, result.out);
+    if (watched[2].revents != 0) drain(err.read_end, result.err);
+  }
+  in.write_end.close();
+
+  for (auto pause = std::chrono::microseconds(50);; pause = std::min(pause * 2, std::chrono::microseconds(50'000))) {
+    if (const auto status = reap(child)) {
+      result.status = *status;
+      return result;
+    }
+    if (overdue()) {
+      result.timed_out = true;
+      ::kill(-child, SIGKILL);
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+pid_t start_command(const Command& command, const std::filesystem::path& log, Session session) {
+  const Descriptor nothing("/dev/null", O_RDONLY);
+  const Descriptor output(log, O_WRONLY | O_CREAT | O_APPEND);
+  const pid_t child =
+      spawn(command, {nothing.get(), output.get(), output.get()}, session == Session::own ? POSIX_SPAWN_SETSID : 0);
+  if (child < 0) throw_errno("run", command.argv[0]);
+  return child;
+}
+
+std::optional<int> reap(pid_t child) {
+  int status = 0;
+  const pid_t ended = ::waitpid(child, &status, WNOHANG);
+  if (ended < 0) throw_errno("wait for", "a child process");
+  if (ended == 0) return std::nullopt;
+  return shell_status(status);
+}
+
+int shell_status(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
+
+}  // namespace stint::host

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "support/text.hpp"
+
+namespace stint::host {
+
+// A program and its arguments. No shell reads them.
+struct Command {
+  Strings argv;
+  std::string input;
+  // Inherited variables are left out if NAME=VALUE starts with one of `drop` and with none of `keep`.
+  Strings drop;
+  Strings keep;
+  Strings set;  // NAME=VALUE
+  std::optional<std::chrono::seconds> deadline = std::chrono::seconds(60);
+};
+
+struct CommandResult {
+  int status = 0;  // As a shell gives it: 128 + N for signal N, and 127 if it could not start.
+  bool timed_out = false;
+  std::string out;
+  std::string err;
+  [[nodiscard]] bool ok() const { return status == 0 && !timed_out; }
+};
+
+// Waits for the command. It has a process group of its own, so a Ctrl-C at the terminal does not cut it short.
+CommandResult run_command(const Command& command);
+
+enum class Session { same, own };
+
+// Starts the command with no input and its output appended to `log`. The caller reaps it.
+pid_t start_command(const Command& command, const std::filesystem::path& log, Session session);
+
+// The status of a child that has ended, or nothing while it runs.
+std::optional<int> reap(pid_t child);
+// A status from waitpid, as a shell gives it.
+int shell_status(int wait_status);
+
+}  // namespace stint::host

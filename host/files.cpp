@@ -1,0 +1,192 @@
+#include "host/files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <memory>
+
+#include "host/descriptor.hpp"
+#include "host/machine.hpp"
+
+namespace stint::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_absence() { return errno == ENOENT || errno == ENOTDIR; }
+
+std::optional<Descriptor> open_if_present(const Path& path) {
+  const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd >= 0) return Descriptor(fd, path);
+  if (!is_absence()) throw_errno("read", path);
+  return std::nullopt;
+}
+
+std::string read_rest(const Descriptor& file) {
+  std::string content;
+  std::array<char, 16384> buffer{};
+  while (const auto count = file.read(buffer)) content.append(buffer.data(), count);
+  return content;
+}
+
+// A hidden file beside its final place, removed unless it has been renamed there.
+class Draft {
+ public:
+  explicit Draft(const Path& target) : path_(target.parent_path() / (".stint-" + random_hex(12))) {
+    make_folder(target.parent_path());
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() { ::unlink(path_.c_str()); }
+
+  [[nodiscard]] const Path& path() const { return path_; }
+
+  void fill(std::string_view content, Durability durability) const {
+    Descriptor file(path_, O_WRONLY | O_CREAT | O_EXCL);
+    file.write(content);
+    if (durability == Durability::synced) file.sync();
+    file.close();
+  }
+
+  void rename_to(const Path& target, Durability durability) const {
+    if (::rename(path_.c_str(), target.c_str()) != 0) throw_errno("write", target);
+    if (durability == Durability::synced) sync_folder(target.parent_path());
+  }
+
+ private:
+  Path path_;
+};
+
+std::string escape_glob(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    if (std::string_view("*?[]\\").find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c;
+  }
+  return escaped;
+}
+
+}  // namespace
+
+std::optional<std::string> read_file(const Path& path) {
+  const auto file = open_if_present(path);
+  if (!file) return std::nullopt;
+  return read_rest(*file);
+}
+
+std::string read_tail(const Path& path, int lines) {
+  constexpr off_t kMostBytes = 16384;
+  const auto file = open_if_present(path);
+  if (!file) return {};
+  ::lseek(file->get(), std::max<off_t>(0, ::lseek(file->get(), 0, SEEK_END) - kMostBytes), SEEK_SET);
+  auto all = split(trim(read_rest(*file), "\n"), '\n');
+  all.erase(all.begin(), all.end() - std::min<std::ptrdiff_t>(lines, std::ssize(all)));
+  return join(all, "\n");
+}
+
+void write_file(const Path& path, std::string_view content, Durability durability) {
+  const Draft draft(path);
+  draft.fill(content, durability);
+  draft.rename_to(path, durability);
+}
+
+bool create_file(const Path& path, std::string_view content) {
+  const Draft draft(path);
+  draft.fill(content, Durability::synced);
+  if (::link(draft.path().c_str(), path.c_str()) != 0) {
+    if (errno != EEXIST) throw_errno("write", path);
+    // NFS repeats a request whose answer was lost, and then reports our own link as taken.
+    if (fs::hard_link_count(draft.path()) < 2) return false;
+  }
+  sync_folder(path.parent_path());
+  return true;
+}
+
+void make_folder(const Path& path) {
+  std::error_code unknown;
+  if (path.empty() || fs::is_directory(path, unknown)) return;
+  make_folder(path.parent_path());
+  if (::mkdir(path.c_str(), 0777) == 0) {
+    sync_folder(path.parent_path());
+  } else if (errno != EEXIST || !fs::is_directory(path, unknown)) {
+    throw_errno("make the folder", path);
+  }
+}
+
+void sync_folder(const Path& path) { Descriptor(path.empty() ? "." : path, O_RDONLY | O_DIRECTORY).sync(); }
+
+Strings list_folder(const Path& path) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
+  if (!folder && is_absence()) return {};
+  if (!folder) throw_errno("list", path);
+  Strings names;
+  for (;;) {
+    errno = 0;
+    const dirent* entry = ::readdir(folder.get());
+    if (entry == nullptr) break;
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  if (errno != 0) throw_errno("list", path);
+  std::ranges::sort(names);
+  return names;
+}
+
+void remove_file(const Path& path) {
+  if (::unlink(path.c_str()) != 0 && !is_absence()) throw_errno("remove", path);
+}
+
+std::optional<FileStamp> stamp_of(const Path& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 && !is_absence()) throw_errno("look at", path);
+  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  return FileStamp{status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec, status.st_ino};
+}
+
+Strings glob_files(const Path& base, const std::string& pattern) {
+  const auto prefix = pattern.starts_with('/') ? "" : (base / "").string();
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
+  // A folder that fails to list must not read as empty: its files would later pass for new.
+  const auto is_fatal = [](const char*, int error) {
+    return error == ENOENT || error == ENOTDIR || error == EACCES ? 0 : 1;
+  };
+  const int status = ::glob((escape_glob(prefix) + pattern).c_str(), GLOB_NOSORT, is_fatal, &found);
+  if (status != 0 && status != GLOB_NOMATCH) throw_errno("list", prefix + pattern);
+  Strings files;
+  for (const std::string_view match : std::span(found.gl_pathv, found.gl_pathc)) {
+    if (stamp_of(match)) files.emplace_back(match.substr(prefix.size()));
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+void copy_whole(const Path& from, const Path& to) {
+  const Draft draft(to);
+  fs::copy_file(from, draft.path());
+  Descriptor(draft.path(), O_RDONLY).sync();
+  draft.rename_to(to, Durability::synced);
+}
+
+Path move_aside(const Path& from, const Path& to) {
+  make_folder(to.parent_path());
+  Path target = to;
+  for (int n = 1; fs::exists(fs::symlink_status(target)); ++n) target = fmt::format("{}.{}", to.string(), n);
+  if (::rename(from.c_str(), target.c_str()) == 0) return target;
+  if (errno != EXDEV) throw_errno("move", from);
+  if (fs::is_symlink(from)) {
+    fs::copy_symlink(from, target);
+  } else {
+    copy_whole(from, target);
+  }
+  remove_file(from);
+  return target;
+}
+
+}  // namespace stint::host

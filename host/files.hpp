@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/text.hpp"
+
+// Files of this machine. Absence is an answer; any other error throws a Failure that names the file.
+namespace stint::host {
+
+using Path = std::filesystem::path;
+
+enum class Durability {
+  synced,  // Survives a power cut.
+  cached   // For hints, whose loss costs only time.
+};
+
+// What tells a rewritten file from an untouched one without reading it.
+struct FileStamp {
+  std::int64_t size = 0;
+  std::int64_t modified_ns = 0;
+  std::uint64_t inode = 0;
+  bool operator==(const FileStamp&) const = default;
+};
+
+std::optional<std::string> read_file(const Path& path);
+// The last lines of a file, reading only its end.
+std::string read_tail(const Path& path, int lines);
+
+// Readers see the old content or the new, never a part. Missing folders are made.
+void write_file(const Path& path, std::string_view content, Durability durability = Durability::synced);
+// The same, but of several callers on any nodes only one gets true, and the file is never replaced.
+bool create_file(const Path& path, std::string_view content);
+
+void make_folder(const Path& path);
+void sync_folder(const Path& path);
+// Sorted names, without those that start with a dot.
+Strings list_folder(const Path& path);
+void remove_file(const Path& path);
+
+// Follows links. Empty unless the path leads to a regular file.
+std::optional<FileStamp> stamp_of(const Path& path);
+// The sorted regular files that a shell pattern matches, as the pattern spells them. A relative one starts in `base`.
+Strings glob_files(const Path& base, const std::string& pattern);
+
+// `to` appears whole and synced, or not at all.
+void copy_whole(const Path& from, const Path& to);
+// Works across file systems, and never replaces `to`: a name that is taken gets a number. Returns the name used.
+Path move_aside(const Path& from, const Path& to);
+
+}  // namespace stint::host

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "host/command.hpp"
+#include "host/files.hpp"
+
+namespace stint::host {
+
+// A machine that runs Slurm's commands and holds a campaign's records.
+// Each method means what the function of the same name in command.hpp or files.hpp does.
+class Host {
+ public:
+  virtual ~Host() = default;
+  virtual CommandResult run_command(const Command& command) = 0;
+  virtual std::optional<std::string> read_file(const Path& path) = 0;
+  virtual void write_file(const Path& path, std::string_view content, Durability durability) = 0;
+  virtual bool create_file(const Path& path, std::string_view content) = 0;
+  virtual void make_folder(const Path& path) = 0;
+  virtual Strings list_folder(const Path& path) = 0;
+  virtual void remove_file(const Path& path) = 0;
+  virtual std::optional<FileStamp> stamp_of(const Path& path) = 0;
+  virtual std::string read_tail(const Path& path, int lines) = 0;
+};
+
+class LocalHost : public Host {
+ public:
+  CommandResult run_command(const Command& command) override { return host::run_command(command); }
+  std::optional<std::string> read_file(const Path& path) override { return host::read_file(path); }
+  void write_file(const Path& path, std::string_view content, Durability durability) override {
+    host::write_file(path, content, durability);
+  }
+  bool create_file(const Path& path, std::string_view content) override { return host::create_file(path, content); }
+  void make_folder(const Path& path) override { host::make_folder(path); }
+  Strings list_folder(const Path& path) override { return host::list_folder(path); }
+  void remove_file(const Path& path) override { host::remove_file(path); }
+  std::optional<FileStamp> stamp_of(const Path& path) override { return host::stamp_of(path); }
+  std::string read_tail(const Path& path, int lines) override { return host::read_tail(path, lines); }
+};
+
+}  // namespace stint::host

@@ -1,0 +1,84 @@
+#include "host/machine.hpp"
+
+#include <pwd.h>
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <random>
+
+#include "host/descriptor.hpp"
+
+namespace stint::host {
+
+namespace fs = std::filesystem;
+
+Time now() {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch())
+      .count();
+}
+
+std::string host_name() {
+  utsname names{};
+  ::uname(&names);
+  return names.nodename;
+}
+
+std::string user_name() {
+  const passwd* entry = ::getpwuid(::getuid());
+  return entry != nullptr ? entry->pw_name : std::to_string(::getuid());
+}
+
+std::string random_hex(int digits) {
+  thread_local std::mt19937_64 generator = [] {
+    std::random_device device;
+    std::seed_seq seed{device(), device(), device(), device()};
+    return std::mt19937_64(seed);
+  }();
+  std::string text;
+  for (int i = 0; i < digits; ++i) text += "0123456789abcdef"[generator() % 16];
+  return text;
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+Strings environment() {
+  Strings variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
+  return variables;
+}
+
+std::string environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+fs::path own_executable() { return fs::read_symlink("/proc/self/exe"); }
+
+std::optional<fs::path> find_program(const std::string& name, const Strings& more_folders) {
+  auto folders = words(environment_value("PATH"), ":");
+  folders.insert(folders.end(), more_folders.begin(), more_folders.end());
+  for (const auto& folder : folders) {
+    const auto candidate = fs::path(folder) / name;
+    if (::access(candidate.c_str(), X_OK) == 0 && !fs::is_directory(candidate)) return fs::absolute(candidate);
+  }
+  return std::nullopt;
+}
+
+TemporaryFolder::TemporaryFolder() {
+  auto name = (fs::temp_directory_path() / "stint-XXXXXX").string();
+  if (::mkdtemp(name.data()) == nullptr) throw_errno("make the folder", name);
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace stint::host

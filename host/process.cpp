@@ -1,0 +1,109 @@
+#include "host/process.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "host/files.hpp"
+#include "support/error.hpp"
+
+namespace stint::host {
+namespace {
+
+struct Entry {
+  Process process;
+  pid_t parent;
+};
+
+std::string read_proc(pid_t pid, std::string_view file) {
+  try {
+    return read_file(fmt::format("/proc/{}/{}", pid, file)).value_or("");
+  } catch (const Failure&) {
+    return {};  // It ended meanwhile, or is another user's.
+  }
+}
+
+std::optional<Entry> entry_of(pid_t pid) {
+  // Fields are counted from the state, which follows the name; the name may itself hold blanks and brackets.
+  constexpr std::size_t kParent = 1;
+  constexpr std::size_t kStartTime = 19;
+  const auto text = read_proc(pid, "stat");
+  const auto fields = words(std::string_view(text).substr(text.rfind(')') + 1));
+  if (fields.size() <= kStartTime || fields[0] == "Z" || fields[0] == "X") return std::nullopt;
+  return Entry{{pid, parse_integer(fields[kStartTime]).value_or(0)},
+               static_cast<pid_t>(parse_integer(fields[kParent]).value_or(0))};
+}
+
+std::vector<Entry> all_entries() {
+  std::vector<Entry> entries;
+  for (const auto& name : list_folder("/proc")) {
+    const auto pid = parse_integer(name);
+    if (const auto entry = pid ? entry_of(static_cast<pid_t>(*pid)) : std::nullopt) entries.push_back(*entry);
+  }
+  return entries;
+}
+
+Strings nul_separated(pid_t pid, std::string_view file) {
+  auto items = split(read_proc(pid, file), '\0');
+  items.pop_back();
+  return items;
+}
+
+}  // namespace
+
+std::optional<Process> live_process(pid_t pid) {
+  const auto entry = entry_of(pid);
+  if (!entry) return std::nullopt;
+  return entry->process;
+}
+
+bool is_alive(const Process& process) { return live_process(process.pid) == process; }
+
+void send_signal(const Process& process, int signal) {
+  if (is_alive(process)) ::kill(process.pid, signal);
+}
+
+std::vector<Process> children_of(pid_t parent) {
+  std::vector<Process> children;
+  for (const auto& entry : all_entries()) {
+    if (entry.parent == parent) children.push_back(entry.process);
+  }
+  return children;
+}
+
+std::vector<Process> processes_marked(const std::string& variable) {
+  std::vector<Process> marked;
+  for (const auto& entry : all_entries()) {
+    const auto variables = nul_separated(entry.process.pid, "environ");
+    if (entry.process.pid != ::getpid() && std::ranges::find(variables, variable) != variables.end())
+      marked.push_back(entry.process);
+  }
+  return marked;
+}
+
+bool handles_signal(pid_t pid, int signal) {
+  // srun, for one, blocks the signals that it forwards, and waits for them on a thread.
+  return std::ranges::any_of(words(read_proc(pid, "status"), "\n"), [&](const std::string& line) {
+    if (!line.starts_with("SigCgt:") && !line.starts_with("SigBlk:")) return false;
+    return ((std::strtoull(line.c_str() + line.find(':') + 1, nullptr, 16) >> (signal - 1)) & 1U) != 0;
+  });
+}
+
+std::vector<Process> descendants_of(pid_t ancestor) {
+  std::multimap<pid_t, Process> children;
+  for (const auto& entry : all_entries()) children.emplace(entry.parent, entry.process);
+  std::vector<Process> found;
+  const auto adopt_children_of = [&](pid_t parent) {
+    while (auto child = children.extract(parent)) found.push_back(child.mapped());
+  };
+  adopt_children_of(ancestor);
+  for (std::size_t next = 0; next < found.size();) adopt_children_of(found[next++].pid);
+  return found;
+}
+
+Strings arguments_of(pid_t pid) { return nul_separated(pid, "cmdline"); }
+
+}  // namespace stint::host

@@ -1,0 +1,2 @@
+stint_layer(slurm_adapter USES host)
+add_subdirectory(sandbox)

@@ -1,0 +1,94 @@
+#include "slurm_adapter/client.hpp"
+
+#include <fmt/core.h>
+
+namespace stint::slurm {
+namespace {
+
+constexpr const char* kQueueFormat = "--format=%i|%T|%r|%j";
+
+std::string after_any(const Strings& ids) { return ids.empty() ? "" : "afterany:" + join(ids, ":"); }
+
+std::string batch_script(const Submission& submission) {
+  // With --export=NONE among a user's directives, ranks would otherwise lose what the script exports.
+  auto script = fmt::format("#!/bin/bash\n{}export SLURM_EXPORT_ENV=ALL\nexec", directives(submission.request));
+  for (const auto& argument : submission.argv) script.append(" ").append(shell_quote(argument));
+  return script + '\n';
+}
+
+}  // namespace
+
+Strings after_setup(const std::string& setup, Strings argv) {
+  const auto script =
+      fmt::format("{{ {}\n}} </dev/null >&2 || {{ echo 'EXPORT failed' >&2; exit 2; }}\nexec \"$@\"", setup);
+  argv.insert(argv.begin(), {"bash", "-c", script, "bash"});
+  return argv;
+}
+
+host::CommandResult Client::run(Strings argv, std::string input) {
+  // SBATCH_* beats #SBATCH, SQUEUE_* and SCANCEL_* hide jobs, and an enclosing job's SLURM_* breaks srun.
+  return host_.run_command({.argv = std::move(argv),
+                            .input = std::move(input),
+                            .drop = {"SBATCH_", "SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SCONTROL_", "SLURM_"},
+                            .keep = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_MPI_TYPE="}});
+}
+
+host::CommandResult Client::sbatch(const Submission& submission, const std::string& mode) {
+  const auto log = replace_all(submission.log.string(), "%", "%%");
+  Strings argv{"sbatch",
+               mode,
+               "--no-requeue",
+               "--job-name=" + submission.name,
+               "--output=" + log,
+               "--error=" + log,
+               "--open-mode=append",
+               "--chdir=" + submission.log.parent_path().string()};
+  if (!submission.after.empty()) argv.push_back("--dependency=" + after_any(submission.after));
+  if (!submission.avoid.empty()) argv.push_back("--exclude=" + join(submission.avoid, ","));
+  if (!submission.setup.empty()) argv = after_setup(submission.setup, std::move(argv));
+  return run(std::move(argv), batch_script(submission));
+}
+
+SubmitReply Client::submit(const Submission& submission) { return read_submit_reply(sbatch(submission, "--parsable")); }
+
+SubmitReply Client::test(const Submission& submission) {
+  const auto result = sbatch(submission, "--test-only");
+  return result.ok() ? SubmitReply{.answer = Answer::accepted} : read_submit_reply(result);
+}
+
+std::optional<std::vector<QueueEntry>> Client::queue() {
+  const auto result = run({"squeue", "--me", "--all", "--noheader", "--states=all", kQueueFormat});
+  if (!result.ok() || contains(result.err, "squeue: error")) return std::nullopt;
+  return parse_queue(result.out);
+}
+
+std::optional<std::vector<QueueEntry>> Client::look_up(const std::string& id) {
+  const auto result = run({"squeue", "--jobs=" + id, "--noheader", "--states=all", kQueueFormat});
+  if (!result.ok() && !contains(result.err, "Invalid job id")) return std::nullopt;
+  return parse_queue(result.out);
+}
+
+std::vector<QueueEntry> Client::history(const Strings& ids) {
+  return parse_queue(run({"sacct", "--jobs=" + join(ids, ","), "--allocations", "--noheader", "--parsable2",
+                          "--format=JobID,State,ExitCode,JobName"})
+                         .out);
+}
+
+std::vector<Partition> Client::partitions() {
+  return parse_partitions(run({"sinfo", "--all", "--noheader", "--format=%P|%l"}).out);
+}
+
+bool Client::cancel_pending(const Strings& ids) {
+  Strings argv{"scancel", "--quiet", "--state=PENDING"};
+  argv.insert(argv.end(), ids.begin(), ids.end());
+  const auto result = run(std::move(argv));
+  return result.ok() || contains(result.err, "Invalid job id") || contains(result.err, "already complet");
+}
+
+bool Client::retie(const std::string& id, const Strings& after) {
+  const auto result = run({"scontrol", "update", "JobId=" + id, "Dependency=" + after_any(after)});
+  return result.ok() || contains(result.err, "no longer pending") || contains(result.err, "already finished") ||
+         contains(result.err, "Invalid job id");
+}
+
+}  // namespace stint::slurm

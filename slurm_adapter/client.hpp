@@ -1,0 +1,52 @@
+#pragma once
+
+#include "host/host.hpp"
+#include "slurm_adapter/directives.hpp"
+#include "slurm_adapter/replies.hpp"
+
+namespace stint::slurm {
+
+struct Submission {
+  std::string name;
+  Request request;
+  Strings argv;       // What the job runs.
+  Strings after;      // Ids of the jobs that must end first, however they end.
+  Strings avoid;      // Nodes to keep off.
+  host::Path log;     // Its folder must exist.
+  std::string setup;  // The user's shell command to run before sbatch, in the same shell.
+};
+
+// A command line that runs the user's shell command and then, in the same shell, `argv`.
+Strings after_setup(const std::string& setup, Strings argv);
+
+// Slurm's commands on one host, each with a deadline and without the variables that would change their meaning.
+// A query that fails gives nothing, which is not the same as an empty answer.
+class Client {
+ public:
+  explicit Client(host::Host& host) : host_(host) {}
+
+  SubmitReply submit(const Submission& submission);
+  // Asks whether the submission would be accepted, and makes no job.
+  SubmitReply test(const Submission& submission);
+
+  // All of this user's jobs that the controller remembers.
+  std::optional<std::vector<QueueEntry>> queue();
+  // The same for one id: one entry, or none if the job is forgotten.
+  std::optional<std::vector<QueueEntry>> look_up(const std::string& id);
+  // What accounting remembers of these ids; none where there is no accounting.
+  std::vector<QueueEntry> history(const Strings& ids);
+  std::vector<Partition> partitions();
+
+  // Spares jobs that have started. Give the tail of a chain first: cancelling a job releases those behind it.
+  bool cancel_pending(const Strings& ids);
+  // Replaces a pending job's dependencies. True also if it is no longer pending.
+  bool retie(const std::string& id, const Strings& after);
+
+ private:
+  host::CommandResult run(Strings argv, std::string input = {});
+  host::CommandResult sbatch(const Submission& submission, const std::string& mode);
+
+  host::Host& host_;
+};
+
+}  // namespace stint::slurm

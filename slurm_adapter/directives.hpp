@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "support/text.hpp"
+
+namespace stint::slurm {
+
+// What one component of a job asks for. An empty field writes no line.
+struct Component {
+  std::string qos;
+  std::string partition;
+  std::string account;
+  std::string tasks;
+  std::string nodes;
+  std::string tasks_per_node;
+  std::string cpus_per_task;
+  std::string memory;
+  std::string memory_per_cpu;
+  std::string reservation;
+  bool exclusive = false;
+  bool x11 = false;
+  Strings own_lines;  // Whole lines, written last, so that they win.
+  bool operator==(const Component&) const = default;
+};
+
+// Two or more components make a heterogeneous job.
+struct Request {
+  std::int64_t seconds = 0;
+  std::vector<Component> components;
+};
+
+// The #SBATCH lines, each with its newline. Throws if a value could start a line of its own.
+std::string directives(const Request& request);
+
+}  // namespace stint::slurm

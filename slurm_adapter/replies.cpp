@@ -1,0 +1,160 @@
+#include "slurm_adapter/replies.hpp"
+
+#include <algorithm>
+
+#include "support/slurm_time.hpp"
+
+namespace stint::slurm {
+namespace {
+
+constexpr std::pair<std::string_view, Phase> kPhases[] = {{"PENDING", Phase::pending},
+                                                          {"REQUEUED", Phase::pending},
+                                                          {"REQUEUE_HOLD", Phase::pending},
+                                                          {"COMPLETING", Phase::completing},
+                                                          {"COMPLETED", Phase::completed},
+                                                          {"FAILED", Phase::failed},
+                                                          {"TIMEOUT", Phase::timeout},
+                                                          {"DEADLINE", Phase::cancelled},
+                                                          {"CANCELLED", Phase::cancelled},
+                                                          {"NODE_FAIL", Phase::node_fail},
+                                                          {"BOOT_FAIL", Phase::node_fail},
+                                                          {"PREEMPTED", Phase::preempted},
+                                                          {"OUT_OF_MEMORY", Phase::out_of_memory}};
+
+struct KnownError {
+  std::string_view text;
+  Answer answer;
+  std::string_view remedy;
+};
+
+// The first match wins. A full queue and an impossible request share the "violates accounting/QOS policy" text,
+// and only the limit's name on the line before it tells them apart.
+constexpr KnownError kErrors[] = {
+    {"Socket timed out", Answer::unclear},
+    {"Zero Bytes were transmitted", Answer::unclear},
+    {"Unexpected message received", Answer::unclear},
+    {"Unable to contact slurm controller (connect failure)", Answer::try_later},
+    {"Unable to contact slurm controller", Answer::unclear},
+    {"backup controller in standby", Answer::try_later},
+    {"Controller is in standby", Answer::try_later},
+    {"SubmitJob", Answer::try_later},
+    {"Resource temporarily unavailable", Answer::try_later},
+    {"temporarily unable to accept job", Answer::try_later},
+    {"Required partition not available", Answer::try_later},
+    {"Required node not available", Answer::try_later},
+    {"Requested nodes are busy", Answer::try_later},
+    {"System submissions disabled", Answer::try_later},
+    {"I/O error writing script", Answer::try_later},
+    {"Job dependency problem", Answer::try_later},
+    {"Protocol authentication error", Answer::try_later},
+    {"Invalid partition name", Answer::refused, "Set PARTITION to one that `sinfo -s` lists."},
+    {"Invalid account", Answer::refused, "Set the platform's PROJECT to an account that may use this partition."},
+    {"Invalid qos", Answer::refused, "QUEUE names a QOS, not a partition. Set it to one of yours, or use PARTITION."},
+    {"MaxWall", Answer::refused, "Lower WALLCLOCK, or choose a QUEUE with a longer limit."},
+    {"time limit is invalid", Answer::refused, "Lower WALLCLOCK, or choose a PARTITION with a longer limit."},
+    {"node configuration is not available", Answer::refused,
+     "Ask for no more cores, memory or devices than the partition's nodes have (`sinfo -Nl`)."},
+    {"More processors requested", Answer::refused, "Lower PROCESSORS or THREADS, or choose a larger PARTITION."},
+    {"Node count specification invalid", Answer::refused, "Lower NODES, or choose a larger PARTITION."},
+    {"configuration source", Answer::refused,
+     "Slurm is not set up here. Run on a login node, or start a private Slurm: eval \"$(stint sandbox up)\""},
+    {"Unable to process configuration file", Answer::refused, "Point SLURM_CONF at a running Slurm, or unset it."},
+    {"EXPORT failed", Answer::refused, "Correct the EXPORT command."},
+    {"cannot run sbatch", Answer::refused, "Put Slurm's commands on PATH."}};
+
+// "1234" or "1234;cluster", or the sentence that a site's wrapper may print in spite of --parsable.
+std::string find_job_id(std::string_view output) {
+  constexpr std::string_view kSentence = "Submitted batch job ";
+  std::string id;
+  for (std::string_view line : words(output, "\n")) {
+    if (line.starts_with(kSentence))
+      line = line.substr(kSentence.size(), line.find(' ', kSentence.size()) - kSentence.size());
+    if (line = line.substr(0, line.find(';')); is_digits(line)) id = line;
+  }
+  return id;
+}
+
+}  // namespace
+
+Phase phase_of(std::string_view state) {
+  const auto word = state.substr(0, state.find(' '));  // sacct prints "CANCELLED by 1234".
+  for (const auto& [name, phase] : kPhases) {
+    if (name == word) return phase;
+  }
+  return Phase::running;
+}
+
+std::vector<QueueEntry> parse_queue(std::string_view text) {
+  std::vector<QueueEntry> entries;
+  for (const auto& line : words(text, "\n")) {
+    const auto fields = split(line, '|');
+    if (fields.size() < 4 || !is_digits(fields[0].substr(0, 1))) continue;
+    // A heterogeneous job shows as "49+0", "49+1"; its first component stands for it.
+    const auto id = split(fields[0], '+');
+    if (id.size() > 1 && id[1] != "0") continue;
+    entries.push_back({id[0], phase_of(fields[1]), fields[2], join({fields.begin() + 3, fields.end()}, "|")});
+  }
+  return entries;
+}
+
+Phase cause_of(const QueueEntry& entry, std::string_view log) {
+  constexpr std::pair<std::string_view, Phase> kSigns[] = {
+      {"TimeLimit", Phase::timeout},           {"DUE TO TIME LIMIT", Phase::timeout},
+      {"NodeDown", Phase::node_fail},          {"DUE TO NODE FAILURE", Phase::node_fail},
+      {"DUE TO PREEMPTION", Phase::preempted}, {"DUE TO JOB REQUEUE", Phase::preempted}};
+  if (entry.phase == Phase::pending) return Phase::preempted;  // It ran, so it has been requeued.
+  if (entry.phase != Phase::completing) return entry.phase;
+  for (const auto& [sign, cause] : kSigns) {
+    if (entry.reason == sign || contains(log, sign)) return cause;
+  }
+  return Phase::cancelled;
+}
+
+std::string_view name_of(Phase phase) {
+  constexpr std::string_view kNames[] = {"pending", "running",   "completing", "completed", "failed",
+                                         "timeout", "cancelled", "node_fail",  "preempted", "out_of_memory"};
+  return kNames[static_cast<std::size_t>(phase)];
+}
+
+bool shows_out_of_memory(std::string_view log) {
+  return contains(log, "oom-kill event") || contains(log, "oom_kill event") || contains(log, ": Out Of Memory") ||
+         contains(log, "Exceeded job memory limit");
+}
+
+bool never_starts(std::string_view reason) {
+  constexpr std::string_view kParts[] = {
+      "PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints", "MaxWall",
+      "PerJobLimit",        "InvalidAccount",     "InvalidQOS",      "NotAllowed",     "NeverSatisfied"};
+  return std::ranges::any_of(kParts, [&](std::string_view part) { return contains(reason, part); });
+}
+
+SubmitReply read_submit_reply(const host::CommandResult& result) {
+  SubmitReply reply{.message = join(words(replace_all(result.err, "sbatch: error: ", ""), "\n"), "; ")};
+  if (result.ok()) {
+    reply.id = find_job_id(result.out);
+    if (!reply.id.empty()) reply.answer = Answer::accepted;
+    if (reply.id.empty()) reply.message = "sbatch printed no job id";
+    return reply;
+  }
+  if (result.timed_out || (result.status > 128 && result.status != 255)) {
+    reply.message = "sbatch was stopped before it answered";
+    return reply;
+  }
+  const auto* known = std::ranges::find_if(kErrors, [&](const auto& row) { return contains(result.err, row.text); });
+  const bool is_known = known != std::end(kErrors);
+  reply.answer = is_known ? known->answer : Answer::refused;
+  reply.remedy = is_known ? known->remedy : "Correct the job's resources; `stint inspect` shows its #SBATCH lines.";
+  return reply;
+}
+
+std::vector<Partition> parse_partitions(std::string_view text) {
+  std::vector<Partition> partitions;
+  for (const auto& line : words(text, "\n")) {
+    const auto fields = split(line, '|');
+    if (fields.size() != 2) continue;
+    partitions.push_back({std::string(trim(fields[0], "*")), fields[0].ends_with('*'), parse_slurm_time(fields[1])});
+  }
+  return partitions;
+}
+
+}  // namespace stint::slurm

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/command.hpp"
+
+// What Slurm's commands print, as values. Nothing here runs a command.
+namespace stint::slurm {
+
+enum class Phase {
+  pending,
+  running,  // Also any state that is not known here: to guess an ending could run a job twice.
+  completing,
+  completed,
+  failed,
+  timeout,
+  cancelled,
+  node_fail,
+  preempted,
+  out_of_memory
+};
+
+Phase phase_of(std::string_view state);
+inline bool has_ended(Phase phase) { return phase > Phase::completing; }
+
+struct QueueEntry {
+  std::string id;
+  Phase phase = Phase::pending;
+  std::string reason;
+  std::string name;
+};
+
+// Lines of "id|state|reason|name". Anything else, such as a site's banner, is passed over.
+std::vector<QueueEntry> parse_queue(std::string_view text);
+
+// Why a job ended or is ending, as far as its entry and the tail of its log say. `running` if it is not.
+Phase cause_of(const QueueEntry& entry, std::string_view log = {});
+// In lower case, such as "node_fail".
+std::string_view name_of(Phase phase);
+// Whether a log shows that the kernel killed a task for its memory.
+bool shows_out_of_memory(std::string_view log);
+
+// True for the reasons with which a job waits until somebody changes a limit.
+bool never_starts(std::string_view reason);
+
+enum class Answer {
+  accepted,
+  try_later,  // No job was made, and the same request may pass later.
+  refused,    // No job was made, and none will be until the user changes something.
+  unclear     // A job may have been made.
+};
+
+struct SubmitReply {
+  Answer answer = Answer::unclear;
+  std::string id;
+  std::string message;  // Slurm's own words.
+  std::string remedy;
+};
+
+SubmitReply read_submit_reply(const host::CommandResult& result);
+
+struct Partition {
+  std::string name;
+  bool is_default = false;
+  std::optional<std::int64_t> max_seconds;
+};
+
+// Lines of "name|time limit".
+std::vector<Partition> parse_partitions(std::string_view text);
+
+}  // namespace stint::slurm

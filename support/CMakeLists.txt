@@ -1,0 +1,1 @@
+stint_layer(support PUBLIC fmt::fmt nlohmann_json::nlohmann_json)

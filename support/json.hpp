@@ -1,0 +1,22 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <string>
+#include <string_view>
+
+namespace stint {
+
+using Json = nlohmann::json;
+
+// The text of a stored document, with its format version. File names and scripts need not be UTF-8, so each stray
+// byte B is written as the private character U+EF00+B, and load_document gives the byte back.
+std::string dump_document(Json document, int format);
+
+// Throws, naming `file`, if the text is damaged or its format is newer than `format`.
+Json load_document(std::string_view text, int format, std::string_view file);
+
+// Indented JSON for a command's output.
+std::string dump_output(const Json& value);
+
+}  // namespace stint

@@ -1,0 +1,26 @@
+#include "support/time.hpp"
+
+#include <fmt/chrono.h>
+
+namespace stint {
+
+std::string iso_time(Time time) {
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(time / kSecond)), time % kSecond);
+}
+
+std::string local_time(Time time) {
+  return fmt::format("{:%F %T}", fmt::localtime(static_cast<std::time_t>(time / kSecond)));
+}
+
+std::string clock_duration(std::int64_t seconds) {
+  return fmt::format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
+std::string spoken_duration(Time span) {
+  const auto seconds = (span + kSecond / 2) / kSecond;
+  if (seconds < 120) return fmt::format("{} s", seconds);
+  if (seconds < 7200) return fmt::format("{} min", seconds / 60);
+  return fmt::format("{} h {:02} min", seconds / 3600, seconds / 60 % 60);
+}
+
+}  // namespace stint

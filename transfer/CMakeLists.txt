@@ -1,0 +1,1 @@
+stint_layer(transfer USES host PRIVATE OpenSSL::Crypto)

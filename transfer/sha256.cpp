@@ -1,0 +1,74 @@
+#include "transfer/sha256.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <array>
+#include <future>
+#include <memory>
+
+#include "host/descriptor.hpp"
+#include "host/machine.hpp"
+#include "support/error.hpp"
+
+namespace stint::transfer {
+namespace {
+
+class Hasher {
+ public:
+  Hasher() { require(context_ ? EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) : 0); }
+  void add(std::string_view data) { require(EVP_DigestUpdate(context_.get(), data.data(), data.size())); }
+
+  std::string finish() {
+    std::array<unsigned char, 32> digest{};
+    require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
+    return fmt::format("{:02x}", fmt::join(digest, ""));
+  }
+
+ private:
+  static void require(int result) {
+    if (result != 1) throw Failure("OpenSSL cannot compute SHA-256 here. Check its configuration.");
+  }
+
+  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
+
+std::string hash_file(const host::Path& path, Reading reading, std::span<char> buffer, const std::atomic<bool>* stop) {
+  const host::Descriptor file(path, O_RDONLY);
+  if (reading != Reading::cached) file.sync();
+  if (reading == Reading::from_disk) ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+  Hasher hasher;
+  while (const auto count = file.read(buffer)) {
+    if (stop != nullptr && *stop) return {};
+    hasher.add({buffer.data(), count});
+  }
+  return hasher.finish();
+}
+
+}  // namespace
+
+std::string sha256_of_text(std::string_view text) {
+  Hasher hasher;
+  hasher.add(text);
+  return hasher.finish();
+}
+
+std::vector<std::string> sha256_of_files(const std::vector<host::Path>& paths, Reading reading,
+                                         const std::atomic<bool>* stop) {
+  std::vector<std::string> hashes(paths.size());
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    std::vector<char> buffer(paths.empty() ? 0 : std::size_t{1} << 20U);
+    for (auto i = next++; i < paths.size(); i = next++) hashes[i] = hash_file(paths[i], reading, buffer, stop);
+  };
+  std::vector<std::future<void>> helpers;
+  for (std::ptrdiff_t i = 1; i < std::min<std::ptrdiff_t>(host::usable_cores(), std::ssize(paths)); ++i) {
+    helpers.push_back(std::async(std::launch::async, work));
+  }
+  work();
+  for (auto& helper : helpers) helper.get();
+  return hashes;
+}
+
+}  // namespace stint::transfer
