@@ -2,11 +2,12 @@
 
 #include "host/command.hpp"
 #include "host/files.hpp"
+#include "host/machine.hpp"
 
 namespace stint::host {
 
 // A machine that runs Slurm's commands and holds a campaign's records.
-// Each method means what the function of the same name in command.hpp or files.hpp does.
+// Each method means what the function of the same name in this folder does.
 class Host {
  public:
   virtual ~Host() = default;
@@ -17,6 +18,7 @@ class Host {
   virtual void make_folder(const Path& path) = 0;
   virtual Strings list_folder(const Path& path) = 0;
   virtual void remove_file(const Path& path) = 0;
+  virtual std::string random_hex(int digits) = 0;
   virtual std::optional<FileStamp> stamp_of(const Path& path) = 0;
   virtual std::string read_tail(const Path& path, int lines) = 0;
 };
@@ -32,6 +34,7 @@ class LocalHost : public Host {
   void make_folder(const Path& path) override { host::make_folder(path); }
   Strings list_folder(const Path& path) override { return host::list_folder(path); }
   void remove_file(const Path& path) override { host::remove_file(path); }
+  std::string random_hex(int digits) override { return host::random_hex(digits); }
   std::optional<FileStamp> stamp_of(const Path& path) override { return host::stamp_of(path); }
   std::string read_tail(const Path& path, int lines) override { return host::read_tail(path, lines); }
 };

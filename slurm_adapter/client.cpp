@@ -62,8 +62,8 @@ std::optional<std::vector<QueueEntry>> Client::queue() {
   return parse_queue(result.out);
 }
 
-std::optional<std::vector<QueueEntry>> Client::look_up(const std::string& id) {
-  const auto result = run({"squeue", "--jobs=" + id, "--noheader", "--states=all", kQueueFormat});
+std::optional<std::vector<QueueEntry>> Client::look_up(const std::string& ids) {
+  const auto result = run({"squeue", "--jobs=" + ids, "--noheader", "--states=all", kQueueFormat});
   if (!result.ok() && !contains(result.err, "Invalid job id")) return std::nullopt;
   return parse_queue(result.out);
 }

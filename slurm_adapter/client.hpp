@@ -31,8 +31,8 @@ class Client {
 
   // All of this user's jobs that the controller remembers.
   std::optional<std::vector<QueueEntry>> queue();
-  // The same for one id: one entry, or none if the job is forgotten.
-  std::optional<std::vector<QueueEntry>> look_up(const std::string& id);
+  // The same for some ids, with commas between them. A job that is forgotten has no entry.
+  std::optional<std::vector<QueueEntry>> look_up(const std::string& ids);
   // What accounting remembers of these ids; none where there is no accounting.
   std::vector<QueueEntry> history(const Strings& ids);
   std::vector<Partition> partitions();

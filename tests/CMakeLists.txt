@@ -1,0 +1,23 @@
+find_package(Catch2 2 REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_subdirectory(simulation)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit-tests ${unit_sources})
+target_link_libraries(unit-tests PRIVATE stint_daemon stint_runner Catch2::Catch2WithMain rapidcheck)
+
+add_test(NAME unit COMMAND unit-tests)
+set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
+
+add_test(NAME simulation COMMAND simulate --seeds 2000)
+foreach(part claim guard token)
+  add_test(NAME simulation-catches-a-broken-${part} COMMAND simulate --seeds 2000 --break ${part})
+endforeach()
+
+# Debian's own, which sees the python3-* packages.
+find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
+set(pytest ${SYSTEM_PYTHON} -B -m pytest -q -p no:cacheprovider --bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+# Tests on Slurm mostly wait, so many run at once, and those that wait for a time limit share Slurm's 30 s tick.
+add_test(NAME system COMMAND ${pytest} -n 8 -m "not alone" ${CMAKE_CURRENT_SOURCE_DIR}/system)
+add_test(NAME demo COMMAND ${pytest} -m alone ${CMAKE_CURRENT_SOURCE_DIR}/system)

@@ -120,7 +120,9 @@ int run(const WorkflowArguments& workflow, const RunArguments& arguments) {
   const auto campaign = daemon::frozen_campaign(layout);
   daemon::require_slurm(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
+  // Both then show as failed writes.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   if (!arguments.once)
     say(fmt::format("stint: running {} in {}", count_of(campaign->graph.size(), "job"), shown(layout)));
   const auto show_event = [](const store::Event& event, const plan::Counts& counts) {

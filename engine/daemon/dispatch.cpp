@@ -121,9 +121,20 @@ bool Dispatcher::retie_and_cancel(const plan::Plan& plan) {
   if (!ids.empty() && !slurm_.cancel_pending(ids)) return put_off();
   if (!ids.empty())
     books_.log("cancelled_slots", std::nullopt, "cancelled slots that had nothing to take: " + join(ids, " "));
-  for (const SlotId id : plan.cancels) slots_.remove(id);
+  // One that had just started was spared. It still takes a place, so the plan no longer holds.
+  const auto left = ids.empty() ? std::vector<slurm::QueueEntry>{} : slurm_.look_up(join(ids, ","));
+  if (!left) return put_off();
   updates_not_before_ = 0;
-  return true;
+  bool plan_holds = true;
+  for (const SlotId id : plan.cancels) {
+    const bool has_started = std::ranges::any_of(*left, [&](const slurm::QueueEntry& entry) {
+      return entry.id == slots_.row(id).scheduler_id && entry.phase == slurm::Phase::running;
+    });
+    if (has_started) slots_.set_started(id);
+    if (!has_started) slots_.remove(id);
+    plan_holds = plan_holds && !has_started;
+  }
+  return plan_holds || put_off();
 }
 
 void Dispatcher::submit_all(const plan::Plan& plan) {

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "host/machine.hpp"
-
 namespace stint::daemon {
 
 using Phase = plan::Slot::Phase;
@@ -34,7 +32,7 @@ void Slots::load() {
 
 const store::SlotRow& Slots::add(SlotId id, const plan::Slot& slot, bool is_for_ready_job) {
   // Random, so that a rebuilt database cannot repeat the token of a slot that is still queued.
-  const auto token = fmt::format("{}-{}", campaign_id_, host::random_hex(10));
+  const auto token = fmt::format("{}-{}", campaign_id_, books_.world.host.random_hex(10));
   books_.state.slots[id] = slot;
   books_.state.next_slot = id + 1;
   books_.world.store.put_fact("next_slot", std::to_string(id + 1));

@@ -13,6 +13,7 @@ class Slots {
   // Gives the slot its token. Nothing may be submitted until that is committed.
   const store::SlotRow& add(SlotId id, const plan::Slot& slot, bool is_for_ready_job);
   void set_submitted(SlotId id, const std::string& scheduler_id);
+  void set_started(SlotId id) { books_.state.slots.at(id).phase = plan::Slot::Phase::running; }
   void set_after(SlotId id, const std::vector<SlotId>& after);
   void set_missed(SlotId id, bool was_missed);
   // It still counts against limits for a moment, as it does in Slurm.

@@ -74,7 +74,10 @@ std::optional<Watch::Queue> Watch::ask_slurm() {
   if (!entries) return std::nullopt;
   const auto add = [&](const std::vector<slurm::QueueEntry>& found) {
     for (const auto& entry : found) {
-      if (const auto token = slots_.token_in(entry.name)) queue.emplace(*token, entry);
+      const auto token = slots_.token_in(entry.name);
+      if (!token) continue;
+      // Should Slurm have made two jobs of one sbatch, the slot lives for as long as either does.
+      if (auto& known = queue.emplace(*token, entry).first->second; slurm::has_ended(known.phase)) known = entry;
     }
   };
   add(*entries);
@@ -108,7 +111,7 @@ void Watch::poll() {
 
 void Watch::follow(SlotId id, const Queue& queue) {
   const auto& row = slots_.row(id);
-  auto& slot = books_.state.slots.at(id);
+  const auto& slot = books_.state.slots.at(id);
   const auto found = queue.find(row.token);
   if (found == queue.end()) {
     // One look can miss a job that Slurm is about to show.
@@ -124,7 +127,7 @@ void Watch::follow(SlotId id, const Queue& queue) {
   }
   if (slurm::has_ended(entry.phase)) return end_slot(id, fmt::format("it ended as {}", name_of(entry.phase)), false);
   if (entry.phase != slurm::Phase::pending && slot.phase == Phase::pending) {
-    slot.phase = Phase::running;
+    slots_.set_started(id);
     books_.refresh_lane_from(slot.first);  // In case its note was lost.
   }
   const auto& section = books_.campaign.workflow.sections[books_.graph.section_of(slot.first)].name;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/records/codec.hpp"
-#include "host/machine.hpp"
 #include "support/error.hpp"
 #include "support/names.hpp"
 
@@ -17,7 +16,7 @@ constexpr const char* kSeal = "seal.json";
 constexpr const char* kWithdrawal = "withdrawn.json";
 constexpr const char* kVerdict = "verdict.json";
 constexpr const char* kCheckpoint = "checkpoint.json";
-constexpr std::string_view kMarks[] = {"progressed", "finished", "answered"};
+constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back"};
 constexpr std::string_view kMoments[] = {"before", "exit"};
 
 void complete_attempt(History& history, const Seal& seal) {
@@ -53,6 +52,7 @@ History Ledger::history(const std::string& job) {
     Attempt attempt{.number = number,
                     .claim = read<Claim>(folder / file("claim")).value_or(Claim{}),
                     .has_started_script = has(file(kMoments[index_of(Moment::before)])),
+                    .has_rolled_back = has(file(kMarks[index_of(Mark::rolled_back)])),
                     .has_progressed = has(file(kMarks[index_of(Mark::progressed)])),
                     .is_answered = has(file(kMarks[index_of(Mark::answered)]))};
     if (has(file("end"))) attempt.ending = read<Ending>(folder / file("end"));
@@ -145,7 +145,7 @@ void Ledger::put_verdict(const std::string& job, const Verdict& verdict) {
 }
 
 std::string Ledger::post(const Note& note) {
-  auto name = note.slot + "." + host::random_hex(8);
+  auto name = note.slot + "." + host_.random_hex(8);
   host_.write_file(layout.inbox() / name, encode(note), Durability::cached);
   return name;
 }

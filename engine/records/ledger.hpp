@@ -12,7 +12,7 @@
 namespace stint::records {
 
 // Facts about an attempt that need no more than a file's name.
-enum class Mark { progressed, finished, answered };
+enum class Mark { progressed, finished, answered, rolled_back };
 
 // The points at which an attempt lists its job's files.
 enum class Moment { before, exit };

@@ -171,6 +171,7 @@ struct Attempt {
   std::optional<Ending> ending;
   int steps = 0;
   bool has_started_script = false;
+  bool has_rolled_back = false;
   bool has_progressed = false;
   bool is_answered = false;  // The daemon has dealt with its bad inputs.
 };

@@ -93,8 +93,7 @@ class AttemptRun {
       return seal(std::move(*files));
     }
     const auto checkpoint = claimed_.history.attempts.empty() ? std::nullopt : workspace_.resume(claimed_.parents);
-    workspace_.roll_back(claimed_.history);
-    if (auto bad = workspace_.guard_inputs(); !bad.empty()) {
+    if (auto bad = workspace_.prepare(claimed_.history); !bad.empty()) {
       auto detail =
           fmt::format("its input {} is missing or differs from the seal of {}", bad[0].found.path, bad[0].job);
       return {
@@ -184,7 +183,7 @@ class AttemptRun {
     // Slurm's TERM may hit the first squeue too.
     for (int tries = 0; !slot_.slurm_id.empty() && !entries && tries < 2; ++tries)
       entries = slurm::Client(site_.host()).look_up(slot_.slurm_id);
-    const bool is_known = entries && !entries->empty() && entries->front().name.ends_with(slot_.token);
+    const bool is_known = entries && !entries->empty();
     if (!site_.is_stopping() && (!is_known || entries->front().phase == slurm::Phase::running)) return std::nullopt;
     const bool is_ending = is_known && entries->front().phase != slurm::Phase::running;
     const auto entry = is_ending ? entries->front() : slurm::QueueEntry{.phase = slurm::Phase::completing};

@@ -49,7 +49,9 @@ class SlotRun {
     if (!order) return Empty{job_ + " has no orders yet", job_ != slot_.first_job};
 
     auto history = ledger_.history(job_);
-    if (!history.seal && !history.attempts.empty()) {
+    // Another attempt can come and go during the wait.
+    for (std::size_t outlasted = 0; !history.seal && outlasted < history.attempts.size();) {
+      outlasted = history.attempts.size();
       if (!outlast(history.attempts.back(), order->budget)) return Empty{"another slot still has " + job_};
       history = ledger_.history(job_);
     }

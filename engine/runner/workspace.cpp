@@ -145,7 +145,10 @@ void Workspace::quarantine(const std::string& path) {
 bool Workspace::restore(const FileRecord& file, const host::Path& folder) {
   auto copy = file;
   copy.path = folder / file.sha256;
-  if (!damaged({copy}).empty()) return false;
+  if (!damaged({copy}).empty()) {
+    site_.host().remove_file(copy.path);  // Or it would pass for a copy later.
+    return false;
+  }
   if (look_at(file.path)) quarantine(file.path);
   site_.copy_whole(copy.path, file.path);
   say(fmt::format("restored {} from its kept copy", file.path));
@@ -173,10 +176,12 @@ std::optional<records::Checkpoint> Workspace::resume(const std::vector<records::
   return checkpoint;
 }
 
-void Workspace::roll_back(const records::History& history) {
+void Workspace::roll_back(const records::History& history, const Files& intact_inputs) {
   const auto newest_first = std::views::reverse(history.attempts);
-  const auto last = std::ranges::find_if(newest_first, &records::Attempt::has_started_script);
-  if (last == newest_first.end()) return;
+  const auto last = std::ranges::find_if(newest_first, [](const records::Attempt& attempt) {
+    return attempt.has_started_script || attempt.has_rolled_back;
+  });
+  if (last == newest_first.end() || !last->has_started_script) return;
   Files left;
   if (history.withdrawal && history.withdrawal->seal.attempt >= last->number) {
     // Later jobs have run since, and a wide glob would match their files too.
@@ -185,12 +190,13 @@ void Workspace::roll_back(const records::History& history) {
     left = changed_since(declared_files(), before->files);
   }
   for (const auto& file : left) {
-    if (!resumed_.contains(file.path) && look_at(file.path)) quarantine(file.path);
+    if (!resumed_.contains(file.path) && find(intact_inputs, file.path) == nullptr && look_at(file.path))
+      quarantine(file.path);
   }
+  if (resumed_.empty()) ledger_.mark(order_.job, attempt_, records::Mark::rolled_back);
 }
 
-std::vector<records::BadInput> Workspace::guard_inputs() {
-  std::map<std::string, records::BadInput> sealed_by;
+Files Workspace::guarded_inputs(std::map<std::string, records::BadInput>& sealed_by) {
   Files inputs;
   for (const auto& guard : std::views::reverse(order_.guards)) {
     const auto seal = ledger_.seal(guard.job);
@@ -202,8 +208,20 @@ std::vector<records::BadInput> Workspace::guard_inputs() {
         inputs.push_back(file);
     }
   }
+  return by_path(std::move(inputs));
+}
+
+std::vector<records::BadInput> Workspace::prepare(const records::History& history) {
+  std::map<std::string, records::BadInput> sealed_by;
+  const auto inputs = guarded_inputs(sealed_by);
+  const auto damaged_inputs = by_path(damaged(inputs));
+  // A parent that has run again may have written the very file that this job overwrites.
+  auto intact = inputs;
+  std::erase_if(intact, [&](const FileRecord& file) { return find(damaged_inputs, file.path) != nullptr; });
+  roll_back(history, intact);
+
   std::vector<records::BadInput> bad;
-  for (const auto& file : damaged(inputs)) {
+  for (const auto& file : damaged_inputs) {
     if (restore(file, kept_folder(order_.job))) continue;
     bad.push_back(sealed_by[file.path]);
     bad.back().found = look_at(file.path).value_or(FileRecord{file.path});

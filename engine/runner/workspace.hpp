@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "engine/records/ledger.hpp"
@@ -29,13 +30,12 @@ class Workspace {
   // Throws InvalidOutput for a file that is not whole, or changes meanwhile.
   void hash(Files& files);
 
-  // Puts back the files of an earlier attempt's checkpoint, which the next three then leave alone.
+  // Puts back the files of an earlier attempt's checkpoint, which the next two then leave alone.
   // Nothing if there is none that holds.
   std::optional<records::Checkpoint> resume(const std::vector<records::SealRef>& parents);
-  // Moves what earlier attempts left to quarantine.
-  void roll_back(const records::History& history);
-  // Holds the inputs against their seals, restores what it can, and copies those that the job may overwrite.
-  std::vector<records::BadInput> guard_inputs();
+  // Moves what earlier attempts left to quarantine, holds the inputs against their seals, restores those that it can,
+  // and copies those that the job may overwrite. Returns the inputs that are still wrong.
+  std::vector<records::BadInput> prepare(const records::History& history);
   // The declared files, less the checkpoint's: those count as this attempt's own.
   Files files_before();
 
@@ -49,6 +49,8 @@ class Workspace {
   [[nodiscard]] host::Path kept_folder(const std::string& job) const;
   [[nodiscard]] std::optional<records::FileRecord> look_at(const host::Path& path) const;
   Files matching(const std::string& pattern, bool is_restart);
+  void roll_back(const records::History& history, const Files& intact_inputs);
+  Files guarded_inputs(std::map<std::string, records::BadInput>& sealed_by);
   // The files that are missing, or whose content is not as recorded.
   Files damaged(const Files& files);
   bool restore(const records::FileRecord& file, const host::Path& folder);

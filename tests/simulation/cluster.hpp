@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+
+#include "tests/simulation/node.hpp"
+
+namespace stint::simulation {
+
+// Slurm as its commands show it, with the habits that make it hard to drive: late kills, lost answers, forgotten jobs.
+class Cluster {
+ public:
+  Cluster(World& world, Model& model);
+
+  host::CommandResult answer(const host::Command& command);
+  [[nodiscard]] bool is_idle() const;
+
+ private:
+  struct Job {
+    std::string id;
+    std::string name;
+    Strings argv;
+    Strings after;
+    std::string state = "PENDING";
+    std::string reason = "None";
+    std::string final_state;
+    Time ended = 0;
+    bool has_process = false;
+    std::unique_ptr<Node> node;
+    Timeline::Handle process;
+  };
+
+  host::CommandResult sbatch(const host::Command& command);
+  [[nodiscard]] host::CommandResult squeue(const std::string& only_id);
+  void add(const std::string& name, const Strings& argv, const Strings& after);
+  void tick();
+  void start(Job& job);
+  void disturb(Job& job);
+  void terminate(Job& job, const std::string& final_state, const std::string& reason);
+  void end(Job& job, const std::string& state);
+  Job* find(const std::string& id);
+  void check_limit();
+
+  World& world_;
+  Model& model_;
+  std::deque<Job> jobs_;
+  Time away_until_ = 0;
+  std::map<std::string, int> blows_;  // By member, so that no job's budget for them runs out.
+};
+
+}  // namespace stint::simulation

@@ -1,0 +1,130 @@
+#include "tests/simulation/node.hpp"
+
+#include "engine/runner/workspace.hpp"
+#include "support/error.hpp"
+#include "transfer/sha256.hpp"
+
+namespace stint::simulation {
+namespace {
+
+std::string variable(const runner::Launch& launch, const std::string& name) {
+  for (const auto& entry : launch.variables) {
+    if (entry.starts_with(name + "=")) return entry.substr(name.size() + 1);
+  }
+  return {};
+}
+
+}  // namespace
+
+void Node::set_heartbeat(Time interval, std::function<bool()> beat) {
+  beat_ = std::move(beat);
+  ++heartbeat_generation_;
+  if (beat_) beat_later(interval, heartbeat_generation_);
+}
+
+void Node::beat_later(Time interval, int generation) {
+  world_.timeline.after(interval, [this, interval, generation] {
+    if (generation != heartbeat_generation_) return;
+    try {
+      runner_has_term = !beat_() || runner_has_term;
+    } catch (const Failure& error) {
+      world_.trace(error.what());
+    }
+    beat_later(interval, generation);
+  });
+}
+
+Strings Node::glob_files(const host::Path& base, const std::string& pattern) {
+  return host_.stamp_of(base / pattern) ? Strings{pattern} : Strings{};
+}
+
+Strings Node::hash_files(const std::vector<host::Path>& paths) {
+  Strings hashes;
+  for (const auto& path : paths) {
+    sleep(world_.timeline.between(10, 500));
+    if (is_stopping()) throw runner::Stopped();
+    const auto* file = world_.find(path);
+    if (file == nullptr) throw Failure("cannot open {}", path.string());
+    // A blind guard takes a damaged file for the one that was sealed.
+    auto content = file->content;
+    if (world_.broken == Broken::guard && file->lost_byte != 0) content[0] = file->lost_byte;
+    hashes.push_back(transfer::sha256_of_text(content));
+  }
+  return hashes;
+}
+
+std::optional<std::string> Node::defect_of(const host::Path& path) {
+  // Only some damage shows, as only NetCDF files have a header to be held against.
+  const auto* file = world_.find(path);
+  return file != nullptr && file->content == "truncated" ? std::optional<std::string>("it is truncated") : std::nullopt;
+}
+
+void Node::copy_whole(const host::Path& from, const host::Path& to) {
+  const auto content = host_.read_file(from);
+  if (!content) throw Failure("cannot open {}", from.string());
+  host_.write_file(to, *content, host::Durability::synced);
+}
+
+host::Path Node::move_aside(const host::Path& from, const host::Path& to) {
+  world_.pause();
+  auto file = world_.files.extract(from);
+  if (!file) throw Failure("cannot move {}", from.string());
+  world_.files[to] = file.mapped();
+  return to;
+}
+
+void Node::remove_tree(const host::Path& path) {
+  world_.pause();
+  world_.files.erase(world_.files.lower_bound(path.native() + "/"), world_.files.lower_bound(path.native() + "0"));
+}
+
+bool Node::work_for(Time span) {
+  for (const auto until = now() + span; now() < until && !script_has_term && !runner_has_term;) sleep(kSecond / 2);
+  return !script_has_term && !runner_has_term;
+}
+
+int Node::script(const std::string& name, int attempt, bool resumes) {
+  auto& dice = world_.timeline;
+  const auto& job = model_.jobs.at(name);
+  const auto halfway = "/run/work/" + name + ".halfway";
+  const int status_on_term = dice.one_in(2) ? 0 : 143;
+  std::string inputs;
+  for (const auto& path : resumes ? Strings{halfway} : job.reads) inputs += host_.read_file(path).value_or("missing");
+  if (!work_for(dice.between(0, 2) * kSecond)) return status_on_term;
+  if (model_.takes_checkpoints && !resumes) {
+    host_.write_file(halfway, inputs, host::Durability::synced);
+    records::Ledger ledger(host_, model_.layout);
+    const auto order = ledger.order(name);
+    if (!order || ledger.has_ended(name, attempt)) return 1;
+    runner::Workspace(*this, ledger, *order, attempt).add_checkpoint({halfway});
+  }
+  for (const auto& [path, expected] : job.writes) host_.write_file(path, "half written", host::Durability::synced);
+  if (!work_for(world_.strikes(Fault::script_hangs, 12) ? 1000 * kSecond : kSecond)) return status_on_term;
+  if (world_.strikes(Fault::script_fails, 10)) return 1;
+  for (const auto& [path, expected] : job.writes) {
+    host_.write_file(path,
+                     world_.strikes(Fault::output_truncated, 20) ? "truncated" : Model::content(name, path, inputs),
+                     host::Durability::synced);
+  }
+  return 0;
+}
+
+runner::Exit Node::run(const runner::Launch& launch) {
+  const auto name = variable(launch, "STINT_JOB");
+  const auto attempt =
+      static_cast<int>(parse_integer(split(variable(launch, "STINT_ATTEMPT"), '/').back()).value_or(0));
+  model_.script_starts(name);
+  world_.trace("script starts: " + name);
+  // The script also dies with a runner that is killed, as it does in a job's cgroup.
+  const std::unique_ptr<int, void (*)(int*)> alive(&model_.jobs.at(name).live_scripts, [](int* count) { --*count; });
+  runner::Exit exit{.status = 1};
+  try {
+    exit.status = script(name, attempt, !variable(launch, "STINT_RESUME").empty());
+  } catch (const std::exception& error) {
+    world_.trace(error.what());
+  }
+  if (runner_has_term) exit.cause = runner::Exit::Cause::stopped;
+  return exit;
+}
+
+}  // namespace stint::simulation

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "engine/runner/site.hpp"
+#include "tests/simulation/model.hpp"
+
+namespace stint::simulation {
+
+// What the real runner sees in one simulated Slurm job.
+class Node : public runner::Site {
+ public:
+  Node(World& world, Model& model) : world_(world), model_(model), host_(world) {}
+
+  host::Host& host() override { return host_; }
+  Time now() override { return world_.timeline.now(); }
+  void sleep(Time span) override { world_.timeline.sleep(span); }
+  bool is_stopping() override { return runner_has_term; }
+  void set_heartbeat(Time interval, std::function<bool()> beat) override;
+  Strings glob_files(const host::Path& base, const std::string& pattern) override;
+  Strings hash_files(const std::vector<host::Path>& paths) override;
+  std::optional<std::string> defect_of(const host::Path& path) override;
+  void copy_whole(const host::Path& from, const host::Path& to) override;
+  host::Path move_aside(const host::Path& from, const host::Path& to) override;
+  void remove_tree(const host::Path& path) override;
+  bool has_room(const host::Path& /*folder*/) override { return now() >= world_.disk_full_until; }
+  void append(const host::Path& /*log*/, const std::string& text) override { world_.trace(std::string(trim(text))); }
+  runner::Exit run(const runner::Launch& launch) override;
+  void kill_marked(const std::string& /*variable*/) override {}
+
+  bool script_has_term = false;
+  bool runner_has_term = false;
+
+ private:
+  void beat_later(Time interval, int generation);
+  int script(const std::string& name, int attempt, bool resumes);
+  bool work_for(Time span);
+
+  World& world_;
+  Model& model_;
+  SimulatedHost host_;
+  std::function<bool()> beat_;
+  int heartbeat_generation_ = 0;
+};
+
+}  // namespace stint::simulation

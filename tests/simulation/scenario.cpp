@@ -1,0 +1,110 @@
+#include "tests/simulation/scenario.hpp"
+
+#include "engine/daemon/engine.hpp"
+#include "engine/workflow/substitution.hpp"
+#include "engine/workflow/yaml.hpp"
+#include "tests/simulation/cluster.hpp"
+
+namespace stint::simulation {
+namespace {
+
+constexpr Time kLongest = 3600 * kSecond;
+
+workflow::Source source_of(const Model& model, workflow::Diagnostics& diagnostics) {
+  workflow::SizeBudget budget;
+  workflow::Source source{.tree = parse_yaml(model.workflow(), "simulated", budget, diagnostics),
+                          .run_dir = model.layout.root};
+  normalise_dependencies(source.tree);
+  return source;
+}
+
+class Scenario {
+ public:
+  Scenario(std::uint64_t seed, Broken broken, bool is_traced)
+      : world_(seed, broken, is_traced),
+        model_(world_),
+        campaign_(source_of(model_, diagnostics_), diagnostics_),
+        cluster_(world_, model_) {
+    if (!diagnostics_.all().empty())
+      throw Failure("the simulated workflow is wrong: {}", diagnostics_.all()[0].message);
+    world_.trace(model_.workflow());
+    model_.learn(campaign_.graph);
+  }
+  Scenario(const Scenario&) = delete;
+  Scenario& operator=(const Scenario&) = delete;
+  ~Scenario() { world_.timeline.kill_all(); }
+
+  Result run() {
+    auto& timeline = world_.timeline;
+    start_daemon();
+    disturb();
+    const auto deadline = timeline.now() + kLongest;
+    while (world_.violation.empty() && !(has_ended_ && cluster_.is_idle()) && timeline.advance()) {
+      if (timeline.now() > deadline) world_.violate("the campaign does not end");
+    }
+    if (world_.violation.empty()) model_.check_results();
+    return {world_.violation, world_.faults};
+  }
+
+ private:
+  void start_daemon() {
+    if (!store_ || world_.strikes(Fault::database_lost, 2)) store_.emplace(":memory:", store::Store::Access::write);
+    daemon_ = world_.timeline.start([this] {
+      while (!has_ended_) {
+        try {
+          store_->roll_back();
+          drive();
+        } catch (const Failure& failure) {
+          world_.trace(failure.what());
+          if (world_.timeline.now() > world_.disk_full_until) world_.violate(failure.what());
+          world_.timeline.sleep(5 * kSecond);
+        }
+      }
+    });
+  }
+
+  void drive() {
+    const auto confirm_lease = [this] { world_.pause(); };
+    const auto trace = [this](const store::Event& event, const plan::Counts& /*counts*/) {
+      world_.trace(fmt::format("daemon: {} {}", event.job, event.text));
+    };
+    daemon::Engine engine(campaign_, "c0ffee",
+                          {host_, *store_, [this] { return world_.timeline.now(); }, confirm_lease, trace},
+                          campaign_.config.max_redo);
+    auto standing = engine.step();
+    for (; standing == daemon::Standing::running; standing = engine.step())
+      world_.timeline.sleep(engine.has_more() ? 1 : 700);
+    if (standing != daemon::Standing::completed) world_.violate("the campaign ends without completing");
+    has_ended_ = true;
+  }
+
+  void disturb() {
+    auto& timeline = world_.timeline;
+    if (has_ended_) return;
+    if (daemon_ && world_.strikes(Fault::daemon_killed, 12)) {
+      timeline.kill(std::exchange(daemon_, nullptr));
+      timeline.after(timeline.between(0, timeline.one_in(3) ? 90'000 : 2000), [this] { start_daemon(); });
+    }
+    if (world_.strikes(Fault::disk_full, 80))
+      world_.disk_full_until = timeline.now() + timeline.between(1, 30) * kSecond;
+    timeline.after(timeline.between(1, kSecond), [this] { disturb(); });
+  }
+
+  World world_;
+  Model model_;
+  workflow::Diagnostics diagnostics_;
+  daemon::Campaign campaign_;
+  Cluster cluster_;
+  SimulatedHost host_{world_};
+  std::optional<store::Store> store_;
+  Timeline::Handle daemon_;
+  bool has_ended_ = false;
+};
+
+}  // namespace
+
+Result run_scenario(std::uint64_t seed, Broken broken, bool is_traced) {
+  return Scenario(seed, broken, is_traced).run();
+}
+
+}  // namespace stint::simulation

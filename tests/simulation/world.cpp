@@ -1,0 +1,104 @@
+#include "tests/simulation/world.hpp"
+
+#include "support/error.hpp"
+#include "support/names.hpp"
+
+namespace stint::simulation {
+
+World::World(std::uint64_t seed, Broken broken_part, bool is_traced)
+    : timeline(seed), broken(broken_part), is_traced_(is_traced) {
+  for (std::size_t kind = 0; kind < std::size(kFaultNames); ++kind) {
+    if (timeline.one_in(3))
+      allowed_[static_cast<Fault>(kind)] = kind == index_of(Fault::daemon_killed) ? 6
+                                           : kind == index_of(Fault::disk_full)   ? 1
+                                                                                  : 2;
+  }
+}
+
+bool World::strikes(Fault fault, std::int64_t one_in) {
+  const auto left = allowed_.find(fault);
+  if (left == allowed_.end() || left->second == 0 || !timeline.one_in(one_in)) return false;
+  --left->second;
+  ++faults[fault];
+  trace(fmt::format("FAULT {}", kFaultNames[index_of(fault)]));
+  return true;
+}
+
+void World::violate(const std::string& what) {
+  trace("VIOLATION " + what);
+  if (violation.empty()) violation = what;
+}
+
+void World::trace(const std::string& what) const {
+  if (is_traced_)
+    fmt::print("{:9.3f} {}\n", static_cast<double>(timeline.now() % (1'000'000 * kSecond)) / kSecond, what);
+}
+
+void World::write(const std::string& path, std::string content) {
+  if (timeline.now() < disk_full_until) throw Failure("cannot write {}: No space left on device", path);
+  files[path] = {std::move(content), ++versions_};
+}
+
+const World::File* World::find(const std::string& path) const {
+  const auto found = files.find(path);
+  return found == files.end() ? nullptr : &found->second;
+}
+
+void World::pause() {
+  if (timeline.is_in_process()) timeline.sleep(timeline.between(1, timeline.one_in(30) ? 400 : 8));
+}
+
+host::CommandResult SimulatedHost::run_command(const host::Command& command) {
+  world_.pause();
+  auto result = world_.slurm(command);
+  world_.pause();
+  return result;
+}
+
+std::optional<std::string> SimulatedHost::read_file(const host::Path& path) {
+  world_.pause();
+  const auto* file = world_.find(path);
+  return file != nullptr ? std::optional(file->content) : std::nullopt;
+}
+
+void SimulatedHost::write_file(const host::Path& path, std::string_view content, host::Durability /*durability*/) {
+  world_.pause();
+  world_.write(path, std::string(content));
+}
+
+bool SimulatedHost::create_file(const host::Path& path, std::string_view content) {
+  world_.pause();
+  const bool is_exclusive = world_.broken != Broken::claim || path.extension() != ".claim";
+  if (is_exclusive && world_.find(path) != nullptr) return false;
+  world_.write(path, std::string(content));
+  return true;
+}
+
+Strings SimulatedHost::list_folder(const host::Path& path) {
+  world_.pause();
+  const auto prefix = path.native() + "/";
+  std::set<std::string> names;
+  for (auto file = world_.files.lower_bound(prefix); file != world_.files.end() && file->first.starts_with(prefix);
+       ++file) {
+    names.insert(file->first.substr(prefix.size(), file->first.find('/', prefix.size()) - prefix.size()));
+  }
+  return {names.begin(), names.end()};
+}
+
+void SimulatedHost::remove_file(const host::Path& path) {
+  world_.pause();
+  world_.files.erase(path);
+}
+
+std::string SimulatedHost::random_hex(int digits) {
+  return fmt::format("{:0{}x}", world_.timeline.between(0, (std::int64_t{1} << (4 * digits)) - 1), digits);
+}
+
+std::optional<host::FileStamp> SimulatedHost::stamp_of(const host::Path& path) {
+  world_.pause();
+  const auto* file = world_.find(path);
+  if (file == nullptr) return std::nullopt;
+  return host::FileStamp{std::ssize(file->content), file->version, 1};
+}
+
+}  // namespace stint::simulation

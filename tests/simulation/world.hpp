@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "host/host.hpp"
+#include "tests/simulation/timeline.hpp"
+
+namespace stint::simulation {
+
+enum class Fault {
+  daemon_killed,
+  database_lost,
+  disk_full,
+  slurm_away,
+  sbatch_times_out,
+  sbatch_lands_late,
+  sbatch_makes_twins,
+  queue_full,
+  squeue_empty,
+  early_wall,
+  scancel,
+  node_dies,
+  node_cut_off,
+  runner_killed,
+  script_fails,
+  script_hangs,
+  output_truncated,
+  restart_rots
+};
+inline constexpr std::string_view kFaultNames[] = {
+    "daemon_killed",      "database_lost", "disk_full",    "slurm_away",   "sbatch_times_out", "sbatch_lands_late",
+    "sbatch_makes_twins", "queue_full",    "squeue_empty", "early_wall",   "scancel",          "node_dies",
+    "node_cut_off",       "runner_killed", "script_fails", "script_hangs", "output_truncated", "restart_rots"};
+
+// A safeguard to take away, to show that the invariants notice.
+enum class Broken { nothing, claim, guard, token };
+
+// What all parts of one simulated run share: the clock, the file system, the faults and the verdict.
+class World {
+ public:
+  World(std::uint64_t seed, Broken broken_part, bool is_traced);
+
+  // Whether a fault happens now. Each seed allows some kinds, and only a few of each, so that budgets suffice.
+  bool strikes(Fault fault, std::int64_t one_in);
+  [[nodiscard]] bool allows(Fault fault) const { return allowed_.contains(fault); }
+  [[nodiscard]] bool has_had(Fault fault) const { return faults.contains(fault); }
+  void violate(const std::string& what);
+  void trace(const std::string& what) const;
+
+  struct File {
+    std::string content;
+    std::int64_t version = 0;
+    char lost_byte = 0;  // What its first byte was before it rotted.
+  };
+  void write(const std::string& path, std::string content);
+  [[nodiscard]] const File* find(const std::string& path) const;
+  // Lets the other processes run, as they may during any system call.
+  void pause();
+
+  Timeline timeline;
+  const Broken broken;
+  std::map<std::string, File> files;
+  Time disk_full_until = 0;
+  std::map<Fault, int> faults;
+  std::string violation;
+  std::function<host::CommandResult(const host::Command&)> slurm;
+
+ private:
+  bool is_traced_;
+  std::map<Fault, int> allowed_;
+  std::int64_t versions_ = 0;
+};
+
+class SimulatedHost : public host::Host {
+ public:
+  explicit SimulatedHost(World& world) : world_(world) {}
+  host::CommandResult run_command(const host::Command& command) override;
+  std::optional<std::string> read_file(const host::Path& path) override;
+  void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
+  bool create_file(const host::Path& path, std::string_view content) override;
+  void make_folder(const host::Path& /*path*/) override {}
+  Strings list_folder(const host::Path& path) override;
+  void remove_file(const host::Path& path) override;
+  std::string random_hex(int digits) override;
+  std::optional<host::FileStamp> stamp_of(const host::Path& path) override;
+  std::string read_tail(const host::Path& /*path*/, int /*lines*/) override { return {}; }
+
+ private:
+  World& world_;
+};
+
+}  // namespace stint::simulation

@@ -1,0 +1,74 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from chain import Chain
+from lab import Lab
+from slurm import Slurm
+
+
+def pytest_addoption(parser):
+    parser.addoption("--bin", required=True, help="the folder that holds stint, stint-runner and ebm")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: needs the machine to itself")
+    if hasattr(config, "workerinput"):
+        return
+    # The workers inherit all of this, so one Slurm serves them.
+    os.environ["PATH"] = f"{Path(config.getoption('bin')).resolve()}:{os.environ['PATH']}:/usr/sbin:/sbin"
+    reports = Path(tempfile.mkdtemp(prefix="stint-sanitizers-"))
+    # Reports go to files, since nobody reads the output of a runner. A sandbox may preload its resolver.
+    os.environ["ASAN_OPTIONS"] = f"log_path={reports}/report:verify_asan_link_order=0"
+    os.environ["UBSAN_OPTIONS"] = f"log_path={reports}/report:print_stacktrace=1"
+    config.sanitizer_reports = reports
+    config.slurm = Slurm()
+    os.environ.update(config.slurm.env)
+
+
+def pytest_sessionfinish(session):
+    config = session.config
+    if hasattr(config, "workerinput"):
+        return
+    config.slurm.down()
+    for report in config.sanitizer_reports.iterdir():
+        text = report.read_text()
+        report.unlink()
+        if "SUMMARY" in text or "runtime error" in text:
+            print(text)
+            session.exitstatus = 1
+    config.sanitizer_reports.rmdir()
+
+
+def pytest_collection_modifyitems(items):
+    # Those that wait longest start first.
+    items.sort(key=lambda item: not any(word in item.nodeid for word in ("timeouts", "slurm_trouble", "nodes")))
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = Lab(tmp_path)
+    yield lab
+    lab.close()
+
+
+@pytest.fixture
+def chain(lab):
+    return Chain(lab)
+
+
+@pytest.fixture
+def own_slurm(lab):
+    """Starts a Slurm that the test may break, and points the lab at it."""
+    started = []
+
+    def start(*settings):
+        started.append(Slurm(*settings))
+        lab.env.update(started[-1].env)
+        return started[-1]
+
+    yield start
+    lab.close()
+    for slurm in started:
+        slurm.down()

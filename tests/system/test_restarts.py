@@ -1,0 +1,134 @@
+"""Files that are missing, cut short or damaged."""
+
+import re
+
+import pytest
+
+
+def damage(name):
+    """A shell line that changes one byte, and keeps the size and the time."""
+    return f"touch -r {name} stamp; printf X | dd of={name} conv=notrunc status=none; touch -r stamp {name}"
+
+
+def stop_before(chain, job):
+    """Starts a daemon, and waits until `job` stands at the gate. Past that, it fails and is tried again."""
+    chain.hook(job, "step", "wait_for_gate; exit 1")
+    daemon = chain.lab.start("--set=JOBS.SIM.RETRIALS=1", "--set=CONFIG.LOOKAHEAD=0")
+    chain.reached(job)
+    return daemon
+
+
+def test_exit_0_without_the_declared_file_is_invalid_output(lab, chain):
+    chain.define(chunks=1, sim={"RETRIALS": 1})
+    chain.hook("a_1_SIM", "end", "rm $restart")
+    lab.run()
+    chain.check(again={"a_1_SIM": 2})
+    assert lab.outcomes("a_1_SIM") == ["invalid_output", "completed"]
+
+
+def test_a_truncated_netcdf_file_is_never_sealed(lab):
+    lab.workflow("""
+        JOBS:
+          A:
+            RETRIALS: 1
+            SCRIPT: |
+              ebm init --start 20000101 --member m --out restart.dat
+              if [ %FAIL_COUNT% = 0 ]; then truncate -s -1 restart.dat; fi
+            SEAL: {RESTARTS: restart.dat}
+    """)
+    assert "restart.dat is not whole: it is truncated" in lab.run().stderr
+    assert lab.outcomes("A") == ["invalid_output", "completed"]
+    lab.command("ebm", "init", "--start", "20000101", "--member", "m", "--out", "undisturbed.nc")
+    assert (lab.work / "restart.dat").read_bytes() == (lab.folder / "undisturbed.nc").read_bytes()
+
+
+def test_verify_must_exit_0(lab):
+    lab.workflow("""
+        JOBS: {A: {RETRIALS: 1, SCRIPT: 'echo %FAIL_COUNT% >out', SEAL: {OUTPUTS: out, VERIFY: grep -x 1 out}}}
+    """)
+    lab.run()
+    assert lab.outcomes("A") == ["invalid_output", "completed"]
+
+
+def test_a_wide_glob_seals_and_rolls_back_only_the_jobs_own_files(lab):
+    lab.workflow("""
+        EXPERIMENT: {NUMCHUNKS: 2}
+        JOBS:
+          A:
+            RUNNING: chunk
+            DEPENDENCIES: A-1
+            RETRIALS: 1
+            SCRIPT: echo %CHUNK% >%CHUNK%.%FAIL_COUNT%.dat; [ %CHUNK%%FAIL_COUNT% != 20 ]
+            SEAL: {OUTPUTS: "*.dat"}
+    """)
+    lab.run()
+    assert sorted(path.name for path in lab.work.glob("*.dat")) == ["1.0.dat", "2.1.dat"]
+    assert re.findall(r"[\d.]+dat", lab.record("2_A", "seal.json").read_text()) == ["2.1.dat"]
+    assert [path.name for path in lab.run_dir.glob("quarantine/*/2_A/2/*")] == ["2.0.dat"]
+
+
+@pytest.mark.parametrize("harm", [damage("SIM_2.rst"), "rm SIM_2.rst"])
+def test_a_restart_harmed_after_its_seal_is_made_again_and_descendants_stand(lab, chain, harm):
+    chain.define(chunks=3)
+    daemon = stop_before(chain, "a_3_SIM")
+    lab.wait_until_completed("a_2_POST")
+    lab.command("bash", "-ec", f"cd run/work/a; {harm}")
+    chain.open_gate()
+    lab.finish(daemon)
+    chain.check(again={"a_2_SIM": 2, "a_3_SIM": 2})
+
+
+def test_several_harmed_restarts_are_walked_back_to_the_newest_sound_one(lab, chain):
+    chain.define(chunks=5)
+    daemon = stop_before(chain, "a_5_SIM")
+    lab.wait_until_completed(*(f"a_{chunk}_POST" for chunk in range(1, 5)))
+    lab.command("bash", "-ec", f"cd run/work/a; rm SIM_4.rst; {damage('SIM_3.rst')}; truncate -s 9 SIM_2.rst")
+    chain.open_gate()
+    lab.finish(daemon)
+    chain.check(again={f"a_{chunk}_SIM": 2 for chunk in range(2, 6)})
+
+
+def test_descendants_run_again_if_the_bytes_have_changed(lab, chain):
+    chain.define(chunks=3)
+    once = chain.hook("a_2_SIM", "step", "inputs=cosmic-ray")
+    daemon = stop_before(chain, "a_3_SIM")
+    lab.wait_until_completed("a_2_POST")
+    once.unlink()
+    (lab.work / "a/SIM_2.rst").unlink()
+    chain.open_gate()
+    lab.finish(daemon)
+    chain.check(again={"a_2_SIM": 2, "a_2_POST": 2, "a_3_SIM": 2})
+
+
+def test_a_restart_overwritten_in_place_is_put_back_from_its_copy(lab, chain):
+    chain.define("in_place", chunks=4, sim={"RETRIALS": 1})
+    chain.hook("a_3_SIM", "write", "exit 1")
+    lab.run()
+    chain.check(again={"a_3_SIM": 2})
+    assert sorted(path.name for path in lab.run_dir.glob("kept/*/*")) == ["a_3_SIM", "a_4_SIM"]
+
+
+def test_with_its_copy_gone_too_a_restart_in_place_is_made_again_from_the_one_before(lab, chain):
+    chain.define("in_place", chunks=3)
+    chain.hook("a_3_SIM", "step", f"echo junk >state.rst; rm -r {lab.run_dir}/kept/*/a_3_SIM; exit 1")
+    lab.run("--set=JOBS.SIM.RETRIALS=1", "--set=JOBS.POST.DEPENDENCIES={SIM: {CHUNKS_TO: all}}")
+    chain.check(again={"a_2_SIM": 2, "a_3_SIM": 2})
+
+
+@pytest.mark.parametrize("answer", ["redo", "restore"])
+def test_after_a_scratch_purge_it_stops_and_asks(lab, chain, answer):
+    chain.define(chunks=4, config={"MAX_REDO": 2})
+    daemon = stop_before(chain, "a_4_SIM")
+    lab.wait_until_completed("a_1_POST", "a_2_POST", "a_3_POST")
+    lab.command("bash", "-ec", "mkdir backup; mv run/work/a/SIM_[123].rst backup")
+    chain.open_gate()
+    assert "--max-redo 3" in lab.finish(daemon, 1)
+    assert lab.status()["state"] == "held" and chain.starts("a_3_SIM") == 1
+    lab.stint("run", "run", status=1)
+    if answer == "redo":
+        lab.stint("run", "run", "--max-redo", "3")
+        chain.check(again={f"a_{chunk}_SIM": 2 for chunk in range(1, 5)})
+    else:
+        lab.command("bash", "-ec", "cp backup/* run/work/a")
+        lab.stint("run", "run")
+        chain.check(again={"a_4_SIM": 2})

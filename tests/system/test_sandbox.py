@@ -1,0 +1,88 @@
+"""The private Slurm, and the demo that uses it."""
+
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from lab import REPOSITORY
+from slurm import in_namespace
+
+TWO_NODES = """
+eval "$(stint sandbox up)"
+trap 'stint sandbox down' EXIT
+stint sandbox status
+ebm init --start 20000101 --member m --out a.nc
+ebm remap --atmosphere a.nc --out o.nc --out-sst s.nc --out-flux f.nc
+sbatch --wait -N2 -o log --wrap 'setsid sleep 600 &
+  OMP_NUM_THREADS=1 srun --mpi=pmix ebm atmosphere --restart a.nc --coupler s.nc --until 20000201 --out b.nc --history h.nc'
+ss -Hltnp | grep -E "pid=($(cut -d' ' -f1 "$STINT_SANDBOX_DIR"/run/*.process | paste -sd'|'))," >listening
+"""
+
+
+def processes_of(folder):
+    found = []
+    for environment in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            found += [environment] if f"STINT_SANDBOX_PROCESS={folder}".encode() in environment.read_bytes() else []
+        except OSError:
+            continue
+    return found
+
+
+@pytest.fixture
+def open_folder(lab):
+    """Moves the lab, with a copy of the programs, to where any user may enter."""
+    folder = lab.folder = Path(tempfile.mkdtemp(prefix="stint-", dir="/tmp"))
+    build = Path(shutil.which("stint")).parents[1]
+    shutil.copytree(build / "lib", folder / "lib")
+    (folder / "bin").mkdir()
+    for name in ("stint", "ebm"):
+        shutil.copy(build / "bin" / name, folder / "bin")
+    folder.chmod(0o777)
+    del lab.env["SLURM_CONF"]
+    lab.env |= {"PATH": f"{folder}/bin:/usr/bin:/bin", "STINT_SANDBOX_DIR": f"{folder}/slurm", "HOME": str(folder)}
+    yield folder
+    shutil.rmtree(folder)
+
+
+AS_ORDINARY_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
+
+
+def named(host):
+    return [*in_namespace("--uts"), "sh", "-c", f'hostname {host} && exec "$@"', "sh"]
+
+
+OFFLINE = [*in_namespace("--net"), "sh", "-c", '/bin/ip link set lo up && exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    # 2130706689 is the number of 127.0.1.1, which Debian gives a laptop's own name.
+    [AS_ORDINARY_USER, named("2130706689"), OFFLINE + named("nameless.invalid")],
+    ids=["ordinary user", "name is not 127.0.0.1", "offline and nameless"],
+)
+def test_mpi_crosses_two_nodes_on_loopback_and_nothing_is_left(lab, open_folder, setting):
+    lab.command(*setting, "bash", "-ec", TWO_NODES)
+    assert "200001 mean tas" in (open_folder / "log").read_text()
+    addresses = re.findall(r"(\S+):\d+ +\S+:\*", (open_folder / "listening").read_text())
+    assert addresses == ["127.0.0.1"] * 6
+    assert not processes_of(open_folder / "slurm")
+    lab.stint("sandbox", "status", status=1)
+
+
+def test_a_folder_that_holds_other_files_is_left_alone(lab, open_folder):
+    precious = lab.write("slurm/log/precious", "x")
+    assert "is no sandbox" in lab.stint("sandbox", "up", status=2).stderr and precious.exists()
+
+
+@pytest.mark.alone
+def test_the_demo(lab):
+    output = lab.command(REPOSITORY / "scripts/demo", "--bin", Path(shutil.which("stint")).parent, "--in", "demo")
+    assert "19601101_fc1_2_ATM attempt 1 ended" in output.stderr and "bit for bit" in output.stdout
+    assert "DUE TO TIME LIMIT" in "".join(log.read_text() for log in lab.folder.glob("demo/*/slots/*/*.log"))
+    assert len(list(lab.folder.glob("demo/campaign/archive/*/*/cmip/*.nc"))) == 2 * 2 * 3 * 3
+    assert not [path for path in (lab.folder / "demo/campaign/work").rglob("*") if path.is_file()]
+    assert not processes_of(re.search(r"Slurm is up in (\S+),", output.stderr)[1])
