@@ -103,8 +103,9 @@ Phase cause_of(const QueueEntry& entry, std::string_view log) {
       {"NodeDown", Phase::node_fail},          {"DUE TO NODE FAILURE", Phase::node_fail},
       {"DUE TO PREEMPTION", Phase::preempted}, {"DUE TO JOB REQUEUE", Phase::preempted}};
   if (entry.phase == Phase::pending) return Phase::preempted;  // It ran, so it has been requeued.
+  if ((entry.phase == Phase::completing || entry.phase == Phase::failed) && shows_out_of_memory(log))
+    return Phase::out_of_memory;
   if (entry.phase != Phase::completing) return entry.phase;
-  if (shows_out_of_memory(log)) return Phase::out_of_memory;
   for (const auto& [sign, cause] : kSigns) {
     if (entry.reason == sign || contains(log, sign)) return cause;
   }

@@ -3,6 +3,10 @@ find_package(rapidcheck REQUIRED)
 
 add_subdirectory(simulation)
 
+# The fuzz preset links this. Here it is only compiled, so that it keeps up with the code.
+add_library(fuzz-source OBJECT fuzz/parsers.cpp)
+target_link_libraries(fuzz-source PRIVATE stint_daemon stint_runner)
+
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE stint_daemon stint_runner Catch2::Catch2WithMain rapidcheck)

@@ -42,8 +42,8 @@ class Session {
 
  private:
   Engine& engine() {
+    if (!engine_ || lease_.is_known_lost()) lease_.confirm();
     if (engine_) return *engine_;
-    lease_.confirm();
     auto& store = store_.emplace(campaign_.layout.database(), store::Store::Access::write);
     return engine_.emplace(campaign_, campaign_id(campaign_.layout),
                            Surroundings{host_, store, host::now, [this] { lease_.confirm(); }, options_.on_event},

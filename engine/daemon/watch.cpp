@@ -49,7 +49,7 @@ void Watch::count_empty_slot(JobId job, const std::string& why, const store::Slo
   books_.ordered.erase(job);  // In case it was the orders that were missing.
   if (count < kMostEmptySlots) return;
   const auto log = books_.campaign.layout.slot_log(slot.token);
-  const auto tail = books_.world.host.read_tail(log, 3);
+  const auto tail = books_.ledger.slot_log_tail(slot.token);
   const auto evidence =
       tail.empty() ? "It left no log, so check that the compute nodes see " + books_.campaign.layout.root.string() + "."
                    : fmt::format("Its log {} ends: {}", log.string(), tail);
@@ -151,8 +151,9 @@ void Watch::follow_open_attempt(JobId job, const Queue& queue) {
   // It may have been claimed after Slurm was asked, when its slot was still pending.
   const bool has_ended = found != queue.end() && slurm::has_ended(found->second.phase);
   if (has_ended || books_.ledger.has_ended(name, attempt.number) || heartbeat_has_stopped(name, attempt.number)) {
-    const auto outcome =
-        found == queue.end() ? records::Outcome::lost : records::interruption_named(name_of(cause_of(found->second)));
+    const auto outcome = found == queue.end() ? records::Outcome::lost
+                                              : records::interruption_named(name_of(cause_of(
+                                                    found->second, books_.ledger.slot_log_tail(attempt.claim.slot))));
     books_.world.confirm_lease();
     books_.ledger.end(name, attempt.number,
                       {.outcome = outcome, .ended = books_.world.now(), .detail = describe(outcome)});

@@ -32,7 +32,7 @@ Graph::Graph(const workflow::Workflow& workflow, workflow::Diagnostics& diagnost
   link_parents(diagnostics);
   remove_edgeless();
   link_children();
-  measure_depths();
+  measure_depths(diagnostics);
   check_names(diagnostics);
 }
 
@@ -128,7 +128,7 @@ void Graph::link_children() {
   }
 }
 
-void Graph::measure_depths() {
+void Graph::measure_depths(workflow::Diagnostics& diagnostics) {
   const JobId count = section_start_.back();
   depth_.assign(count, 0);
   std::vector<std::uint32_t> unmet(count);
@@ -146,10 +146,10 @@ void Graph::measure_depths() {
       if (--unmet[child.job] == 0) free.push_back(child.job);
     }
   }
-  if (reached != count) report_cycle(unmet);
+  if (reached != count) report_cycle(unmet, diagnostics);
 }
 
-void Graph::report_cycle(const std::vector<std::uint32_t>& unmet) const {
+void Graph::report_cycle(const std::vector<std::uint32_t>& unmet, workflow::Diagnostics& diagnostics) const {
   constexpr std::size_t kMostShown = 12;
   // Every job that was never reached has such a parent, so following them must come round.
   const auto stuck_parent = [&](JobId job) {
@@ -165,10 +165,10 @@ void Graph::report_cycle(const std::vector<std::uint32_t>& unmet) const {
   }
   const auto& entries = workflow_->sections[section_of(start)].dependencies;
   const auto entry = std::ranges::find(entries, section_of(stuck_parent(start)), &workflow::Dependency::section);
-  throw workflow::Fatal(entry->where,
-                        "these jobs wait for each other in a cycle: {} -> {}. Remove one of the dependencies, or give "
-                        "it an offset such as {}-1.",
-                        join(path, " -> "), path[0], workflow_->sections[entry->section].name);
+  diagnostics.error(entry->where,
+                    "these jobs wait for each other in a cycle: {} -> {}. Remove one of the dependencies, or give "
+                    "it an offset such as {}-1.",
+                    join(path, " -> "), path[0], workflow_->sections[entry->section].name);
 }
 
 std::size_t Graph::section_of(JobId job) const {

@@ -20,7 +20,7 @@ struct Link {
 // A section's jobs have consecutive ids, in the order date, member, chunk, split.
 class Graph {
  public:
-  // Throws Fatal for a cycle, or a graph past the limits.
+  // Reports a cycle, and throws Fatal for a graph past the limits.
   Graph(const workflow::Workflow& workflow, workflow::Diagnostics& diagnostics);
 
   [[nodiscard]] JobId size() const { return static_cast<JobId>(depth_.size()); }
@@ -53,8 +53,8 @@ class Graph {
   std::uint32_t condition_number(const workflow::Condition& condition);
   void remove_edgeless();
   void link_children();
-  void measure_depths();
-  [[noreturn]] void report_cycle(const std::vector<std::uint32_t>& unmet) const;
+  void measure_depths(workflow::Diagnostics& diagnostics);
+  void report_cycle(const std::vector<std::uint32_t>& unmet, workflow::Diagnostics& diagnostics) const;
   void check_names(workflow::Diagnostics& diagnostics) const;
   [[nodiscard]] std::optional<JobId> find_in(std::size_t section, std::string_view prefix) const;
 

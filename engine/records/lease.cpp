@@ -72,12 +72,12 @@ Lease::~Lease() {
   }
 }
 
-void Lease::write(bool is_released) const {
+void Lease::write(bool is_released) {
   auto record = record_;
   record.beat = host::now();
   record.is_released = is_released;
-  if (newest_number(folder_) == number_)
-    host::write_file(folder_ / std::to_string(number_), encode(record), host::Durability::cached);
+  is_lost_ = newest_number(folder_) != number_;
+  if (!is_lost_) host::write_file(folder_ / std::to_string(number_), encode(record), host::Durability::cached);
 }
 
 void Lease::confirm() const {

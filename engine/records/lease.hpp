@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -44,15 +45,18 @@ class Lease {
 
   // Throws LeaseLost if it is no longer ours.
   void confirm() const;
+  // The same by the last heartbeat, and so without touching the disk.
+  [[nodiscard]] bool is_known_lost() const { return is_lost_; }
 
  private:
   Lease(std::filesystem::path folder, std::int64_t number, LeaseRecord record);
   static std::unique_ptr<Lease> take(const Layout& layout, std::int64_t number, int beat_seconds, bool is_brief);
-  void write(bool is_released) const;
+  void write(bool is_released);
 
   std::filesystem::path folder_;
   std::int64_t number_;
   LeaseRecord record_;
+  std::atomic<bool> is_lost_ = false;
   std::optional<host::Ticker> heartbeat_;
 };
 

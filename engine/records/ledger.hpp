@@ -58,6 +58,9 @@ class Ledger {
   void withdraw(const std::string& job, const Withdrawal& withdrawal);
   void put_verdict(const std::string& job, const Verdict& verdict);
 
+  // The last lines of what Slurm said in a slot.
+  std::string slot_log_tail(const std::string& token) { return host_.read_tail(layout.slot_log(token), 10); }
+
   // Returns the note's name.
   std::string post(const Note& note);
   std::vector<std::pair<std::string, Note>> notes();

@@ -187,7 +187,7 @@ class AttemptRun {
     if (!site_.is_stopping() && (!is_known || entries->front().phase == slurm::Phase::running)) return std::nullopt;
     const bool is_ending = is_known && entries->front().phase != slurm::Phase::running;
     const auto entry = is_ending ? entries->front() : slurm::QueueEntry{.phase = slurm::Phase::completing};
-    const auto cause = cause_of(entry, site_.host().read_tail(ledger_.layout.slot_log(slot_.token), 10));
+    const auto cause = cause_of(entry, ledger_.slot_log_tail(slot_.token));
     return interrupted(records::interruption_named(name_of(cause)));
   }
 

@@ -96,7 +96,9 @@ class SlotRun {
     }
     if (attempt.ending && attempt.ending->by_runner) return true;
 
-    const auto outcome = entry ? records::interruption_named(name_of(entry->phase)) : Outcome::lost;
+    const auto outcome =
+        entry ? records::interruption_named(name_of(cause_of(*entry, ledger_.slot_log_tail(attempt.claim.slot))))
+              : Outcome::lost;
     const auto end_it = [&] {
       ledger_.end(job_, attempt.number, {.outcome = outcome, .ended = site_.now(), .detail = describe(outcome)});
     };

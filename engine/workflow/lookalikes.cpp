@@ -22,22 +22,14 @@ constexpr Lookalike kLookalikes[] = {{"\u00A0", kSpace},       {"\u202F", kSpace
                                      {"\u201C", kQuote, true}, {"\u201D", kQuote, true}, {"\u201E", kQuote, true},
                                      {"\u2018", kQuote, true}, {"\u2019", kQuote, true}};
 
-void report_in(std::string_view text, const Origin& where, Diagnostics& diagnostics) {
-  for (const auto& lookalike : kLookalikes) {
-    if (lookalike.only_at_start ? text.starts_with(lookalike.bytes) : contains(text, lookalike.bytes)) {
-      return diagnostics.error(where, "\"{:.40}\" has {}.", text, lookalike.advice);
-    }
-  }
-}
-
 bool is_indented_by_tab(std::string_view line) {
   const auto content = line.find_first_not_of(" \t");
   return content != std::string_view::npos && line[content] != '#' && contains(line.substr(0, content), "\t");
 }
 
 void report_below(const Node& node, const Strings& lines, Diagnostics& diagnostics) {
-  report_in(node.key, node.key_where, diagnostics);
-  if (node.style == Node::Style::plain) report_in(node.text, node.where, diagnostics);
+  report_lookalike(node.key, node.key_where, diagnostics);
+  if (node.style == Node::Style::plain) report_lookalike(node.text, node.where, diagnostics);
   for (const auto& child : node.children) {
     // Inside brackets, as in JSON, tabs are harmless.
     const auto opening = static_cast<std::size_t>(node.where.line - 1);
@@ -51,6 +43,15 @@ void report_below(const Node& node, const Strings& lines, Diagnostics& diagnosti
 }
 
 }  // namespace
+
+bool report_lookalike(std::string_view text, const Origin& where, Diagnostics& diagnostics) {
+  for (const auto& lookalike : kLookalikes) {
+    if (lookalike.only_at_start ? !text.starts_with(lookalike.bytes) : !contains(text, lookalike.bytes)) continue;
+    diagnostics.error(where, "\"{:.40}\" has {}.", text, lookalike.advice);
+    return true;
+  }
+  return false;
+}
 
 void report_lookalikes(const Node& tree, std::string_view source, Diagnostics& diagnostics) {
   report_below(tree, contains(source, "\t") ? split(source, '\n') : Strings{}, diagnostics);

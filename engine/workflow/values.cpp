@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "engine/workflow/limits.hpp"
+#include "engine/workflow/lookalikes.hpp"
 #include "support/slurm_time.hpp"
 
 namespace stint::workflow {
@@ -100,6 +101,8 @@ const Node* read_mapping(const Node* node, Diagnostics& diagnostics) {
 }
 
 bool check_name(std::string_view name, std::string_view what, const Origin& where, Diagnostics& diagnostics) {
+  const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
+  if (!is_ascii && report_lookalike(name, where, diagnostics)) return false;
   const auto is_allowed = [](unsigned char c) {
     return c >= 0x80 || std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.' || c == '+' || c == '=';
   };

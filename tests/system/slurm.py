@@ -70,7 +70,9 @@ class Slurm:
         self.conf.write_text(text + "SlurmctldTimeout=10\n")
         self.start_controller()
         self.command("scontrol", "reconfigure")
-        rename = f"hostname {name} && unset LD_PRELOAD && exec slurmctld -D"
+        own_conf = self.folder / "backup.conf"
+        own_conf.write_text(self.conf.read_text().replace("slurmctld.pid", "backup.pid"))
+        rename = f"hostname {name} && unset LD_PRELOAD && exec slurmctld -D -f {own_conf}"
         self.start(*in_namespace("--uts"), "sh", "-c", rename)
         wait_for(lambda: self.command("scontrol", "ping", check=False).count("is UP") == 2)
 
@@ -93,7 +95,7 @@ class Slurm:
         with self.conf.open("a") as conf:
             conf.writelines(f"AccountingStorage{key}={value}\n" for key, value in settings.items())
         wait_for(lambda: "normal" in self.command("sacctmgr", "-n", "show", "qos", check=False))
-        for change in ("add cluster sandbox", "add account proj", f"add user {user} Account=proj"):
+        for change in ("add cluster sandbox", "add account proj", f"add user {user} Account=proj DefaultAccount=proj"):
             self.command("sacctmgr", "-i", *change.split())
         self.command("sacctmgr", "-i", "modify", "qos", "normal", "set", f"MaxSubmitJobsPerUser={most_submitted}")
         self.start_controller()

@@ -150,8 +150,10 @@ def test_a_job_that_fills_the_disk_waits_for_room_and_spends_no_retry(lab, chain
     wait_for(holder.output)
     work = lab.folder / f"/proc/{holder.pid}/root{disk}"
     chain.define(chunks=2, platform={"WORKDIR": f"{work}/%MEMBER%"})
-    chain.hook("a_2_SIM", "write", "cat /dev/zero >../hog")
+    chain.hook("a_2_SIM", "write", "wait_for_gate; cat /dev/zero >../hog")
     daemon = lab.start()
+    lab.wait_until_completed("a_1_POST")
+    chain.open_gate()
     wait_for(lambda: "is full" in daemon.output())
     with sqlite3.connect(lab.run_dir / "state.db", timeout=30) as database:
         wait_for(lambda: database.execute("SELECT * FROM events WHERE text LIKE '%is still full'").fetchall())

@@ -23,7 +23,7 @@ def ancestors(graph):
 
 
 def conditions(graph):
-    return {(parent, child): rest[0] for parent, child, *rest in graph["edges"] if rest}
+    return {(parent, child): rest for parent, child, *rest in graph["edges"]}
 
 
 def graph_of(lab, workflow="workflow.yml", *options):
@@ -47,7 +47,8 @@ def test_graph(lab, case):
     actual = graph_of(lab, DATA / "graphs" / case)
     assert sorted(actual["jobs"]) == sorted(expected["jobs"])
     assert ancestors(actual) == ancestors(expected)
-    assert conditions(actual) == conditions(expected)
+    # The expected graphs leave out edges that others imply.
+    assert conditions(expected).items() <= conditions(actual).items()
 
 
 @pytest.mark.parametrize("case", json.loads((DATA / "variables.json").read_text()), ids=lambda case: case["name"])

@@ -71,7 +71,8 @@ def test_a_dead_rank_does_not_leave_srun_waiting(lab, chain):
 
 
 def test_running_out_of_memory_has_a_budget_of_its_own(lab, chain, own_slurm):
-    own_slurm("JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherParams=OverMemoryKill", "JobAcctGatherFrequency=1")
+    polling = ["JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherParams=OverMemoryKill", "JobAcctGatherFrequency=1"]
+    own_slurm(*polling, "SelectTypeParameters=CR_Core_Memory", "DefMemPerCPU=1000")
     chain.define(chunks=1, sim={"MEMORY": "400M"})
     chain.hook("a_1_SIM", "write", "head -c 800M /dev/zero | tail | sleep 600")
     lab.run()

@@ -70,7 +70,7 @@ def test_mpi_crosses_two_nodes_on_loopback_and_nothing_is_left(lab, open_folder,
     addresses = re.findall(r"(\S+):\d+ +\S+:\*", (open_folder / "listening").read_text())
     assert addresses == ["127.0.0.1"] * 6
     assert not processes_of(open_folder / "slurm")
-    lab.stint("sandbox", "status", status=1)
+    lab.command(*setting, "stint", "sandbox", "status", status=1)
 
 
 def test_a_folder_that_holds_other_files_is_left_alone(lab, open_folder):

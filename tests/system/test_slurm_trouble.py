@@ -40,7 +40,7 @@ def test_a_paused_controller_makes_the_job_that_sbatch_gave_up_on(lab, chain, ow
 def test_the_backup_controller_takes_over(lab, chain, own_slurm):
     slurm = own_slurm()
     slurm.add_backup_controller()
-    daemon, _ = start_at_gate(chain, "a_1_SIM", chunks=4)
+    daemon, _ = start_at_gate(chain, "a_1_SIM", chunks=1, config={"LOOKAHEAD": 0})
     time.sleep(6)  # The controller saves its state every 5 s.
     slurm.stop_controller(signal.SIGKILL)
     chain.open_gate()

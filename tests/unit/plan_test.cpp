@@ -1,0 +1,130 @@
+#include <catch2/catch.hpp>
+
+#include "tests/unit/workflows.hpp"
+
+namespace stint::test {
+namespace {
+
+using plan::JobState;
+
+constexpr const char* kDiamond = R"(
+EXPERIMENT: {NUMCHUNKS: 9}
+JOBS:
+  ATM: {SCRIPT: x, RUNNING: chunk, DEPENDENCIES: SYNC-1}
+  OCE: {SCRIPT: x, RUNNING: chunk, DEPENDENCIES: SYNC-1}
+  SYNC: {SCRIPT: x, RUNNING: chunk, DEPENDENCIES: ATM OCE}
+)";
+
+// The real planner, with a Slurm that takes every order.
+class Scene {
+ public:
+  explicit Scene(const std::string& yaml) : campaign_(campaign_of(yaml)), state_(campaign_->graph) {}
+
+  // Makes a plan, carries it out, and says what it held.
+  Strings plan() {
+    const auto plan = make_plan(campaign_->graph, campaign_->lanes(), campaign_->rules, state_, 0);
+    Strings actions;
+    for (const auto& [action, job, slot, wanted] : plan.placements) {
+      if (action == plan::Placement::Action::keep) continue;
+      auto& text = actions.emplace_back(fmt::format("{} {} for {}",
+                                                    action == plan::Placement::Action::retie ? "retie" : "submit", slot,
+                                                    campaign_->graph.name(job)));
+      for (const auto tie : wanted.after) text += fmt::format(" <{}", tie);
+      state_.slots[slot] = wanted;
+      state_.slots[slot].phase = plan::Slot::Phase::pending;
+      state_.next_slot = std::max(state_.next_slot, slot + 1);
+    }
+    for (const auto slot : plan.cancels) {
+      actions.push_back(fmt::format("cancel {}", slot));
+      state_.slots.erase(slot);
+    }
+    return actions;
+  }
+
+  void starts(plan::SlotId slot, const std::string& job) {
+    state_.slots.at(slot).phase = plan::Slot::Phase::running;
+    state_.slots.at(slot).job = id(job);
+    state_.set(id(job), JobState::running);
+  }
+
+  void ends(plan::SlotId slot, const std::string& job, JobState state) {
+    state_.slots.erase(slot);
+    state_.set(id(job), state);
+  }
+
+ private:
+  [[nodiscard]] graph::JobId id(const std::string& job) const {
+    return campaign_->graph.find(job).value_or(campaign_->graph.size());
+  }
+
+  std::unique_ptr<daemon::Campaign> campaign_;
+  plan::State state_;
+};
+
+TEST_CASE("each lane gets two slots beyond the job that can run now, tied to its parents' slots") {
+  Scene scene(kDiamond);
+  CHECK(scene.plan() == Strings{"submit 1 for 1_ATM", "submit 2 for 1_OCE", "submit 3 for 1_SYNC <1 <2",
+                                "submit 4 for 2_ATM <3", "submit 5 for 2_OCE <3", "submit 6 for 2_SYNC <4 <5",
+                                "submit 7 for 3_ATM <6", "submit 8 for 3_OCE <6"});
+  CHECK(scene.plan().empty());
+}
+
+TEST_CASE("after a timeout the slot behind takes the job, and the others are re-tied so that none starts empty") {
+  Scene scene(kDiamond);
+  scene.plan();
+  scene.starts(1, "1_ATM");
+  scene.ends(2, "1_OCE", JobState::completed);
+  scene.ends(1, "1_ATM", JobState::waiting);
+  CHECK(scene.plan() == Strings{"retie 4 for 1_ATM", "retie 3 for 1_SYNC <4", "retie 7 for 2_ATM <3",
+                                "retie 6 for 2_SYNC <5 <7", "submit 9 for 3_ATM <6"});
+}
+
+TEST_CASE("the slots behind a failed job are cancelled tail first") {
+  Scene scene(kDiamond);
+  scene.plan();
+  scene.ends(1, "1_ATM", JobState::failed);
+  CHECK(scene.plan() == Strings{"cancel 8", "cancel 7", "cancel 6", "cancel 5", "cancel 4", "cancel 3"});
+}
+
+TEST_CASE("under a limit, work that can run now takes the place of the look-ahead") {
+  Scene scene(R"(
+CONFIG: {MAXWAITINGJOBS: 1}
+EXPERIMENT: {MEMBERS: a b, NUMCHUNKS: 2}
+JOBS: {SIM: {SCRIPT: x, RUNNING: chunk, DEPENDENCIES: SIM-1}}
+)");
+  CHECK(scene.plan() == Strings{"submit 1 for a_1_SIM"});
+  scene.starts(1, "a_1_SIM");
+  CHECK(scene.plan() == Strings{"submit 2 for b_1_SIM"});
+  scene.starts(2, "b_1_SIM");
+  CHECK(scene.plan() == Strings{"submit 3 for a_2_SIM <1"});
+  scene.ends(2, "b_1_SIM", JobState::completed);
+  CHECK(scene.plan() == Strings{"submit 4 for b_2_SIM", "cancel 3"});
+}
+
+TEST_CASE("a section's own limit leaves other sections alone") {
+  Scene scene(
+      "EXPERIMENT: {MEMBERS: a b}\nJOBS: {A: {SCRIPT: x, RUNNING: member, TOTALJOBS: 1}, B: {SCRIPT: x, RUNNING: "
+      "member}}");
+  CHECK(scene.plan() == Strings{"submit 1 for a_A", "submit 2 for a_B", "submit 3 for b_B"});
+}
+
+TEST_CASE("a wide barrier and a conditioned edge wait at the daemon, not in Slurm") {
+  Scene scene(R"(
+EXPERIMENT: {MEMBERS: 'm[1-17]'}
+JOBS: {A: {SCRIPT: x, RUNNING: member}, ALL: {SCRIPT: x, DEPENDENCIES: A}, WEAK: {SCRIPT: x, RUNNING: member, DEPENDENCIES: 'A?'}}
+)");
+  CHECK(scene.plan().size() == 17);
+}
+
+TEST_CASE("jobs that ask for different resources share no slot") {
+  const auto lanes_of = [](const std::string& keys) {
+    const auto campaign = campaign_of(
+        "EXPERIMENT: {NUMCHUNKS: 2}\nJOBS: {A: {SCRIPT: x, RUNNING: chunk, DEPENDENCIES: A-1, " + keys + "}}");
+    return campaign->lanes().lane_of(1) + 1;
+  };
+  CHECK(lanes_of("WALLCLOCK: '0%CHUNK%:00'") == 1);
+  CHECK(lanes_of("NODES: '%CHUNK%'") == 2);
+}
+
+}  // namespace
+}  // namespace stint::test

@@ -1,0 +1,49 @@
+#include "slurm_adapter/replies.hpp"
+
+#include <catch2/catch.hpp>
+
+#include "support/slurm_time.hpp"
+
+namespace stint::slurm {
+namespace {
+
+Answer answer_to(const std::string& error) { return read_submit_reply({.status = 1, .err = error}).answer; }
+
+TEST_CASE("sbatch's errors are sorted into waiting, fixing and looking") {
+  const std::string policy =
+      "\nsbatch: error: Batch job submission failed: Job violates accounting/QOS policy (job submit limit, user's size "
+      "and/or time limits)";
+  CHECK(answer_to("sbatch: error: QOSMaxSubmitJobPerUserLimit" + policy) == Answer::try_later);
+  CHECK(answer_to("sbatch: error: QOSMaxWallDurationPerJobLimit" + policy) == Answer::refused);
+  CHECK(answer_to("Unable to contact slurm controller (connect failure)") == Answer::try_later);
+  CHECK(answer_to("Socket timed out on send/recv operation") == Answer::unclear);
+  CHECK(answer_to("a site's filter says no") == Answer::refused);
+  CHECK(read_submit_reply({.status = 137, .timed_out = true}).answer == Answer::unclear);
+}
+
+TEST_CASE("the job id is found among a site's chatter, and never guessed") {
+  CHECK(read_submit_reply({.out = "Welcome, 3 new messages\n4711;lumi\n"}).id == "4711");
+  CHECK(read_submit_reply({.out = "Submitted batch job 12 on cluster x\n"}).id == "12");
+  CHECK(read_submit_reply({.out = "queued as number 12\n"}).answer == Answer::unclear);
+}
+
+TEST_CASE("an unknown state is no ending, and names may hold the separator") {
+  const auto entries =
+      parse_queue("banner\n7|SIGNALING|None|a|b c\n8+0|CANCELLED by 1001|None|x\n8+1|CANCELLED|None|x\n");
+  REQUIRE(entries.size() == 2);
+  CHECK(entries[0].name == "a|b c");
+  CHECK_FALSE(has_ended(entries[0].phase));
+  CHECK(entries[1].id == "8");
+  CHECK(entries[1].phase == Phase::cancelled);
+}
+
+TEST_CASE("Slurm's times") {
+  CHECK(parse_slurm_time("90") == 5400);
+  CHECK(parse_slurm_time("01:30") == 90);
+  CHECK(parse_slurm_time("2-0") == 172'800);
+  CHECK(parse_slurm_time("1-02:03:04") == 93'784);
+  CHECK_FALSE(parse_slurm_time("infinite"));
+}
+
+}  // namespace
+}  // namespace stint::slurm

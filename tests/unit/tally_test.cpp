@@ -1,0 +1,53 @@
+#include "engine/records/tally.hpp"
+
+#include <catch2/catch.hpp>
+
+namespace stint::records {
+namespace {
+
+using Next = Tally::Next;
+
+History after(const std::vector<Outcome>& outcomes) {
+  History history;
+  for (const auto outcome : outcomes) {
+    history.attempts.push_back(
+        {.number = static_cast<int>(history.attempts.size()) + 1, .ending = Ending{.outcome = outcome}});
+  }
+  return history;
+}
+
+TEST_CASE("failures and timeouts are counted apart") {
+  const Budget budget{.retrials = 1, .timeouts = 3, .can_roll_back = true};
+  CHECK(tally(after({Outcome::timeout, Outcome::failed, Outcome::timeout, Outcome::node_fail}), budget).next ==
+        Next::attempt);
+  CHECK(tally(after({Outcome::failed, Outcome::invalid_output}), budget).next == Next::give_up);
+  CHECK(tally(after({Outcome::timeout, Outcome::timeout, Outcome::timeout}), budget).next == Next::give_up);
+  CHECK(tally(after({Outcome::timeout, Outcome::node_fail}), {.retrials = 1}).next == Next::give_up);
+}
+
+TEST_CASE("progress starts the count of timeouts again") {
+  auto history = after({Outcome::timeout, Outcome::timeout, Outcome::timeout});
+  history.attempts[1].has_progressed = true;
+  CHECK(tally(history, {.timeouts = 2, .can_roll_back = true}).next == Next::attempt);
+}
+
+TEST_CASE("the delay before the third retry") {
+  const auto delay = [](Budget::Backoff backoff) {
+    return tally(after({Outcome::failed, Outcome::failed, Outcome::failed}),
+                 {.retrials = 9, .delay_seconds = 7, .backoff = backoff})
+               .not_before /
+           kSecond;
+  };
+  CHECK(delay(Budget::Backoff::fixed) == 7);
+  CHECK(delay(Budget::Backoff::linear) == 21);
+  CHECK(delay(Budget::Backoff::tenfold) == 700);
+}
+
+TEST_CASE("the wall time grows with each timeout, up to the platform's limit") {
+  const Budget budget{.timeouts = 9, .can_roll_back = true, .seconds = 3600, .max_seconds = 5400, .growth = 1.25};
+  CHECK(tally(after({Outcome::timeout}), budget).seconds == 4500);
+  CHECK(tally(after({Outcome::timeout, Outcome::timeout}), budget).seconds == 5400);
+}
+
+}  // namespace
+}  // namespace stint::records
