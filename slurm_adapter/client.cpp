@@ -33,27 +33,34 @@ host::CommandResult Client::run(Strings argv, std::string input) {
                             .keep = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_MPI_TYPE="}});
 }
 
-host::CommandResult Client::sbatch(const Submission& submission, const std::string& mode) {
+host::CommandResult Client::sbatch(const Submission& submission, const Strings& mode) {
   const auto log = replace_all(submission.log.string(), "%", "%%");
   Strings argv{"sbatch",
-               mode,
                "--no-requeue",
                "--job-name=" + submission.name,
                "--output=" + log,
                "--error=" + log,
                "--open-mode=append",
                "--chdir=" + submission.log.parent_path().string()};
+  argv.insert(argv.begin() + 1, mode.begin(), mode.end());
   if (!submission.after.empty()) argv.push_back("--dependency=" + after_any(submission.after));
   if (!submission.avoid.empty()) argv.push_back("--exclude=" + join(submission.avoid, ","));
   if (!submission.setup.empty()) argv = after_setup(submission.setup, std::move(argv));
   return run(std::move(argv), batch_script(submission));
 }
 
-SubmitReply Client::submit(const Submission& submission) { return read_submit_reply(sbatch(submission, "--parsable")); }
+SubmitReply Client::submit(const Submission& submission) {
+  return read_submit_reply(sbatch(submission, {"--parsable"}));
+}
 
 SubmitReply Client::test(const Submission& submission) {
-  const auto result = sbatch(submission, "--test-only");
-  return result.ok() ? SubmitReply{.answer = Answer::accepted} : read_submit_reply(result);
+  const auto result = sbatch(submission, {"--test-only"});
+  if (result.ok()) return {.answer = Answer::accepted};
+  if (!contains(result.err, "node configuration is not available")) return read_submit_reply(result);
+  // The test says this also while the nodes are merely down. Only a real submission tells the two apart.
+  auto reply = read_submit_reply(sbatch(submission, {"--parsable", "--hold"}));
+  if (reply.answer == Answer::accepted) cancel_pending({reply.id});
+  return reply;
 }
 
 std::optional<std::vector<QueueEntry>> Client::queue() {

@@ -67,6 +67,9 @@ std::optional<Diagnostic> lookalike_near(std::string_view source, std::size_t of
       return Diagnostic{Severity::error, {start.file, number, static_cast<int>(column) + 1}, std::move(message)};
     };
     if (is_indented_by_tab(text)) return found(text.find('\t'), std::string(kTab));
+    if (trim(text).starts_with("```"))
+      return found(0, "this is a Markdown code fence. Remove it, and the one that closes it.");
+    if (trim(text).starts_with("//")) return found(0, "// starts no comment in YAML or JSON. Use # instead.");
     for (const auto& lookalike : kLookalikes) {
       if (contains(text, lookalike.bytes))
         return found(text.find(lookalike.bytes), fmt::format("this line has {}.", lookalike.advice));

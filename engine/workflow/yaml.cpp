@@ -4,6 +4,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <charconv>
 #include <map>
 #include <sstream>
 #include <unordered_map>
@@ -25,6 +26,21 @@ void hide_percents(std::string& text) {
     const bool is_directive =
         (i == 0 || text[i - 1] == '\n') && (rest.starts_with("%YAML ") || rest.starts_with("%TAG "));
     if (!is_directive) text[i] = kHiddenPercent;
+  }
+}
+
+// JSON writes a character past U+FFFF as two escapes, which YAML writes as one.
+void join_surrogates(std::string& json) {
+  const auto unit_at = [&](std::size_t at) {
+    unsigned unit = 0;
+    if (at + 6 <= json.size() && json.compare(at, 2, "\\u") == 0)
+      std::from_chars(&json[at + 2], &json[at + 6], unit, 16);
+    return unit;
+  };
+  for (auto at = json.find('\\'); at != std::string::npos; at = json.find('\\', at + 2)) {
+    const unsigned high = unit_at(at) - 0xD800;
+    const unsigned low = unit_at(at + 6) - 0xDC00;
+    if (high < 0x400 && low < 0x400) json.replace(at, 12, fmt::format("\\U{:08X}", 0x10000 + (high << 10U) + low));
   }
 }
 
@@ -208,6 +224,7 @@ Node parse_yaml(std::string text, const std::string& file, SizeBudget& budget, D
   const auto start = origin_in(file, 1, 1);
   check_characters(text, start);
   hide_percents(text);
+  if (file.ends_with(".json")) join_surrogates(text);
   if (!text.ends_with('\n')) text += '\n';
   // Without an end marker, yaml-cpp lets an open quote swallow the rest of the file.
   std::istringstream stream(text + "...\n");

@@ -79,8 +79,8 @@ class Slurm:
     def add_accounting(self, most_submitted):
         user, port, database = getpass.getuser(), free_port(), self.folder / "run/db.sock"
         data = ["--no-defaults", f"--user={user}", f"--datadir={self.folder}/db", "--innodb-log-file-size=8M"]
-        (self.folder / "db").mkdir()
-        self.start("mariadbd", *data, f"--socket={database}", "--skip-networking", "--skip-grant-tables")
+        self.command("mariadb-install-db", *data, "--skip-test-db")
+        self.start("mariadbd", *data, f"--socket={database}", "--skip-networking")
         wait_for(database.exists)
         shared = re.findall("(?m)^(?:Auth|SlurmUser|Communication).*", self.conf.read_text())
         own = [f"DbdHost={socket.gethostname().split('.')[0]}", "DbdAddr=127.0.0.1", f"DbdPort={port}"]

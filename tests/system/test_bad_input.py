@@ -1,5 +1,6 @@
 """Mistakes get their place and remedy, and files as people save them read like clean ones."""
 
+import json
 import re
 
 import pytest
@@ -24,7 +25,10 @@ JOBS:
 
 def reading(lab, text):
     lab.write("workflow.yml", text)
-    return [lab.stint(*words).stdout for words in (["graph", "workflow.yml"], ["inspect", "workflow.yml", "19910101_010_2_SIM"])]
+    return [
+        lab.stint(*words).stdout
+        for words in (["graph", "workflow.yml"], ["inspect", "workflow.yml", "19910101_010_2_SIM"])
+    ]
 
 
 SAVED = {
@@ -35,7 +39,9 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r").encode(),
     "no quotes": CLEAN.replace('"', "").encode(),
     "dashed dates": CLEAN.replace("0101", "-01-01").encode(),
-    "lists": CLEAN.replace('"001 010"', "[001, 010]").replace('"19900101 19910101"', "\n    - 1990-01-01\n    - 1991").encode(),
+    "lists": CLEAN.replace('"001 010"', "[001, 010]")
+    .replace('"19900101 19910101"', "\n    - 1990-01-01\n    - 1991")
+    .encode(),
     "document marks": f"%YAML 1.1\n---\n{CLEAN}...\n".encode(),
     "no last newline": CLEAN.strip().encode(),
     "lower case": CLEAN.lower().replace("sim-1", "Sim-1").encode(),
@@ -60,6 +66,7 @@ def test_files_as_people_save_them(lab, way):
         ("001 010", "001\u00a0010", 7, "non-breaking space"),
         ('"001 010"', "\u201c001 010\u201d", 7, "curly quote"),
         ("    RUNNING: chunk", "    RUNNING: chunk\n    running: once", 12, "duplicate key: line 11"),
+        ("# Température", "```yaml", 1, "code fence"),
         ("JOBS:", "---\nJOBS:", 10, "second YAML document"),
         ('"%NAME%.sh"', '"%NAME%.sh', 14, "never closed"),
         ("SIM-1", "[SIM-1", 13, "not valid YAML"),
@@ -73,7 +80,12 @@ def test_files_as_people_save_them(lab, way):
         ("RUNNING: chunk", "RUNNING: chunk\n    SEAL: {OUTPUT: x}", 12, 'Did you mean "OUTPUTS"?'),
         ("RUNNING: chunk", 'RUNNING: chunk\n    PARTITION: "a\\nrm -r x"', 12, "several lines"),
         ("RUNNING: chunk", "RUNNING: chunk\n    CUSTOM_DIRECTIVES: [rm -r x]", 12, "not one directive"),
-        ("RUNNING: chunk", "RUNNING: chunk\n    SCRIPT: |\n      true\n      echo %CHUNCK%", 14, 'Did you mean "CHUNK"?'),
+        (
+            "RUNNING: chunk",
+            "RUNNING: chunk\n    SCRIPT: |\n      true\n      echo %CHUNCK%",
+            14,
+            'Did you mean "CHUNK"?',
+        ),
         ("02:00", "2h", 13, "02:30"),
         ("02:00", "120", 13, "02:30"),
         ("02:00", "00:00", 13, "no limit"),
@@ -115,7 +127,9 @@ def test_all_errors_come_at_once(lab):
 
 def test_autosubmit_workflows_get_warnings_where_others_get_errors(lab):
     lab.write("job.sh", "echo %NOTHING%\n")
-    lab.write("workflow.yml", CLEAN.replace("SIM-1", "SIMM") + "    NOTIFY_ON: FAILED\nWRAPPERS: {W: {TYPE: vertical}}\n")
+    lab.write(
+        "workflow.yml", CLEAN.replace("SIM-1", "SIMM") + "    NOTIFY_ON: FAILED\nWRAPPERS: {W: {TYPE: vertical}}\n"
+    )
     lab.stint("graph", "workflow.yml")
     warnings = lab.stint("check", "workflow.yml", "--set", "CONFIG.AUTOSUBMIT_VERSION=4.2.0").stderr
     for words in ("%NOTHING% is not", '"SIMM"', "NOTIFY_ON has no effect", "WRAPPERS has no effect"):
@@ -144,12 +158,17 @@ OVERSIZED = {
     "indentation": "".join(" " * n + "A:\n" for n in range(200)),
     "aliases": bomb("A0: &a0 [x, x]\n", lambda n: f"A{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n"),
     "placeholders": bomb("A0: xx\n", lambda n: f"A{n}: '%A{n - 1}%%A{n - 1}%'\n"),
-    "job variables": bomb("JOBS:\n A:\n  SCRIPT: '%CURRENT_A39%'\n  A0: xx\n", lambda n: f"  A{n}: '%CURRENT_A{n - 1}%%CURRENT_A{n - 1}%'\n"),
+    "job variables": bomb(
+        "JOBS:\n A:\n  SCRIPT: '%CURRENT_A39%'\n  A0: xx\n",
+        lambda n: f"  A{n}: '%CURRENT_A{n - 1}%%CURRENT_A{n - 1}%'\n",
+    ),
     "loops": "".join(" " * n + f"A:\n{' ' * n} FOR: {{NAME: 'a,b,c,d,e,f,g,h'}}\n" for n in range(12)),
     "members": "EXPERIMENT: {MEMBERS: 'm[0-999999999999]'}",
     "jobs": "EXPERIMENT: {MEMBERS: 'm[1-9999]', NUMCHUNKS: 9999}\nJOBS: {A: {RUNNING: chunk}}",
-    "splits": "EXPERIMENT: {DATELIST: '0001', NUMCHUNKS: 9000, CHUNKSIZEUNIT: year, SPLITSIZEUNIT: hour}\nJOBS: {A: {RUNNING: chunk, SPLITS: auto}}",
-    "edges": "EXPERIMENT: {MEMBERS: 'm[1-20000]'}\nJOBS: {A: {RUNNING: member}, B: {RUNNING: member, DEPENDENCIES: {A: {MEMBERS_TO: all}}}}",
+    "splits": "EXPERIMENT: {DATELIST: '0001', NUMCHUNKS: 9000, CHUNKSIZEUNIT: year, SPLITSIZEUNIT: hour}\n"
+"JOBS: {A: {RUNNING: chunk, SPLITS: auto}}",
+    "edges": "EXPERIMENT: {MEMBERS: 'm[1-20000]'}\n"
+"JOBS: {A: {RUNNING: member}, B: {RUNNING: member, DEPENDENCIES: {A: {MEMBERS_TO: all}}}}",
     "years": "EXPERIMENT: {DATELIST: 9990, NUMCHUNKS: 11, CHUNKSIZEUNIT: year}\nJOBS: {A: {SCRIPT: x}}",
     "includes": "DEFAULT: {CUSTOM_CONFIG: more/1.yml}",
 }
@@ -161,3 +180,9 @@ def test_limits_are_refused_by_name(lab, what):
     for n in range(1, 40):
         lab.write(f"more/{n}.yml", f"DEFAULT: {{CUSTOM_CONFIG: {n + 1}.yml}}")
     assert "the limit" in lab.stint("check", "workflow.yml", status=2).stderr
+
+
+def test_json_escapes(lab):
+    text = "é \U0001f30d \\ud83c\\udf0d"
+    lab.write("workflow.json", json.dumps({"A": text}, indent="\t"))
+    assert json.loads(lab.stint("config", "workflow.json", "A", "--json").stdout) == text

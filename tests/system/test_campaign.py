@@ -106,7 +106,7 @@ def test_resources_reach_slurm(lab):
     lab.workflow("""
         JOBS:
           A:
-            SCRIPT: echo $SLURM_JOB_NUM_NODES $SLURM_NTASKS_PER_NODE $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE $FROM_EXPORT
+            SCRIPT: echo $SLURM_NNODES $SLURM_NTASKS_PER_NODE $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE $FROM_EXPORT
             NODES: 2
             TASKS: 2
             THREADS: 2
@@ -119,7 +119,11 @@ def test_resources_reach_slurm(lab):
           AFTER: {SCRIPT: echo $SLURM_JOB_PARTITION, DEPENDENCIES: HET, PARTITION: dtn}
     """)
     lab.run()
-    assert [lab.stint("logs", "run", job).stdout for job in ("A", "HET", "AFTER")] == ["2 2 2 900 yes\n", "2 1 2\n", "dtn\n"]
+    assert [lab.stint("logs", "run", job).stdout for job in ("A", "HET", "AFTER")] == [
+        "2 2 2 900 yes\n",
+        "2 1 2\n",
+        "dtn\n",
+    ]
 
 
 def test_conditions_hold_at_run_time(lab):
@@ -184,7 +188,7 @@ def test_platforms_mix_and_local_jobs_run_outside_slurm(lab):
           big: {{TYPE: slurm, WALLCLOCK: "00:05", SCRATCH_DIR: {lab.folder}/scratch, PROJECT: p, USER: u}}
           small: {{TYPE: slurm, WALLCLOCK: "00:05", PARTITION: dtn}}
         JOBS:
-          A: {{SCRIPT: 'echo "[$SLURM_JOB_ID]" >%HPCROOTDIR%/a', PLATFORM: LOCAL, SEAL: {{OUTPUTS: "%HPCROOTDIR%/a"}}}}
+          A: {{SCRIPT: 'echo "[$SLURM_JOB_ID]" >a', PLATFORM: LOCAL, WORKDIR: "%HPCROOTDIR%", SEAL: {{OUTPUTS: a}}}}
           B: {{SCRIPT: 'cat a; pwd', DEPENDENCIES: A}}
           C: {{SCRIPT: 'echo $SLURM_JOB_PARTITION', DEPENDENCIES: B, PLATFORM: Small}}
         """,
@@ -237,6 +241,6 @@ def test_wrong_names_get_the_nearest_right_one(lab):
     assert 'Did you mean "status"?' in lab.stint("statsu", status=2).stderr
 
 
-@pytest.mark.parametrize("command", "check graph inspect config schema run status jobs logs sandbox".split())
+@pytest.mark.parametrize("command", ["check", "graph", "inspect", "config", "schema", "run", "status", "jobs", "logs", "sandbox"])
 def test_help_has_an_example(lab, command):
     assert "Example: " in lab.stint(command, "--help").stdout

@@ -146,7 +146,9 @@ def test_a_daemon_that_cannot_write_pauses_and_submits_nothing(lab, chain):
 def test_a_job_that_fills_the_disk_waits_for_room_and_spends_no_retry(lab, chain):
     disk = lab.folder / "disk"
     disk.mkdir()
-    holder = lab.spawn(*in_namespace("--mount"), "sh", "-c", "mount -t tmpfs -o size=4m none disk; echo up; exec sleep 600")
+    holder = lab.spawn(
+        *in_namespace("--mount"), "sh", "-c", "mount -t tmpfs -o size=4m none disk; echo up; exec sleep 600"
+    )
     wait_for(holder.output)
     work = lab.folder / f"/proc/{holder.pid}/root{disk}"
     chain.define(chunks=2, platform={"WORKDIR": f"{work}/%MEMBER%"})

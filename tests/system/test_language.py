@@ -56,7 +56,10 @@ def test_date_variables(lab, case):
     lab.write("workflow.yml", json.dumps(case["workflow"]))
     for job, expected in case["jobs"].items():
         script = " ".join(f"%{name}%" for name in expected)
-        sets = [f"--set=JOBS.{section}.SCRIPT={script if job.endswith(section) else 'x'}" for section in case["workflow"]["JOBS"]]
+        sets = [
+            f"--set=JOBS.{section}.SCRIPT={script if job.endswith(section) else 'x'}"
+            for section in case["workflow"]["JOBS"]
+        ]
         assert dict(zip(expected, filled(lab, job, *sets)[0].split(" "), strict=True)) == expected
 
 
@@ -146,14 +149,22 @@ def test_resource_keys_become_sbatch_lines(lab):
 
 
 def test_an_existing_sbatch_script_works_as_it_is(lab):
-    body = 'f=a.nc; echo ${f%%.nc} $(date -d 2001-02-03 +%Y%m%d) $(date -d 2001-02-03 +%Y-%m-%d) %x_%j; printf "%03d_%s\\n" 7 $SLURM_NTASKS'
+    body = 'f=a.nc; echo ${f%%.nc} $(date -d 2001-02-03 +%Y%m%d) $(date -d 2001-02-03 +%Y-%m-%d) %x_%j'
+    body += '; printf "%03d_%s\\n" 7 $SLURM_NTASKS'
     lab.write(
         "job.sbatch",
         "#!/bin/sh\r\n#SBATCH -J mine -o out_%j.log\r\n#SBATCH --time=90 -N 2 --ntasks 3  # three\r\n"
         f'#SBATCH -p dtn --mem-per-cpu=1G --comment="a b"\r\n\r\n{body}\r\n#SBATCH --qos=too-late\r\n'.encode(),
     )
     lab.workflow("JOBS: {A: {FILE: job.sbatch, PARTITION: compute, MEMORY: 1G}}")
-    assert directives(lab, "A") == ["-t 01:30:00", "--partition=compute", "-n 3", "--nodes=2", "--mem=1G", '--comment="a b"']
+    assert directives(lab, "A") == [
+        "-t 01:30:00",
+        "--partition=compute",
+        "-n 3",
+        "--nodes=2",
+        "--mem=1G",
+        '--comment="a b"',
+    ]
     assert "job.sbatch:2:1: warning: #SBATCH --output is left out" in lab.run().stderr
     assert lab.stint("logs", "run", "A").stdout == "a 20010203 2001-02-03 %x_%j\n007_3\n"
 
@@ -192,7 +203,9 @@ def test_an_autosubmit_job_starts_in_the_log_dir_under_nounset(lab):
 def test_a_project_gives_templates_and_configuration_and_is_copied(lab, kind):
     project = "exp/proj/model" if kind == "experiment" else "origin"
     lab.write(f"{project}/conf/jobs.yml", "JOBS: {A: {FILE: templates/a.sh}}\n")
-    lab.write(f"{project}/templates/a.sh", "cat %PROJDIR%/data >%ROOTDIR%/seen; echo %WORKFLOW_COMMIT% >%ROOTDIR%/commit\n")
+    lab.write(
+        f"{project}/templates/a.sh", "cat %PROJDIR%/data >%ROOTDIR%/seen; echo %WORKFLOW_COMMIT% >%ROOTDIR%/commit\n"
+    )
     lab.write(f"{project}/data", "wanted")
     commit = ""
     if kind == "git":
@@ -215,13 +228,27 @@ def test_a_project_gives_templates_and_configuration_and_is_copied(lab, kind):
 
 
 def test_files_merge_in_order_and_config_says_where_each_value_came_from(lab):
-    lab.write("conf/a_minimal.yml", "X: {A: minimal, ONLY: minimal}\nDEFAULT: {CUSTOM_CONFIG: {PRE: 'pre/%WHICH%.yml', POST: post}}\nWHICH: one\n")
-    lab.write("conf/pre/one.yml", "X: {A: pre, B: pre, EARLY: '%X.A%', LATE: '%^X.A%'}\nDEFAULT: {CUSTOM_CONFIG: two.yml, EXPID: no}\n")
+    lab.write(
+        "conf/a_minimal.yml",
+        "X: {A: minimal, ONLY: minimal}\nDEFAULT: {CUSTOM_CONFIG: {PRE: 'pre/%WHICH%.yml', POST: post}}\nWHICH: one\n",
+    )
+    lab.write(
+        "conf/pre/one.yml",
+        "X: {A: pre, B: pre, EARLY: '%X.A%', LATE: '%^X.A%'}\nDEFAULT: {CUSTOM_CONFIG: two.yml, EXPID: no}\n",
+    )
     lab.write("conf/pre/two.yml", "X: {B: nested, C: nested}\nJOBS: {J: {DEPENDENCIES: K}}\n")
     lab.write("conf/main.yml", "x:\n  a: top\n  gone: 1\njobs: {j: {dependencies: [L]}}\nDEFAULT: {EXPID: a000}\n")
     lab.write("conf/post/z.yaml", "X: {A: post, GONE: ~}\nJOBS:\n")
     tree = json.loads(lab.stint("config", "conf", "--json", "--set", "x.b=set").stdout)
-    assert tree["X"] == {"A": "post", "B": "set", "C": "nested", "EARLY": "pre", "LATE": "post", "ONLY": "minimal", "GONE": ""}
+    assert tree["X"] == {
+        "A": "post",
+        "B": "set",
+        "C": "nested",
+        "EARLY": "pre",
+        "LATE": "post",
+        "ONLY": "minimal",
+        "GONE": "",
+    }
     assert (list(tree["JOBS"]["J"]["DEPENDENCIES"]), tree["DEFAULT"]["EXPID"]) == (["K", "L"], "a000")
     assert lab.stint("config", "conf", "x.a").stdout == "X.A: post  # conf/post/z.yaml:1:8\n"
     assert 'Did you mean "EARLY"?' in lab.stint("config", "conf", "X.ERLY", status=2).stderr

@@ -57,7 +57,12 @@ def test_stopped_early_by_the_warning_it_resumes_to_the_same_bytes(lab):
     shutil.copytree(REPOSITORY / "workflows/decadal", lab.folder, dirs_exist_ok=True)
     small = [f"--set=EXPERIMENT.{key}" for key in ("DATELIST=19601101", "MEMBERS=fc0", "NUMCHUNKS=1", "CHUNKSIZE=6")]
     calm = lab.spawn("stint", "run", "workflow.yml", "--run-dir", "calm", *small)
-    lab.run(*small, "--set=MODEL.OPTIONS=--pace 5", "--set=JOBS.ATM.RECOVERY.WARN=580s", "--set=JOBS.ATM.RECOVERY.TIMEOUTS=1")
+    lab.run(
+        *small,
+        "--set=MODEL.OPTIONS=--pace 5",
+        "--set=JOBS.ATM.RECOVERY.WARN=580s",
+        "--set=JOBS.ATM.RECOVERY.TIMEOUTS=1",
+    )
     lab.finish(calm)
     outcomes = lab.outcomes("19601101_fc0_1_ATM")
     assert len(outcomes) > 1 and set(outcomes[:-1]) == {"timeout"}

@@ -71,7 +71,11 @@ def test_a_dead_rank_does_not_leave_srun_waiting(lab, chain):
 
 
 def test_running_out_of_memory_has_a_budget_of_its_own(lab, chain, own_slurm):
-    polling = ["JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherParams=OverMemoryKill", "JobAcctGatherFrequency=1"]
+    polling = [
+        "JobAcctGatherType=jobacct_gather/linux",
+        "JobAcctGatherParams=OverMemoryKill",
+        "JobAcctGatherFrequency=1",
+    ]
     own_slurm(*polling, "SelectTypeParameters=CR_Core_Memory", "DefMemPerCPU=1000")
     chain.define(chunks=1, sim={"MEMORY": "400M"})
     chain.hook("a_1_SIM", "write", "head -c 800M /dev/zero | tail | sleep 600")
@@ -85,7 +89,9 @@ def test_the_script_of_a_killed_runner_is_ended_before_the_next_attempt(lab, cha
     chain.hook("a_1_SIM", "write", "setsid sleep 600 & hang")
     daemon = lab.start()
     chain.reached("a_1_SIM")
-    os.kill(int(subprocess.check_output(["pgrep", "-f", f"stint-runner slot {lab.run_dir} .* a_1_SIM"])), signal.SIGKILL)
+    os.kill(
+        int(subprocess.check_output(["pgrep", "-f", f"stint-runner slot {lab.run_dir} .* a_1_SIM"])), signal.SIGKILL
+    )
     lab.finish(daemon)
     chain.check(again={"a_1_SIM": 2})
     assert lab.outcomes("a_1_SIM") == ["lost", "completed"]

@@ -17,7 +17,8 @@ stint sandbox status
 ebm init --start 20000101 --member m --out a.nc
 ebm remap --atmosphere a.nc --out o.nc --out-sst s.nc --out-flux f.nc
 sbatch --wait -N2 -o log --wrap 'setsid sleep 600 &
-  OMP_NUM_THREADS=1 srun --mpi=pmix ebm atmosphere --restart a.nc --coupler s.nc --until 20000201 --out b.nc --history h.nc'
+  OMP_NUM_THREADS=1 srun --mpi=pmix ebm atmosphere --restart a.nc --coupler s.nc \
+    --until 20000201 --out b.nc --history h.nc'
 ss -Hltnp | grep -E "pid=($(cut -d' ' -f1 "$STINT_SANDBOX_DIR"/run/*.process | paste -sd'|'))," >listening
 """
 

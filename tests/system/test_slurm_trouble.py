@@ -162,3 +162,14 @@ def test_slots_that_cannot_start_their_runner_fail_the_job_with_the_cause(lab, c
     lab.wrap("sbatch", """sed 's|/bin/stint-runner|/bin/not-mounted|' | $real "$@" """)
     output = lab.run(status=1).stderr
     assert "a_INI failed: 3 slots in a row ended without starting it" in output and "not-mounted" in output
+
+
+def test_a_campaign_starts_while_the_nodes_are_down_for_maintenance(lab, chain, own_slurm):
+    slurm = own_slurm()
+    slurm.command("scontrol", "update", "node=n[1-4]", "state=drain", "reason=maintenance")
+    chain.define(chunks=1)
+    lab.run("--once")
+    assert len(slurm.command("squeue", "-h").splitlines()) == 3
+    slurm.command("scontrol", "update", "node=n[1-4]", "state=resume")
+    lab.run()
+    chain.check()

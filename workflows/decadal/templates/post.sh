@@ -1,4 +1,5 @@
 #!/bin/bash
+ebm="%MODEL.BIN%"
 for component in atmosphere ocean; do
-  "%MODEL.BIN%" cmorize --history history/${component}_%CHUNK_START_DATE%.nc --out cmip
+  "$ebm" cmorize --history history/${component}_%CHUNK_START_DATE%.nc --out cmip
 done

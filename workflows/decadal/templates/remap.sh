@@ -1,3 +1,4 @@
 #!/bin/bash
-"%MODEL.BIN%" remap --atmosphere restart/atmosphere_%SDATE%.nc --out restart/ocean_%SDATE%.nc \
+ebm="%MODEL.BIN%"
+"$ebm" remap --atmosphere restart/atmosphere_%SDATE%.nc --out restart/ocean_%SDATE%.nc \
   --out-sst coupler/atmosphere_%SDATE%.nc --out-flux coupler/ocean_%SDATE%.nc
