@@ -29,10 +29,13 @@ std::string read_proc(pid_t pid, std::string_view file) {
 std::optional<Entry> entry_of(pid_t pid) {
   // Fields are counted from the state, which follows the name; the name may itself hold blanks and brackets.
   constexpr std::size_t kParent = 1;
+  constexpr std::size_t kThreads = 17;
   constexpr std::size_t kStartTime = 19;
   const auto text = read_proc(pid, "stat");
   const auto fields = words(std::string_view(text).substr(text.rfind(')') + 1));
-  if (fields.size() <= kStartTime || fields[0] == "Z" || fields[0] == "X") return std::nullopt;
+  if (fields.size() <= kStartTime || fields[0] == "X") return std::nullopt;
+  // A process whose first thread has ended shows as a zombie, and its other threads run on.
+  if (fields[0] == "Z" && parse_integer(fields[kThreads]) <= 1) return std::nullopt;
   return Entry{{pid, parse_integer(fields[kStartTime]).value_or(0)},
                static_cast<pid_t>(parse_integer(fields[kParent]).value_or(0))};
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace stint::slurm {
 namespace {
 
@@ -57,10 +59,16 @@ SubmitReply Client::test(const Submission& submission) {
   const auto result = sbatch(submission, {"--test-only"});
   if (result.ok()) return {.answer = Answer::accepted};
   if (!contains(result.err, "node configuration is not available")) return read_submit_reply(result);
-  // The test says this also while the nodes are merely down. Only a real submission tells the two apart.
-  auto reply = read_submit_reply(sbatch(submission, {"--parsable", "--hold"}));
-  if (reply.answer == Answer::accepted) cancel_pending({reply.id});
-  return reply;
+  // The test says this also while the nodes are merely down. Then only a real submission can show more.
+  const auto is_up = [](const std::string& state) {
+    return state == "idle" || state == "mix" || state == "alloc" || state == "comp";
+  };
+  if (std::ranges::all_of(words(run({"sinfo", "--all", "--noheader", "--format=%t"}).out), is_up))
+    return read_submit_reply(result);
+  const auto reply = read_submit_reply(sbatch(submission, {"--parsable", "--hold"}));
+  if (reply.answer != Answer::accepted) return reply;
+  cancel_pending({reply.id});
+  return {.answer = Answer::try_later, .message = "the nodes that are up cannot run it, so it would wait"};
 }
 
 std::optional<std::vector<QueueEntry>> Client::queue() {

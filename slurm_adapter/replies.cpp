@@ -53,7 +53,7 @@ constexpr KnownError kErrors[] = {
     {"MaxWall", Answer::refused, "Lower WALLCLOCK, or choose a QUEUE with a longer limit."},
     {"time limit is invalid", Answer::refused, "Lower WALLCLOCK, or choose a PARTITION with a longer limit."},
     {"node configuration is not available", Answer::refused,
-     "Ask for no more cores, memory or devices than the partition's nodes have (`sinfo -Nl`)."},
+     "Ask for no more nodes, cores, memory or devices than the partition has (`sinfo -Nl`)."},
     {"More processors requested", Answer::refused, "Lower PROCESSORS or THREADS, or choose a larger PARTITION."},
     {"Node count specification invalid", Answer::refused, "Lower NODES, or choose a larger PARTITION."},
     {"configuration source", Answer::refused,
@@ -143,9 +143,10 @@ SubmitReply read_submit_reply(const host::CommandResult& result) {
     return reply;
   }
   const auto* known = std::ranges::find_if(kErrors, [&](const auto& row) { return contains(result.err, row.text); });
-  const bool is_known = known != std::end(kErrors);
-  reply.answer = is_known ? known->answer : Answer::refused;
-  reply.remedy = is_known ? known->remedy : "Correct the job's resources; `stint inspect` shows its #SBATCH lines.";
+  reply.is_known = known != std::end(kErrors);
+  reply.answer = reply.is_known ? known->answer : Answer::refused;
+  reply.remedy =
+      reply.is_known ? known->remedy : "Correct the job's resources; `stint inspect` shows its #SBATCH lines.";
   return reply;
 }
 

@@ -59,6 +59,7 @@ struct SubmitReply {
   std::string id;
   std::string message;  // Slurm's own words.
   std::string remedy;
+  bool is_known = true;  // If not, `refused` is a guess.
 };
 
 SubmitReply read_submit_reply(const host::CommandResult& result);

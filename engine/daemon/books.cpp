@@ -34,6 +34,7 @@ Books::Books(const Campaign& of, Surroundings surroundings)
       breaker(of.config.poll_seconds * kSecond) {}
 
 void Books::load() {
+  breaker.load(world.store.fact("breaker"));
   std::set<plan::State::Rank> unsettled;
   world.store.for_each_job([&](const store::JobRow& row) {
     const auto job = graph.find(row.name);
@@ -197,6 +198,19 @@ void Books::give_verdict(JobId job, const records::Verdict& verdict) {
   refresh(job);
 }
 
+bool Books::give_up_if_grown(JobId job, std::int64_t seconds, const std::string& slurm_says) {
+  const auto demand = state.demands.find(job);
+  if (!state.is_ready(job) || demand == state.demands.end() || demand->second.seconds != seconds ||
+      seconds <= campaign.budget(job).seconds)
+    return false;
+  give_verdict(job,
+               {.cause = fmt::format(
+                    "its wall time has grown to {}, which Slurm does not grant ({}). Use shorter chunks, and set the "
+                    "platform's MAX_WALLCLOCK.",
+                    clock_duration(seconds), slurm_says)});
+  return true;
+}
+
 void Books::log(std::string kind, std::optional<JobId> job, std::string text) {
   const store::Event event{world.now(), std::move(kind), job ? graph.name(*job) : "", std::move(text)};
   world.store.add_event(event);
@@ -214,6 +228,7 @@ void Books::commit() {
   for (std::size_t i = 0; i < state.counts().size(); ++i) {
     world.store.put_fact(fmt::format("count:{}", plan::kJobStateNames[i]), std::to_string(state.counts().at(i)));
   }
+  world.store.put_fact("breaker", breaker.save());
   world.confirm_lease();
   world.store.commit();
 }

@@ -39,6 +39,8 @@ class Books {
   void set(JobId job, JobState next, const std::string& note = {});
   void withdraw(JobId job, const records::Withdrawal& withdrawal);
   void give_verdict(JobId job, const records::Verdict& verdict);
+  // Fails a job whose wall time has grown past what Slurm grants. False if it has not grown.
+  bool give_up_if_grown(JobId job, std::int64_t seconds, const std::string& slurm_says);
   void log(std::string kind, std::optional<JobId> job, std::string text);
   // Says a thing once for as long as it stays true. An empty text says that it no longer is.
   void notice(const std::string& topic, const std::string& text);

@@ -55,8 +55,16 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
     if (graph.section_begin(section) < graph.section_end(section)) add_section(section, diagnostics);
   }
   check_keys(workflow, diagnostics);
-  if (!diagnostics.has_errors())
-    lanes_ = std::make_unique<plan::Lanes>(graph, [this](JobId a, JobId b) { return ask_alike(a, b); });
+  if (diagnostics.has_errors()) return;
+  lanes_ = std::make_unique<plan::Lanes>(graph, [this](JobId a, JobId b) { return ask_alike(a, b); });
+  for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
+    const JobId first = graph.section_begin(section);
+    const JobId end = graph.section_end(section);
+    // Jobs of one depth cannot wait for each other.
+    const JobId other = first < end ? lanes_->last_of(first) + 1 : end;
+    if (other < end && graph.depth(other) == graph.depth(first))
+      check_apart(workflow, graph.place(first), graph.place(other), diagnostics);
+  }
 }
 
 void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnostics) {

@@ -11,6 +11,8 @@ namespace {
 using Action = plan::Placement::Action;
 using slurm::Answer;
 
+constexpr int kMostUnknownErrors = 8;
+
 constexpr std::string_view kWaits[] = {"TOTALJOBS is reached", "MAXWAITINGJOBS is reached",
                                        "the delay before a retry has not passed", "Slurm takes no more jobs for now"};
 
@@ -43,7 +45,7 @@ bool Dispatcher::carry_out(const plan::Plan& plan) {
   }
   // A verdict changes the state, and so calls for a new plan.
   if (!plan.skips.empty() || !write_orders(plan)) return true;
-  if (!retie_and_cancel(plan)) return false;
+  if (!retie_and_cancel(plan)) return updates_not_before_ == 0;
   submit_all(plan);
   mark_queued(plan);
   publish_waits(plan);
@@ -107,8 +109,9 @@ bool Dispatcher::retie_and_cancel(const plan::Plan& plan) {
     auto after = ids_of(placement.wanted.after);
     std::ranges::copy(last_slot_of(placement.job), std::back_inserter(after));
     if (!slurm_.retie(id, after) && !slurm_.retie(id, ids_of(placement.wanted.after))) {
-      // Where a site forbids the update, a new slot takes its place.
+      // Where a site forbids the update, a new slot takes its place. If Slurm is away, the cancel fails as well.
       books_.state.demands[placement.job].oldest_slot = books_.state.next_slot;
+      updates_not_before_ = 0;
       return put_off();
     }
     slots_.set_after(placement.slot, placement.wanted.after);
@@ -160,11 +163,20 @@ void Dispatcher::submit_all(const plan::Plan& plan) {
       slots_.remove(placement->slot);
       continue;
     }
-    const auto reply = submit(*placement);
+    auto reply = submit(*placement);
+    if (reply.answer == Answer::refused &&
+        books_.give_up_if_grown(placement->job, placement->wanted.seconds, reply.message)) {
+      slots_.remove(placement->slot);
+      continue;
+    }
+    // The request has passed Slurm's test once, so an error that we don't know may be a site's filter having a bad day.
+    if (reply.answer == Answer::refused && !reply.is_known && ++unknown_errors_ < kMostUnknownErrors)
+      reply.answer = Answer::try_later;
     const auto& name = books_.campaign.workflow.sections[section].name;
     if (reply.answer == Answer::accepted) {
       slots_.set_submitted(placement->slot, reply.id);
       books_.log("submitted", placement->job, "submitted as " + reply.id);
+      unknown_errors_ = 0;
       pauses_.erase(section);
       books_.notice("sbatch:" + name, "");
       continue;

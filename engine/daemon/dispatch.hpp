@@ -17,6 +17,7 @@ class Dispatcher {
   // False if Slurm could not be reached to mend its queue. Throws a UserError if it refuses a request for good.
   bool carry_out(const plan::Plan& plan);
   void reap();
+  [[nodiscard]] bool has_local_runners() const { return local_.has_children(); }
 
  private:
   bool write_orders(const plan::Plan& plan);
@@ -35,6 +36,7 @@ class Dispatcher {
   slurm::Client slurm_;
   LocalSlots local_;
   std::map<std::size_t, Time> pauses_;  // Each section's last pause, while Slurm keeps saying "not now".
+  int unknown_errors_ = 0;
   Time updates_not_before_ = 0;
 };
 

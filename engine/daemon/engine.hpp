@@ -24,6 +24,7 @@ class Engine {
   void catch_up();
   // Whether another step at once would do more.
   [[nodiscard]] bool has_more() const;
+  [[nodiscard]] bool has_local_runners() const { return dispatcher_.has_local_runners(); }
 
  private:
   Standing conclude();

@@ -18,6 +18,7 @@ class LocalSlots {
   static std::optional<slurm::QueueEntry> look_up(const store::SlotRow& slot);
   // True if a runner was killed, and so may have left no record.
   bool reap();
+  [[nodiscard]] bool has_children() const { return !children_.empty(); }
 
  private:
   std::vector<pid_t> children_;

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 // Parallel file systems send no word of changes, so the inbox is listed this often.
 constexpr auto kTick = 200ms;
-constexpr auto kPause = 5s;
+constexpr auto kShortestPause = 5s;
 
 // An engine with its store. After any failure both are dropped, and made anew from what is on disk.
 class Session {
@@ -45,6 +45,8 @@ class Session {
     if (!engine_ || lease_.is_known_lost()) lease_.confirm();
     if (engine_) return *engine_;
     auto& store = store_.emplace(campaign_.layout.database(), store::Store::Access::write);
+    // A daemon that a person starts frees the retries that were held. Passes and restarts keep them.
+    if (!options_.once && !std::exchange(has_freed_retries_, true)) store.put_fact("breaker", "");
     return engine_.emplace(campaign_, campaign_id(campaign_.layout),
                            Surroundings{host_, store, host::now, [this] { lease_.confirm(); }, options_.on_event},
                            options_.max_redo.value_or(campaign_.config.max_redo));
@@ -65,6 +67,7 @@ class Session {
   const Campaign& campaign_;
   const records::Lease& lease_;
   const LoopOptions& options_;
+  bool has_freed_retries_ = false;
   host::LocalHost host_;
   std::optional<store::Store> store_;
   std::optional<Engine> engine_;
@@ -73,7 +76,9 @@ class Session {
 class Loop {
  public:
   Loop(const Campaign& campaign, const records::Lease& lease, const LoopOptions& options)
-      : session_(campaign, lease, options), options_(options) {}
+      : session_(campaign, lease, options),
+        options_(options),
+        longest_pause_(std::max(kShortestPause, std::chrono::seconds(campaign.config.poll_seconds))) {}
 
   Standing run() {
     signals_.add(SIGINT);
@@ -95,32 +100,36 @@ class Loop {
 
   void step() {
     bool has_more = false;
+    bool must_stay = false;
     try {
       session_.with_engine([&](Engine& engine) {
         standing_ = engine.step();
         has_more = engine.has_more();
+        // Under scrontab, whatever a pass has started dies with it.
+        must_stay = engine.has_local_runners() && !host::environment_value("SLURM_JOB_ID").empty();
       });
     } catch (const UserError&) {
       throw;
     } catch (const std::runtime_error& error) {
       // A full disk, or a file system that is away. Nothing unrecorded was submitted, so waiting loses nothing.
       if (options_.once) throw;
-      if (std::exchange(alarm_, error.what()).empty())
-        options_.on_alarm(fmt::format("paused, and trying again every {} s: {}", kPause.count(), alarm_));
-      return step_after(kPause);
+      if (pause_ == 0s) options_.on_alarm(fmt::format("paused until this passes: {}", error.what()));
+      pause_ = std::clamp(pause_ * 2, kShortestPause, longest_pause_);  // Each try also asks Slurm.
+      return step_after(pause_);
     }
-    if (!std::exchange(alarm_, "").empty()) options_.on_alarm("going on");
-    if (standing_ != Standing::running || (options_.once && !has_more)) return context_.stop();
+    if (std::exchange(pause_, 0s) > 0s) options_.on_alarm("going on");
+    if (standing_ != Standing::running || (options_.once && !has_more && !must_stay)) return context_.stop();
     step_after(has_more ? 0ms : kTick);
   }
 
   Session session_;
   const LoopOptions& options_;
+  std::chrono::seconds longest_pause_;
   asio::io_context context_{1};
   asio::signal_set signals_{context_};
   asio::steady_timer timer_{context_};
   Standing standing_ = Standing::running;
-  std::string alarm_;
+  std::chrono::seconds pause_{};
 };
 
 bool is_behind(const records::Layout& layout) {
@@ -144,7 +153,7 @@ void catch_up(const records::Layout& layout) {
   const auto lease = records::Lease::try_briefly(layout);
   if (!lease) return;
   const auto campaign = frozen_campaign(layout);
-  const LoopOptions options;
+  const LoopOptions options{.once = true};
   Session(*campaign, *lease, options).with_engine([](Engine& engine) { engine.catch_up(); });
 }
 

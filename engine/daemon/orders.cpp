@@ -59,6 +59,7 @@ records::Order make_order(const Campaign& campaign, const plan::State& state, Jo
 
   records::Order order{.job = graph.name(job),
                        .next = lanes.next(job) ? graph.name(job + 1) : "",
+                       .starts_chain = lanes.next(job) && !lanes.previous(job),
                        .budget = campaign.budget(job),
                        .interpreter = words(script.interpreter),
                        .work_dir = files.work_dir,

@@ -55,8 +55,8 @@ void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workfl
     if (reply.answer == slurm::Answer::refused) {
       if (refusals.insert(reply.message).second) diagnostics.add(refusal(campaign, last, reply));
     } else if (reply.answer != slurm::Answer::accepted) {
-      return diagnostics.warn(campaign.workflow.sections[section].keys->key_where,
-                              "Slurm cannot check the requests now: {}", reply.message);
+      return diagnostics.warn(campaign.workflow.sections[section].keys->key_where, "Slurm cannot check {} now: {}",
+                              campaign.workflow.sections[section].name, reply.message);
     } else {
       if (!partitions) partitions = client.partitions();
       check_time_limit(campaign, last, submission.request, *partitions, diagnostics);

@@ -18,9 +18,8 @@ void Repairer::run() {
 bool Repairer::may_redo(JobId asker, int count, const std::string& why) {
   if (count <= max_redo_) return true;
   asked_.insert(asker);
-  const auto question =
-      fmt::format("{} To let {} run again: stint run {} --max-redo {}", why, count_of(count, "finished job"),
-                  shell_quote(books_.campaign.layout.root.string()), count);
+  const auto question = fmt::format("{} To agree: stint run {} --max-redo {}", why,
+                                    shell_quote(books_.campaign.layout.root.string()), count);
   books_.set(asker, JobState::held, question);
   books_.log("question", asker, question);
   return false;
@@ -42,9 +41,17 @@ void Repairer::answer(JobId job) {
     const bool is_archived = std::ranges::any_of(descendants, [&](JobId later) {
       return books_.campaign.declares(later).archive && books_.state.of(later) == JobState::completed;
     });
-    const int count = std::max(jobs_to_redo(*maker), is_archived ? books_.campaign.config.max_redo + 1 : 0);
-    const auto why = fmt::format("{} is missing or damaged{}. Put it back and `stint run` again, or have it made anew.",
-                                 bad.found.path, is_archived ? ", and what was made from it has been archived" : "");
+    // A file that goes a second time is being moved by something, and would go again.
+    const auto earlier = books_.ledger.history(bad.job).withdrawal;
+    const bool is_repeat = earlier && earlier->must_rerun;
+    const int jobs = jobs_to_redo(*maker);
+    const int count = std::max(jobs, is_archived || is_repeat ? books_.campaign.config.max_redo + 1 : 0);
+    const auto why = fmt::format(
+        "{} is missing or damaged{}. Put it back and `stint run` again, or have at least {} redone.", bad.found.path,
+        is_archived ? ", and what was made from it has been archived"
+        : is_repeat ? ", though its job has been redone before"
+                    : "",
+        count_of(jobs, "finished job"));
     if (!may_redo(job, count, why)) return;
     books_.log("revoked", *maker, fmt::format("runs again, since {} is missing or damaged", bad.found.path));
     revoke(*maker, descendants);
@@ -129,19 +136,41 @@ bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
   return std::ranges::any_of(used, differs) || std::ranges::any_of(books_.graph.parents(job), unlisted_differs);
 }
 
+// Under a fixed name, an ancestor that ran again has left its own version where the last one belongs.
+bool Repairer::is_overwritten(JobId job, const records::Seal& seal) {
+  const auto next = books_.campaign.lanes().next(job);
+  const auto later = next && books_.suspended.contains(books_.state.rank(*next))
+                         ? books_.ledger.history(books_.graph.name(*next)).withdrawal
+                         : std::nullopt;
+  const auto redone = books_.ledger.redone_files(books_.graph.name(job));
+  return std::ranges::any_of(seal.snapshot.files, [&](const records::FileRecord& file) {
+    if (later && std::ranges::count(later->seal.snapshot.files, file.path, &records::FileRecord::path) > 0)
+      return false;
+    return std::ranges::any_of(redone, [&](const records::FileRecord& other) {
+      const auto stamp =
+          other.path == file.path && other.sha256 != file.sha256 ? books_.world.host.stamp_of(file.path) : std::nullopt;
+      return stamp && stamp->modified_ns == other.modified_ns && stamp->inode == other.inode;
+    });
+  });
+}
+
 void Repairer::settle(JobId job) {
   const auto name = books_.graph.name(job);
   const auto withdrawal = books_.ledger.history(name).withdrawal;
   if (!withdrawal) return books_.refresh(job);
   books_.world.confirm_lease();
-  if (has_changed_parent(job, withdrawal->seal)) {
-    const auto& lanes = books_.campaign.lanes();
-    int count = 1;
-    for (auto later = lanes.next(job); later && books_.suspended.contains(books_.state.rank(*later));
-         later = lanes.next(*later))
-      ++count;
-    if (!may_redo(job, count, "A parent gave other bytes when it ran again.")) return;
-    books_.log("revoked", job, "runs again, since a parent gave other bytes this time");
+  const bool was_overwritten = is_overwritten(job, withdrawal->seal);
+  if (was_overwritten || has_changed_parent(job, withdrawal->seal)) {
+    const auto section = books_.graph.section_of(job);
+    const auto count = std::ranges::count_if(
+        books_.suspended, [&](const auto& rank) { return books_.graph.section_of(rank.second) == section; });
+    const auto* why = was_overwritten ? "an ancestor overwrote its files when it ran again"
+                                      : "a parent gave other bytes when it ran again";
+    if (!may_redo(
+            job, static_cast<int>(count),
+            fmt::format("{} of its section may have to be redone, since {}.", count_of(count, "finished job"), why)))
+      return;
+    books_.log("revoked", job, fmt::format("runs again, since {}", why));
     books_.ledger.withdraw(name, {withdrawal->seal, true});
   } else {
     books_.log("reinstated", job, "stands, since its parents gave the same bytes");

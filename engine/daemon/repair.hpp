@@ -19,6 +19,7 @@ class Repairer {
   [[nodiscard]] std::vector<JobId> descendants_of(JobId job) const;
   int jobs_to_redo(JobId job);
   bool has_changed_parent(JobId job, const records::Seal& seal);
+  bool is_overwritten(JobId job, const records::Seal& seal);
   // False if the job has been held instead, until the user agrees.
   bool may_redo(JobId asker, int count, const std::string& why);
 

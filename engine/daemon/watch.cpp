@@ -32,20 +32,29 @@ void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
   books_.refresh_lane_from(slot.first);
   slots_.set_ending(id);
   const auto& row = slots_.row(id);
-  if (slot.job) return books_.world.store.put_fact("empty:" + books_.graph.name(*slot.job), "");
+  if (slot.job) {
+    for (const char* count : {"empty:", "excused:"})
+      books_.world.store.put_fact(count + books_.graph.name(*slot.job), "");
+    return;
+  }
   books_.log("empty_slot", slot.first, fmt::format("slot {} ran nothing: {}", row.scheduler_id, why_empty));
   if (!row.is_for_ready_job || !books_.state.is_ready(slot.first)) return;
   if (!is_excused) return count_empty_slot(slot.first, why_empty, row);
-  // Whatever kept it from the job needs a moment to pass.
+  // Whatever kept it from the job, such as a full disk, needs time to pass, and each try takes an allocation.
+  const auto doublings = std::min<std::int64_t>(count_up("excused:" + books_.graph.name(slot.first)) - 1, 6);
   auto& demand = books_.state.demands[slot.first];
-  demand.not_before =
-      std::max(demand.not_before, books_.world.now() + books_.campaign.config.heartbeat_seconds * kSecond);
+  demand.not_before = std::max(demand.not_before,
+                               books_.world.now() + (books_.campaign.config.heartbeat_seconds * kSecond << doublings));
+}
+
+std::int64_t Watch::count_up(const std::string& fact) {
+  const auto count = parse_integer(books_.world.store.fact(fact)).value_or(0) + 1;
+  books_.world.store.put_fact(fact, std::to_string(count));
+  return count;
 }
 
 void Watch::count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot) {
-  const auto key = "empty:" + books_.graph.name(job);
-  const auto count = parse_integer(books_.world.store.fact(key)).value_or(0) + 1;
-  books_.world.store.put_fact(key, std::to_string(count));
+  const auto count = count_up("empty:" + books_.graph.name(job));
   books_.ordered.erase(job);  // In case it was the orders that were missing.
   if (count < kMostEmptySlots) return;
   const auto log = books_.campaign.layout.slot_log(slot.token);
@@ -131,6 +140,7 @@ void Watch::follow(SlotId id, const Queue& queue) {
     books_.refresh_lane_from(slot.first);  // In case its note was lost.
   }
   const auto& section = books_.campaign.workflow.sections[books_.graph.section_of(slot.first)].name;
+  if (slurm::never_starts(entry.reason) && books_.give_up_if_grown(slot.first, slot.seconds, entry.reason)) return;
   if (slurm::never_starts(entry.reason)) {
     books_.notice("stuck:" + section,
                   fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or start "

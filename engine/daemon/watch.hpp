@@ -24,6 +24,7 @@ class Watch {
   std::optional<Queue> ask_slurm();
   void follow(SlotId id, const Queue& queue);
   void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
+  std::int64_t count_up(const std::string& fact);
   void count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot);
   void follow_open_attempt(JobId job, const Queue& queue);
   bool heartbeat_has_stopped(const std::string& job, int attempt);

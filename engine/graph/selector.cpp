@@ -87,8 +87,10 @@ std::vector<Range> AxisIndex::positions(const workflow::Selection& selection, Ax
     if (item.kind != Item::Kind::range) continue;
     if (axis == kChunk) {
       const int first = experiment_.first_chunk;
-      add_steps(ranges, number(item.first, first) - first, number(item.last, experiment_.last_chunk) - first, item.step,
-                length);
+      add_steps(
+          ranges,
+          (is_digits(item.first) || item.first.empty() ? number(item.first, first) : experiment_.last_chunk) - first,
+          (is_digits(item.last) ? number(item.last, 0) : experiment_.last_chunk) - first, item.step, length);
       continue;
     }
     const auto first = item.first.empty() ? std::vector{0} : named(item.first, axis);
@@ -262,7 +264,7 @@ workflow::Condition Selector::select(const Place& child, JobId child_id, std::ve
   if (parent_ != section_) return condition;
 
   // A job is not its own parent; nor, unless SPLITS_TO says so, are its fellow splits.
-  const bool whole_cell = choices_[kSplit].empty() && child.split != Place::kNone;
+  const bool whole_cell = std::ranges::all_of(choices_[kSplit], &Choice::natural) && child.split != Place::kNone;
   const JobId own_begin = whole_cell ? child_id - static_cast<JobId>(child.split - 1) : child_id;
   const JobId own_end = own_begin + static_cast<JobId>(whole_cell ? child.splits : 1);
   for (std::size_t i = first_new, count = found.size(); i < count; ++i) {

@@ -19,7 +19,7 @@ class Breaker {
 
   explicit Breaker(Time first_pause) : first_pause_(first_pause) {}
 
-  // `way` says how it failed, such as its exit status. Returns the jobs that have to be held from now on.
+  // `way` is one word for how it failed, such as its exit status. Returns the jobs that have to be held from now on.
   std::vector<JobId> note_failure(std::size_t section, JobId job, const std::string& way, Time now);
   // These return the jobs that are no longer held.
   std::vector<JobId> note_success(std::size_t section);
@@ -29,6 +29,10 @@ class Breaker {
   // For a job that has ended for good.
   void forget(std::size_t section, JobId job);
   [[nodiscard]] bool will_probe() const;
+
+  // So that separate passes of a daemon add up.
+  [[nodiscard]] std::string save() const;
+  void load(std::string_view saved);
 
  private:
   struct Watch {

@@ -29,15 +29,15 @@ STINT_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, 
 STINT_FIELDS(Guard, job, outputs, restarts)
 STINT_FIELDS(Text, path, pieces)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude)
-STINT_FIELDS(Order, job, next, parents, guards, budget, interpreter, script, additional_files, archive, work_dir,
-             aside_dir, step_prefix, restarts, outputs, verify, expired, stall_seconds, warn_seconds)
+STINT_FIELDS(Order, job, next, starts_chain, parents, guards, budget, interpreter, script, additional_files, archive,
+             work_dir, aside_dir, step_prefix, restarts, outputs, verify, expired, stall_seconds, warn_seconds)
 STINT_FIELDS(Claim, slot, slurm_id, nodes, started)
 STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, disk_full, bad_inputs)
 STINT_FIELDS(Snapshot, files, parents)
-STINT_FIELDS(Checkpoint, snapshot, resume)
+STINT_FIELDS(Checkpoint, snapshot, resume, seen)
 STINT_FIELDS(Seal, attempt, sealed, snapshot, digest)
 STINT_FIELDS(Withdrawal, seal, must_rerun, not_before)
 STINT_FIELDS(Verdict, is_skipped, cause)

@@ -20,6 +20,7 @@ struct Layout {
   [[nodiscard]] std::filesystem::path daemon_log() const { return root / "daemon.log"; }
   [[nodiscard]] std::filesystem::path lease() const { return root / "lease"; }
   [[nodiscard]] std::filesystem::path inbox() const { return root / "inbox"; }
+  [[nodiscard]] std::filesystem::path redone() const { return root / "redone"; }
   [[nodiscard]] std::filesystem::path jobs() const { return root / "jobs"; }
   [[nodiscard]] std::filesystem::path job(std::string_view name) const { return jobs() / spread(name); }
   [[nodiscard]] std::filesystem::path attempt_file(std::string_view name, int attempt, std::string_view kind) const {

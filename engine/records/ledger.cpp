@@ -16,7 +16,7 @@ constexpr const char* kSeal = "seal.json";
 constexpr const char* kWithdrawal = "withdrawn.json";
 constexpr const char* kVerdict = "verdict.json";
 constexpr const char* kCheckpoint = "checkpoint.json";
-constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back"};
+constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "purging"};
 constexpr std::string_view kMoments[] = {"before", "exit"};
 
 void complete_attempt(History& history, const Seal& seal) {
@@ -135,8 +135,18 @@ bool Ledger::put_seal(const std::string& job, const Seal& seal) {
 std::optional<Seal> Ledger::seal(const std::string& job) { return read<Seal>(layout.job(job) / kSeal); }
 
 void Ledger::withdraw(const std::string& job, const Withdrawal& withdrawal) {
+  if (withdrawal.must_rerun) host_.write_file(layout.redone() / job, "", Durability::synced);
   host_.write_file(layout.job(job) / kWithdrawal, encode(withdrawal), Durability::synced);
   host_.remove_file(layout.job(job) / kSeal);
+}
+
+std::vector<FileRecord> Ledger::redone_files(const std::string& except) {
+  std::vector<FileRecord> files;
+  for (const auto& job : host_.list_folder(layout.redone())) {
+    if (auto found = job == except ? std::nullopt : seal(job))
+      std::ranges::move(found->snapshot.files, std::back_inserter(files));
+  }
+  return files;
 }
 
 void Ledger::put_verdict(const std::string& job, const Verdict& verdict) {

@@ -12,7 +12,7 @@
 namespace stint::records {
 
 // Facts about an attempt that need no more than a file's name.
-enum class Mark { progressed, finished, answered, rolled_back };
+enum class Mark { progressed, finished, answered, rolled_back, purging };
 
 // The points at which an attempt lists its job's files.
 enum class Moment { before, exit };
@@ -56,6 +56,8 @@ class Ledger {
   bool put_seal(const std::string& job, const Seal& seal);
   std::optional<Seal> seal(const std::string& job);
   void withdraw(const std::string& job, const Withdrawal& withdrawal);
+  // The files that jobs have sealed after an earlier seal of theirs was revoked, other than `except`.
+  std::vector<FileRecord> redone_files(const std::string& except);
   void put_verdict(const std::string& job, const Verdict& verdict);
 
   // The last lines of what Slurm said in a slot.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -66,7 +68,8 @@ struct ArchiveOrder {
 // All that a runner needs to know of a job.
 struct Order {
   std::string job;
-  std::string next;           // The job after it in its lane.
+  std::string next;  // The job after it in its lane.
+  bool starts_chain = false;
   Strings parents;            // Each must have a seal.
   std::vector<Guard> guards;  // Oldest first: a path is held against the last seal that lists it.
   Budget budget;
@@ -134,6 +137,7 @@ struct Snapshot {
 struct Checkpoint {
   Snapshot snapshot;
   Strings resume;  // The files of the newest call, as the script named them.
+  Strings seen;    // A short hash for each call so far, to tell progress from going over old ground.
 };
 
 struct Seal {
@@ -181,6 +185,12 @@ struct History {
   std::optional<Seal> seal;
   std::optional<Withdrawal> withdrawal;
   std::optional<Verdict> verdict;
+
+  // A job whose seal was withdrawn starts afresh.
+  [[nodiscard]] std::span<const Attempt> since_last_seal() const {
+    const auto sealed = withdrawal ? static_cast<std::size_t>(withdrawal->seal.attempt) : 0;
+    return std::span(attempts).subspan(std::min(sealed, attempts.size()));
+  }
 };
 
 }  // namespace stint::records

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <span>
 
 #include "support/names.hpp"
 
@@ -27,6 +26,8 @@ constexpr Allowance kAllowances[] = {
     {Outcome::lost, 5, "Its runner was killed each time; the slot's log may say why."}};
 
 constexpr int kMostBadInputs = 4;
+// A restart with a time stamp inside looks like progress even when it is none.
+constexpr int kMostWithProgress = 50;
 
 Time retry_delay(const Budget& budget, int retry) {
   const double factor = budget.backoff == Budget::Backoff::fixed    ? 1
@@ -66,6 +67,11 @@ class Counter {
       add_failure(ending);
     } else if (!attempt.has_progressed) {
       add_interruption(outcome, ++in_a_row_[outcome]);
+    } else if (++with_progress_ >= kMostWithProgress) {
+      give_up(
+          fmt::format("{} attempts took checkpoints and did not finish. Check that the script resumes from "
+                      "STINT_RESUME, or use shorter chunks.",
+                      with_progress_));
     }
   }
 
@@ -116,6 +122,7 @@ class Counter {
   int failures_ = 0;
   int timeouts_ = 0;
   int bad_inputs_ = 0;
+  int with_progress_ = 0;
   std::map<Outcome, int> in_a_row_;
   std::map<std::string, int> failures_on_;
 };
@@ -123,13 +130,8 @@ class Counter {
 }  // namespace
 
 Tally tally(const History& history, const Budget& budget) {
-  // A job whose seal was withdrawn starts afresh.
-  const auto sealed =
-      history.withdrawal
-          ? std::min<std::size_t>(static_cast<std::size_t>(history.withdrawal->seal.attempt), history.attempts.size())
-          : 0;
   Counter counter(budget);
-  for (const auto& attempt : std::span(history.attempts).subspan(sealed)) {
+  for (const auto& attempt : history.since_last_seal()) {
     if (attempt.ending) counter.add(attempt, *attempt.ending);
   }
   auto result = counter.finish();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <ranges>
 
 #include "engine/records/tally.hpp"
@@ -88,6 +89,14 @@ class AttemptRun {
     if (ledger_.seal(job_))
       return {.outcome = Outcome::cancelled, .detail = "an earlier attempt has sealed it after all", .is_free = true};
     site_.host().make_folder(order_.work_dir);
+    // Half of the inputs may be purged by now, so only the archive is taken up again.
+    const auto was_purging = [&](const records::Attempt& attempt) {
+      return ledger_.has_mark(job_, attempt.number, records::Mark::purging);
+    };
+    if (order_.archive && std::ranges::any_of(claimed_.history.since_last_seal(), was_purging)) {
+      if (auto ending = run_archive()) return *ending;
+      return seal({});
+    }
     if (auto files = left_unsealed()) {
       workspace_.say("the script had already ended well, so only its seal is left to finish");
       return seal(std::move(*files));
@@ -102,9 +111,7 @@ class AttemptRun {
     const auto before = workspace_.files_before();
     if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::before, {before, claimed_.parents});
     if (auto ending = run_script(checkpoint ? checkpoint->resume : Strings{})) return *ending;
-    if (order_.archive) {
-      if (auto ending = execute("the archive", launch({ledger_.layout.runner(), "archive"}))) return *ending;
-    }
+    if (auto ending = run_archive()) return *ending;
     auto files = workspace_.made_since(before);
     if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::exit, {files, claimed_.parents});
     return seal(std::move(files));
@@ -128,6 +135,7 @@ class AttemptRun {
                   .variables = {"STINT_RUNNER=" + ledger_.layout.runner().string(),
                                 "STINT_RUN_DIR=" + ledger_.layout.root.string(), "STINT_JOB=" + job_,
                                 attempt_mark(slot_.token, number_), "PWD=" + order_.work_dir,
+                                "SLURM_SUBMIT_DIR=" + order_.work_dir,
                                 "SLURM_KILL_BAD_EXIT=1"},  // Or srun waits for ever after a rank has died.
                   .work_dir = order_.work_dir,
                   .log = log()};
@@ -158,6 +166,12 @@ class AttemptRun {
       return signs;
     };
     return execute("the script", script);
+  }
+
+  std::optional<Ending> run_archive() {
+    if (!order_.archive) return std::nullopt;
+    if (order_.archive->purge) ledger_.mark(job_, number_, records::Mark::purging);
+    return execute("the archive", launch({ledger_.layout.runner(), "archive"}));
   }
 
   // Nothing if the command ended well.

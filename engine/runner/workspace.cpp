@@ -8,6 +8,7 @@
 
 #include "support/error.hpp"
 #include "support/paths.hpp"
+#include "transfer/sha256.hpp"
 
 namespace stint::runner {
 namespace {
@@ -82,6 +83,22 @@ Files Workspace::declared_files() {
 Files Workspace::files_before() {
   auto files = declared_files();
   std::erase_if(files, [&](const FileRecord& file) { return resumed_.contains(file.path); });
+  // What is there under the job's exact name is likely to be overwritten or added to, and so is anything at the start
+  // of a chain. The rest of a wide glob is earlier jobs' work, and too much to copy.
+  const auto is_named = [&](const FileRecord& file) {
+    const auto names_it = [&](const std::string& pattern) {
+      return (host::Path(order_.work_dir) / pattern).lexically_normal() == file.path;
+    };
+    return std::ranges::any_of(order_.restarts, names_it) || std::ranges::any_of(order_.outputs, names_it);
+  };
+  for (auto& file : files) {
+    if (const auto* input = find(inputs_, file.path)) {
+      file.sha256 = input->sha256;
+    } else if (is_named(file) || (order_.starts_chain && file.is_restart)) {
+      file.sha256 = site_.hash_files({file.path}).at(0);
+    }
+    if (!file.sha256.empty()) keep_copy(file, kept_folder(order_.job));
+  }
   return files;
 }
 
@@ -93,7 +110,10 @@ Files Workspace::made_since(const Files& before) {
       const auto fresh = changed_since(all, before);
       if (fresh.empty()) {
         throw InvalidOutput(fmt::format("it exited 0 but wrote no file that matches {} in {}{}", pattern,
-                                        order_.work_dir, all.empty() ? "" : " (those that match were there before)"));
+                                        order_.work_dir,
+                                        !all.empty() ? " (those that match were there before)"
+                                        : matching(pattern + "/*", false).empty() ? ""
+                                                                                  : " (that is a folder; add /*)"));
       }
       made.insert(made.end(), fresh.begin(), fresh.end());
     }
@@ -182,16 +202,35 @@ void Workspace::roll_back(const records::History& history, const Files& intact_i
     return attempt.has_started_script || attempt.has_rolled_back;
   });
   if (last == newest_first.end() || !last->has_started_script) return;
-  Files left;
-  if (history.withdrawal && history.withdrawal->seal.attempt >= last->number) {
-    // Later jobs have run since, and a wide glob would match their files too.
-    left = history.withdrawal->seal.snapshot.files;
-  } else if (const auto before = ledger_.snapshot(order_.job, last->number, records::Moment::before)) {
-    left = changed_since(declared_files(), before->files);
+  const auto before =
+      ledger_.snapshot(order_.job, last->number, records::Moment::before).value_or(records::Snapshot{}).files;
+  // Once a job was sealed, later ones have run, and a wide glob would match their files too.
+  const bool was_sealed = history.withdrawal && history.withdrawal->seal.attempt >= last->number;
+  auto left = was_sealed ? history.withdrawal->seal.snapshot.files : changed_since(declared_files(), before);
+  // An ancestor that has run again since may have written files that match, even the very one that this job overwrites.
+  const auto redone = ledger_.redone_files(order_.job);
+  std::erase_if(left, [&](const FileRecord& file) {
+    const auto is_it = [&](const FileRecord& other) { return other.path == file.path && has_same_stamp(other, file); };
+    return resumed_.contains(file.path) || find(intact_inputs, file.path) != nullptr ||
+           (find(inputs_, file.path) == nullptr && std::ranges::any_of(redone, is_it));
+  });
+
+  // Inputs are put back by their seals; anything else that was there before, by its copy.
+  for (const auto& file : before) {
+    const bool was_changed = find(left, file.path) != nullptr;
+    if (find(inputs_, file.path) != nullptr || resumed_.contains(file.path) ||
+        (!was_changed && (file.sha256.empty() || look_at(file.path))))
+      continue;
+    if (file.sha256.empty() || !restore(file, kept_folder(order_.job))) {
+      throw Failure(
+          "it cannot be rolled back: an earlier attempt changed {}, of which there is no copy. A file that SEAL names "
+          "without wildcards is copied first",
+          file.path);
+    }
+    std::erase_if(left, [&](const FileRecord& other) { return other.path == file.path; });
   }
   for (const auto& file : left) {
-    if (!resumed_.contains(file.path) && find(intact_inputs, file.path) == nullptr && look_at(file.path))
-      quarantine(file.path);
+    if (look_at(file.path)) quarantine(file.path);
   }
   if (resumed_.empty()) ledger_.mark(order_.job, attempt_, records::Mark::rolled_back);
 }
@@ -213,10 +252,9 @@ Files Workspace::guarded_inputs(std::map<std::string, records::BadInput>& sealed
 
 std::vector<records::BadInput> Workspace::prepare(const records::History& history) {
   std::map<std::string, records::BadInput> sealed_by;
-  const auto inputs = guarded_inputs(sealed_by);
-  const auto damaged_inputs = by_path(damaged(inputs));
-  // A parent that has run again may have written the very file that this job overwrites.
-  auto intact = inputs;
+  inputs_ = guarded_inputs(sealed_by);
+  const auto damaged_inputs = by_path(damaged(inputs_));
+  auto intact = inputs_;
   std::erase_if(intact, [&](const FileRecord& file) { return find(damaged_inputs, file.path) != nullptr; });
   roll_back(history, intact);
 
@@ -225,11 +263,6 @@ std::vector<records::BadInput> Workspace::prepare(const records::History& histor
     if (restore(file, kept_folder(order_.job))) continue;
     bad.push_back(sealed_by[file.path]);
     bad.back().found = look_at(file.path).value_or(FileRecord{file.path});
-  }
-  if (!bad.empty() || inputs.empty()) return bad;
-  const auto own = declared_files();
-  for (const auto& file : inputs) {
-    if (find(own, file.path) != nullptr) keep_copy(file, kept_folder(order_.job));
   }
   return bad;
 }
@@ -252,16 +285,18 @@ void Workspace::add_checkpoint(const Strings& paths) {
     throw InvalidOutput("a file changed while it was copied. Call stint_checkpoint only when the model has closed it.");
   }
 
-  const auto earlier = ledger_.checkpoint(order_.job).value_or(records::Checkpoint{}).snapshot.files;
-  const bool is_progress = std::ranges::any_of(files, [&](const FileRecord& file) {
-    const auto* old = find(earlier, file.path);
-    return old == nullptr || old->sha256 != file.sha256;
-  });
+  auto [snapshot, resumed_from, seen] = ledger_.checkpoint(order_.job).value_or(records::Checkpoint{});
+  const auto& earlier = snapshot.files;
+  std::string hashes;
+  for (const auto& file : files) hashes += file.sha256;
+  const auto call = transfer::sha256_of_text(hashes).substr(0, 12);
+  const bool is_progress = std::ranges::find(seen, call) == seen.end();
+  if (is_progress) seen.push_back(call);
   // Earlier files stay part of the checkpoint unless the model has removed them.
   std::ranges::copy_if(earlier, std::back_inserter(files),
                        [&](const FileRecord& file) { return look_at(file.path).has_value(); });
   files = by_path(std::move(files));
-  ledger_.put_checkpoint(order_.job, {{files, before->parents}, paths});
+  ledger_.put_checkpoint(order_.job, {{files, before->parents}, paths, seen});
   if (is_progress) ledger_.mark(order_.job, attempt_, records::Mark::progressed);
   for (const auto& name : site_.host().list_folder(folder)) {
     if (std::ranges::find(files, name, &FileRecord::sha256) == files.end()) site_.host().remove_file(folder / name);

@@ -33,10 +33,11 @@ class Workspace {
   // Puts back the files of an earlier attempt's checkpoint, which the next two then leave alone.
   // Nothing if there is none that holds.
   std::optional<records::Checkpoint> resume(const std::vector<records::SealRef>& parents);
-  // Moves what earlier attempts left to quarantine, holds the inputs against their seals, restores those that it can,
-  // and copies those that the job may overwrite. Returns the inputs that are still wrong.
+  // Moves what earlier attempts left to quarantine, holds the inputs against their seals, and restores what it can.
+  // Returns the inputs that are still wrong.
   std::vector<records::BadInput> prepare(const records::History& history);
-  // The declared files, less the checkpoint's: those count as this attempt's own.
+  // The declared files, less the checkpoint's: those count as this attempt's own. It copies those that the
+  // job may overwrite, and gives their hashes.
   Files files_before();
 
   void add_checkpoint(const Strings& paths);
@@ -62,6 +63,7 @@ class Workspace {
   const records::Order& order_;
   int attempt_;
   std::set<std::string> resumed_;
+  Files inputs_;
 };
 
 }  // namespace stint::runner

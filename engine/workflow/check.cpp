@@ -25,6 +25,29 @@ std::optional<std::string> misspelt_key(const Node& entry, const Node& parent, c
                                                                                                        : std::nullopt;
 }
 
+// What people write in a section who know another tool, or have lost a level of indentation.
+bool check_false_friend(const Node& entry, Diagnostics& diagnostics) {
+  constexpr std::pair<std::string_view, std::string_view> kMeant[] = {{"DEPENDS", "DEPENDENCIES"},
+                                                                      {"DEPENDS_ON", "DEPENDENCIES"},
+                                                                      {"DEPENDENCY", "DEPENDENCIES"},
+                                                                      {"RETRIES", "RETRIALS"},
+                                                                      {"WALLTIME", "WALLCLOCK"},
+                                                                      {"TIME", "WALLCLOCK"},
+                                                                      {"NTASKS", "PROCESSORS"},
+                                                                      {"QOS", "QUEUE"},
+                                                                      {"ACCOUNT", "PROJ"},
+                                                                      {"MEM", "MEMORY"}};
+  const auto* row = std::ranges::find(kMeant, entry.key, [](const auto& pair) { return pair.first; });
+  std::string meant(row != std::end(kMeant) ? row->second : "");
+  for (const auto& group : key_groups()) {
+    if (group.is_closed && std::ranges::count(group.keys, entry.key, &Key::name) > 0)
+      meant = fmt::format("{}.{}", group.path.substr(7), entry.key);
+  }
+  if (meant.empty() || is_used(entry)) return false;
+  diagnostics.warn(entry.key_where, "{} is no key of a job, and nothing uses it. Did you mean {}?", entry.key, meant);
+  return true;
+}
+
 void check_mapping(const Node& mapping, const std::string& path, Diagnostics& diagnostics) {
   std::vector<Key> keys;
   Strings names;
@@ -47,6 +70,8 @@ void check_mapping(const Node& mapping, const std::string& path, Diagnostics& di
     } else if (is_closed) {
       diagnostics.add(Severity::doubtful, entry.key_where, "{} has no key {}. Its keys are {}.{}", mapping.key,
                       entry.key, join(names, ", "), suggestion(entry.key, names));
+    } else if (path.ends_with('*') && check_false_friend(entry, diagnostics)) {
+      continue;
     } else if (const auto near = misspelt_key(entry, mapping, names)) {
       diagnostics.add(Severity::doubtful, entry.key_where,
                       "{} is no key of the language, and nothing uses it. Did you mean \"{}\"?", entry.key, *near);
@@ -89,6 +114,29 @@ bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagno
   read_job_files(scope);
   read_script(scope);
   return varies;
+}
+
+void check_apart(const Workflow& workflow, const Place& one, const Place& other, Diagnostics& diagnostics) {
+  Scope first(workflow, one, diagnostics);
+  Scope second(workflow, other, diagnostics);
+  const auto a = read_job_files(first);
+  const auto b = read_job_files(second);
+  const auto& keys = *first.section.keys;
+  if (a.archive && b.archive && a.archive->to == b.archive->to && a.archive->from != b.archive->from &&
+      !a.archive->to.empty()) {
+    diagnostics.warn(keys.get("ARCHIVE.TO")->where,
+                     "all jobs of {} archive to one folder, where files of the same name displace each other. Put "
+                     "%MEMBER% or the like in TO.",
+                     keys.key);
+  }
+  for (const auto patterns : {&JobFiles::restarts, &JobFiles::outputs}) {
+    for (std::size_t i = 0; i < std::min((a.*patterns).size(), (b.*patterns).size()); ++i) {
+      if (a.work_dir / (a.*patterns)[i] != b.work_dir / (b.*patterns)[i]) continue;
+      diagnostics.warn(keys.get("SEAL")->key_where,
+                       "{} and {} may run at once, and both seal {}. Put %MEMBER% or the like in it, or in WORKDIR.",
+                       workflow.job_name(one), workflow.job_name(other), (a.*patterns)[i]);
+    }
+  }
 }
 
 void check_keys(const Workflow& workflow, Diagnostics& diagnostics) {

@@ -20,7 +20,7 @@ std::optional<int> positive(std::string_view text) {
 bool is_coordinate(const std::string& text, Axis axis) {
   if (axis == kMember) return text.find_first_of("[]:*% \t") == std::string::npos;
   if (axis == kDate) return text.find_first_not_of("0123456789-t") == std::string::npos;
-  return text.empty() || is_digits(text) || (axis == kSplit && (text == "auto" || text == "last" || text == "-1"));
+  return text.empty() || is_digits(text) || text == "auto" || text == "last" || text == "-1";
 }
 
 std::optional<Item> parse_range(std::string_view text, Axis axis) {
@@ -50,15 +50,6 @@ std::optional<Item> parse_item(const std::string& text, Axis axis) {
     return counted(Item::Kind::star, group.empty() ? 0 : positive(group));
   }
   return parse_range(text, axis);
-}
-
-// Unquoted, YAML reads [1:3] as a list of "1:3", and [2:] as a list of the mapping {2: nothing}.
-std::string selection_text(const Node& node) {
-  if (node.is_scalar()) return node.text;
-  Strings items;
-  for (const auto& child : node.children)
-    items.push_back((node.is_mapping() ? child.key + ":" : "") + selection_text(child));
-  return join(items, ",");
 }
 
 void read_status(const Node& written, Filter& filter, Diagnostics& diagnostics) {

@@ -34,8 +34,9 @@ const Node* first_set(std::initializer_list<const Node*> candidates) {
 const Node* group(Scope& scope, std::string_view key) {
   const auto* keys = scope.section.keys->get(key);
   if (keys == nullptr || keys->is_mapping()) return keys;
-  scope.diagnostics.add(Severity::doubtful, keys->where,
-                        "{} has no effect unless it is a mapping of keys. See docs/language.md for them.", key);
+  scope.diagnostics.add(
+      Severity::doubtful, keys->where,
+      "{} has no effect unless it is a mapping of keys. docs/recovery.md and docs/archiving.md list them.", key);
   return nullptr;
 }
 
@@ -83,8 +84,9 @@ fs::path archive_path(Scope& scope, const Node& keys, std::string_view key, cons
         "\"{}\" is on another host, and stint archives only to mounted folders. Name one that the transfer nodes see.",
         text);
   }
-  if (text.starts_with('~'))
-    scope.diagnostics.error(written->where, "no shell reads this path, so ~ stays as it is. Write the whole path.");
+  if (text.starts_with('~') || text.starts_with('$') || contains(text, "/$"))
+    scope.diagnostics.error(written->where,
+                            "no shell reads this path, so ~ and $ stay as they are. Write the whole path.");
   return below(work_dir, text);
 }
 
@@ -172,6 +174,10 @@ JobFiles read_job_files(Scope& scope) {
     files.keep = read_integer(scope.own("SEAL.KEEP"), {1}, diagnostics).value_or(files.keep);
   }
   if (const auto* keys = group(scope, "ARCHIVE")) files.archive = read_archive(scope, *keys, files.work_dir);
+  if (files.archive && files.archive->purge && !(files.restarts.empty() && files.outputs.empty())) {
+    diagnostics.error(scope.section.keys->get("SEAL")->key_where,
+                      "a job that purges cannot also seal files. Give the ARCHIVE a section of its own.");
+  }
   return files;
 }
 

@@ -191,8 +191,9 @@ class Loader {
 
   void learn_project_dir(bool last_chance) {
     if (known_.find("PROJDIR") != nullptr) return;
-    if (!last_chance && outline_.get("PROJECT") == nullptr && tree_.get("PROJECT") == nullptr) return;
-    know("PROJDIR", (run_dir_ / "proj" / project_so_far().destination).string());
+    const auto project = project_so_far();
+    if (last_chance || project.type != Project::Type::none)
+      know("PROJDIR", (run_dir_ / "proj" / project.destination).string());
   }
 
   fs::path from_home(const std::string& path) const {
@@ -256,9 +257,9 @@ class Loader {
     }
     std::vector<Include> includes;
     for (const auto* item : custom != nullptr ? items_of(*custom) : std::vector<const Node*>{}) {
-      const bool cut_at_blanks = custom->is_scalar() && !contains(item->text, ",");
-      for (auto& path : words(item->text, cut_at_blanks ? kBlanks : ","))
-        includes.push_back({std::move(path), item->where, folder});
+      auto paths = cut_at_commas(item->text);
+      if (paths.size() == 1 && custom->is_scalar()) paths = words(item->text);
+      for (const auto& path : paths) includes.push_back({std::string(trim(path)), item->where, folder});
     }
     return includes;
   }
@@ -274,7 +275,11 @@ class Loader {
                     limits::kIncludeDepth);
       }
       learn_project_dir(contains(upper(include.path), "%PROJDIR%"));
-      for (const auto& name : words(resolved(include.path), ",")) {
+      const auto names = resolved(include.path);
+      const auto whole = placeholder_at(include.path, 0);
+      const bool is_list_of_words = whole && whole->typed == include.path && !contains(names, ",") &&
+                                    !fs::exists(readable(include.folder / names));
+      for (const auto& name : words(names, is_list_of_words ? kBlanks : ",")) {
         const auto path = readable(include.folder / from_home(name));
         if (!fs::exists(path)) {
           diagnostics_.add(Severity::doubtful, include.where,
@@ -317,7 +322,7 @@ class Loader {
     for (const auto& file : top_files_) {
       if (is_minimal(file)) merge(minimal, parsed(file));
     }
-    merge(minimal, std::move(tree_));
+    merge(minimal, std::move(tree_), Empty::yields);
     tree_ = std::move(minimal);
     learn_project_dir(true);
     settle(Late::keep);

@@ -24,7 +24,7 @@ std::vector<Node> loop_items(const Node& values) {
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   std::vector<Node> items;
   if (trim(text).empty()) return items;
-  for (const auto& item : split(text, ','))
+  for (const auto& item : cut_at_commas(text))
     items.push_back(Node::scalar(std::string(trim(item, " \t\n'\"")), values.where));
   return items;
 }
@@ -57,8 +57,10 @@ std::vector<Node> copies_of(const Node& original, const Node& loop, SizeBudget& 
   for (const auto& list : loop.children) {
     auto items = loop_items(list);
     if (items.size() < names.size()) {
-      diagnostics.error(list.where, "FOR.{} has {}, but FOR.NAME has {}. Give one for each name.", list.key,
-                        count_of(std::ssize(items), "item"), names.size());
+      diagnostics.error(list.where, "FOR.{} has {}, but FOR.NAME has {}. {}", list.key,
+                        count_of(std::ssize(items), "item"), names.size(),
+                        holds_placeholder(list) ? "Define what its placeholder names in this file or an earlier one."
+                                                : "Give one for each name.");
       return {};
     }
     for (std::size_t i = 0; i < names.size(); ++i) {

@@ -19,11 +19,10 @@ std::string python_literal(const Node& node) {
 
 }  // namespace
 
-Node Node::scalar(std::string value, Origin origin) {
-  return {.text = std::move(value), .where = origin, .key_where = std::move(origin)};
+Node Node::scalar(std::string value, const Origin& origin) {
+  return {.text = std::move(value), .where = origin, .key_where = origin};
 }
-
-Node Node::mapping(Origin origin) { return {.kind = Kind::mapping, .where = origin, .key_where = std::move(origin)}; }
+Node Node::mapping(const Origin& origin) { return {.kind = Kind::mapping, .where = origin, .key_where = origin}; }
 
 const Node* Node::find(std::string_view path) const {
   if (!is_mapping()) return nullptr;
@@ -67,8 +66,8 @@ void Node::put(std::string_view path, Node value) {
   }
 }
 
-void merge(Node& base, Node over) {
-  if (base.is_mapping() && over.is_scalar() && over.is_empty()) return;
+void merge(Node& base, Node over, Empty empty) {
+  if ((base.is_mapping() || empty == Empty::yields) && over.is_scalar() && over.is_empty()) return;
   if (!base.is_mapping() || !over.is_mapping()) return base.assign(std::move(over));
   std::unordered_map<std::string, std::size_t> positions;
   for (std::size_t i = 0; i < base.children.size(); ++i) positions.emplace(base.children[i].key, i);
@@ -77,7 +76,7 @@ void merge(Node& base, Node over) {
     if (is_new) {
       base.children.push_back(std::move(entry));
     } else {
-      merge(base.children[position->second], std::move(entry));
+      merge(base.children[position->second], std::move(entry), empty);
     }
   }
 }
@@ -115,6 +114,14 @@ std::string template_text(const Node& node) {
     parts.push_back((node.is_list() ? "" : fmt::format("'{}': ", child.key)) + python_literal(child));
   }
   return node.is_list() ? fmt::format("[{}]", join(parts, ", ")) : fmt::format("{{{}}}", join(parts, ", "));
+}
+
+std::string selection_text(const Node& node) {
+  if (node.is_scalar()) return node.text;
+  Strings items;
+  for (const auto& child : node.children)
+    items.push_back((node.is_mapping() ? child.key + ":" : "") + selection_text(child));
+  return join(items, ",");
 }
 
 std::vector<const Node*> items_of(const Node& node) {

@@ -25,8 +25,8 @@ struct Node {
   Origin where;
   Origin key_where;
 
-  static Node scalar(std::string value, Origin origin = {});
-  static Node mapping(Origin origin = {});
+  static Node scalar(std::string value, const Origin& origin = {});
+  static Node mapping(const Origin& origin = {});
 
   [[nodiscard]] bool is_scalar() const { return kind == Kind::scalar; }
   [[nodiscard]] bool is_list() const { return kind == Kind::list; }
@@ -48,7 +48,8 @@ struct Node {
 };
 
 // Mappings merge key by key; in any other pairing `over` replaces, except that nothing never replaces a mapping.
-void merge(Node& base, Node over);
+enum class Empty { unsets, yields };
+void merge(Node& base, Node over, Empty empty = Empty::unsets);
 
 struct TreeSize {
   std::size_t values = 0;
@@ -68,6 +69,9 @@ class SizeBudget {
 
 // As a template shows it: booleans read True and False, and lists read ['a', 'b'].
 std::string template_text(const Node& node);
+
+// A selector as it was typed. Unquoted, YAML reads [1:3] as a list of "1:3", and [2:] as a list of a mapping.
+std::string selection_text(const Node& node);
 
 // A list's items, or else the node itself.
 std::vector<const Node*> items_of(const Node& node);

@@ -36,6 +36,21 @@ std::optional<Placeholder> placeholder_at(std::string_view text, std::size_t off
   return Placeholder{offset, text.substr(offset, end + 1 - offset), name, upper(name), late};
 }
 
+Strings cut_at_commas(std::string_view text) {
+  Strings pieces(1);
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (const auto found = placeholder_at(text, at)) {
+      pieces.back() += found->typed;
+      at += found->typed.size() - 1;
+    } else if (text[at] == ',') {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += text[at];
+    }
+  }
+  return pieces;
+}
+
 bool looks_like_format(std::string_view name) {
   if (std::isalpha(static_cast<unsigned char>(name[0])) == 0) return name[0] != '_';
   return name.size() == 1 || name == "dT" || name == "FT" || (name.size() == 2 && contains("_.-", name.substr(1)));

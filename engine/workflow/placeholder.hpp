@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/text.hpp"
+
 namespace stint::workflow {
 
 // One %NAME% in a text.
@@ -29,6 +31,9 @@ struct Filler {
 
 // Replaces placeholders, applying ^^ and ,, to their values. The pieces of a `date` format stay as typed.
 std::string fill_placeholders(std::string_view text, const Filler& filler);
+
+// The pieces between commas, except for those of a %NAME,,%.
+Strings cut_at_commas(std::string_view text);
 
 // True for what is likelier a piece of a date, printf or Slurm pattern than a name: %j_%, %s.%, %03d_%.
 bool looks_like_format(std::string_view name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/workflow/values.hpp"
+#include "engine/workflow/yaml.hpp"
 #include "support/time.hpp"
 
 namespace stint::workflow {
@@ -55,11 +56,17 @@ void add_custom_line(const std::string& line, const Origin& where, Strings& line
 }
 
 Strings custom_lines(Scope& scope, const Node* custom, std::size_t component) {
+  if (const auto text = custom != nullptr ? trim(custom->text) : ""; text.starts_with("[[") && text.ends_with("]]")) {
+    SizeBudget budget;
+    auto lists = *custom;
+    lists.assign(parse_yaml(std::string(text), to_string(custom->where), budget, scope.diagnostics));
+    custom = &scope.keep(std::move(lists));
+  }
   if (custom != nullptr && custom->is_list() && custom->children[0].is_list())
     custom = item_of(scope, custom, component);
   Strings lines;
   for (const auto* item : custom != nullptr ? items_of(*custom) : std::vector<const Node*>{}) {
-    if (item->is_empty())
+    if (item->is_empty() && item->style == Node::Style::plain)
       scope.diagnostics.error(item->where,
                               "this directive is empty, since YAML takes # for a comment. Put it in quotes.");
     for (const auto& line : lines_in(read_text(item, scope.diagnostics).value_or(""))) {
@@ -72,7 +79,9 @@ Strings custom_lines(Scope& scope, const Node* custom, std::size_t component) {
 // Later lines win: the section's over the script's over the platform's.
 Strings directive_lines(Scope& scope, std::size_t component) {
   const auto* own = scope.own("CUSTOM_DIRECTIVES");
-  auto lines = custom_lines(scope, own != nullptr ? own : scope.of_platform("CUSTOM_DIRECTIVES"), component);
+  const auto* written = scope.section.keys->find("CUSTOM_DIRECTIVES");
+  const bool replaces = own != nullptr || (written != nullptr && written->is_list());
+  auto lines = custom_lines(scope, replaces ? own : scope.of_platform("CUSTOM_DIRECTIVES"), component);
   Strings of_script;
   for (const auto& line : scope.script_request().other_lines) {
     if (component == 0) of_script.push_back(scope.filled(&line)->text);
@@ -176,7 +185,7 @@ Resources read_resources(Scope& scope) {
                       .max_seconds = read_wallclock(limit, scope.diagnostics),
                       .setup = read_text(scope.setting("EXPORT"), scope.diagnostics).value_or("")};
   if (lower(resources.setup) == "none") resources.setup.clear();
-  const auto* written = scope.setting("WALLCLOCK");
+  const auto* written = scope.setting(scope.setting("WALLCLOCK") != nullptr ? "WALLCLOCK" : "WCHUNKINC");
   if (written != nullptr && resources.max_seconds && resources.seconds > *resources.max_seconds &&
       read_wallclock(written, scope.diagnostics)) {
     scope.diagnostics.error(

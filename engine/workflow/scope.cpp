@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/workflow/encoding.hpp"
+#include "engine/workflow/keys.hpp"
 #include "engine/workflow/limits.hpp"
 #include "engine/workflow/placeholder.hpp"
 #include "engine/workflow/resources.hpp"
@@ -31,13 +32,20 @@ Origin text_start(const Node& node) {
 Scope::Scope(const Workflow& of, const Place& at, Diagnostics& problems, bool late_files)
     : workflow(of), section(of.sections.at(at.section)), place(at), diagnostics(problems), late_files_(late_files) {}
 
-const Node* Scope::own(std::string_view key) { return filled(section.keys->get(key)); }
+// "QUEUE: %CURRENT_QUEUE%" in a section means the platform's, so a key is not set while it is itself being filled.
+const Node* Scope::unless_being_filled(const Node* node) {
+  const bool has_fallback = node != nullptr && std::ranges::count(being_filled_, node) > 0 &&
+                            (is_job_or_platform_key(node->key) || key_of(platform_keys(), node->key) != nullptr);
+  return has_fallback ? nullptr : filled(node);
+}
+
+const Node* Scope::own(std::string_view key) { return unless_being_filled(section.keys->get(key)); }
 const Node* Scope::of_platform(std::string_view key) { return filled(key_of(platform_keys(), key)); }
 const Node* Scope::of_config(std::string_view key) { return filled(key_of(workflow.source.tree.get("CONFIG"), key)); }
 
 const Node* Scope::own_or_script(std::string_view key) {
   const auto* found = own(key);
-  return found != nullptr ? found : filled(script_request().keys.get(key));
+  return found != nullptr ? found : unless_being_filled(script_request().keys.get(key));
 }
 
 bool Scope::sets(std::string_view key) { return own_or_script(key) != nullptr; }
@@ -52,12 +60,24 @@ const Node* Scope::filled(const Node* node) {
   node->used = true;
   if (!has_percent(*node)) return node;
   auto& copy = filled_.emplace_back(*node);
+  being_filled_.push_back(node);
   fill_tree(copy);
+  being_filled_.pop_back();
   return copy.is_empty() ? nullptr : &copy;
 }
 
 void Scope::fill_tree(Node& node) {
+  const auto whole = placeholder_at(node.text, 0);
+  if (whole && whole->typed == node.text && whole->name.starts_with("CURRENT_") &&
+      std::ssize(being_filled_) < limits::kPlaceholderDepth) {
+    const auto key = whole->name.substr(8);
+    const auto is_list = [&](const Node* keys) { return key_of(keys, key) != nullptr && key_of(keys, key)->is_list(); };
+    if (const auto* named = is_list(section.keys) || is_list(platform_keys()) ? setting(key) : nullptr;
+        named != nullptr && named->is_list())
+      return node.assign(*named);
+  }
   node.text = fill(node.text, text_start(node), false);
+  if (whole && node.text.empty()) node.style = Node::Style::quoted;  // Empty on purpose.
   for (auto& child : node.children) fill_tree(child);
 }
 
@@ -72,11 +92,16 @@ std::string Scope::fill(std::string_view text, const Origin& start, bool is_temp
   if (++depth_ > limits::kPlaceholderDepth) {
     throw Fatal(start, "this value refers to itself through a job's variables. Give it a value of its own.");
   }
-  const auto value = [&](const Placeholder& found) { return variable(found.name, start); };
+  const auto* listed = workflow.source.tree.get("CONFIG.SAFE_PLACEHOLDERS");
+  const auto safe = listed != nullptr ? words_of(*listed, " ,%\n") : Strings{};
+  const auto is_safe = [&](const Placeholder& found) {
+    return std::ranges::any_of(safe, [&](const auto& name) { return upper(name) == found.name; });
+  };
+  const auto value = [&](const Placeholder& found) {
+    return is_safe(found) ? std::nullopt : variable(found.name, start);
+  };
   const auto drop_unknown = [&](const Placeholder& found) {
-    const auto* safe = workflow.source.tree.get("CONFIG.SAFE_PLACEHOLDERS");
-    const auto is_it = [&](const std::string& name) { return upper(trim(name, "%")) == found.name; };
-    if (safe != nullptr && std::ranges::any_of(words_of(*safe, " ,\n"), is_it)) return false;
+    if (is_safe(found)) return false;
     if ((!workflow.is_autosubmit || !is_template) && looks_like_format(found.written)) return false;
     diagnostics.add(Severity::doubtful, origin_at(text, found.offset, start),
                     "{} is not a variable{}. Define it, or list it in CONFIG.SAFE_PLACEHOLDERS to keep it as typed.{}",
@@ -100,8 +125,9 @@ std::optional<std::string> Scope::variable(const std::string& name, const Origin
   return value;
 }
 
-bool Scope::is_checked_late() const {
-  const auto when = lower(section.keys->text_at("CHECK"));
+bool Scope::is_checked_late() {
+  const auto* written = own("CHECK");
+  const auto when = written != nullptr ? lower(written->text) : "";
   return when == "on_submission" || when == "false";
 }
 

@@ -44,7 +44,7 @@ class Scope {
   std::optional<Template> file(const std::string& name, const Origin& named_at);
   const std::optional<Template>& main_template();
   const ScriptRequest& script_request();
-  [[nodiscard]] bool is_checked_late() const;
+  bool is_checked_late();
 
   // In upper case.
   const std::string& platform_name();
@@ -67,6 +67,7 @@ class Scope {
   std::string fill(std::string_view text, const Origin& start, bool is_template);
   void fill_tree(Node& node);
   const Node* own_or_script(std::string_view key);
+  const Node* unless_being_filled(const Node* node);
   std::string choose_platform();
 
   bool late_files_;
@@ -74,6 +75,7 @@ class Scope {
   int depth_ = 0;
   std::size_t filled_bytes_ = 0;
   std::deque<Node> filled_;
+  std::vector<const Node*> being_filled_;
   std::optional<std::string> platform_;
   std::optional<Template> template_;
   bool has_read_template_ = false;

@@ -73,8 +73,11 @@ std::string with_preamble(std::string body, Language language, bool is_autosubmi
   }
   // The empty trap keeps the warning before the wall from ending the shell. Autosubmit's templates may end in a test
   // that is false, so there the last command's status does not count.
-  return fmt::format("{}; trap : USR1; set {} -o pipefail\n{}\n{}\n", kBashFunctions, is_autosubmit ? "-xuve" : "-e",
-                     body, is_autosubmit ? "wait" : "stint_status=$?; wait; exit $stint_status");
+  constexpr std::string_view kExplain =
+      R"(trap '[[ $- != *e* ]] || echo "stint: set -e ends the script at: $BASH_COMMAND" >&2' ERR; set -e)";
+  return fmt::format("{}; trap : USR1; {} -o pipefail\n{}\n{}\n", kBashFunctions,
+                     is_autosubmit ? "set -xuve" : kExplain, body,
+                     is_autosubmit ? "wait" : "stint_status=$?; wait; exit $stint_status");
 }
 
 }  // namespace

@@ -46,6 +46,7 @@ class Substituter {
     resolve(tree_);
     for_each_dependencies(tree_, [&](Node& dependencies) {
       for (auto& entry : dependencies.children) {
+        if (names_nothing(entry.key)) entry.key.clear();
         if (contains(entry.key, "%")) entry.key = upper(fill(entry.key, entry.key_where, true));
       }
     });
@@ -67,11 +68,21 @@ class Substituter {
       node.kind = named->kind;
       node.children = named->children;
       node.text.clear();
+    } else if (names_nothing(node.text)) {
+      node.text.clear();
+      node.style = Node::Style::quoted;
     } else {
       node.text = fill(node.text, node.where, false);
     }
     active_.pop_back();
     done_.insert(&node);
+  }
+
+  // A value that is only the name of a key that has ended up empty is itself not set.
+  [[nodiscard]] bool names_nothing(const std::string& text) const {
+    const auto whole = late_ == Late::replace ? placeholder_at(text, 0) : std::nullopt;
+    const auto* named = whole && whole->typed == text ? tree_.find(whole->name) : nullptr;
+    return named != nullptr && named->is_empty();
   }
 
   void enter(const Node& node) {
@@ -103,6 +114,9 @@ class Substituter {
     const auto value = [&](const Placeholder& placeholder) -> std::optional<std::string> {
       const auto* found = look_up(placeholder);
       if (found == nullptr || found->is_mapping()) return std::nullopt;
+      // The case of what a job will fill in can only be changed then.
+      const bool changes_case = placeholder.typed.ends_with("^^%") || placeholder.typed.ends_with(",,%");
+      if (changes_case && std::ranges::count(found->text, '%') >= 2) return std::nullopt;
       auto filled = lists_as_words ? join(words_of(*found), " ") : template_text(*found);
       budget_.spend({.bytes = filled.size()}, where);
       return filled;

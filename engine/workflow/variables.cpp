@@ -147,13 +147,13 @@ Value platform_variable(Scope& s, std::string_view name) {
   if (name.starts_with("CURRENT_")) {
     const auto key = name.substr(8);
     const auto* written = s.section.keys->find(key);
-    // "PARTITION: %CURRENT_PARTITION%" in a section means the platform's.
-    const bool names_itself = written != nullptr && contains(upper(template_text(*written)), fmt::format("%{}%", name));
-    return key_value(names_itself ? s.of_platform(key) : s.setting(key), key,
-                     written != nullptr ? written : find_in(s.platform_keys(), key));
+    return key_value(s.setting(key), key, written != nullptr ? written : find_in(s.platform_keys(), key));
   }
   if (!name.starts_with("HPC")) return std::nullopt;
-  const auto* written = find_in(s.keys_of_platform(s.default_platform_name()), name.substr(3));
+  const auto* keys = s.keys_of_platform(s.default_platform_name());
+  const auto* written = find_in(keys, name.substr(3));
+  if (written == nullptr && (name == "HPCPROJ" || name == "HPCBUDG"))
+    written = find_in(keys, name == "HPCPROJ" ? "PROJECT" : "BUDGET");
   return key_value(s.filled(written), name.substr(3), written);
 }
 
@@ -164,7 +164,10 @@ Value component_variable(Scope& s, std::string_view name) {
     return std::nullopt;
   const auto index = static_cast<std::size_t>(parse_integer(name.substr(cut + 1)).value_or(-1));
   if (index >= component_count(s)) return std::nullopt;
-  return text_or(component_value(s, name.substr(0, cut), index));
+  const auto key = name.substr(0, cut);
+  return text_or(component_value(s, key, index), key == "PROCESSORS" || key == "THREADS" ? "1"
+                                                 : key == "TASKS"                        ? "0"
+                                                                                         : "");
 }
 
 Value wrapper_variable(Scope& s, std::string_view name) {

@@ -11,7 +11,7 @@ constexpr std::string_view kRunningNames[] = {"once", "date", "member", "chunk"}
 
 // Autosubmit's templates spell "not set" in several ways.
 const Node* unless_none(const Node* node) {
-  return node != nullptr && (lower(node->text) == "none" || node->text == "-1") ? nullptr : node;
+  return node != nullptr && (lower(node->text) == "none" || parse_integer(node->text).value_or(0) < 0) ? nullptr : node;
 }
 
 void read_axes(Section& section, const Node& tree, Diagnostics& diagnostics) {

@@ -178,7 +178,7 @@ class TreeBuilder : public YAML::EventHandler {
       std::ranges::move(value.children, std::back_inserter(parent.merged));
       return;
     }
-    value.key = upper(key.is_list() ? selector_text(key) : key.text);
+    value.key = upper(selection_text(key));
     value.key_where = key.where;
     if (value.is_empty()) value.where = key.where;
     const auto [first, is_new] = parent.lines_of_keys.emplace(value.key, key.where.line);
@@ -186,12 +186,6 @@ class TreeBuilder : public YAML::EventHandler {
     diagnostics_.error(key.where,
                        "{} is a duplicate key: line {} has it too, and letter case does not count. Remove one.",
                        value.key, first->second);
-  }
-
-  // An unquoted selector such as [1:5] reads as a list.
-  static std::string selector_text(const Node& list) {
-    const auto text = join(words_of(list), ",");
-    return contains(text, ":") ? fmt::format("[{}]", text) : text;
   }
 
   std::string_view text_;

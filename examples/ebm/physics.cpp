@@ -49,11 +49,12 @@ double daily_insolation(double latitude, int day) {
 
 double albedo(double temperature) { return 0.42 - 0.13 * std::tanh((temperature - (kFreezing - 10)) / 5); }
 
-void finish_month(const Band& band, Dataset& state, Dataset& history, std::map<std::string, Field> sums, int steps) {
-  for (auto& [name, sum] : sums) {
-    for (auto& value : sum) value /= steps;
-    band.gather(sum);
-    history.variables[name].push_back(std::move(sum));
+void finish_month(const Band& band, Dataset& state, Dataset& history, const std::map<std::string, Field>& sums,
+                  int steps) {
+  for (const auto& [name, sum] : sums) {
+    auto& mean = history.variables[name].emplace_back(sum);
+    for (auto& value : mean) value /= steps;
+    band.gather(mean);
   }
   ++state.first_month;
 }

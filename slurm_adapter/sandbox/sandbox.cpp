@@ -179,8 +179,11 @@ bool Sandbox::is_up() const {
 // The daemons and, through the task prolog, the jobs carry a mark in their environment, which orphans keep too.
 void Sandbox::down() const {
   if (!fs::exists(folder_ / kMarker)) return;
+  // One that is on its way out may no longer show its environment, so each is remembered once seen.
+  std::vector<host::Process> processes;
   const auto signal_all = [&](int signal) {
-    const auto processes = host::processes_marked(mark());
+    std::ranges::copy(host::processes_marked(mark()), std::back_inserter(processes));
+    std::erase_if(processes, [](const host::Process& process) { return !host::is_alive(process); });
     for (const auto& process : processes) host::send_signal(process, signal);
     return processes.empty();
   };
@@ -189,7 +192,7 @@ void Sandbox::down() const {
     wait_until(15s, [&] { return host::run_command(command({"squeue", "--noheader"})).out.empty(); });
   }
   signal_all(SIGTERM);
-  if (wait_until(5s, [&] { return host::processes_marked(mark()).empty(); })) return;
+  if (wait_until(5s, [&] { return signal_all(0); })) return;
   if (!wait_until(10s, [&] { return signal_all(SIGKILL); })) {
     throw Failure("some processes of the sandbox in {} do not end.", folder_.string());
   }

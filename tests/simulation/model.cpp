@@ -15,11 +15,11 @@ Model::Model(World& world)
   if (dice.one_in(2)) total_jobs = static_cast<int>(dice.between(1, 5));
   const auto lookahead = dice.between(0, 3);
   const auto members = dice.between(1, 2);
-  const auto chunks = dice.between(2, 3);
+  chunks_ = dice.between(2, 3);
   settings_ = fmt::format(
-      "CONFIG: {{LOOKAHEAD: {}, TOTALJOBS: {}, RETRIALS: 9, SAFETYSLEEPTIME: 20, HEARTBEAT: 4, MAX_REDO: 9}}\n"
+      "CONFIG: {{LOOKAHEAD: {}, TOTALJOBS: {}, RETRIALS: 9, SAFETYSLEEPTIME: 20, HEARTBEAT: 4}}\n"
       "EXPERIMENT: {{MEMBERS: 'm[1-{}]', NUMCHUNKS: {}}}\n",
-      lookahead, total_jobs.value_or(-1), members, chunks);
+      lookahead, total_jobs.value_or(-1), members, chunks_);
 }
 
 std::string Model::workflow() const {
@@ -133,8 +133,9 @@ void Model::check_results() {
         world_.violate(file.path + " was sealed with other bytes than an undisturbed run's");
       const auto* on_disk = world_.find(file.path);
       // Damage that came after a file's last reader stays, and a restart under a fixed name has moved on.
-      const bool may_differ =
-          world_.has_had(Fault::restart_rots) ? !name.ends_with("POST") : file.is_restart && shape_ == Shape::in_place;
+      const bool may_differ = file.is_restart && shape_ == Shape::in_place
+                                  ? !name.ends_with(fmt::format("_{}_SIM", chunks_))
+                                  : world_.has_had(Fault::restart_rots) && !name.ends_with("POST");
       if (!may_differ && (on_disk == nullptr || on_disk->content != expected))
         world_.violate(file.path + " was sealed, and is lost");
     }

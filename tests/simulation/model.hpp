@@ -41,6 +41,7 @@ class Model {
   enum class Shape { chain, in_place, diamond };
   World& world_;
   Shape shape_;
+  std::int64_t chunks_ = 0;
   std::string settings_;
 };
 

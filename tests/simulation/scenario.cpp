@@ -8,6 +8,7 @@
 namespace stint::simulation {
 namespace {
 
+constexpr int kAgreeToAll = 1000;
 constexpr Time kLongest = 3600 * kSecond;
 
 workflow::Source source_of(const Model& model, workflow::Diagnostics& diagnostics) {
@@ -70,7 +71,7 @@ class Scenario {
     };
     daemon::Engine engine(campaign_, "c0ffee",
                           {host_, *store_, [this] { return world_.timeline.now(); }, confirm_lease, trace},
-                          campaign_.config.max_redo);
+                          kAgreeToAll);
     auto standing = engine.step();
     for (; standing == daemon::Standing::running; standing = engine.step())
       world_.timeline.sleep(engine.has_more() ? 1 : 700);

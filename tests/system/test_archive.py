@@ -87,9 +87,25 @@ def test_a_destination_that_leads_back_into_the_source_is_refused(lab, source, t
         ("FROM: /, TO: /tmp/x", "lies inside the other"),
         ("FROM: '%ROOTDIR%', TO: /gdata, PURGE: true", "holds the run directory"),
         ("FROM: out", "ARCHIVE has no TO"),
+        ("FROM: out, TO: $STORE/x", "no shell reads this path"),
+        ("FROM: out, TO: /gdata, PURGE: true}, SEAL: {OUTPUTS: x", "cannot also seal"),
         ("FROM: out, TO: 'tape:/gdata'", "on another host"),
     ],
 )
 def test_dangerous_archives_never_start(lab, keys, message):
     lab.workflow(f"JOBS: {{STORE: {{ARCHIVE: {{{keys}}}}}}}")
     assert message in lab.run(status=2).stderr
+
+
+def test_a_purge_that_is_cut_short_goes_on_and_redoes_no_parent(lab):
+    lab.workflow(f"""
+        JOBS:
+          A: {{SCRIPT: 'mkdir -p out; echo 1 >out/a; echo 2 >out/b', SEAL: {{OUTPUTS: "out/*"}}}}
+          STORE: {{DEPENDENCIES: A, ARCHIVE: {{FROM: out, TO: {lab.folder}/to, PURGE: true}}}}
+    """)
+    # It leaves what a kill in the middle of the purge would.
+    cut = f"(cd {lab.folder}/to; sha256sum a b >SHA256SUMS); rm out/a; scancel $SLURM_JOB_ID; sleep 600"
+    lab.wrap("rsync", f'$real "$@"; {cut}')
+    lab.run()
+    assert (lab.outcomes("A"), lab.outcomes("STORE")) == (["completed"], ["cancelled", "completed"])
+    assert names_in(lab.folder / "to") == ["SHA256SUMS", "a", "b"] and not names_in(lab.work / "out")

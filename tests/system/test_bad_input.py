@@ -3,6 +3,7 @@
 import json
 import re
 
+import oversized
 import pytest
 
 CLEAN = """\
@@ -148,41 +149,27 @@ def test_what_cannot_run_here_is_refused_by_name_only_when_run(lab, keys, words)
     assert words in lab.run(status=2).stderr
 
 
-def bomb(first, level):
-    return first + "".join(level(n) for n in range(1, 40))
-
-
-OVERSIZED = {
-    "file": "#" * (3 << 20),
-    "nesting": "A: " + "[" * 500_000,
-    "indentation": "".join(" " * n + "A:\n" for n in range(200)),
-    "aliases": bomb("A0: &a0 [x, x]\n", lambda n: f"A{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n"),
-    "placeholders": bomb("A0: xx\n", lambda n: f"A{n}: '%A{n - 1}%%A{n - 1}%'\n"),
-    "job variables": bomb(
-        "JOBS:\n A:\n  SCRIPT: '%CURRENT_A39%'\n  A0: xx\n",
-        lambda n: f"  A{n}: '%CURRENT_A{n - 1}%%CURRENT_A{n - 1}%'\n",
-    ),
-    "loops": "".join(" " * n + f"A:\n{' ' * n} FOR: {{NAME: 'a,b,c,d,e,f,g,h'}}\n" for n in range(12)),
-    "members": "EXPERIMENT: {MEMBERS: 'm[0-999999999999]'}",
-    "jobs": "EXPERIMENT: {MEMBERS: 'm[1-9999]', NUMCHUNKS: 9999}\nJOBS: {A: {RUNNING: chunk}}",
-    "splits": "EXPERIMENT: {DATELIST: '0001', NUMCHUNKS: 9000, CHUNKSIZEUNIT: year, SPLITSIZEUNIT: hour}\n"
-"JOBS: {A: {RUNNING: chunk, SPLITS: auto}}",
-    "edges": "EXPERIMENT: {MEMBERS: 'm[1-20000]'}\n"
-"JOBS: {A: {RUNNING: member}, B: {RUNNING: member, DEPENDENCIES: {A: {MEMBERS_TO: all}}}}",
-    "years": "EXPERIMENT: {DATELIST: 9990, NUMCHUNKS: 11, CHUNKSIZEUNIT: year}\nJOBS: {A: {SCRIPT: x}}",
-    "includes": "DEFAULT: {CUSTOM_CONFIG: more/1.yml}",
-}
-
-
-@pytest.mark.parametrize("what", OVERSIZED)
+@pytest.mark.parametrize("what", oversized.OVERSIZED)
 def test_limits_are_refused_by_name(lab, what):
-    lab.write("workflow.yml", OVERSIZED[what])
-    for n in range(1, 40):
-        lab.write(f"more/{n}.yml", f"DEFAULT: {{CUSTOM_CONFIG: {n + 1}.yml}}")
-    assert "the limit" in lab.stint("check", "workflow.yml", status=2).stderr
+    oversized.write(lab.folder, what)
+    assert "the limit" in lab.stint("check", f"{what}.yml", status=2).stderr
 
 
 def test_json_escapes(lab):
     text = "é \U0001f30d \\ud83c\\udf0d"
     lab.write("workflow.json", json.dumps({"A": text}, indent="\t"))
     assert json.loads(lab.stint("config", "workflow.json", "A", "--json").stdout) == text
+
+
+@pytest.mark.parametrize(
+    "keys, words",
+    [
+        ("RETRIES: 3", "Did you mean RETRIALS?"),
+        ("STALL: 5m", "Did you mean RECOVERY.STALL?"),
+        ("SEAL: {OUTPUTS: out.nc}", "a_A and b_A may run at once, and both seal out.nc"),
+        ("ARCHIVE: {FROM: '%MEMBER%', TO: /gdata}", "archive to one folder"),
+    ],
+)
+def test_what_is_legal_but_likely_wrong_gets_a_warning(lab, keys, words):
+    lab.workflow(f"EXPERIMENT: {{MEMBERS: a b}}\nJOBS: {{A: {{RUNNING: member, SCRIPT: x, {keys}}}}}")
+    assert words in lab.stint("check", "workflow.yml").stderr

@@ -206,6 +206,7 @@ def test_platforms_mix_and_local_jobs_run_outside_slurm(lab):
         ("PARTITION: gpu", 5, ["Invalid partition name", "sinfo"]),
         ("WALLCLOCK: '49:00'", 5, ["the partition compute allows 48:00:00"]),
         ("THREADS: 99", 3, ["Slurm refuses B"]),
+        ("NODES: 9", 3, ["Slurm refuses B"]),
     ],
 )
 def test_what_slurm_would_refuse_is_found_before_anything_is_made(lab, keys, line, words):
@@ -241,6 +242,8 @@ def test_wrong_names_get_the_nearest_right_one(lab):
     assert 'Did you mean "status"?' in lab.stint("statsu", status=2).stderr
 
 
-@pytest.mark.parametrize("command", ["check", "graph", "inspect", "config", "schema", "run", "status", "jobs", "logs", "sandbox"])
+@pytest.mark.parametrize(
+    "command", ["check", "graph", "inspect", "config", "schema", "run", "status", "jobs", "logs", "sandbox"]
+)
 def test_help_has_an_example(lab, command):
     assert "Example: " in lab.stint(command, "--help").stdout

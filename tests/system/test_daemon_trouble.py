@@ -175,3 +175,9 @@ def test_a_newer_format_is_refused_by_name(lab, name):
     else:
         file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
     assert f"{name} has format 99" in lab.stint("run", "run", status=2).stderr
+
+
+def test_a_pass_inside_a_slurm_job_outlasts_its_local_jobs(lab):
+    lab.workflow("JOBS: {A: {SCRIPT: sleep 2}}", head="")
+    lab.command("sbatch", "--wait", "-o", "/dev/null", "--wrap", "stint run workflow.yml --run-dir run --once")
+    assert lab.outcomes("A") == ["completed"]

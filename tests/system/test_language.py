@@ -149,7 +149,7 @@ def test_resource_keys_become_sbatch_lines(lab):
 
 
 def test_an_existing_sbatch_script_works_as_it_is(lab):
-    body = 'f=a.nc; echo ${f%%.nc} $(date -d 2001-02-03 +%Y%m%d) $(date -d 2001-02-03 +%Y-%m-%d) %x_%j'
+    body = "f=a.nc; echo ${f%%.nc} $(date -d 2001-02-03 +%Y%m%d) $(date -d 2001-02-03 +%Y-%m-%d) %x_%j"
     body += '; printf "%03d_%s\\n" 7 $SLURM_NTASKS'
     lab.write(
         "job.sbatch",
@@ -281,3 +281,48 @@ def test_the_schema_takes_real_workflows_and_refuses_a_wrong_word(lab):
         validator.validate(json.loads(lab.stint("config", workflow, "--json").stdout))
     assert not validator.is_valid({"JOBS": {"A": {"RUNNING": "chunks"}}})
     assert validator.is_valid({"JOBS": {"A": {"RUNNING": "Chunk", "MINE": 1, "SKIPPABLE": True}}})
+
+
+def test_a_jobs_keys_may_name_the_platforms(lab):
+    lab.write("a.sh", "#SBATCH -t %WALLCLOCK%:00 --mem=%MEMORY%\ntrue\n")
+    lab.workflow(
+        """
+        DEFAULT: {HPCARCH: c}
+        NOTHING: ""
+        PLATFORMS:
+          c: {QUEUE: q, WALLCLOCK: "01:00", MEMORY: 1G, PARTS: [a, b], GPU: "", CUSTOM_DIRECTIVES: "#SBATCH -C x"}
+        JOBS:
+          A: {FILE: a.sh, QUEUE: "%CURRENT_QUEUE%", CUSTOM_DIRECTIVES: ["%CURRENT_GPU%"], SPLITS: "%NOTHING%"}
+          HET: {SCRIPT: x, PROCESSORS: [1, 2], PARTITION: "%CURRENT_PARTS%", QUEUE: r, MEMORY: 2G,
+                CUSTOM_DIRECTIVES: "[['#SBATCH -C a'], ['#SBATCH -C b']]"}
+        """,
+        head="",
+    )
+    assert directives(lab, "A") == ["-t 01:00:00", "--qos=q", "-n 1", "--mem=1G"]
+    assert directives(lab, "HET")[1:] == [
+        "--qos=r", "--partition=a", "-n 1", "--mem=2G", "-C a", "hetjob",
+        "--qos=r", "--partition=b", "-n 2", "--mem=2G", "-C b",
+    ]  # fmt: skip
+
+
+def test_case_changes_safe_names_and_empty_keys_across_files(lab):
+    lab.write("conf/minimal.yml", "EXPERIMENT: {MEMBERS: m}\nDEFAULT: {CUSTOM_CONFIG: 'in/%SITE,,%.yml'}\nSITE: MN5\n")
+    lab.write("conf/main.yml", "EXPERIMENT: {MEMBERS: }\nTAG: run_%MEMBER%\nCONFIG: {SAFE_PLACEHOLDERS: [CHUNK]}\n")
+    lab.write("conf/in/mn5.yml", "JOBS: {A: {RUNNING: member, SCRIPT: 'echo %TAG^^% %CHUNK%'}}\n")
+    assert "echo RUN_M %CHUNK%" in lab.stint("inspect", "conf", "m_A").stdout
+
+
+def test_unquoted_selectors_and_natural_splits(lab):
+    lab.workflow("""
+        EXPERIMENT: {NUMCHUNKS: 2}
+        JOBS:
+          A: {SPLITS: 2, DEPENDENCIES: {A: {SPLITS_FROM: {1: {SPLITS_TO: natural}, 2: {SPLITS_TO: previous}}}}}
+          B: {RUNNING: chunk}
+          C:
+            RUNNING: chunk
+            DEPENDENCIES:
+              B:
+                CHUNKS_FROM:
+                  [2:]: {CHUNKS_TO: 1}
+    """)
+    assert graph_of(lab)["edges"] == [["1_A", "2_A"], ["1_B", "1_C"], ["1_B", "2_C"]]

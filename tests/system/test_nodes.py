@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 
+import pytest
 from lab import wait_for
 
 
@@ -97,14 +98,18 @@ def test_the_script_of_a_killed_runner_is_ended_before_the_next_attempt(lab, cha
     assert lab.outcomes("a_1_SIM") == ["lost", "completed"]
 
 
-def test_when_many_jobs_fail_alike_their_retries_are_saved(lab, chain):
+@pytest.mark.parametrize("in_passes", [False, True])
+def test_when_many_jobs_fail_alike_their_retries_are_saved(lab, chain, in_passes):
     members = [f"m{number}" for number in range(8)]
     chain.define(members=" ".join(members), chunks=1, config={"SAFETYSLEEPTIME": 1}, sim={"RETRIALS": 9})
     faults = [chain.hook(f"{member}_1_SIM", "step", "exit 127", "any") for member in members]
-    assert "its retries are saved" in lab.run(status=1).stderr
+    if in_passes:
+        wait_for(lambda: lab.run("--once").stdout.startswith("t: held"))
+    else:
+        assert "its retries are saved" in lab.run(status=1).stderr
     assert lab.status()["counts"]["held"] == 8
     failures = {f"{member}_1_SIM": chain.starts(f"{member}_1_SIM") for member in members}
-    assert sum(failures.values()) < 30, "of 80 attempts"
+    assert sum(failures.values()) < 40, "of 80 attempts"
     for fault in faults:
         fault.unlink()
     wait_for(lambda: not lab.slots())

@@ -132,3 +132,67 @@ def test_after_a_scratch_purge_it_stops_and_asks(lab, chain, answer):
         lab.command("bash", "-ec", "cp backup/* run/work/a")
         lab.stint("run", "run")
         chain.check(again={"a_4_SIM": 2})
+
+
+def test_staged_and_appended_files_are_rolled_back_to_what_they_were(lab):
+    lab.write("run/work/restart.1", "staged\n")
+    lab.workflow("""
+        EXPERIMENT: {NUMCHUNKS: 2}
+        JOBS:
+          A:
+            RUNNING: chunk
+            DEPENDENCIES: A-1
+            RETRIALS: 1
+            SCRIPT: echo %CHUNK% | tee -a restart.1 >>stats; [ %FAIL_COUNT% = 1 ]
+            SEAL: {RESTARTS: "restart.*", OUTPUTS: stats}
+    """)
+    lab.run()
+    assert [(lab.work / name).read_text() for name in ("restart.1", "stats")] == ["staged\n1\n2\n", "1\n2\n"]
+
+
+def test_a_changed_file_that_has_no_copy_stops_the_job_and_stays(lab):
+    stats = lab.write("run/work/a.stats", "old\n")
+    lab.workflow(
+        "JOBS: {A: {RETRIALS: 1, SCRIPT: 'echo new >>a.stats; [ %FAIL_COUNT% = 1 ]', SEAL: {OUTPUTS: '*.stats'}}}"
+    )
+    assert f"an earlier attempt changed {stats}" in lab.run(status=1).stderr
+    assert stats.read_text() == "old\nnew\n"
+
+
+@pytest.mark.parametrize("last_is_done", [True, False])
+def test_redoing_an_early_chunk_loses_neither_its_output_nor_the_last_restart(lab, chain, last_is_done):
+    chain.define("in_place", chunks=3)
+    chain.hook("a_3_SIM", "write", "true" if last_is_done else "hang")
+    chain.hook("a_2_POST", "step", "wait_for_gate; rm SIM_2.out; exit 1")
+    daemon = lab.start("--set=JOBS.POST.RETRIALS=1", "--set=JOBS.SIM.SEAL.OUTPUTS=SIM_*.out")
+    lab.wait_until_completed("a_3_POST") if last_is_done else chain.reached("a_3_SIM")
+    chain.open_gate()
+    lab.finish(daemon)
+    chain.check(again={"a_2_SIM": 2, "a_3_SIM": 2, "a_2_POST": 2})
+    assert (lab.work / "a/state.rst").read_text() == (lab.work / "a/SIM_3.out").read_text()
+
+
+def test_checkpoints_over_old_ground_are_no_progress(lab):
+    lab.workflow(
+        """
+        JOBS:
+          A:
+            SCRIPT: for day in 1 2; do echo $day >restart; stint_checkpoint restart; done; sleep 600
+            WALLCLOCK: "00:00:05"
+            SEAL: {OUTPUTS: out}
+            RECOVERY: {TIMEOUTS: 1}
+        """,
+        head="",
+    )
+    assert "without progress" in lab.run(status=1).stderr
+
+
+def test_a_sealed_file_that_keeps_going_is_made_again_only_once(lab):
+    lab.workflow("""
+        JOBS:
+          SIM: {SCRIPT: 'date +%N >raw', SEAL: {OUTPUTS: raw}}
+          PACK: {SCRIPT: gzip -f raw, DEPENDENCIES: SIM}
+          PLOT: {SCRIPT: 'true', DEPENDENCIES: SIM PACK}
+    """)
+    assert "though its job has been redone before" in lab.run(status=1).stderr
+    assert lab.outcomes("SIM") == ["completed", "completed"]

@@ -173,3 +173,12 @@ def test_a_campaign_starts_while_the_nodes_are_down_for_maintenance(lab, chain, 
     slurm.command("scontrol", "update", "node=n[1-4]", "state=resume")
     lab.run()
     chain.check()
+
+
+def test_an_unknown_error_that_passes_and_a_site_that_forbids_updates(lab, chain):
+    chain.define("diamond", sim={"RETRIALS": 1})
+    chain.hook("a_1_SIM", "write", "exit 1")
+    lab.wrap("sbatch", 'if [ $1 = --parsable ] && mkdir once; then echo filter is down >&2; exit 1; fi; $real "$@"')
+    lab.wrap("scontrol", "echo Access/permission denied >&2; exit 1")
+    assert "filter is down" in lab.run().stderr
+    chain.check(again={"a_1_SIM": 2})

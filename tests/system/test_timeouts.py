@@ -111,3 +111,12 @@ def test_a_local_job_is_held_to_its_wall_time_and_recovered(lab, chain):
     lab.run()
     chain.check(again={"a_2_SIM": 2})
     assert lab.outcomes("a_2_SIM") == ["timeout", "completed"]
+
+
+def test_a_wall_time_that_grows_past_the_partitions_limit_fails_only_its_job(lab, chain):
+    chain.define(members="a b", chunks=1, sim={"WALLCLOCK": "40:00", "RECOVERY": {"WALLCLOCK_GROWTH": 2}})
+    chain.hook("a_1_SIM", "step", "hang")
+    daemon = lab.start()
+    chain.time_out(chain.reached("a_1_SIM"))
+    assert "has grown to 80:00:00, which Slurm does not grant (PartitionTimeLimit)" in lab.finish(daemon, 1)
+    assert lab.states()["b_1_POST"] == "completed" and not lab.slots("pending")
