@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 namespace stint::slurm {
 namespace {
 
@@ -35,40 +33,34 @@ host::CommandResult Client::run(Strings argv, std::string input) {
                             .keep = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_MPI_TYPE="}});
 }
 
-host::CommandResult Client::sbatch(const Submission& submission, const Strings& mode) {
+host::CommandResult Client::sbatch(const Submission& submission, const std::string& mode) {
   const auto log = replace_all(submission.log.string(), "%", "%%");
   Strings argv{"sbatch",
+               mode,
                "--no-requeue",
                "--job-name=" + submission.name,
                "--output=" + log,
                "--error=" + log,
                "--open-mode=append",
                "--chdir=" + submission.log.parent_path().string()};
-  argv.insert(argv.begin() + 1, mode.begin(), mode.end());
   if (!submission.after.empty()) argv.push_back("--dependency=" + after_any(submission.after));
   if (!submission.avoid.empty()) argv.push_back("--exclude=" + join(submission.avoid, ","));
   if (!submission.setup.empty()) argv = after_setup(submission.setup, std::move(argv));
   return run(std::move(argv), batch_script(submission));
 }
 
-SubmitReply Client::submit(const Submission& submission) {
-  return read_submit_reply(sbatch(submission, {"--parsable"}));
-}
+SubmitReply Client::submit(const Submission& submission) { return read_submit_reply(sbatch(submission, "--parsable")); }
 
 SubmitReply Client::test(const Submission& submission) {
-  const auto result = sbatch(submission, {"--test-only"});
+  const auto result = sbatch(submission, "--test-only");
   if (result.ok()) return {.answer = Answer::accepted};
   if (!contains(result.err, "node configuration is not available")) return read_submit_reply(result);
-  // The test says this also while the nodes are merely down. Then only a real submission can show more.
-  const auto is_up = [](const std::string& state) {
-    return state == "idle" || state == "mix" || state == "alloc" || state == "comp";
-  };
-  if (std::ranges::all_of(words(run({"sinfo", "--all", "--noheader", "--format=%t"}).out), is_up))
-    return read_submit_reply(result);
-  const auto reply = read_submit_reply(sbatch(submission, {"--parsable", "--hold"}));
-  if (reply.answer != Answer::accepted) return reply;
-  cancel_pending({reply.id});
-  return {.answer = Answer::try_later, .message = "the nodes that are up cannot run it, so it would wait"};
+  // The test says this also while nodes are merely down, and a real job would wait for them.
+  Strings sinfo{"sinfo", "--all", "--noheader", "--states=down,drain,fail,maint,no_respond,unknown", "--format=%N"};
+  if (const auto& partition = submission.request.components.front().partition; !partition.empty())
+    sinfo.push_back("--partition=" + partition);
+  if (words(run(sinfo).out).empty()) return read_submit_reply(result);
+  return {.answer = Answer::try_later, .message = "the nodes that are up cannot run it, so it may wait for ever"};
 }
 
 std::optional<std::vector<QueueEntry>> Client::queue() {

@@ -26,7 +26,7 @@ class Client {
   explicit Client(host::Host& host) : host_(host) {}
 
   SubmitReply submit(const Submission& submission);
-  // Asks whether the submission would be accepted, and leaves no job.
+  // Asks whether the submission would be accepted, and makes no job.
   SubmitReply test(const Submission& submission);
 
   // All of this user's jobs that the controller remembers.
@@ -44,7 +44,7 @@ class Client {
 
  private:
   host::CommandResult run(Strings argv, std::string input = {});
-  host::CommandResult sbatch(const Submission& submission, const Strings& mode);
+  host::CommandResult sbatch(const Submission& submission, const std::string& mode);
 
   host::Host& host_;
 };

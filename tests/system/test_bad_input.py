@@ -118,7 +118,7 @@ def test_another_encoding_and_a_missing_file(lab):
 
 
 def test_all_errors_come_at_once(lab):
-    lab.write("job.sh", "\necho %NOTHING%\n")
+    lab.write("job.sh", "true\necho %NOTHING%\n")
     broken = CLEAN.replace("SIM-1", "SIMM A").replace("02:00", "2h") + "  A: {DEPENDENCIES: SIM, RETRIALS: many}\n"
     lab.write("workflow.yml", broken)
     errors = lab.stint("check", "workflow.yml", status=2).stderr
