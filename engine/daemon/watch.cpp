@@ -38,7 +38,7 @@ void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
     return;
   }
   books_.log("empty_slot", slot.first, fmt::format("slot {} ran nothing: {}", row.scheduler_id, why_empty));
-  if (!row.is_for_ready_job || !books_.state.is_ready(slot.first)) return;
+  if (!row.is_for_ready_job || row.scheduler_id.empty() || !books_.state.is_ready(slot.first)) return;
   if (!is_excused) return count_empty_slot(slot.first, why_empty, row);
   // Whatever kept it from the job, such as a full disk, needs time to pass, and each try takes an allocation.
   const auto doublings = std::min<std::int64_t>(count_up("excused:" + books_.graph.name(slot.first)) - 1, 6);
@@ -124,7 +124,7 @@ void Watch::follow(SlotId id, const Queue& queue) {
   const auto found = queue.find(row.token);
   if (found == queue.end()) {
     // One look can miss a job that Slurm is about to show.
-    if (row.was_missed) return end_slot(id, "the scheduler has no record of it", row.scheduler_id.empty());
+    if (row.was_missed) return end_slot(id, "the scheduler has no record of it", false);
     slots_.set_missed(id, true);
     return poll_soon();
   }

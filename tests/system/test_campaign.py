@@ -38,12 +38,23 @@ def test_slots_are_queued_ahead_and_tied_with_afterany(lab, chain):
     chain.check()
 
 
-@pytest.mark.parametrize("key, counted", [("TOTALJOBS", "pending,running"), ("MAXWAITINGJOBS", "pending")])
-def test_limits_are_reached_and_kept(lab, chain, own_slurm, key, counted):
+@pytest.mark.parametrize("key", ["TOTALJOBS", "MAXWAITINGJOBS"])
+def test_limits_are_reached_and_kept(lab, chain, own_slurm, key):
     own_slurm()
     chain.define(members="a b c d", chunks=2, config={key: 3})
-    # The count is taken inside each sbatch, which is when it is highest.
-    lab.wrap("sbatch", f'$real "$@"; status=$?; squeue -h -t {counted} | wc -l >>counts; exit $status')
+    # The count is taken inside each sbatch, which is when it is highest. A slot whose runner is done may linger in
+    # Slurm for any time on a busy machine, so the running ones are counted by their open claims.
+    lab.wrap(
+        "sbatch",
+        f"""
+        $real "$@" || exit
+        running=0
+        for claim in run/jobs/*/*/*.claim; do
+          if [ {key} = TOTALJOBS ] && [ -e $claim ] && [ ! -e ${{claim%claim}}end ]; then ((++running)); fi
+        done
+        echo $((running + $(squeue -h -t pending | wc -l))) >>counts
+        """,
+    )
     lab.run()
     chain.check()
     assert max(map(int, (lab.folder / "counts").read_text().split())) == 3

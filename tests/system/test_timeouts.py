@@ -22,7 +22,7 @@ def test_a_timeout_mid_step_mid_write_or_mid_hash_is_recovered(lab, chain, shape
     chain.hook(stepping, "step", "hang")
     # Many models exit 0 when they are told to stop.
     chain.hook(writing, "write", "trap 'exit 0' TERM; hang & wait")
-    chain.hook(hashing, "end", f"truncate -s 2G {model}_1.rst.big; wait_for_gate")
+    chain.hook(hashing, "end", f"truncate -s 3G {model}_1.rst.big; wait_for_gate")
     daemon = lab.start(f"--set=JOBS.{model}.SEAL.RESTARTS={model}_%CHUNK%.rst*")
     ids = {job: chain.reached(job) for job in (stepping, writing, hashing)}
     wait_for(lambda: len([slot for slot in lab.slots() if f"_{model}." in slot[2]]) == 9)
