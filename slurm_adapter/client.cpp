@@ -86,6 +86,9 @@ std::vector<Partition> Client::partitions() {
 }
 
 bool Client::cancel_pending(const Strings& ids) {
+  // scancel looks at the state and then cancels, and a job can start in between. Putting its start off closes that gap,
+  // and unlike a hold it passes by itself if we die here.
+  run({"scontrol", "update", "JobId=" + join(ids, ","), "StartTime=now+60"});
   Strings argv{"scancel", "--quiet", "--state=PENDING"};
   argv.insert(argv.end(), ids.begin(), ids.end());
   const auto result = run(std::move(argv));

@@ -52,7 +52,8 @@ ReturnToService=2
 
 std::string task_prolog(const Site& site) {
   // Open MPI goes through libfabric, since its own TCP transport passes over loopback and listens on every address.
-  auto text = fmt::format(R"(#!/bin/sh
+  // It gets no port range: ranks that search one at the same moment can pick the same port.
+  std::string text = R"(#!/bin/sh
 echo export OMPI_MCA_pml=cm
 echo export OMPI_MCA_mtl=ofi
 echo export OMPI_MCA_mtl_ofi_provider_include=tcp
@@ -60,10 +61,7 @@ echo export OMPI_MCA_btl=self
 echo export OMPI_MCA_mpi_yield_when_idle=1
 echo export FI_PROVIDER=tcp,ofi_rxm
 echo export FI_TCP_IFACE=lo
-echo export FI_TCP_PORT_LOW_RANGE={}
-echo export FI_TCP_PORT_HIGH_RANGE={}
-)",
-                          site.first_port + 10, site.first_port + kPortCount - 1);
+)";
   if (!site.preload.empty()) text += fmt::format("echo export LD_PRELOAD={}\n", site.preload);
   return text;
 }

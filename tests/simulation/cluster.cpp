@@ -48,7 +48,7 @@ host::CommandResult Cluster::answer(const host::Command& command) {
   if (program == "squeue") return squeue(option(command, "--jobs="));
   if (program == "sacct") return error("Slurm accounting storage is disabled");
   world_.trace(join(command.argv, " "));
-  if (program == "scontrol") {
+  if (program == "scontrol" && option(command, "StartTime=").empty()) {
     auto* job = find(option(command, "JobId="));
     if (job->state != "PENDING") return error("Job is no longer pending execution");
     job->after = words(option(command, "Dependency=afterany"), ":");
