@@ -112,7 +112,8 @@ void Watch::poll() {
     if (can_judge(books_.state.slots.at(id).first)) follow(id, *queue);
   }
   for (const JobId job : std::set(books_.state.running())) {
-    if (can_judge(job)) follow_open_attempt(job, *queue);
+    // Following one job can refresh others.
+    if (books_.state.of(job) == JobState::running && can_judge(job)) follow_open_attempt(job, *queue);
   }
   if (has_answered) cancel_strays(*queue);
   books_.has_changed = true;

@@ -59,6 +59,8 @@ class Scenario {
           world_.trace(failure.what());
           if (world_.timeline.now() > world_.disk_full_until) world_.violate(failure.what());
           world_.timeline.sleep(5 * kSecond);
+        } catch (const std::exception& error) {
+          return world_.violate(fmt::format("the daemon crashes: {}", error.what()));
         }
       }
     });
