@@ -1,6 +1,6 @@
-stint_layer(cli USES daemon report sandbox)
+stint_layer(cli USES daemon report sandbox transfer PRIVATE CLI11::CLI11)
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS STINT_VERSION="${PROJECT_VERSION}")
 
 add_executable(stint main.cpp)
-target_compile_definitions(stint PRIVATE STINT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(stint PRIVATE stint_cli CLI11::CLI11)
+target_link_libraries(stint PRIVATE stint_cli)
 add_dependencies(stint stint-runner)

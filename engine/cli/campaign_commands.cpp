@@ -38,8 +38,6 @@ struct FrozenGraph {
   graph::Graph graph;
 };
 
-}  // namespace
-
 int status(const std::string& run_dir, bool as_json) {
   const auto layout = daemon::open_run_directory(run_dir);
   const auto holder = records::Lease::daemon(layout);
@@ -75,6 +73,30 @@ int logs(const std::string& run_dir, const std::string& name, std::optional<int>
   if (std::ifstream log(file, std::ios::binary); log.peek() != std::ifstream::traits_type::eof())
     std::cout << log.rdbuf() << std::flush;
   return kDone;
+}
+
+}  // namespace
+
+void add_campaign_commands(Command& stint) {
+  struct A {
+    std::string run;
+    std::string name = "*";
+    bool json = false;
+    std::optional<int> attempt;
+  };
+  auto c = stint.add("status", "Show how far a campaign is", "");
+  auto& s = c.does<A>([](const A& a) { return status(a.run, a.json); });
+  c.argument("RUN", s.run, "The run directory").json_flag(s.json);
+  c = stint.add("jobs", "List a campaign's jobs and their attempts", "");
+  auto& j = c.does<A>([](const A& a) { return jobs(a.run, a.name, a.json); });
+  c.argument("RUN", j.run, "The run directory")
+      .optional_argument("PATTERN", j.name, "A glob over job names")
+      .json_flag(j.json);
+  c = stint.add("logs", "Print a job's output and errors", "");
+  auto& l = c.does<A>([](const A& a) { return logs(a.run, a.name, a.attempt); });
+  c.argument("RUN", l.run, "The run directory")
+      .argument("JOB", l.name, "A job's name")
+      .number("--attempt", l.attempt, 1, "Which attempt, from 1 (default: the last)");
 }
 
 }  // namespace stint::cli

@@ -10,6 +10,14 @@ namespace stint::cli {
 
 using workflow::Severity;
 
+void WorkflowArguments::add_to(Command& command) {
+  command
+      .argument("WORKFLOW", workflow,
+                "A YAML or JSON file, a folder of YAML files, an Autosubmit experiment, or a run directory")
+      .option("--set", "KEY.PATH=VALUE", sets, "Override one key; may be repeated")
+      .option("--run-dir", "RUN", run_dir, "The run directory (default: EXPID-run, here)");
+}
+
 workflow::Source Reading::source() {
   const bool is_frozen = daemon::is_run_directory(arguments_.workflow);
   if (is_frozen && !arguments_.sets.empty()) {

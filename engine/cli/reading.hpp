@@ -11,6 +11,14 @@ namespace stint::cli {
 // The workflow's errors have been shown, and nothing is left to say.
 class Rejected : public std::exception {};
 
+struct WorkflowArguments {
+  std::string workflow;
+  std::string run_dir;
+  Strings sets;
+
+  void add_to(Command& command);
+};
+
 // One command's reading of a workflow, and the problems that it has met.
 class Reading {
  public:

@@ -16,6 +16,12 @@ using daemon::Standing;
 using records::Layout;
 using records::Lease;
 
+struct RunArguments : WorkflowArguments {
+  bool detach = false;
+  bool once = false;
+  std::optional<int> max_redo;
+};
+
 // A closed terminal or a full disk must not end the daemon, so this cannot fail.
 void say(const std::string& line) { std::fputs((line + '\n').c_str(), stderr); }
 
@@ -112,10 +118,8 @@ int conclude(const Layout& layout, Standing standing, bool once) {
   return standing == Standing::completed || once ? kDone : kWorkFailed;
 }
 
-}  // namespace
-
-int run(const WorkflowArguments& workflow, const RunArguments& arguments) {
-  const auto layout = prepare(workflow);
+int run(const RunArguments& arguments) {
+  const auto layout = prepare(arguments);
   if (arguments.detach) return detach(layout, arguments);
   const auto campaign = daemon::frozen_campaign(layout);
   daemon::require_slurm(*campaign);
@@ -132,6 +136,22 @@ int run(const WorkflowArguments& workflow, const RunArguments& arguments) {
       *campaign, *lease,
       {arguments.once, arguments.max_redo, show_event, [](const std::string& alarm) { say("stint: " + alarm); }});
   return conclude(layout, standing, arguments.once);
+}
+
+}  // namespace
+
+void add_run_command(Command& stint) {
+  auto command = stint.add("run", "Start a campaign, or resume it",
+                           "The workflow is frozen in the run directory; `stint reload` applies later edits.\n"
+                           "Ctrl-C leaves the queued jobs running; the same command, or `stint run RUN`, resumes.\n"
+                           "Example: stint run workflows/hello --set EXPERIMENT.NUMCHUNKS=5");
+  auto& arguments = command.does<RunArguments>(run);
+  arguments.add_to(command);
+  command.flag("--detach", arguments.detach, "Return at once, and leave the daemon running")
+      .flag("--once", arguments.once, "Make one pass and exit 0, for scrontab")
+      .exclusive("--once", "--detach")
+      .number("--max-redo", arguments.max_redo, 0,
+              "Let up to N finished jobs in a row run again to replace damaged files");
 }
 
 }  // namespace stint::cli

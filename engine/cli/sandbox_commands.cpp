@@ -1,34 +1,38 @@
 #include "engine/cli/commands.hpp"
 #include "engine/report/table.hpp"
+#include "host/machine.hpp"
 #include "slurm_adapter/sandbox/sandbox.hpp"
 #include "support/error.hpp"
 
 namespace stint::cli {
 namespace {
 
-sandbox::Sandbox sandbox_in(const std::string& folder) {
-  return sandbox::Sandbox(folder.empty() ? sandbox::Sandbox::default_folder() : host::Path(folder));
-}
+struct Arguments {
+  std::string folder = host::environment_value("STINT_SANDBOX_DIR");
+  Strings settings;
 
-}  // namespace
+  [[nodiscard]] sandbox::Sandbox sandbox() const {
+    return sandbox::Sandbox(folder.empty() ? sandbox::Sandbox::default_folder() : host::Path(folder));
+  }
+};
 
-int sandbox_up(const std::string& folder, const Strings& settings) {
-  const auto sandbox = sandbox_in(folder);
-  if (sandbox.is_up() && !settings.empty())
+int sandbox_up(const Arguments& arguments) {
+  const auto sandbox = arguments.sandbox();
+  if (sandbox.is_up() && !arguments.settings.empty())
     throw UserError("the sandbox is up already. For new settings, run `stint sandbox down` first.");
-  if (!sandbox.is_up()) sandbox.up(settings);
+  if (!sandbox.is_up()) sandbox.up(arguments.settings);
   fmt::print(stderr, "stint: Slurm is up in {}, with the partitions compute and dtn.\n", sandbox.folder().string());
   fmt::print("{}", sandbox.shell_environment());
   return kDone;
 }
 
-int sandbox_down(const std::string& folder) {
-  sandbox_in(folder).down();
+int sandbox_down(const Arguments& arguments) {
+  arguments.sandbox().down();
   return kDone;
 }
 
-int sandbox_status(const std::string& folder) {
-  const auto sandbox = sandbox_in(folder);
+int sandbox_status(const Arguments& arguments) {
+  const auto sandbox = arguments.sandbox();
   std::vector<Strings> rows;
   for (const auto& daemon : sandbox.daemons())
     rows.push_back({daemon.name, daemon.pid ? fmt::format("running as process {}", *daemon.pid) : "not running"});
@@ -37,12 +41,33 @@ int sandbox_status(const std::string& folder) {
   return sandbox.is_up() ? kDone : kWorkFailed;
 }
 
-int sandbox_env(const std::string& folder) {
-  const auto sandbox = sandbox_in(folder);
+int sandbox_env(const Arguments& arguments) {
+  const auto sandbox = arguments.sandbox();
   if (!sandbox.is_up())
     throw Failure("the sandbox in {} is down. Start it with `stint sandbox up`.", sandbox.folder().string());
   fmt::print("{}", sandbox.shell_environment());
   return kDone;
+}
+
+}  // namespace
+
+void add_sandbox_commands(Command& stint) {
+  auto group = stint.add_group("sandbox", "Run a private, real Slurm on this machine, without root",
+                               "It listens on 127.0.0.1 only, with four nodes in the partition compute and one in "
+                               "dtn.\nExample: eval \"$(stint sandbox up)\"");
+  auto verb = group;
+  const auto add = [&](const char* name, const char* summary, auto work) -> Arguments& {
+    verb = group.add(name, summary, "");
+    auto& arguments = verb.does<Arguments>(work);
+    verb.option("--dir", "DIR", arguments.folder,
+                "Its folder (default: $STINT_SANDBOX_DIR, or /tmp/stint-sandbox-UID)");
+    return arguments;
+  };
+  auto& starting = add("up", "Start it, and print the shell lines that select it", sandbox_up);
+  verb.option("--set", "KEY=VALUE", starting.settings, "A line for slurm.conf; may be repeated");
+  add("down", "Cancel its jobs and end its processes", sandbox_down);
+  add("status", "Show its daemons; exit 1 unless all run", sandbox_status);
+  add("env", "Print the shell lines that select it", sandbox_env);
 }
 
 }  // namespace stint::cli

@@ -12,6 +12,13 @@
 namespace stint::cli {
 namespace {
 
+struct Arguments : WorkflowArguments {
+  std::string name;
+  std::string format = "text";
+  bool as_json = false;
+  bool ask_slurm = false;
+};
+
 void print_values(const workflow::Node& node, const std::string& path) {
   if (node.is_mapping() && !node.is_empty()) {
     for (const auto& child : node.children) print_values(child, path.empty() ? child.key : path + "." + child.key);
@@ -33,12 +40,10 @@ std::string file_notes(const workflow::JobFiles& files) {
   return text;
 }
 
-}  // namespace
-
-int check(const WorkflowArguments& arguments, bool ask_slurm) {
+int check(const Arguments& arguments) {
   Reading reading(arguments, Reading::Purpose::check);
   const auto campaign = reading.campaign(reading.source());
-  if (ask_slurm && !reading.diagnostics.has_errors()) {
+  if (arguments.ask_slurm && !reading.diagnostics.has_errors()) {
     daemon::require_slurm(*campaign);
     host::LocalHost host;
     daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
@@ -62,23 +67,24 @@ int check(const WorkflowArguments& arguments, bool ask_slurm) {
   return kDone;
 }
 
-int graph(const WorkflowArguments& arguments, const std::string& format) {
+int graph(const Arguments& arguments) {
   Reading reading(arguments, Reading::Purpose::shape);
   reading.attempt([&] {
     const workflow::Workflow workflow(reading.source(), reading.diagnostics);
     const graph::Graph jobs(workflow, reading.diagnostics);
     reading.show_problems();
     print_graph(stdout, jobs,
-                enum_named<report::GraphFormat>(report::kGraphFormatNames, format).value_or(report::GraphFormat::text));
+                enum_named<report::GraphFormat>(report::kGraphFormatNames, arguments.format)
+                    .value_or(report::GraphFormat::text));
   });
   return kDone;
 }
 
-int inspect(const WorkflowArguments& arguments, const std::string& name) {
+int inspect(const Arguments& arguments) {
   Reading reading(arguments, Reading::Purpose::check);
   const auto campaign = reading.campaign(reading.source());
   reading.show_problems();
-  const auto job = report::job_named(campaign->graph, name);
+  const auto job = report::job_named(campaign->graph, arguments.name);
   workflow::Scope scope(campaign->workflow, campaign->graph.place(job), reading.diagnostics);
   const auto script = reading.attempt([&] { return read_script(scope); });
   auto notes = file_notes(read_job_files(scope));
@@ -95,7 +101,8 @@ int inspect(const WorkflowArguments& arguments, const std::string& name) {
   return kDone;
 }
 
-int config(const WorkflowArguments& arguments, const std::string& key, bool as_json) {
+int config(const Arguments& arguments) {
+  const auto& key = arguments.name;
   Reading reading(arguments, Reading::Purpose::shape);
   const auto source = reading.source();
   reading.show_problems();
@@ -106,7 +113,7 @@ int config(const WorkflowArguments& arguments, const std::string& key, bool as_j
     node = node->find(step);
     if (node == nullptr) throw UserError("the workflow has no key {}.{}", key, workflow::suggestion(step, keys));
   }
-  if (as_json) {
+  if (arguments.as_json) {
     fmt::print("{}", tree_as_json(*node));
   } else {
     print_values(*node, upper(key));
@@ -117,6 +124,35 @@ int config(const WorkflowArguments& arguments, const std::string& key, bool as_j
 int schema() {
   fmt::print("{}", workflow::json_schema());
   return kDone;
+}
+
+}  // namespace
+
+void add_workflow_commands(Command& stint) {
+  auto command = stint;
+  const auto add = [&](const char* name, const char* summary, const char* more, auto work) -> Arguments& {
+    command = stint.add(name, summary, more);
+    auto& arguments = command.does<Arguments>(work);
+    arguments.add_to(command);
+    return arguments;
+  };
+  auto& checking = add("check", "Report every error in a workflow",
+                       "Each problem comes with its file, line, column and remedy. Nothing is submitted.\nExample: "
+                       "stint check workflows/decadal --slurm",
+                       check);
+  command.flag("--slurm", checking.ask_slurm, "Also ask `sbatch --test-only` about each section");
+  auto& drawing = add("graph", "Print a workflow's jobs and what each waits for",
+                      "Example: stint graph workflows/decadal --format svg > decadal.svg", graph);
+  command.choice("--format", {"text", "json", "dot", "mermaid", "svg"}, drawing.format,
+                 "How to print it (default: text)");
+  auto& inspecting = add("inspect", "Print a job's #SBATCH lines and its script, filled in",
+                         "Example: stint inspect workflows/decadal 19601101_fc0_2_ATM", inspect);
+  command.argument("JOB", inspecting.name, "A job's name, such as 19601101_fc0_3_SIM");
+  auto& showing = add("config", "Print the merged configuration, and where each value was written",
+                      "Example: stint config workflows/decadal JOBS.ATM", config);
+  command.optional_argument("KEY", showing.name, "Only this part, such as JOBS.SIM").json_flag(showing.as_json);
+  stint.add("schema", "Print a JSON Schema of the language, for editors", "Example: stint schema > stint.schema.json")
+      .set_action(schema);
 }
 
 }  // namespace stint::cli
