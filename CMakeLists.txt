@@ -7,6 +7,7 @@ option(STINT_FUZZ "Build the fuzz target, which needs Clang" OFF)
 option(STINT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(STINT_WERROR "Treat compiler warnings as errors" OFF)
 
+include(cmake/Embed.cmake)
 include(cmake/Toolchain.cmake)
 include(cmake/Layer.cmake)
 

@@ -18,6 +18,7 @@ class Host {
   virtual void make_folder(const Path& path) = 0;
   virtual Strings list_folder(const Path& path) = 0;
   virtual void remove_file(const Path& path) = 0;
+  virtual Path move_aside(const Path& from, const Path& to) = 0;
   virtual std::string random_hex(int digits) = 0;
   virtual std::optional<FileStamp> stamp_of(const Path& path) = 0;
   virtual std::string read_tail(const Path& path, int lines) = 0;
@@ -34,6 +35,7 @@ class LocalHost : public Host {
   void make_folder(const Path& path) override { host::make_folder(path); }
   Strings list_folder(const Path& path) override { return host::list_folder(path); }
   void remove_file(const Path& path) override { host::remove_file(path); }
+  Path move_aside(const Path& from, const Path& to) override { return host::move_aside(from, to); }
   std::string random_hex(int digits) override { return host::random_hex(digits); }
   std::optional<FileStamp> stamp_of(const Path& path) override { return host::stamp_of(path); }
   std::string read_tail(const Path& path, int lines) override { return host::read_tail(path, lines); }

@@ -89,7 +89,13 @@ bool Client::cancel_pending(const Strings& ids) {
   // scancel looks at the state and then cancels, and a job can start in between. Putting its start off closes that gap,
   // and unlike a hold it passes by itself if we die here.
   run({"scontrol", "update", "JobId=" + join(ids, ","), "StartTime=now+60"});
-  Strings argv{"scancel", "--quiet", "--state=PENDING"};
+  Strings chosen{"--state=PENDING"};
+  chosen.insert(chosen.end(), ids.begin(), ids.end());
+  return cancel(chosen);
+}
+
+bool Client::cancel(const Strings& ids) {
+  Strings argv{"scancel", "--quiet"};
   argv.insert(argv.end(), ids.begin(), ids.end());
   const auto result = run(std::move(argv));
   return result.ok() || contains(result.err, "Invalid job id") || contains(result.err, "already complet");

@@ -39,6 +39,8 @@ class Client {
 
   // Spares jobs that have started. Give the tail of a chain first: cancelling a job releases those behind it.
   bool cancel_pending(const Strings& ids);
+  // Whatever their state.
+  bool cancel(const Strings& ids);
   // Replaces a pending job's dependencies. True also if it is no longer pending.
   bool retie(const std::string& id, const Strings& after);
 

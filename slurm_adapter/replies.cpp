@@ -1,5 +1,7 @@
 #include "slurm_adapter/replies.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "support/slurm_time.hpp"
@@ -128,6 +130,62 @@ bool never_starts(std::string_view reason) {
       "PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints", "MaxWall",
       "PerJobLimit",        "InvalidAccount",     "InvalidQOS",      "NotAllowed",     "NeverSatisfied"};
   return std::ranges::any_of(kParts, [&](std::string_view part) { return contains(reason, part); });
+}
+
+std::string explain_reason(std::string_view reason) {
+  // The first whose text is part of the reason wins.
+  constexpr std::pair<std::string_view, std::string_view> kMeanings[] = {
+      {"NeverSatisfied", "it depends on a job that can no longer end as it should"},
+      {"Dependency", "the slots ahead of it have not ended"},
+      {"Priority", "other jobs are ahead of it in the queue"},
+      {"Resources", "it is next, and waits for enough nodes to come free"},
+      {"JobHeldUser", "you have held it in Slurm; `scontrol release` frees it"},
+      {"JobHeldAdmin", "an administrator has held it"},
+      {"BeginTime", "its start has been put off"},
+      {"Reservation", "its reservation has not begun, or the nodes are reserved for others"},
+      {"Reserved for maintenance", "it would not end before a maintenance"},
+      {"ReqNodeNotAvail", "nodes that it needs are down, drained or reserved"},
+      {"DOWN, DRAINED", "nodes that it needs are down, drained or reserved"},
+      {"NodeDown", "a node that it needs is down"},
+      {"PartitionDown", "its partition is down"},
+      {"PartitionInactive", "its partition starts no jobs"},
+      {"PartitionTimeLimit", "its wall time is longer than its partition allows"},
+      {"MaxWall", "its wall time is longer than its QOS or account allows"},
+      {"PartitionNodeLimit", "its partition does not allow that many nodes, or that few"},
+      {"PartitionConfig", "its partition has no such nodes"},
+      {"BadConstraints", "no node meets its constraints"},
+      {"MinutesLimit", "the allocation of its account or QOS has too few hours left"},
+      {"BillingMinutes", "the allocation of its account or QOS has too few hours left"},
+      {"PerJob", "it asks for more than one job may have"},
+      {"JobsLimit", "as many jobs are running as the site allows"},
+      {"MaxJobsPer", "as many jobs are running as the site allows"},
+      {"InvalidAccount", "its account is not valid"},
+      {"InvalidQOS", "its QOS is not valid"},
+      {"NotAllowed", "its account or QOS may not use this partition"},
+      {"Licenses", "the licences that it needs are in use"},
+      {"Limit", "running jobs use all that a limit of your account or QOS allows"},
+      {"None", "the scheduler has not looked at it yet"}};
+  for (const auto& [part, meaning] : kMeanings) {
+    if (contains(reason, part)) return fmt::format("{} ({})", meaning, reason);
+  }
+  return fmt::format("Slurm gives the reason {}", reason);
+}
+
+int allocated_cpus(const Strings& environment) {
+  constexpr std::string_view kName = "SLURM_JOB_CPUS_PER_NODE";
+  std::int64_t of_first = 0;
+  std::int64_t of_components = 0;
+  for (const std::string_view variable : environment) {
+    if (!variable.starts_with(kName)) continue;
+    // "72(x2),36" is two nodes with 72, and one with 36.
+    for (const auto& group : words(variable.substr(variable.find('=') + 1), ",")) {
+      const auto numbers = words(group + "(x1)", "(x)");
+      const auto cpus = parse_integer(numbers.front()).value_or(0) *
+                        parse_integer(numbers.at(std::min<std::size_t>(1, numbers.size() - 1))).value_or(1);
+      (variable.substr(kName.size()).starts_with('=') ? of_first : of_components) += cpus;
+    }
+  }
+  return static_cast<int>(std::max(of_first, of_components));
 }
 
 SubmitReply read_submit_reply(const host::CommandResult& result) {

@@ -47,6 +47,12 @@ bool shows_out_of_memory(std::string_view log);
 // True for the reasons with which a job waits until somebody changes a limit.
 bool never_starts(std::string_view reason);
 
+// Why a job is pending, in plain words.
+std::string explain_reason(std::string_view reason);
+
+// The CPUs of the job whose variables these are, as NAME=VALUE.
+int allocated_cpus(const Strings& environment);
+
 enum class Answer {
   accepted,
   try_later,  // No job was made, and the same request may pass later.

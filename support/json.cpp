@@ -64,6 +64,8 @@ Json load_document(std::string_view text, int format, std::string_view file) {
   return document;
 }
 
+std::string dump_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
 std::string dump_output(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
 }  // namespace stint

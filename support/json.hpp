@@ -18,5 +18,7 @@ Json load_document(std::string_view text, int format, std::string_view file);
 
 // Indented JSON for a command's output.
 std::string dump_output(const Json& value);
+// The same on one line, for output that follows a campaign.
+std::string dump_line(const Json& value);
 
 }  // namespace stint

@@ -29,6 +29,8 @@ std::string join(const Strings& parts, std::string_view separator);
 // A decimal number and nothing else; leading zeros do not make it octal.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
+// Without the control characters that could steer a terminal.
+std::string printable(std::string_view text);
 // One word for a POSIX shell.
 std::string shell_quote(std::string_view text);
 

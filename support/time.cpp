@@ -20,6 +20,7 @@ std::string spoken_duration(Time span) {
   const auto seconds = (span + kSecond / 2) / kSecond;
   if (seconds < 120) return fmt::format("{} s", seconds);
   if (seconds < 7200) return fmt::format("{} min", seconds / 60);
+  if (span >= 72 * kHour) return fmt::format("{} d {} h", span / kHour / 24, span / kHour % 24);
   return fmt::format("{} h {:02} min", seconds / 3600, seconds / 60 % 60);
 }
 

@@ -7,7 +7,9 @@ namespace stint::cli {
 
 void add_workflow_commands(Command& stint);
 void add_run_command(Command& stint);
-void add_campaign_commands(Command& stint);
+void add_status_commands(Command& stint);
+void add_job_commands(Command& stint);
+void add_action_commands(Command& stint);
 void add_archive_commands(Command& stint);
 void add_sandbox_commands(Command& stint);
 

@@ -7,7 +7,9 @@ namespace {
 void add_commands(Command& stint) {
   add_workflow_commands(stint);
   add_run_command(stint);
-  add_campaign_commands(stint);
+  add_status_commands(stint);
+  add_job_commands(stint);
+  add_action_commands(stint);
   add_archive_commands(stint);
   add_sandbox_commands(stint);
 }

@@ -21,9 +21,8 @@ void WorkflowArguments::add_to(Command& command) {
 workflow::Source Reading::source() {
   const bool is_frozen = daemon::is_run_directory(arguments_.workflow);
   if (is_frozen && !arguments_.sets.empty()) {
-    throw UserError(
-        "{} holds a frozen workflow, which --set cannot change. Start a new campaign from the workflow's files.",
-        arguments_.workflow);
+    throw UserError("{} holds a frozen workflow, which --set cannot change. Give the same --set to `stint reload`.",
+                    arguments_.workflow);
   }
   const workflow::LoadRequest request{.workflow = arguments_.workflow,
                                       .run_dir = arguments_.run_dir,

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "engine/cli/reading.hpp"
+#include "engine/cli/registry.hpp"
 #include "engine/daemon/loop.hpp"
 #include "engine/daemon/preflight.hpp"
 #include "engine/daemon/run_directory.hpp"
@@ -19,6 +20,7 @@ using records::Lease;
 struct RunArguments : WorkflowArguments {
   bool detach = false;
   bool once = false;
+  bool resume = false;
   std::optional<int> max_redo;
 };
 
@@ -36,7 +38,8 @@ void warn_if_edited(Reading& reading, const workflow::Source& current, const Lay
   }
   if (!reading.attempt([&] { return differs(frozen, current); })) return;
   say("stint: warning: the workflow has changed since this campaign began. It goes on from its frozen copy; to use the "
-      "changes, give --run-dir a new folder.");
+      "changes: stint reload " +
+      shown(layout));
 }
 
 // Freezes the workflow, unless its campaign has begun. Nothing is made or submitted if it has errors.
@@ -108,10 +111,12 @@ int conclude(const Layout& layout, Standing standing, bool once) {
     return kWorkFailed;
   }
   store::Store store(layout.database(), store::Store::Access::read);
-  const auto status = report::read_status(store, std::nullopt);
+  const auto status = report::read_status(store, std::nullopt, host::now());
   if (standing != Standing::running) {
     for (const auto& job : status.failed) show_failure(layout, store, job);
     for (const auto& job : status.held) say(fmt::format("{} is held: {}", job.name, job.note));
+    if (!status.failed.empty())
+      say(fmt::format("\nOnce the cause is mended: stint retry {} --state failed", shown(layout)));
   }
   fmt::print("{}: {} ({}) in {}\n", status.name, daemon::kStandingNames[static_cast<std::size_t>(standing)],
              report::counts_text(status.counts), shown(layout));
@@ -120,10 +125,12 @@ int conclude(const Layout& layout, Standing standing, bool once) {
 
 int run(const RunArguments& arguments) {
   const auto layout = prepare(arguments);
+  register_campaign(layout);
   if (arguments.detach) return detach(layout, arguments);
-  const auto campaign = daemon::frozen_campaign(layout);
+  auto campaign = daemon::frozen_campaign(layout);
   daemon::require_slurm(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
+  daemon::install_runner(layout);
   // Both then show as failed writes.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -132,9 +139,10 @@ int run(const RunArguments& arguments) {
   const auto show_event = [](const store::Event& event, const plan::Counts& counts) {
     if (const auto line = report::progress_line(event, counts)) say(*line);
   };
-  const auto standing = daemon::run_loop(
-      *campaign, *lease,
-      {arguments.once, arguments.max_redo, show_event, [](const std::string& alarm) { say("stint: " + alarm); }});
+  const auto standing =
+      daemon::run_loop(std::move(campaign), *lease,
+                       {arguments.once, arguments.resume || !arguments.once, false, arguments.max_redo, show_event,
+                        [](const std::string& alarm) { say("stint: " + alarm); }});
   return conclude(layout, standing, arguments.once);
 }
 
@@ -150,6 +158,7 @@ void add_run_command(Command& stint) {
   command.flag("--detach", arguments.detach, "Return at once, and leave the daemon running")
       .flag("--once", arguments.once, "Make one pass and exit 0, for scrontab")
       .exclusive("--once", "--detach")
+      .flag("--resume", arguments.resume, "With --once: go on after `stint stop`")
       .number("--max-redo", arguments.max_redo, 0,
               "Let up to N finished jobs in a row run again to replace damaged files");
 }

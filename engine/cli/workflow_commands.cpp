@@ -4,7 +4,7 @@
 #include "engine/cli/reading.hpp"
 #include "engine/daemon/preflight.hpp"
 #include "engine/report/graph_formats.hpp"
-#include "engine/report/jobs.hpp"
+#include "engine/report/selection.hpp"
 #include "engine/workflow/keys.hpp"
 #include "engine/workflow/script.hpp"
 #include "support/names.hpp"

@@ -11,16 +11,31 @@ namespace {
 using records::Outcome;
 using records::Tally;
 
-constexpr Time kNodeBan = 3600 * kSecond;
+constexpr Time kNodeBan = kHour;
 
 std::string name_of(Outcome outcome) { return std::string(records::kOutcomeNames[index_of(outcome)]); }
 
 store::AttemptRow row_of(const std::string& job, const records::Attempt& attempt) {
   const auto& claim = attempt.claim;
-  const auto& ending = attempt.ending;
-  if (!ending) return {job, attempt.number, name_of(Outcome::running), claim.slurm_id, claim.nodes, claim.started};
-  return {job,           attempt.number, name_of(ending->outcome), claim.slurm_id, claim.nodes,
-          claim.started, ending->ended,  ending->exit_code,        ending->detail};
+  store::AttemptRow row{.job = job,
+                        .number = attempt.number,
+                        .outcome = name_of(Outcome::running),
+                        .slurm_id = claim.slurm_id,
+                        .nodes = claim.nodes,
+                        .started = claim.started,
+                        .queued = claim.queued,
+                        .cores = claim.cores,
+                        .user = claim.user,
+                        .account = claim.account,
+                        .partition = claim.partition,
+                        .has_progressed = attempt.has_progressed};
+  if (const auto& ending = attempt.ending) {
+    row.outcome = name_of(ending->outcome);
+    row.ended = ending->ended;
+    row.exit_code = ending->exit_code;
+    row.detail = ending->detail;
+  }
+  return row;
 }
 
 }  // namespace
@@ -31,16 +46,37 @@ Books::Books(const Campaign& of, Surroundings surroundings)
       world(std::move(surroundings)),
       ledger(world.host, of.layout),
       state(of.graph),
-      breaker(of.config.poll_seconds * kSecond) {}
+      breaker(of.config.poll_seconds * kSecond),
+      decisions(of.graph, ledger),
+      grid_(of.graph) {}
+
+// These facts go by jobs' numbers and requests, which a reload changes.
+void Books::forget_other_revision() {
+  const auto revision = std::to_string(campaign.workflow.source.revision);
+  if (world.store.fact("revision") == revision) return;
+  for (const std::string prefix : {"breaker", "grid:", "granted:", "notice:stuck:"}) {
+    for (const auto& [rest, value] : world.store.facts_starting(prefix)) world.store.put_fact(prefix + rest, "");
+  }
+  world.store.put_fact("revision", revision);
+  world.store.put_fact("columns", join(grid_.columns(), " "));
+  world.store.put_fact("budget", campaign.rules.budget_core_ms ? std::to_string(*campaign.rules.budget_core_ms) : "");
+}
 
 void Books::load() {
+  forget_other_revision();
   breaker.load(world.store.fact("breaker"));
+  state.spent_core_ms = parse_integer(world.store.fact("spent")).value_or(0);
+  for (const auto& [section, cores] : world.store.facts_starting("granted:"))
+    state.cores_granted[static_cast<std::size_t>(parse_integer(section).value_or(0))] =
+        parse_integer(cores).value_or(0);
   std::set<plan::State::Rank> unsettled;
+  for (const auto& [job, decision] : decisions.all()) unsettled.insert(state.rank(job));
   world.store.for_each_job([&](const store::JobRow& row) {
     const auto job = graph.find(row.name);
     const auto stored = enum_named<JobState>(plan::kJobStateNames, row.state);
+    if (!job && campaign.workflow.source.revision > 0) return;  // A reload has taken it out.
     if (!job || !stored) throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.name);
-    if (*stored != JobState::waiting) state.set(*job, *stored);
+    if (*stored != JobState::waiting) move(*job, *stored);
     if (!row.note.empty()) notes_[*job] = row.note;
     if (*stored != JobState::completed) unsettled.insert(state.rank(*job));
   });
@@ -90,6 +126,7 @@ void Books::refresh(JobId job) {
   if (history.seal) {
     bad_nodes_of_job_.erase(job);
     ordered.erase(job);
+    decisions.set(job, Decision::none);
   } else if (history.withdrawal && !history.withdrawal->must_rerun) {
     suspended.insert(state.rank(job));
     set(job, JobState::held, "an ancestor is being redone; its seal stands if that gives the same bytes");
@@ -106,9 +143,14 @@ void Books::refresh(JobId job) {
 void Books::follow_tally(JobId job, const records::History& history) {
   const auto tally = records::tally(history, campaign.budget(job));
   if (tally.next == Tally::Next::wait_for_ending) return set(job, JobState::running);
+  const auto decision = decisions.of(job);
+  if (decision == Decision::skipped) return set(job, JobState::skipped, "`stint skip` was used on it");
+  if (decision == Decision::cancelled)
+    return set(job, JobState::failed, "it was cancelled. `stint retry` runs it again.");
   if (history.verdict)
     return set(job, history.verdict->is_skipped ? JobState::skipped : JobState::failed, history.verdict->cause);
   if (tally.next == Tally::Next::give_up) return set(job, JobState::failed, tally.cause);
+  if (decision == Decision::held) return set(job, JobState::held, "`stint hold` keeps it back, until `stint release`");
   if (tally.next == Tally::Next::wait_for_repair) {
     awaiting_repair.insert(job);
     return set(job, JobState::held, "one of its inputs is damaged");
@@ -116,7 +158,7 @@ void Books::follow_tally(JobId job, const records::History& history) {
   if (breaker.holds(graph.section_of(job), job)) {
     return set(
         job, JobState::held,
-        "many jobs of its section failed alike, so its retries are saved. Mend the cause, and `stint run` again.");
+        "many jobs of its section failed alike, so its retries are saved. Mend the cause, and `stint retry` them.");
   }
   if (!tally.bad_nodes.empty()) bad_nodes_of_job_[job] = tally.bad_nodes;
   if (!history.attempts.empty()) {
@@ -131,10 +173,16 @@ void Books::record_attempts(JobId job, const std::string& name, const records::H
   const auto known = history.attempts.empty() ? std::vector<store::AttemptRow>{} : world.store.attempts(name);
   for (const auto& attempt : history.attempts) {
     if (on_claim) on_claim(attempt.claim.slot, job);
-    const auto row = row_of(name, attempt);
+    auto row = row_of(name, attempt);
     const auto index = static_cast<std::size_t>(attempt.number - 1);
     if (index < known.size() && known[index].outcome == row.outcome) continue;
+    // A runner that died may be found long after, and has cost nothing since.
+    if (attempt.ending && !attempt.ending->by_runner) {
+      const auto last_beat = parse_integer(ledger.last_beat(name, attempt.number)).value_or(row.started);
+      row.ended = std::min(attempt.ending->ended, last_beat + campaign.config.heartbeat_seconds * kSecond);
+    }
     world.store.put_attempt(row);
+    record_cost(job, row, index < known.size() ? known[index].core_milliseconds() : 0);
     if (index >= known.size()) {
       const auto where =
           row.slurm_id.empty() ? "on this machine" : fmt::format("as Slurm job {} on {}", row.slurm_id, row.nodes);
@@ -143,6 +191,14 @@ void Books::record_attempts(JobId job, const std::string& name, const records::H
     }
     if (attempt.ending) record_ending(job, attempt, *attempt.ending);
   }
+}
+
+void Books::record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before) {
+  state.spent_core_ms += attempt.core_milliseconds() - known_before;
+  world.store.put_fact("spent", std::to_string(state.spent_core_ms));
+  if (!campaign.rules.budget_core_ms || attempt.cores == 0) return;
+  state.cores_granted[graph.section_of(job)] = attempt.cores;
+  world.store.put_fact(fmt::format("granted:{}", graph.section_of(job)), std::to_string(attempt.cores));
 }
 
 void Books::record_ending(JobId job, const records::Attempt& attempt, const records::Ending& ending) {
@@ -173,11 +229,17 @@ Strings Books::nodes_to_avoid(JobId job) const {
   return nodes;
 }
 
+void Books::move(JobId job, JobState next) {
+  grid_.move(job, state.of(job), next);
+  state.set(job, next);
+}
+
 void Books::set(JobId job, JobState next, const std::string& note) {
   const auto old_note = notes_.find(job);
   if (state.of(job) == next && note == (old_note == notes_.end() ? "" : old_note->second)) return;
-  const bool is_news = next >= JobState::failed && state.of(job) != next;
-  state.set(job, next);
+  // A user's command is logged once, however many jobs it names.
+  const bool is_news = next >= JobState::failed && state.of(job) != next && decisions.of(job) == Decision::none;
+  move(job, next);
   notes_.erase(job);
   if (!note.empty()) notes_[job] = note;
   const std::string word(plan::kJobStateNames[index_of(next)]);
@@ -196,6 +258,21 @@ void Books::give_verdict(JobId job, const records::Verdict& verdict) {
   world.confirm_lease();
   ledger.put_verdict(graph.name(job), verdict);
   refresh(job);
+}
+
+Time Books::stop_attempt(JobId job, const std::string& why) {
+  const auto name = graph.name(job);
+  auto attempts = ledger.history(name).attempts;
+  if (attempts.empty()) return 0;
+  if (!attempts.back().ending) {
+    ledger.end(name, attempts.back().number,
+               {.outcome = Outcome::cancelled, .ended = world.now(), .detail = why, .is_free = true});
+    if (!attempts.back().claim.slurm_id.empty()) slots_to_end.insert(attempts.back().claim.slot);
+    attempts = ledger.history(name).attempts;
+  }
+  // A runner learns that it was stopped at its next heartbeat.
+  const auto& ending = attempts.back().ending;
+  return ending && !ending->by_runner ? ending->ended + (Time{2} * campaign.config.heartbeat_seconds + 3) * kSecond : 0;
 }
 
 bool Books::give_up_if_grown(JobId job, std::int64_t seconds, const std::string& slurm_says) {
@@ -217,13 +294,17 @@ void Books::log(std::string kind, std::optional<JobId> job, std::string text) {
   if (world.on_event) world.on_event(event, state.counts());
 }
 
-void Books::notice(const std::string& topic, const std::string& text) {
+void Books::notice(const std::string& topic, const std::string& text, const std::string& kind) {
   if (world.store.fact("notice:" + topic) == text) return;
   world.store.put_fact("notice:" + topic, text);
-  if (!text.empty()) log("notice", std::nullopt, text);
+  if (!text.empty()) log(kind, std::nullopt, text);
 }
 
 void Books::commit() {
+  if (decisions.has_changes()) world.confirm_lease();
+  decisions.save();
+  for (const auto row : grid_.take_changed())
+    world.store.put_fact(fmt::format("grid:{:03}", row), grid_.row(row).save());
   if (!world.store.has_changes()) return;
   for (std::size_t i = 0; i < state.counts().size(); ++i) {
     world.store.put_fact(fmt::format("count:{}", plan::kJobStateNames[i]), std::to_string(state.counts().at(i)));

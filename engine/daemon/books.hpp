@@ -6,7 +6,9 @@
 #include <unordered_map>
 
 #include "engine/daemon/campaign.hpp"
+#include "engine/daemon/decisions.hpp"
 #include "engine/plan/breaker.hpp"
+#include "engine/plan/grid.hpp"
 #include "engine/records/ledger.hpp"
 #include "engine/store/store.hpp"
 
@@ -39,11 +41,14 @@ class Books {
   void set(JobId job, JobState next, const std::string& note = {});
   void withdraw(JobId job, const records::Withdrawal& withdrawal);
   void give_verdict(JobId job, const records::Verdict& verdict);
+  // Ends the job's open attempt, if it has one, at no cost to its budget. Returns the time until which a runner of the
+  // job may still write, or 0.
+  Time stop_attempt(JobId job, const std::string& why);
   // Fails a job whose wall time has grown past what Slurm grants. False if it has not grown.
   bool give_up_if_grown(JobId job, std::int64_t seconds, const std::string& slurm_says);
   void log(std::string kind, std::optional<JobId> job, std::string text);
   // Says a thing once for as long as it stays true. An empty text says that it no longer is.
-  void notice(const std::string& topic, const std::string& text);
+  void notice(const std::string& topic, const std::string& text, const std::string& kind = "notice");
   void commit();
 
   [[nodiscard]] Strings nodes_to_avoid(JobId job) const;
@@ -54,6 +59,7 @@ class Books {
   records::Ledger ledger;
   plan::State state;
   plan::Breaker breaker;
+  Decisions decisions;
   bool has_changed = true;  // Since the last plan.
   bool was_rebuilt = false;
   std::set<JobId> ordered;  // Unfinished jobs whose orders this daemon has written.
@@ -63,15 +69,20 @@ class Books {
   std::set<JobId> awaiting_repair;
   std::set<plan::State::Rank> suspended;  // Their seals wait for an ancestor to be redone.
   std::set<JobId> revoked;
+  std::set<std::string> slots_to_end;  // The tokens of slots whose attempts were stopped.
   // Called for each attempt that a refresh finds.
   std::function<void(const std::string& slot_token, JobId)> on_claim;
 
  private:
+  void forget_other_revision();
+  void move(JobId job, JobState next);
+  void record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before);
   void record_attempts(JobId job, const std::string& name, const records::History& history);
   void record_ending(JobId job, const records::Attempt& attempt, const records::Ending& ending);
   void follow_tally(JobId job, const records::History& history);
   [[nodiscard]] bool builds_on_withdrawn_seal(JobId job) const;
 
+  plan::Grid grid_;
   std::map<JobId, Strings> bad_nodes_of_job_;
   struct NodeFaults {
     int count = 0;

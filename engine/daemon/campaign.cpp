@@ -45,10 +45,13 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
     : workflow(std::move(source), diagnostics),
       graph(workflow, diagnostics),
       config(read_config(workflow.source.tree, diagnostics)),
+      notifications(read_notifications(workflow, diagnostics)),
       layout{workflow.source.run_dir} {
   rules.lookahead = config.lookahead;
   rules.left_out = left_out_by_rerun(graph, diagnostics);
   rules.seconds = [this](JobId job) { return budget(job).seconds; };
+  rules.cores = [this](JobId job) { return cores(job); };
+  if (config.budget_core_hours) rules.budget_core_ms = static_cast<std::int64_t>(*config.budget_core_hours * kHour);
   for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
     rules.sections.emplace_back();
     sections_.emplace_back();
@@ -98,13 +101,14 @@ Campaign::Asks Campaign::read_asks(JobId job) const {
   Asks asks{.submission = {.request = {resources.seconds}, .setup = resources.setup},
             .budget = {.retrials = recovery.retrials,
                        .delay_seconds = recovery.delay_seconds,
-                       .backoff = static_cast<records::Budget::Backoff>(recovery.backoff),
+                       .backoff = recovery.backoff,
                        .timeouts = recovery.timeouts,
                        .can_roll_back = declared.restarts || declared.outputs || only_archives,
                        .seconds = resources.seconds,
                        .max_seconds = resources.max_seconds.value_or(0),
                        .growth = recovery.wallclock_growth,
-                       .heartbeat_seconds = config.heartbeat_seconds}};
+                       .heartbeat_seconds = config.heartbeat_seconds},
+            .cores = resources.cores};
   std::ranges::transform(resources.components, std::back_inserter(asks.submission.request.components), slurm_component);
   return asks;
 }
@@ -117,6 +121,18 @@ bool Campaign::ask_alike(JobId a, JobId b) const {
 records::Budget Campaign::budget(JobId job) const {
   const auto& known = sections_[graph.section_of(job)].asks;
   return known ? known->budget : read_asks(job).budget;
+}
+
+std::int64_t Campaign::cores(JobId job) const {
+  if (!platform_of(job).is_slurm) return 0;
+  const auto& known = sections_[graph.section_of(job)].asks;
+  return known ? known->cores : read_asks(job).cores;
+}
+
+workflow::JobFiles Campaign::files(JobId job) const {
+  workflow::Diagnostics reported_with_its_orders;
+  workflow::Scope scope(workflow, graph.place(job), reported_with_its_orders);
+  return read_job_files(scope);
 }
 
 slurm::Submission Campaign::submission(JobId job) const {

@@ -7,6 +7,7 @@
 #include "engine/records/layout.hpp"
 #include "engine/records/records.hpp"
 #include "engine/workflow/job_settings.hpp"
+#include "engine/workflow/notifications.hpp"
 #include "slurm_adapter/client.hpp"
 
 namespace stint::daemon {
@@ -29,6 +30,9 @@ class Campaign {
   // The request of a slot for the job, and its name without the token.
   [[nodiscard]] slurm::Submission submission(JobId job) const;
   [[nodiscard]] records::Budget budget(JobId job) const;
+  // None for a job that no scheduler accounts for.
+  [[nodiscard]] std::int64_t cores(JobId job) const;
+  [[nodiscard]] workflow::JobFiles files(JobId job) const;
 
   struct Declares {
     bool restarts = false;
@@ -40,6 +44,7 @@ class Campaign {
   const workflow::Workflow workflow;
   const graph::Graph graph;
   const workflow::Config config;
+  const workflow::Notifications notifications;
   const records::Layout layout;
   std::vector<workflow::Platform> platforms;
   plan::Rules rules;
@@ -48,6 +53,7 @@ class Campaign {
   struct Asks {
     slurm::Submission submission;
     records::Budget budget;
+    std::int64_t cores = 0;
   };
   struct Section {
     Declares declares;

@@ -14,7 +14,8 @@ using slurm::Answer;
 constexpr int kMostUnknownErrors = 8;
 
 constexpr std::string_view kWaits[] = {"TOTALJOBS is reached", "MAXWAITINGJOBS is reached",
-                                       "the delay before a retry has not passed", "Slurm takes no more jobs for now"};
+                                       "the delay before a retry has not passed", "Slurm takes no more jobs for now",
+                                       "their wall time could take the campaign past CONFIG.BUDGET"};
 
 }  // namespace
 
@@ -46,27 +47,58 @@ bool Dispatcher::carry_out(const plan::Plan& plan) {
   // A verdict changes the state, and so calls for a new plan.
   if (!plan.skips.empty() || !write_orders(plan)) return true;
   if (!retie_and_cancel(plan)) return updates_not_before_ == 0;
+  end_stopped_slots();
   submit_all(plan);
   mark_queued(plan);
   publish_waits(plan);
   return true;
 }
 
+bool Dispatcher::write_order(JobId job) {
+  std::optional<records::Order> order;
+  try {
+    order = make_order(books_.campaign, books_.state, job);
+  } catch (const UserError& error) {
+    if (books_.state.of(job) <= JobState::queued) books_.give_verdict(job, {.cause = error.what()});
+    return false;
+  }
+  order->is_held = books_.decisions.of(job) == Decision::held;
+  if (books_.campaign.workflow.source.revision > 0) order->retired_slots = slots_.retired_tokens();
+  books_.world.confirm_lease();
+  books_.ledger.put_order(*order);
+  books_.ordered.insert(job);
+  return true;
+}
+
 bool Dispatcher::write_orders(const plan::Plan& plan) {
+  std::vector<JobId> written;
   for (const auto& placement : plan.placements) {
     if (books_.ordered.contains(placement.job)) continue;
-    std::optional<records::Order> order;
-    try {
-      order = make_order(books_.campaign, books_.state, placement.job);
-    } catch (const UserError& error) {
-      books_.give_verdict(placement.job, {.cause = error.what()});
-      return false;
-    }
-    books_.world.confirm_lease();
-    books_.ledger.put_order(*order);
-    books_.ordered.insert(placement.job);
+    if (!write_order(placement.job)) return false;
+    if (books_.campaign.workflow.source.revision > 0) written.push_back(placement.job);
+  }
+  // A spare slot could walk on to orders from before a reload.
+  for (const JobId job : written) {
+    if (books_.campaign.lanes().next(job) && !books_.ordered.contains(job + 1))
+      books_.ledger.set_order_held(books_.graph.name(job + 1), true);
   }
   return true;
+}
+
+// Ids are reused, so only a job that still carries the slot's token is cancelled. A runner that is missed here stops at
+// its next heartbeat.
+void Dispatcher::end_stopped_slots() {
+  const auto stopped = std::exchange(books_.slots_to_end, {});
+  Strings ids;
+  for (const auto& entry :
+       stopped.empty() ? std::vector<slurm::QueueEntry>{} : slurm_.queue().value_or(std::vector<slurm::QueueEntry>{})) {
+    if (entry.phase == slurm::Phase::running && stopped.contains(slots_.token_in(entry.name).value_or("")))
+      ids.push_back(entry.id);
+  }
+  if (ids.empty()) return;
+  books_.world.confirm_lease();
+  slurm_.cancel(ids);
+  watch_.poll_soon();
 }
 
 Strings Dispatcher::ids_of(const std::vector<SlotId>& slots) const {
@@ -192,8 +224,8 @@ void Dispatcher::submit_all(const plan::Plan& plan) {
   }
   books_.commit();
   if (refused)
-    throw UserError("{}: {} Nothing more is submitted; the jobs that are queued go on.", to_string(refused->where),
-                    refused->message);
+    throw UserError("{}: {} Nothing more is submitted; the jobs that are queued go on. After an edit: stint reload",
+                    to_string(refused->where), refused->message);
 }
 
 slurm::SubmitReply Dispatcher::submit(const plan::Placement& placement) {
@@ -203,8 +235,13 @@ slurm::SubmitReply Dispatcher::submit(const plan::Placement& placement) {
   auto submission = books_.campaign.submission(placement.job);
   submission.name += "." + row.token;
   submission.request.seconds = row.seconds;
-  submission.argv = {layout.runner(), in_slurm ? "slot" : "local-slot", layout.root, row.token,
-                     row.first_job,   std::to_string(row.seconds)};
+  submission.argv = {layout.runner(),
+                     in_slurm ? "slot" : "local-slot",
+                     layout.root,
+                     row.token,
+                     row.first_job,
+                     std::to_string(row.seconds),
+                     std::to_string(books_.world.now())};
   submission.after = ids_of(placement.wanted.after);
   submission.log = layout.slot_log(row.token);
   books_.world.host.make_folder(submission.log.parent_path());
@@ -232,7 +269,9 @@ void Dispatcher::pause(std::size_t section, const std::string& why) {
 void Dispatcher::mark_queued(const plan::Plan& plan) {
   std::set<JobId> with_slots;
   for (const auto& placement : plan.placements) {
-    if (books_.state.slots.contains(placement.slot)) with_slots.insert(placement.job);
+    if (!books_.state.slots.contains(placement.slot)) continue;
+    with_slots.insert(placement.job);
+    slots_.set_expected(placement.slot, placement.job);
   }
   for (const JobId job : std::set(books_.state.queued())) {
     if (with_slots.erase(job) == 0) books_.set(job, JobState::waiting);

@@ -16,12 +16,15 @@ class Dispatcher {
 
   // False if Slurm could not be reached to mend its queue. Throws a UserError if it refuses a request for good.
   bool carry_out(const plan::Plan& plan);
+  // False if its keys or template are wrong, which fails a job that has yet to run.
+  bool write_order(JobId job);
   void reap();
   [[nodiscard]] bool has_local_runners() const { return local_.has_children(); }
 
  private:
   bool write_orders(const plan::Plan& plan);
   bool retie_and_cancel(const plan::Plan& plan);
+  void end_stopped_slots();
   void submit_all(const plan::Plan& plan);
   slurm::SubmitReply submit(const plan::Placement& placement);
   void pause(std::size_t section, const std::string& why);

@@ -9,13 +9,22 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroun
       slots_(books_, campaign_id),
       watch_(books_, slots_),
       dispatcher_(books_, slots_, watch_),
-      repairer_(books_, max_redo) {
+      repairer_(books_, max_redo),
+      requests_(books_, slots_, dispatcher_, repairer_),
+      notifier_(books_) {
   slots_.load();
   books_.load();
   for (const SlotId id : slots_.live()) books_.refresh_lane_from(books_.state.slots.at(id).first);
   auto& store = books_.world.store;
   store.put_fact("name", campaign.workflow.expid);
   if (store.fact("state").empty()) store.put_fact("state", "running");
+  if (books_.decisions.is_stopped()) tend_only();
+  notifier_.start();
+}
+
+void Engine::resume() {
+  books_.decisions.set_stopped(false);
+  books_.state.mode = plan::State::Mode::running;
 }
 
 Standing Engine::step() {
@@ -24,6 +33,7 @@ Standing Engine::step() {
   slots_.remove_ended();
   watch_.read_notes();
   watch_.poll_if_due();
+  if (watch_.take_sign_of_requests()) requests_.apply_all();
   for (const JobId job : books_.breaker.take_probes(now)) books_.refresh(job);
   has_acted_ = false;
   if (books_.has_changed || (wake_ && *wake_ <= now)) {
@@ -32,45 +42,89 @@ Standing Engine::step() {
     const auto& campaign = books_.campaign;
     const auto plan = make_plan(campaign.graph, campaign.lanes(), campaign.rules, books_.state, books_.world.now());
     wake_ = plan.wake;
+    is_out_of_budget_ = !plan.waits.empty() && !wake_ && std::ranges::all_of(plan.waits, [](const auto& wait) {
+      return wait.second == plan::Wait::budget;
+    });
     has_acted_ = dispatcher_.carry_out(plan);
+    if (books_.state.mode == plan::State::Mode::running) books_.notice("daemon", "");
   }
   const auto standing = conclude();
+  commit(standing != Standing::running);
+  if (!has_more()) requests_.finish(has_acted_);
+  return standing;
+}
+
+void Engine::commit(bool is_last) {
+  notifier_.gather();
   books_.commit();
   watch_.drop_read_notes();
-  return standing;
+  notifier_.send_if_due(is_last);
+}
+
+void Engine::give_up(const std::string& why) {
+  books_.notice("daemon", "The daemon has stopped: " + why, "daemon_stopped");
+  commit(true);
 }
 
 void Engine::catch_up() {
   watch_.read_notes();
   // With nothing left to run, no slot is needed to tell how it ended.
-  if (books_.state.counts()[index_of(JobState::completed)] == books_.graph.size())
-    books_.world.store.put_fact("state", "completed");
+  if (books_.state.counts()[index_of(JobState::completed)] == books_.graph.size()) record(Standing::completed);
   books_.commit();
   watch_.drop_read_notes();
 }
 
 bool Engine::has_more() const { return has_acted_ && (books_.has_changed || (wake_ && *wake_ <= books_.world.now())); }
 
+// With no job running and no slot queued.
+Standing Engine::standing_when_idle() const {
+  const auto& state = books_.state;
+  if (state.has_ready()) return is_out_of_budget_ ? Standing::held : Standing::running;
+  // The daemon stays for a release.
+  const auto is_in_the_way = [&](const auto& decided) {
+    return decided.second == Decision::held && state.unmet(decided.first) == 0;
+  };
+  if (books_.breaker.will_probe() || std::ranges::any_of(books_.decisions.all(), is_in_the_way))
+    return Standing::running;
+  const auto& counts = state.counts();
+  return counts[index_of(JobState::held)] > 0     ? Standing::held
+         : counts[index_of(JobState::failed)] > 0 ? Standing::failed
+                                                  : Standing::completed;
+}
+
 Standing Engine::conclude() {
   const auto& state = books_.state;
-  const auto count = [&](JobState of) { return state.counts().at(index_of(of)); };
-  auto standing = Standing::running;
-  if (!books_.has_changed && !slots_.has_live() && state.running().empty() && !state.has_ready() &&
-      !books_.breaker.will_probe()) {
-    standing = count(JobState::held) > 0     ? Standing::held
-               : count(JobState::failed) > 0 ? Standing::failed
-                                             : Standing::completed;
+  const bool is_idle = !books_.has_changed && !slots_.has_live() && state.running().empty();
+  auto standing = is_idle ? standing_when_idle() : Standing::running;
+  if (standing == Standing::running && books_.decisions.is_stopped() && !has_more()) standing = Standing::stopped;
+  if (state.mode == plan::State::Mode::running || !state.has_ready()) {
+    books_.notice("budget",
+                  standing == Standing::held && is_out_of_budget_
+                      ? "The next job could take the campaign past CONFIG.BUDGET. To go on, raise it, `stint reload` "
+                        "and `stint run`."
+                      : "",
+                  "alarm");
   }
   // What still waits in a campaign without a failure waits for one, as a handler of failures does.
   std::vector<JobId> not_needed;
-  for (JobId job = 0; standing == Standing::completed && count(JobState::waiting) > 0 && job < books_.graph.size();
+  for (JobId job = 0;
+       standing == Standing::completed && state.counts()[index_of(JobState::waiting)] > 0 && job < books_.graph.size();
        ++job) {
     if (state.of(job) == JobState::waiting) not_needed.push_back(job);
   }
   for (const JobId job : not_needed) books_.set(job, JobState::skipped, "its conditions were never met");
-  if (standing != recorded_) books_.world.store.put_fact("state", std::string(kStandingNames[index_of(standing)]));
-  recorded_ = standing;
+  record(standing);
   return standing;
+}
+
+void Engine::record(Standing standing) {
+  if (std::exchange(recorded_, standing) == standing) return;
+  const std::string word(kStandingNames[index_of(standing)]);
+  if (books_.world.store.fact("state") == word) return;
+  books_.world.store.put_fact("state", word);
+  if (standing != Standing::running && standing != Standing::stopped)
+    books_.log("ended", std::nullopt,
+               fmt::format("the campaign {} {}", standing == Standing::held ? "is" : "has", word));
 }
 
 }  // namespace stint::daemon

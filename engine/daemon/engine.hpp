@@ -1,7 +1,9 @@
 #pragma once
 
 #include "engine/daemon/dispatch.hpp"
+#include "engine/daemon/notifier.hpp"
 #include "engine/daemon/repair.hpp"
+#include "engine/daemon/requests.hpp"
 
 namespace stint::daemon {
 
@@ -9,9 +11,10 @@ enum class Standing {
   running,
   completed,
   failed,
-  held  // Nothing more can run until the user has decided something.
+  held,  // Nothing more can run until the user has decided something.
+  stopped
 };
-inline constexpr std::string_view kStandingNames[] = {"running", "completed", "failed", "held"};
+inline constexpr std::string_view kStandingNames[] = {"running", "completed", "failed", "held", "stopped"};
 
 // The daemon without its loop: each step learns what has happened, plans, and acts. After a step has thrown, the
 // engine is of no more use; a new one carries on from the store and the records, as after a crash.
@@ -20,6 +23,12 @@ class Engine {
   Engine(const Campaign& campaign, const std::string& campaign_id, Surroundings surroundings, int max_redo);
 
   Standing step();
+  // Lifts a `stint stop`.
+  void resume();
+  // From now on it submits nothing: no daemon stays to watch.
+  void tend_only() { books_.state.mode = plan::State::Mode::tending; }
+  // Records, and tells whoever has asked to know, why the daemon cannot go on.
+  void give_up(const std::string& why);
   // Brings the store up to date with the records, and neither asks nor tells Slurm anything.
   void catch_up();
   // Whether another step at once would do more.
@@ -28,14 +37,20 @@ class Engine {
 
  private:
   Standing conclude();
+  [[nodiscard]] Standing standing_when_idle() const;
+  void record(Standing standing);
+  void commit(bool is_last);
 
   Books books_;
   Slots slots_;
   Watch watch_;
   Dispatcher dispatcher_;
   Repairer repairer_;
+  Requests requests_;
+  Notifier notifier_;
   std::optional<Time> wake_;
   std::optional<Standing> recorded_;
+  bool is_out_of_budget_ = false;
   bool has_acted_ = false;
 };
 

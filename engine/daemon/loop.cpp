@@ -5,6 +5,8 @@
 #include <boost/asio/steady_timer.hpp>
 #include <unistd.h>
 
+#include <thread>
+
 #include "engine/daemon/run_directory.hpp"
 #include "host/machine.hpp"
 
@@ -21,17 +23,19 @@ constexpr auto kShortestPause = 5s;
 // An engine with its store. After any failure both are dropped, and made anew from what is on disk.
 class Session {
  public:
-  Session(const Campaign& campaign, const records::Lease& lease, const LoopOptions& options)
-      : campaign_(campaign), lease_(lease), options_(options) {}
+  Session(std::unique_ptr<Campaign> campaign, const records::Lease& lease, const LoopOptions& options)
+      : campaign_(std::move(campaign)), layout_(campaign_->layout), lease_(lease), options_(options) {}
 
   template <class Use>
   auto with_engine(Use use) {
-    for (bool is_rebuilt = false;; is_rebuilt = true) {
+    for (bool is_rebuilt = false;;) {
       try {
         return use(engine());
+      } catch (const Reloaded&) {
+        drop();
       } catch (const store::Damaged&) {
         drop();
-        if (is_rebuilt) throw;
+        if (std::exchange(is_rebuilt, true)) throw;
         set_database_aside();
       } catch (...) {
         drop();
@@ -44,12 +48,18 @@ class Session {
   Engine& engine() {
     if (!engine_ || lease_.is_known_lost()) lease_.confirm();
     if (engine_) return *engine_;
-    auto& store = store_.emplace(campaign_.layout.database(), store::Store::Access::write);
+    if (frozen_source(layout_).revision != campaign_->workflow.source.revision) campaign_ = frozen_campaign(layout_);
+    auto& store = store_.emplace(layout_.database(), store::Store::Access::write);
     // A daemon that a person starts frees the retries that were held. Passes and restarts keep them.
-    if (!options_.once && !std::exchange(has_freed_retries_, true)) store.put_fact("breaker", "");
-    return engine_.emplace(campaign_, campaign_id(campaign_.layout),
-                           Surroundings{host_, store, host::now, [this] { lease_.confirm(); }, options_.on_event},
-                           options_.max_redo.value_or(campaign_.config.max_redo));
+    if (!options_.once && !has_begun_) store.put_fact("breaker", "");
+    auto& engine =
+        engine_.emplace(*campaign_, campaign_id(layout_),
+                        Surroundings{host_, store, host::now, [this] { lease_.confirm(); }, options_.on_event},
+                        options_.max_redo.value_or(campaign_->config.max_redo));
+    if (options_.resumes && !has_begun_) engine.resume();
+    if (options_.tends_only) engine.tend_only();
+    has_begun_ = true;
+    return engine;
   }
 
   void drop() {
@@ -58,16 +68,17 @@ class Session {
   }
 
   void set_database_aside() {
-    const auto file = campaign_.layout.database().string();
+    const auto file = layout_.database().string();
     for (const char* suffix : {"-journal", ""}) {
       if (host::stamp_of(file + suffix)) host::move_aside(file + suffix, file + suffix + ".damaged");
     }
   }
 
-  const Campaign& campaign_;
+  std::unique_ptr<Campaign> campaign_;
+  records::Layout layout_;
   const records::Lease& lease_;
   const LoopOptions& options_;
-  bool has_freed_retries_ = false;
+  bool has_begun_ = false;
   host::LocalHost host_;
   std::optional<store::Store> store_;
   std::optional<Engine> engine_;
@@ -75,10 +86,10 @@ class Session {
 
 class Loop {
  public:
-  Loop(const Campaign& campaign, const records::Lease& lease, const LoopOptions& options)
-      : session_(campaign, lease, options),
-        options_(options),
-        longest_pause_(std::max(kShortestPause, std::chrono::seconds(campaign.config.poll_seconds))) {}
+  Loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, const LoopOptions& options)
+      : longest_pause_(std::max(kShortestPause, std::chrono::seconds(campaign->config.poll_seconds))),
+        session_(std::move(campaign), lease, options),
+        options_(options) {}
 
   Standing run() {
     signals_.add(SIGINT);
@@ -108,7 +119,10 @@ class Loop {
         // Under scrontab, whatever a pass has started dies with it.
         must_stay = engine.has_local_runners() && !host::environment_value("SLURM_JOB_ID").empty();
       });
-    } catch (const UserError&) {
+    } catch (const records::LeaseLost&) {
+      throw;
+    } catch (const UserError& error) {
+      session_.with_engine([&](Engine& engine) { engine.give_up(error.what()); });
       throw;
     } catch (const std::runtime_error& error) {
       // A full disk, or a file system that is away. Nothing unrecorded was submitted, so waiting loses nothing.
@@ -122,9 +136,9 @@ class Loop {
     step_after(has_more ? 0ms : kTick);
   }
 
+  std::chrono::seconds longest_pause_;
   Session session_;
   const LoopOptions& options_;
-  std::chrono::seconds longest_pause_;
   asio::io_context context_{1};
   asio::signal_set signals_{context_};
   asio::steady_timer timer_{context_};
@@ -135,7 +149,8 @@ class Loop {
 bool is_behind(const records::Layout& layout) {
   if (!host::list_folder(layout.inbox()).empty() || !host::stamp_of(layout.database())) return true;
   try {
-    return store::Store(layout.database(), store::Store::Access::read).fact("state").empty();
+    store::Store store(layout.database(), store::Store::Access::read);
+    return !store.is_current() || store.fact("state").empty();
   } catch (const store::Damaged&) {
     return true;
   }
@@ -143,8 +158,35 @@ bool is_behind(const records::Layout& layout) {
 
 }  // namespace
 
-Standing run_loop(const Campaign& campaign, const records::Lease& lease, const LoopOptions& options) {
-  return Loop(campaign, lease, options).run();
+Standing run_loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, const LoopOptions& options) {
+  return Loop(std::move(campaign), lease, options).run();
+}
+
+std::optional<records::Answer> submit_request(const records::Layout& layout, const records::Request& request) {
+  constexpr auto kPatience = 120s;
+  host::LocalHost host;
+  records::Ledger ledger(host, layout);
+  const auto name = ledger.put_request(request, host::now());
+  std::optional<records::Answer> answer;
+  const auto is_answered = [&] {
+    answer = ledger.answer(name);
+    return answer && answer->is_final;
+  };
+  for (const auto until = std::chrono::steady_clock::now() + kPatience;
+       !is_answered() && std::chrono::steady_clock::now() < until;) {
+    if (const auto lease = records::Lease::try_patiently(layout, is_answered)) {
+      const LoopOptions options{.once = true, .tends_only = true};
+      Session session(frozen_campaign(layout), *lease, options);
+      while (
+          session.with_engine([](Engine& engine) { return engine.step() == Standing::running && engine.has_more(); })) {
+      }
+      is_answered();
+      break;
+    }
+    std::this_thread::sleep_for(30ms);
+  }
+  if (answer) host::remove_file(layout.answers() / name);
+  return answer;
 }
 
 void catch_up(const records::Layout& layout) {
@@ -152,9 +194,8 @@ void catch_up(const records::Layout& layout) {
     return;
   const auto lease = records::Lease::try_briefly(layout);
   if (!lease) return;
-  const auto campaign = frozen_campaign(layout);
   const LoopOptions options{.once = true};
-  Session(*campaign, *lease, options).with_engine([](Engine& engine) { engine.catch_up(); });
+  Session(frozen_campaign(layout), *lease, options).with_engine([](Engine& engine) { engine.catch_up(); });
 }
 
 }  // namespace stint::daemon

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "support/paths.hpp"
+
 namespace stint::daemon {
 
 void Repairer::run() {
@@ -15,14 +17,30 @@ void Repairer::run() {
   }
 }
 
+void Repairer::ask(JobId job, const std::string& question) {
+  asked_.insert(job);
+  books_.set(job, JobState::held, question);
+  books_.log("question", job, question);
+}
+
 bool Repairer::may_redo(JobId asker, int count, const std::string& why) {
   if (count <= max_redo_) return true;
-  asked_.insert(asker);
-  const auto question = fmt::format("{} To agree: stint run {} --max-redo {}", why,
-                                    shell_quote(books_.campaign.layout.root.string()), count);
-  books_.set(asker, JobState::held, question);
-  books_.log("question", asker, question);
+  ask(asker, fmt::format("{} To agree: stint run {} --max-redo {}", why,
+                         shell_quote(books_.campaign.layout.root.string()), count));
   return false;
+}
+
+bool Repairer::asks_for_restore(JobId job, const records::BadInput& bad) {
+  const auto purges = books_.ledger.purged(bad.job);
+  const auto purge = std::ranges::find_if(purges, [&](const records::Purged& purged) {
+    const auto name = path_below(bad.found.path, purged.from);
+    return name && std::ranges::binary_search(purged.names, name->string());
+  });
+  if (purge == purges.end()) return false;
+  const auto run = shell_quote(books_.campaign.layout.root.string());
+  ask(job, fmt::format("its input {} is in the archive {}. To go on: stint restore {} {}", bad.found.path, purge->to,
+                       run, bad.job));
+  return true;
 }
 
 void Repairer::answer(JobId job) {
@@ -37,7 +55,9 @@ void Repairer::answer(JobId job) {
     if (const auto stamp = books_.world.host.stamp_of(bad.found.path);
         stamp && (stamp->inode != bad.found.inode || stamp->modified_ns != bad.found.modified_ns))
       break;
-    const auto descendants = descendants_of(*maker);
+    if (asks_for_restore(job, bad)) return;
+    auto descendants = books_.graph.with_descendants({*maker});
+    descendants.erase(descendants.begin());
     const bool is_archived = std::ranges::any_of(descendants, [&](JobId later) {
       return books_.campaign.declares(later).archive && books_.state.of(later) == JobState::completed;
     });
@@ -76,17 +96,6 @@ int Repairer::jobs_to_redo(JobId job) {
   return count;
 }
 
-// Parents come before their children.
-std::vector<JobId> Repairer::descendants_of(JobId job) const {
-  std::vector<JobId> found;
-  for (std::set<plan::State::Rank> next{books_.state.rank(job)}; !next.empty();) {
-    const JobId current = next.extract(next.begin()).value().second;
-    if (current != job) found.push_back(current);
-    for (const auto& child : books_.graph.children(current)) next.insert(books_.state.rank(child.job));
-  }
-  return found;
-}
-
 // The job's own seal goes last, so that after a crash the complaint still stands and all of this is done again.
 void Repairer::revoke(JobId job, const std::vector<JobId>& descendants) {
   auto& ledger = books_.ledger;
@@ -99,20 +108,10 @@ void Repairer::revoke(JobId job, const std::vector<JobId>& descendants) {
   Time not_before = 0;
   for (const JobId later : std::views::reverse(descendants)) {
     const auto name = books_.graph.name(later);
-    auto history = ledger.history(name);
-    if (!history.attempts.empty() && !history.attempts.back().ending) {
-      const records::Ending stop{.outcome = records::Outcome::cancelled,
-                                 .ended = books_.world.now(),
-                                 .detail = fmt::format("it builds on {}, which runs again", books_.graph.name(job)),
-                                 .is_free = true};
-      ledger.end(name, history.attempts.back().number, stop);
-      history = ledger.history(name);
-    }
-    // A runner learns that it was stopped at its next heartbeat, and may write until then.
-    const auto ending = history.attempts.empty() ? std::nullopt : history.attempts.back().ending;
-    if (ending && !ending->by_runner)
-      not_before =
-          std::max(not_before, ending->ended + (Time{2} * books_.campaign.config.heartbeat_seconds + 3) * kSecond);
+    not_before =
+        std::max(not_before,
+                 books_.stop_attempt(later, fmt::format("it builds on {}, which runs again", books_.graph.name(job))));
+    const auto history = ledger.history(name);
     if (history.seal) books_.withdraw(later, {*history.seal});
     if (!history.attempts.empty()) books_.refresh(later);
   }

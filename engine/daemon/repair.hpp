@@ -11,12 +11,16 @@ class Repairer {
   Repairer(Books& books, int max_redo) : books_(books), max_redo_(max_redo) {}
 
   void run();
+  // For a job that the user has turned to.
+  void forget_question(JobId job) { asked_.erase(job); }
 
  private:
   void answer(JobId job);
+  void ask(JobId job, const std::string& question);
   void settle(JobId job);
   void revoke(JobId job, const std::vector<JobId>& descendants);
-  [[nodiscard]] std::vector<JobId> descendants_of(JobId job) const;
+  // True if the job has been held instead, since the file has only to be fetched from the archive.
+  bool asks_for_restore(JobId job, const records::BadInput& bad);
   int jobs_to_redo(JobId job);
   bool has_changed_parent(JobId job, const records::Seal& seal);
   bool is_overwritten(JobId job, const records::Seal& seal);

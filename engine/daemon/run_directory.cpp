@@ -70,12 +70,23 @@ void check_run_directory(const records::Layout& layout) {
   }
 }
 
+void install_runner(const records::Layout& layout) {
+  const auto runner = host::own_executable().parent_path() / "stint-runner";
+  const auto stamp = host::stamp_of(runner);
+  if (!stamp) throw UserError("{} is missing. Keep it in one folder with stint.", runner.string());
+  const auto copy = host::stamp_of(layout.runner());
+  if (copy && copy->size == stamp->size && copy->modified_ns >= stamp->modified_ns) return;
+  // On NFS a running program dies if its file loses its last name.
+  std::error_code absent;
+  if (copy)
+    fs::create_hard_link(layout.runner(), fmt::format("{}.{}", layout.runner().string(), copy->modified_ns), absent);
+  host::copy_whole(runner, layout.runner());
+}
+
 void freeze(const Campaign& campaign) {
   const auto& layout = campaign.layout;
   const auto& source = campaign.workflow.source;
-  const auto runner = host::own_executable().parent_path() / "stint-runner";
-  if (!fs::exists(runner)) throw UserError("{} is missing. Keep it in one folder with stint.", runner.string());
-  host::copy_whole(runner, layout.runner());
+  install_runner(layout);
   if (source.project.type != workflow::Project::Type::none) copy_project(source.file_base, source.project_dir, source);
   host::make_folder(layout.inbox());
   host::create_file(layout.id(), host::random_hex(6) + "\n");

@@ -16,14 +16,30 @@ Slots::Slots(Books& books, std::string campaign_id) : books_(books), campaign_id
   };
 }
 
+std::string Slots::asks_of(JobId job) const {
+  const auto submission = books_.campaign.submission(job);
+  return books_.campaign.platform_of(job).name + "\n" + directives(submission.request) + submission.setup;
+}
+
+Strings Slots::retired_tokens() const {
+  Strings tokens;
+  for (const auto& [id, slot] : books_.state.slots) {
+    if (slot.is_retired && !slot.job) tokens.push_back(row(id).token);
+  }
+  return tokens;
+}
+
 void Slots::load() {
   auto& state = books_.state;
   state.next_slot = parse_integer(books_.world.store.fact("next_slot")).value_or(1);
   for (auto& row : books_.world.store.slots()) {
     const auto first = books_.graph.find(row.first_job);
-    if (!first) throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.first_job);
-    auto& slot =
-        state.slots[row.id] = {*first, row.seconds, {}, row.scheduler_id.empty() ? Phase::unsure : Phase::pending};
+    const bool was_reloaded = books_.campaign.workflow.source.revision > 0;
+    if (!first && !was_reloaded)
+      throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.first_job);
+    auto& slot = state.slots[row.id] = {
+        first.value_or(0), row.seconds, {}, row.scheduler_id.empty() ? Phase::unsure : Phase::pending};
+    slot.is_retired = was_reloaded && (!first || row.asks != asks_of(*first));
     for (const auto& id : words(row.after)) slot.after.push_back(parse_integer(id).value_or(0));
     ids_[row.token] = row.id;
     rows_[row.id] = std::move(row);
@@ -41,7 +57,8 @@ const store::SlotRow& Slots::add(SlotId id, const plan::Slot& slot, bool is_for_
                .token = token,
                .first_job = books_.graph.name(slot.first),
                .seconds = slot.seconds,
-               .is_for_ready_job = is_for_ready_job};
+               .is_for_ready_job = is_for_ready_job,
+               .asks = asks_of(slot.first)};
   set_after(id, slot.after);
   return rows_[id];
 }
@@ -60,6 +77,10 @@ void Slots::set_after(SlotId id, const std::vector<SlotId>& after) {
 
 void Slots::set_missed(SlotId id, bool was_missed) {
   if (std::exchange(rows_.at(id).was_missed, was_missed) != was_missed) save(id);
+}
+
+void Slots::set_text(SlotId id, std::string store::SlotRow::*field, const std::string& text) {
+  if (std::exchange(rows_.at(id).*field, text) != text && !ending_.contains(id)) save(id);
 }
 
 void Slots::set_ending(SlotId id) {

@@ -16,6 +16,8 @@ class Slots {
   void set_started(SlotId id) { books_.state.slots.at(id).phase = plan::Slot::Phase::running; }
   void set_after(SlotId id, const std::vector<SlotId>& after);
   void set_missed(SlotId id, bool was_missed);
+  void set_expected(SlotId id, JobId job) { set_text(id, &store::SlotRow::job, books_.graph.name(job)); }
+  void set_reason(SlotId id, const std::string& reason) { set_text(id, &store::SlotRow::reason, reason); }
   // It still counts against limits for a moment, as it does in Slurm.
   void set_ending(SlotId id);
   void remove(SlotId id);
@@ -26,10 +28,14 @@ class Slots {
   // Those that are not ending.
   [[nodiscard]] std::vector<SlotId> live() const;
   [[nodiscard]] bool has_live() const { return rows_.size() > ending_.size(); }
+  // Those of the slots that a reload has outdated, and that have yet to be cancelled.
+  [[nodiscard]] Strings retired_tokens() const;
   // The token in a Slurm job's name, if it is this campaign's.
   [[nodiscard]] std::optional<std::string> token_in(const std::string& job_name) const;
 
  private:
+  [[nodiscard]] std::string asks_of(JobId job) const;
+  void set_text(SlotId id, std::string store::SlotRow::*field, const std::string& text);
   void save(SlotId id) { books_.world.store.put_slot(rows_.at(id)); }
 
   Books& books_;

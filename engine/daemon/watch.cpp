@@ -16,6 +16,7 @@ constexpr Time kSecondLook = 3 * kSecond;
 void Watch::read_notes() {
   for (const auto& [name, note] : books_.ledger.notes()) {
     read_notes_.push_back(name);
+    has_requests_ = has_requests_ || note.has_request;
     if (const auto job = books_.graph.find(note.job)) books_.refresh(*job);
     const auto id = slots_.with_token(note.slot);
     if (id && note.has_ended) end_slot(*id, note.why_empty, note.is_excused);
@@ -73,11 +74,14 @@ void Watch::poll_if_due() {
   next_poll_ = books_.world.now() + books_.campaign.config.poll_seconds * kSecond;
   // After a rebuild, Slurm may hold slots that the database has never heard of.
   if (slots_.has_live() || !books_.state.running().empty() || books_.was_rebuilt) poll();
+  // In case a note was lost.
+  has_requests_ = true;
 }
 
 std::optional<Watch::Queue> Watch::ask_slurm() {
   Queue queue;
-  if (!books_.campaign.uses_slurm()) return queue;
+  const auto is_in_slurm = [&](SlotId id) { return is_digits(slots_.row(id).scheduler_id); };
+  if (!books_.campaign.uses_slurm() && std::ranges::none_of(slots_.live(), is_in_slurm)) return queue;
   const auto entries = slurm_.queue();
   books_.notice("squeue", entries ? "" : "Slurm does not answer. Nothing is changed until it does.");
   if (!entries) return std::nullopt;
@@ -131,6 +135,7 @@ void Watch::follow(SlotId id, const Queue& queue) {
   }
   const auto& entry = found->second;
   slots_.set_missed(id, false);
+  slots_.set_reason(id, entry.phase == slurm::Phase::pending ? entry.reason : "");
   if (row.scheduler_id.empty()) {
     slots_.set_submitted(id, entry.id);
     books_.log("adopted", slot.first, fmt::format("found its slot in the queue as Slurm job {}", entry.id));
@@ -144,9 +149,10 @@ void Watch::follow(SlotId id, const Queue& queue) {
   if (slurm::never_starts(entry.reason) && books_.give_up_if_grown(slot.first, slot.seconds, entry.reason)) return;
   if (slurm::never_starts(entry.reason)) {
     books_.notice("stuck:" + section,
-                  fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or start "
-                              "a new campaign that asks for less.",
-                              section, entry.reason));
+                  fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or ask "
+                              "for less and `stint reload`.",
+                              section, entry.reason),
+                  "alarm");
   } else if (entry.phase == slurm::Phase::running) {
     books_.notice("stuck:" + section, "");
   }

@@ -16,6 +16,8 @@ class Watch {
   void poll_if_due();
   // For when a submission's outcome is unclear.
   void poll_soon();
+  // Whether a user's command may be waiting.
+  bool take_sign_of_requests() { return std::exchange(has_requests_, false); }
 
  private:
   using Queue = std::map<std::string, slurm::QueueEntry>;  // By token.
@@ -35,6 +37,7 @@ class Watch {
   slurm::Client slurm_;
   Strings read_notes_;
   std::optional<Time> next_poll_;
+  bool has_requests_ = true;
 };
 
 }  // namespace stint::daemon

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "engine/graph/selector.hpp"
 #include "engine/workflow/limits.hpp"
@@ -177,6 +178,17 @@ std::size_t Graph::section_of(JobId job) const {
 
 Place Graph::place(JobId job) const {
   return layouts_[section_of(job)].place(laid_out_as_.empty() ? job : laid_out_as_[job]);
+}
+
+std::vector<JobId> Graph::with_descendants(const std::vector<JobId>& jobs) const {
+  std::set<std::pair<std::uint32_t, JobId>> next;
+  for (const JobId job : jobs) next.emplace(depth(job), job);
+  std::vector<JobId> found;
+  while (!next.empty()) {
+    found.push_back(next.extract(next.begin()).value().second);
+    for (const auto& child : children(found.back())) next.emplace(depth(child.job), child.job);
+  }
+  return found;
 }
 
 bool Graph::descends(JobId job, JobId ancestor) const {

@@ -40,6 +40,8 @@ class Graph {
 
   // Whether plain edges lead from `ancestor` to `job`. It looks only near the job, and says no beyond that.
   [[nodiscard]] bool descends(JobId job, JobId ancestor) const;
+  // The jobs and all that wait for them, parents first.
+  [[nodiscard]] std::vector<JobId> with_descendants(const std::vector<JobId>& jobs) const;
 
   [[nodiscard]] const workflow::Workflow& workflow() const { return *workflow_; }
 

@@ -67,9 +67,9 @@ class Planner {
     sort_slots();
     place_ready_in_spare_slots();
     const auto placed_in_old_slots = placed_;
-    place_ready_in_new_slots();
+    if (state_.mode == State::Mode::running) place_ready_in_new_slots();
     look_ahead(placed_in_old_slots, Action::retie);
-    look_ahead(placed_, Action::submit);
+    if (state_.mode == State::Mode::running) look_ahead(placed_, Action::submit);
     for (const auto& [lane, spares] : spares_)
       std::ranges::copy_if(spares, std::back_inserter(plan_.cancels),
                            [&](SlotId id) { return slot(id).phase == Phase::pending; });
@@ -89,11 +89,24 @@ class Planner {
 
   void wake_at(Time time) { plan_.wake = std::min(time, plan_.wake.value_or(time)); }
 
+  // What a slot costs if it runs to its wall time.
+  [[nodiscard]] std::int64_t cost(JobId job, std::int64_t seconds) const {
+    if (!rules_.budget_core_ms) return 0;
+    const auto granted = state_.cores_granted.find(graph_.section_of(job));
+    return std::max(rules_.cores(job), granted == state_.cores_granted.end() ? 0 : granted->second) * seconds * kSecond;
+  }
+
+  [[nodiscard]] bool can_afford(JobId job, std::int64_t seconds) const {
+    const auto price = cost(job, seconds);
+    return price == 0 || state_.spent_core_ms + reserved_ + price <= *rules_.budget_core_ms;
+  }
+
   void sort_slots() {
     for (const auto& [id, live] : state_.slots) {
       // Only a pending slot can be taken back, so all others hold their room whatever is decided.
       if (live.phase != Phase::pending) room_.take(graph_.section_of(live.first), live.phase == Phase::unsure);
       if (live.phase == Phase::ending) continue;
+      if (live.phase != Phase::pending) reserved_ += cost(live.first, live.seconds);
       if (!live.job) spares_[lanes_.lane_of(live.first)].push_back(id);
       if (live.job && state_.of(*live.job) == JobState::running) expect(*live.job, id);
     }
@@ -106,8 +119,16 @@ class Planner {
 
   // The first job of the lane that is not done, as the runner of a slot that starts at `job` will find it.
   [[nodiscard]] JobId head_from(JobId job) const {
-    while (state_.is_done(job) && lanes_.next(job)) ++job;
+    while (state_.of(job) == JobState::completed && lanes_.next(job)) ++job;
     return job;
+  }
+
+  // A runner stops at the first job without a seal, so it never gets past a skipped one.
+  [[nodiscard]] bool can_reach(const Slot& spare, JobId job) const {
+    for (JobId passed = spare.first; passed < job; ++passed) {
+      if (state_.of(passed) == JobState::skipped) return false;
+    }
+    return spare.first <= job && !spare.is_retired;
   }
 
   [[nodiscard]] bool is_overtaken(JobId job) const {
@@ -154,13 +175,14 @@ class Planner {
 
   bool place_in_spare_slot(JobId job) {
     const auto lane = spares_.find(lanes_.lane_of(job));
-    if (lane == spares_.end()) return false;
+    if (lane == spares_.end() || state_.mode == State::Mode::stopped) return false;
     const auto section = graph_.section_of(job);
     const auto needs = demand(job);
     const auto found = std::ranges::find_if(lane->second, [&](SlotId id) {
       const auto& spare = slot(id);
-      const bool suits = spare.first <= job && spare.seconds >= needs.seconds && id >= needs.oldest_slot;
-      return suits && (spare.phase == Phase::pending ? !room_.lack(section) : state_.is_ready(job));
+      const bool suits = can_reach(spare, job) && spare.seconds >= needs.seconds && id >= needs.oldest_slot;
+      return suits && (spare.phase == Phase::pending ? !room_.lack(section) && can_afford(job, spare.seconds)
+                                                     : state_.is_ready(job));
     });
     if (found == lane->second.end()) return false;
     const SlotId id = *found;
@@ -170,6 +192,7 @@ class Planner {
     const bool retie = needs_retie(wanted, ties);
     if (retie) wanted.after = ties;
     if (wanted.phase == Phase::pending) room_.take(section, true);
+    if (wanted.phase == Phase::pending) reserved_ += cost(job, wanted.seconds);
     plan_.placements.push_back({retie ? Action::retie : Action::keep, job, id, std::move(wanted)});
     expect(job, id);
     return true;
@@ -184,7 +207,8 @@ class Planner {
 
   bool place_in_new_slot(JobId job) {
     const auto section = graph_.section_of(job);
-    if (const auto wait = hindrance(section)) {
+    const auto seconds = demand(job).seconds;
+    if (const auto wait = can_afford(job, seconds) ? hindrance(section) : Wait::budget) {
       if (state_.is_ready(job)) plan_.waits.emplace(section, *wait);
       return false;
     }
@@ -195,7 +219,8 @@ class Planner {
     JobId first = job;
     while (lanes_.previous(first) && !state_.is_done(first - 1)) --first;
     room_.take(section, true);
-    plan_.placements.push_back({Action::submit, job, next_slot_, {first, demand(job).seconds, ties_of(job)}});
+    reserved_ += cost(job, seconds);
+    plan_.placements.push_back({Action::submit, job, next_slot_, {first, seconds, ties_of(job)}});
     expect(job, next_slot_++);
     return true;
   }
@@ -277,6 +302,7 @@ class Planner {
   Time now_;
   Room room_;
   SlotId next_slot_;
+  std::int64_t reserved_ = 0;  // What the slots that are kept or made may yet cost.
   Plan plan_;
   std::map<JobId, std::deque<SlotId>> spares_;  // By lane: slots that have claimed nothing, oldest first.
   std::unordered_map<JobId, SlotId> expected_;

@@ -23,6 +23,8 @@ struct Rules {
   std::vector<SectionRules> sections;
   std::vector<bool> left_out;  // By RERUN. Empty if none is.
   std::function<std::int64_t(JobId)> seconds;
+  std::function<std::int64_t(JobId)> cores;
+  std::optional<std::int64_t> budget_core_ms;
 };
 
 // The slot that is expected to run a job.
@@ -35,7 +37,9 @@ struct Placement {
 };
 
 // Why a job that is ready has no slot.
-enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy };
+enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy, budget };
+inline constexpr std::string_view kWaitNames[] = {"total_jobs", "waiting_jobs", "retry_delay", "slurm_is_busy",
+                                                  "budget"};
 
 // To be carried out in this order: skips, re-ties, cancels, submissions.
 struct Plan {

@@ -34,6 +34,7 @@ struct Slot {
   std::vector<SlotId> after;
   Phase phase = Phase::unsure;
   std::optional<JobId> job;  // The one that it has claimed.
+  bool is_retired = false;   // A reload has changed what its jobs ask for.
 };
 
 // What earlier attempts mean for a job's next one.
@@ -57,6 +58,9 @@ class State {
 
   // Edges that do not yet let the job run.
   [[nodiscard]] std::uint32_t unmet(JobId job) const { return unmet_[job]; }
+  [[nodiscard]] bool is_met(const graph::Link& parent) const {
+    return satisfies(standing(parent.job), graph_->condition(parent));
+  }
   [[nodiscard]] bool is_ready(JobId job) const { return unmet_[job] == 0 && of(job) <= JobState::queued; }
   [[nodiscard]] bool is_done(JobId job) const { return of(job) == JobState::completed || of(job) == JobState::skipped; }
   [[nodiscard]] Rank rank(JobId job) const { return {graph_->depth(job), job}; }
@@ -69,7 +73,16 @@ class State {
   std::map<SlotId, Slot> slots;
   SlotId next_slot = 1;
   std::unordered_map<JobId, Demand> demands;
-  std::map<std::size_t, Time> section_paused_until;  // Slurm has said "not now".
+  std::map<std::size_t, Time> section_paused_until;   // Slurm has said "not now".
+  std::int64_t spent_core_ms = 0;                     // By attempts that have ended.
+  std::map<std::size_t, std::int64_t> cores_granted;  // By section, where Slurm gives more than was asked for.
+
+  enum class Mode {
+    running,
+    tending,  // No daemon is there, so slots are kept or cancelled, and none is submitted.
+    stopped   // Every queued slot is cancelled.
+  };
+  Mode mode = Mode::running;
 
  private:
   struct Standing {

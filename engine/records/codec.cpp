@@ -22,26 +22,40 @@ void from_json(const Json& in, Outcome& outcome) {
   outcome = enum_named<Outcome>(kOutcomeNames, in.get<std::string>()).value_or(Outcome::lost);
 }
 
+void to_json(Json& out, Verb verb) { out = kVerbNames[index_of(verb)]; }
+void from_json(const Json& in, Verb& verb) {
+  const auto known = enum_named<Verb>(kVerbNames, in.get<std::string>());
+  if (!known) throw Unreadable("this daemon does not know the command {}. Start a newer one.", in.get<std::string>());
+  verb = *known;
+}
+
 // A field's name is its key on disk. A key that is missing keeps its default, so that fields can be added.
 #define STINT_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
 STINT_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, seconds, max_seconds, growth,
              heartbeat_seconds)
 STINT_FIELDS(Guard, job, outputs, restarts)
 STINT_FIELDS(Text, path, pieces)
-STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude)
+STINT_FIELDS(SealedSource, job, next, readers, is_required)
+STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, mounted, only_sealed,
+             purges_newest_restarts, sources, unfinished, has_more_unfinished, group)
+STINT_FIELDS(Purged, from, to, ssh_config, names)
 STINT_FIELDS(Order, job, next, starts_chain, parents, guards, budget, interpreter, script, additional_files, archive,
-             work_dir, aside_dir, step_prefix, restarts, outputs, verify, expired, stall_seconds, warn_seconds)
-STINT_FIELDS(Claim, slot, slurm_id, nodes, started)
+             work_dir, aside_dir, step_prefix, restarts, outputs, verify, expired, stall_seconds, warn_seconds, is_held,
+             retired_slots)
+STINT_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition)
 STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, disk_full, bad_inputs)
-STINT_FIELDS(Snapshot, files, parents)
+STINT_FIELDS(Snapshot, files, parents, globs)
 STINT_FIELDS(Checkpoint, snapshot, resume, seen)
 STINT_FIELDS(Seal, attempt, sealed, snapshot, digest)
-STINT_FIELDS(Withdrawal, seal, must_rerun, not_before)
+STINT_FIELDS(Withdrawal, seal, must_rerun, not_before, is_cleared)
 STINT_FIELDS(Verdict, is_skipped, cause)
-STINT_FIELDS(Note, slot, job, has_ended, why_empty, is_excused)
+STINT_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request)
+STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed)
+STINT_FIELDS(Answer, changed, refusal, is_final, has_reached_slurm)
+STINT_FIELDS(Decisions, held, cancelled, skipped, is_stopped)
 STINT_FIELDS(LeaseRecord, host, pid, start_ticks, beat, beat_seconds, is_brief, is_released)
 
 template <class Record>
@@ -54,7 +68,9 @@ Record decode(std::string_view text, const std::filesystem::path& file) {
   try {
     return load_document(text, kFormat, file.string()).get<Record>();
   } catch (const Json::exception& error) {
-    throw Failure("{} is damaged ({}). Restore it from a backup.", file.string(), error.what());
+    throw Unreadable("{} is damaged ({}). Restore it from a backup.", file.string(), error.what());
+  } catch (const Failure& error) {
+    throw Unreadable("{}", error.what());
   }
 }
 
@@ -72,6 +88,10 @@ STINT_RECORD(Seal)
 STINT_RECORD(Withdrawal)
 STINT_RECORD(Verdict)
 STINT_RECORD(Note)
+STINT_RECORD(Purged)
+STINT_RECORD(Request)
+STINT_RECORD(Answer)
+STINT_RECORD(Decisions)
 STINT_RECORD(LeaseRecord)
 
 }  // namespace stint::records

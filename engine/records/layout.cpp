@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "support/paths.hpp"
+
 namespace stint::records {
 
 std::filesystem::path spread(std::string_view name) {
@@ -11,6 +13,12 @@ std::filesystem::path spread(std::string_view name) {
   std::uint32_t hash = 2166136261U;
   for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
   return fmt::format("{:03x}/{}", (hash ^ (hash >> 16U)) & 0xFFFU, name);
+}
+
+std::filesystem::path Aside::quarantined(std::string_view job, int attempt, const std::filesystem::path& file,
+                                         const std::filesystem::path& work_dir) const {
+  return quarantine() / spread(job) / std::to_string(attempt) /
+         path_below(file, work_dir).value_or(file.relative_path());
 }
 
 }  // namespace stint::records

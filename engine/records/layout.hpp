@@ -21,6 +21,13 @@ struct Layout {
   [[nodiscard]] std::filesystem::path lease() const { return root / "lease"; }
   [[nodiscard]] std::filesystem::path inbox() const { return root / "inbox"; }
   [[nodiscard]] std::filesystem::path redone() const { return root / "redone"; }
+  [[nodiscard]] std::filesystem::path requests() const { return root / "requests"; }
+  [[nodiscard]] std::filesystem::path answers() const { return root / "answers"; }
+  [[nodiscard]] std::filesystem::path decisions() const { return root / "decisions.json"; }
+  [[nodiscard]] std::filesystem::path leftovers() const { return root / "leftovers"; }
+  [[nodiscard]] std::filesystem::path revision(int number) const {
+    return root / "revisions" / (std::to_string(number) + ".json");
+  }
   [[nodiscard]] std::filesystem::path jobs() const { return root / "jobs"; }
   [[nodiscard]] std::filesystem::path job(std::string_view name) const { return jobs() / spread(name); }
   [[nodiscard]] std::filesystem::path attempt_file(std::string_view name, int attempt, std::string_view kind) const {
@@ -32,6 +39,16 @@ struct Layout {
   [[nodiscard]] std::filesystem::path slot_log(const std::string& token) const {
     return root / "slots" / spread(token + ".log");
   }
+};
+
+// Where files that were moved out of a job's way lie, on the file system of its work.
+struct Aside {
+  std::filesystem::path root;
+
+  [[nodiscard]] std::filesystem::path kept() const { return root / "kept"; }
+  [[nodiscard]] std::filesystem::path quarantine() const { return root / "quarantine"; }
+  [[nodiscard]] std::filesystem::path quarantined(std::string_view job, int attempt, const std::filesystem::path& file,
+                                                  const std::filesystem::path& work_dir) const;
 };
 
 }  // namespace stint::records

@@ -45,13 +45,15 @@ Holder read_holder(const host::Path& folder) {
   }
 }
 
-bool changes_within_beats(const host::Path& folder, const Holder& holder) {
+bool changes_within_beats(const host::Path& folder, const Holder& holder,
+                          const std::function<bool()>& has_answered = {}) {
   const auto deadline =
       std::chrono::steady_clock::now() + std::chrono::seconds(kMissedBeats * holder.record.beat_seconds);
   while (std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(200ms);
     const auto later = read_holder(folder);
-    if (later.number != holder.number || later.record.beat != holder.record.beat) return true;
+    if (later.number != holder.number || later.record.beat != holder.record.beat || (has_answered && has_answered()))
+      return true;
   }
   return false;
 }
@@ -114,6 +116,13 @@ std::unique_ptr<Lease> Lease::acquire(const Layout& layout, int beat_seconds) {
 std::unique_ptr<Lease> Lease::try_briefly(const Layout& layout) {
   const auto holder = read_holder(layout.lease());
   return holder.is_known_gone() ? take(layout, holder.number + 1, kBriefBeatSeconds, true) : nullptr;
+}
+
+std::unique_ptr<Lease> Lease::try_patiently(const Layout& layout, const std::function<bool()>& has_answered) {
+  const auto holder = read_holder(layout.lease());
+  const bool is_gone =
+      holder.is_known_gone() || (!holder.is_here() && !changes_within_beats(layout.lease(), holder, has_answered));
+  return is_gone ? take(layout, holder.number + 1, kBriefBeatSeconds, true) : nullptr;
 }
 
 std::optional<LeaseRecord> Lease::daemon(const Layout& layout) {

@@ -36,6 +36,8 @@ class Lease {
   static std::unique_ptr<Lease> acquire(const Layout& layout, int beat_seconds);
   // Null unless the lease is known to be free.
   static std::unique_ptr<Lease> try_briefly(const Layout& layout);
+  // The same, but a holder on another host is watched, unless `has_answered` shows sooner that it lives.
+  static std::unique_ptr<Lease> try_patiently(const Layout& layout, const std::function<bool()>& has_answered);
   // The daemon that holds it, as far as can be told without waiting.
   static std::optional<LeaseRecord> daemon(const Layout& layout);
 

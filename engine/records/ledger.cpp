@@ -16,7 +16,8 @@ constexpr const char* kSeal = "seal.json";
 constexpr const char* kWithdrawal = "withdrawn.json";
 constexpr const char* kVerdict = "verdict.json";
 constexpr const char* kCheckpoint = "checkpoint.json";
-constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "purging"};
+constexpr const char* kPurgedBy = "purged.";
+constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "purging", "forgiven"};
 constexpr std::string_view kMoments[] = {"before", "exit"};
 
 void complete_attempt(History& history, const Seal& seal) {
@@ -42,6 +43,11 @@ std::optional<Order> Ledger::order(const std::string& job) { return read<Order>(
 bool Ledger::has_order(const std::string& job) { return host_.stamp_of(layout.job(job) / kOrder).has_value(); }
 void Ledger::remove_order(const std::string& job) { host_.remove_file(layout.job(job) / kOrder); }
 
+void Ledger::set_order_held(const std::string& job, bool is_held) {
+  auto found = order(job);
+  if (found && std::exchange(found->is_held, is_held) != is_held) put_order(*found);
+}
+
 History Ledger::history(const std::string& job) {
   const auto folder = layout.job(job);
   const auto names = host_.list_folder(folder);
@@ -54,7 +60,8 @@ History Ledger::history(const std::string& job) {
                     .has_started_script = has(file(kMoments[index_of(Moment::before)])),
                     .has_rolled_back = has(file(kMarks[index_of(Mark::rolled_back)])),
                     .has_progressed = has(file(kMarks[index_of(Mark::progressed)])),
-                    .is_answered = has(file(kMarks[index_of(Mark::answered)]))};
+                    .is_answered = has(file(kMarks[index_of(Mark::answered)])),
+                    .is_forgiven = has(file(kMarks[index_of(Mark::forgiven)]))};
     if (has(file("end"))) attempt.ending = read<Ending>(folder / file("end"));
     if (has(file("steps")))
       attempt.steps = static_cast<int>(parse_integer(host_.read_file(folder / file("steps")).value_or("")).value_or(0));
@@ -121,6 +128,10 @@ std::optional<Snapshot> Ledger::snapshot(const std::string& job, int attempt, Mo
   return read<Snapshot>(layout.attempt_file(job, attempt, kMoments[index_of(moment)]));
 }
 
+void Ledger::remove_snapshot(const std::string& job, int attempt, Moment moment) {
+  host_.remove_file(layout.attempt_file(job, attempt, kMoments[index_of(moment)]));
+}
+
 void Ledger::put_checkpoint(const std::string& job, const Checkpoint& checkpoint) {
   host_.write_file(layout.job(job) / kCheckpoint, encode(checkpoint), Durability::synced);
 }
@@ -153,6 +164,62 @@ void Ledger::put_verdict(const std::string& job, const Verdict& verdict) {
   remove_order(job);
   host_.write_file(layout.job(job) / kVerdict, encode(verdict), Durability::synced);
 }
+
+void Ledger::remove_verdict(const std::string& job) { host_.remove_file(layout.job(job) / kVerdict); }
+
+void Ledger::add_purged(const std::string& job, const std::string& by, Purged purged) {
+  const auto file = layout.job(job) / (kPurgedBy + by);
+  if (auto earlier = read<Purged>(file); earlier && earlier->from == purged.from && earlier->to == purged.to)
+    std::ranges::move(earlier->names, std::back_inserter(purged.names));
+  std::ranges::sort(purged.names);
+  purged.names.erase(std::ranges::unique(purged.names).begin(), purged.names.end());
+  host_.write_file(file, encode(purged), Durability::synced);
+}
+
+std::vector<Purged> Ledger::purged(const std::string& job) {
+  std::vector<Purged> found;
+  for (const auto& name : host_.list_folder(layout.job(job))) {
+    if (auto record = name.starts_with(kPurgedBy) ? read<Purged>(layout.job(job) / name) : std::nullopt)
+      found.push_back(std::move(*record));
+  }
+  return found;
+}
+
+Strings Ledger::leftovers(const std::string& group) {
+  if (!group.empty()) return host_.list_folder(layout.leftovers() / spread(group));
+  Strings jobs;
+  for (const auto& folder : host_.list_folder(layout.leftovers())) {
+    for (const auto& each : host_.list_folder(layout.leftovers() / folder))
+      std::ranges::move(leftovers(each), std::back_inserter(jobs));
+  }
+  return jobs;
+}
+
+void Ledger::set_leftover(const std::string& group, const std::string& job, bool has_left_files) {
+  const auto file = layout.leftovers() / spread(group) / job;
+  has_left_files ? host_.write_file(file, "", Durability::synced) : host_.remove_file(file);
+}
+
+Decisions Ledger::decisions() { return read<Decisions>(layout.decisions()).value_or(Decisions{}); }
+void Ledger::put_decisions(const Decisions& decisions) {
+  host_.write_file(layout.decisions(), encode(decisions), Durability::synced);
+}
+
+std::string Ledger::put_request(const Request& request, Time now) {
+  auto name = fmt::format("{:015}.{}", now, host_.random_hex(8));
+  host_.write_file(layout.requests() / name, encode(request), Durability::synced);
+  post({.slot = "request", .has_request = true});
+  return name;
+}
+
+std::optional<Request> Ledger::request(const std::string& name) { return read<Request>(layout.requests() / name); }
+
+void Ledger::put_answer(const std::string& name, const Answer& answer) {
+  host_.write_file(layout.answers() / name, encode(answer), Durability::synced);
+  host_.remove_file(layout.requests() / name);
+}
+
+std::optional<Answer> Ledger::answer(const std::string& name) { return read<Answer>(layout.answers() / name); }
 
 std::string Ledger::post(const Note& note) {
   auto name = note.slot + "." + host_.random_hex(8);

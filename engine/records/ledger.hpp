@@ -12,7 +12,7 @@
 namespace stint::records {
 
 // Facts about an attempt that need no more than a file's name.
-enum class Mark { progressed, finished, answered, rolled_back, purging };
+enum class Mark { progressed, finished, answered, rolled_back, purging, forgiven };
 
 // The points at which an attempt lists its job's files.
 enum class Moment { before, exit };
@@ -26,6 +26,8 @@ class Ledger {
   std::optional<Order> order(const std::string& job);
   bool has_order(const std::string& job);
   void remove_order(const std::string& job);
+  // Keeps runners from the job, or lets them at it again, if it has orders.
+  void set_order_held(const std::string& job, bool is_held);
 
   History history(const std::string& job);
   // Every job that has any record. It reads all folders.
@@ -47,6 +49,7 @@ class Ledger {
 
   void put_snapshot(const std::string& job, int attempt, Moment moment, const Snapshot& snapshot);
   std::optional<Snapshot> snapshot(const std::string& job, int attempt, Moment moment);
+  void remove_snapshot(const std::string& job, int attempt, Moment moment);
 
   void put_checkpoint(const std::string& job, const Checkpoint& checkpoint);
   std::optional<Checkpoint> checkpoint(const std::string& job);
@@ -59,6 +62,24 @@ class Ledger {
   // The files that jobs have sealed after an earlier seal of theirs was revoked, other than `except`.
   std::vector<FileRecord> redone_files(const std::string& except);
   void put_verdict(const std::string& job, const Verdict& verdict);
+  void remove_verdict(const std::string& job);
+
+  // Adds to what `by` has purged of the job's files.
+  void add_purged(const std::string& job, const std::string& by, Purged purged);
+  std::vector<Purged> purged(const std::string& job);
+  // The archive jobs of a group that have left files for unfinished readers; of all groups, if none is named.
+  Strings leftovers(const std::string& group = {});
+  void set_leftover(const std::string& group, const std::string& job, bool has_left_files);
+
+  Decisions decisions();
+  void put_decisions(const Decisions& decisions);
+  // Names sort by `now`, so one user's requests are applied in order.
+  std::string put_request(const Request& request, Time now);
+  Strings requests() { return host_.list_folder(layout.requests()); }
+  std::optional<Request> request(const std::string& name);
+  // It also removes the request.
+  void put_answer(const std::string& name, const Answer& answer);
+  std::optional<Answer> answer(const std::string& name);
 
   // The last lines of what Slurm said in a slot.
   std::string slot_log_tail(const std::string& token) { return host_.read_tail(layout.slot_log(token), 10); }

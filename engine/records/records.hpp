@@ -7,11 +7,19 @@
 #include <string>
 #include <vector>
 
+#include "support/backoff.hpp"
+#include "support/error.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
 // What the daemon and the runners tell each other through files. docs/formats.md describes the files.
 namespace stint::records {
+
+// A record's text makes no sense, and reading it again would not help.
+class Unreadable : public Failure {
+ public:
+  using Failure::Failure;
+};
 
 enum class Outcome {
   running,
@@ -32,7 +40,6 @@ inline constexpr std::string_view kOutcomeNames[] = {"running",   "completed", "
 
 // How often, how soon and for how long a job may be tried.
 struct Budget {
-  enum class Backoff { fixed, linear, tenfold };
   int retrials = 0;
   int delay_seconds = 0;
   Backoff backoff = Backoff::fixed;
@@ -57,12 +64,38 @@ struct Text {
   Strings pieces;
 };
 
+// A job whose sealed files an archive holds against that seal.
+struct SealedSource {
+  std::string job;
+  std::string next;          // The job after it in its lane, which may overwrite its restarts.
+  Strings readers;           // Its files are purged only once each of these has a seal.
+  bool is_required = false;  // Its files must be there, or be archived already.
+};
+
 struct ArchiveOrder {
   std::string from;
   std::string to;
   bool purge = false;
   std::string bandwidth;
   Strings exclude;
+  int streams = 0;
+  std::int64_t bundle_bytes = 0;
+  std::string ssh_config;
+  std::string mounted;
+  bool only_sealed = false;
+  bool purges_newest_restarts = false;
+  std::vector<SealedSource> sources;  // Oldest first: a path is held against the last seal that lists it.
+  Strings unfinished;                 // The member's other jobs. Files without a seal are purged only after them.
+  bool has_more_unfinished = false;   // They are too many to list.
+  std::string group;                  // Jobs of one group purge what the earlier ones had to leave.
+};
+
+// Sealed files that an archive job has proven, and deletes.
+struct Purged {
+  std::string from;
+  std::string to;
+  std::string ssh_config;
+  Strings names;  // Below `from`.
 };
 
 // All that a runner needs to know of a job.
@@ -86,13 +119,20 @@ struct Order {
   std::string expired;  // The job whose kept copies are no longer needed once this one is sealed.
   std::int64_t stall_seconds = 0;
   std::int64_t warn_seconds = 0;
+  bool is_held = false;
+  Strings retired_slots;  // They ask for what the job needed before a reload.
 };
 
 struct Claim {
   std::string slot;
-  std::string slurm_id;
+  std::string slurm_id;  // Empty without a scheduler.
   std::string nodes;
   Time started = 0;
+  Time queued = 0;  // Since when it had a slot, and nothing to wait for but Slurm.
+  int cores = 0;
+  std::string user;
+  std::string account;
+  std::string partition;
 };
 
 // A job, and the digest of one of its seals.
@@ -132,6 +172,7 @@ struct Ending {
 struct Snapshot {
   std::vector<FileRecord> files;
   std::vector<SealRef> parents;
+  Strings globs;  // Before the script: what the attempt declared, which a reload may change.
 };
 
 struct Checkpoint {
@@ -152,6 +193,7 @@ struct Withdrawal {
   Seal seal;
   bool must_rerun = false;  // If not, the seal comes back when its parents' seals turn out the same.
   Time not_before = 0;
+  bool is_cleared = false;  // The user asked for it, and its files are in quarantine.
 };
 
 // The daemon's decision that a job ends without another attempt.
@@ -165,8 +207,40 @@ struct Note {
   std::string slot;
   std::string job;
   bool has_ended = false;
-  std::string why_empty;    // If it ended without an attempt.
-  bool is_excused = false;  // The reason passes by itself.
+  std::string why_empty;     // If it ended without an attempt.
+  bool is_excused = false;   // The reason passes by itself.
+  bool has_request = false;  // It is from a user's command.
+};
+
+enum class Verb { retry, rerun, skip, hold, release, cancel, stop, reload, look };
+inline constexpr std::string_view kVerbNames[] = {"retry",  "rerun", "skip",   "hold", "release",
+                                                  "cancel", "stop",  "reload", "look"};
+
+// A user's command, for the holder of the lease to apply.
+struct Request {
+  Verb verb = Verb::look;
+  Strings jobs;  // Of a reload: those that gain a parent.
+  std::string by;
+  bool ends_running = false;  // These two are of a stop.
+  bool keeps_queued = false;
+  std::string frozen;  // These are of a reload.
+  int revision = 0;
+  Strings removed;
+};
+
+struct Answer {
+  std::int64_t changed = 0;
+  std::string refusal;
+  bool is_final = false;  // Slurm's queue has been dealt with too.
+  bool has_reached_slurm = false;
+};
+
+// What users have decided, and records of single jobs do not show.
+struct Decisions {
+  Strings held;
+  Strings cancelled;
+  Strings skipped;
+  bool is_stopped = false;
 };
 
 struct Attempt {
@@ -178,6 +252,7 @@ struct Attempt {
   bool has_rolled_back = false;
   bool has_progressed = false;
   bool is_answered = false;  // The daemon has dealt with its bad inputs.
+  bool is_forgiven = false;  // The user has given the job a new budget after it.
 };
 
 struct History {

@@ -30,9 +30,9 @@ constexpr int kMostBadInputs = 4;
 constexpr int kMostWithProgress = 50;
 
 Time retry_delay(const Budget& budget, int retry) {
-  const double factor = budget.backoff == Budget::Backoff::fixed    ? 1
-                        : budget.backoff == Budget::Backoff::linear ? retry
-                                                                    : std::pow(10.0, std::min(retry - 1, 6));
+  const double factor = budget.backoff == Backoff::fixed    ? 1
+                        : budget.backoff == Backoff::linear ? retry
+                                                            : std::pow(10.0, std::min(retry - 1, 6));
   return static_cast<Time>(budget.delay_seconds * factor) * kSecond;
 }
 
@@ -46,7 +46,7 @@ std::int64_t grown(const Budget& budget, int timeouts) {
 
 class Counter {
  public:
-  explicit Counter(const Budget& budget) : budget_(budget) {}
+  explicit Counter(const Budget& budget, int fail_count = 0) : budget_(budget), tally_{.fail_count = fail_count} {}
 
   void add(const Attempt& attempt, const Ending& ending) {
     tally_.next = Tally::Next::attempt;
@@ -74,6 +74,9 @@ class Counter {
                       with_progress_));
     }
   }
+
+  // The script is still told of every failure.
+  void forgive() { *this = Counter(budget_, tally_.fail_count); }
 
   Tally finish() {
     tally_.seconds = grown(budget_, timeouts_);
@@ -117,7 +120,7 @@ class Counter {
     }
   }
 
-  const Budget& budget_;
+  Budget budget_;
   Tally tally_;
   int failures_ = 0;
   int timeouts_ = 0;
@@ -133,6 +136,7 @@ Tally tally(const History& history, const Budget& budget) {
   Counter counter(budget);
   for (const auto& attempt : history.since_last_seal()) {
     if (attempt.ending) counter.add(attempt, *attempt.ending);
+    if (attempt.is_forgiven) counter.forgive();
   }
   auto result = counter.finish();
   if (history.withdrawal) result.not_before = std::max(result.not_before, history.withdrawal->not_before);

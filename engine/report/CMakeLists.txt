@@ -1,1 +1,1 @@
-stint_layer(report USES store plan)
+stint_layer(report USES store plan records)

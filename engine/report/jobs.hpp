@@ -1,10 +1,8 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "engine/graph/graph.hpp"
-#include "engine/store/store.hpp"
+#include "engine/records/layout.hpp"
+#include "engine/report/selection.hpp"
+#include "support/json.hpp"
 
 namespace stint::report {
 
@@ -13,14 +11,8 @@ struct JobReport {
   std::vector<store::AttemptRow> attempts;
 };
 
-// The jobs whose names match a glob, in the graph's order.
-std::vector<JobReport> read_jobs(store::Store& store, const graph::Graph& graph, const std::string& pattern);
+JobReport read_job(store::Store& store, const Progress& progress, JobId job);
 std::string jobs_text(const std::vector<JobReport>& jobs);
-
-using LogPath = std::function<std::string(const std::string& job, int attempt)>;
-std::string jobs_json(const std::vector<JobReport>& jobs, const LogPath& log_path);
-
-// With or without the EXPID in front. Throws, naming the nearest, if there is no such job.
-graph::JobId job_named(const graph::Graph& graph, const std::string& name);
+Json job_json(const JobReport& report, const records::Layout& layout);
 
 }  // namespace stint::report

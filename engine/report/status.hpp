@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "engine/plan/state.hpp"
+#include "engine/report/grid_text.hpp"
 #include "engine/store/store.hpp"
+#include "support/json.hpp"
 
 namespace stint::report {
 
@@ -26,13 +28,25 @@ struct Status {
   std::vector<store::JobRow> failed;
   std::vector<store::JobRow> held;
   Strings notices;
+  Strings columns;
+  std::vector<plan::GridRow> grid;
+  Time now = 0;
+  std::optional<Time> last_completion;
+  std::optional<double> jobs_per_hour;  // Over the jobs that completed last.
+  double core_hours = 0;                // Of the attempts that have ended.
+  std::optional<double> budget;
+
+  [[nodiscard]] std::int64_t total() const;
+  [[nodiscard]] std::int64_t done() const { return count(plan::JobState::completed) + count(plan::JobState::skipped); }
+  // If the pace holds, and nothing stays failed or held.
+  [[nodiscard]] std::optional<Time> time_left() const;
 
   [[nodiscard]] std::int64_t count(plan::JobState of) const { return counts.at(static_cast<std::size_t>(of)); }
 };
 
-Status read_status(store::Store& store, std::optional<Daemon> daemon);
-std::string status_text(const Status& status, const std::string& run_dir);
-std::string status_json(const Status& status, const std::string& run_dir);
+Status read_status(store::Store& store, std::optional<Daemon> daemon, Time now);
+std::string status_text(const Status& status, const std::string& run_dir, Screen screen);
+Json status_json(const Status& status, const std::string& run_dir);
 
 // "12 completed, 1 failed, 3 waiting"
 std::string counts_text(const plan::Counts& counts);

@@ -109,7 +109,8 @@ class AttemptRun {
           .outcome = Outcome::cancelled, .detail = std::move(detail), .is_free = true, .bad_inputs = std::move(bad)};
     }
     const auto before = workspace_.files_before();
-    if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::before, {before, claimed_.parents});
+    if (declares_files())
+      ledger_.put_snapshot(job_, number_, Moment::before, {before, claimed_.parents, workspace_.globs()});
     if (auto ending = run_script(checkpoint ? checkpoint->resume : Strings{})) return *ending;
     if (auto ending = run_archive()) return *ending;
     auto files = workspace_.made_since(before);
@@ -139,7 +140,7 @@ class AttemptRun {
                                 "SLURM_KILL_BAD_EXIT=1"},  // Or srun waits for ever after a rank has died.
                   .work_dir = order_.work_dir,
                   .log = log()};
-    if (slot_.slurm_id.empty()) result.wall_at = slot_.started + slot_.seconds * kSecond;
+    if (slot_.claim.slurm_id.empty()) result.wall_at = slot_.claim.started + slot_.seconds * kSecond;
     return result;
   }
 
@@ -157,7 +158,7 @@ class AttemptRun {
     auto script = launch(order_.interpreter);
     script.argv.push_back(file);
     script.variables.push_back("STINT_RESUME=" + join(resume, "\n"));
-    if (order_.warn_seconds > 0) script.warn_at = slot_.started + (slot_.seconds - order_.warn_seconds) * kSecond;
+    if (order_.warn_seconds > 0) script.warn_at = slot_.claim.started + (slot_.seconds - order_.warn_seconds) * kSecond;
     script.stall = order_.stall_seconds * kSecond;
     script.activity = [this] {
       auto signs = std::to_string(site_.host().stamp_of(log()).value_or(host::FileStamp{}).size);
@@ -195,8 +196,8 @@ class AttemptRun {
   std::optional<Ending> cut_short() {
     std::optional<std::vector<slurm::QueueEntry>> entries;
     // Slurm's TERM may hit the first squeue too.
-    for (int tries = 0; !slot_.slurm_id.empty() && !entries && tries < 2; ++tries)
-      entries = slurm::Client(site_.host()).look_up(slot_.slurm_id);
+    for (int tries = 0; !slot_.claim.slurm_id.empty() && !entries && tries < 2; ++tries)
+      entries = slurm::Client(site_.host()).look_up(slot_.claim.slurm_id);
     const bool is_known = entries && !entries->empty();
     if (!site_.is_stopping() && (!is_known || entries->front().phase == slurm::Phase::running)) return std::nullopt;
     const bool is_ending = is_known && entries->front().phase != slurm::Phase::running;

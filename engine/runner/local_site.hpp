@@ -21,7 +21,6 @@ class LocalSite : public Site {
   Strings hash_files(const std::vector<host::Path>& paths) override;
   std::optional<std::string> defect_of(const host::Path& path) override;
   void copy_whole(const host::Path& from, const host::Path& to) override { host::copy_whole(from, to); }
-  host::Path move_aside(const host::Path& from, const host::Path& to) override { return host::move_aside(from, to); }
   void remove_tree(const host::Path& path) override { std::filesystem::remove_all(path); }
   bool has_room(const host::Path& folder) override;
   void append(const host::Path& log, const std::string& text) override;

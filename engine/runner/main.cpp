@@ -8,6 +8,7 @@
 #include "engine/runner/supervisor.hpp"
 #include "engine/runner/workspace.hpp"
 #include "host/machine.hpp"
+#include "slurm_adapter/replies.hpp"
 #include "support/error.hpp"
 #include "support/paths.hpp"
 #include "transfer/archive.hpp"
@@ -16,19 +17,26 @@ namespace stint::runner {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: stint-runner slot|local-slot RUN TOKEN FIRST_JOB SECONDS\n"
+    "usage: stint-runner slot|local-slot RUN TOKEN FIRST_JOB SECONDS [SUBMITTED]\n"
     "   or, from a job's script: stint-runner step | checkpoint FILE... | finished";
+
+records::Claim allocation(bool in_slurm) {
+  if (!in_slurm) return {.user = host::user_name()};
+  const auto value = host::environment_value;
+  return {.slurm_id = value("SLURM_JOB_ID"),
+          .nodes = value("SLURM_JOB_NODELIST"),
+          .cores = slurm::allocated_cpus(host::environment()),
+          .user = value("SLURM_JOB_USER"),
+          .account = value("SLURM_JOB_ACCOUNT"),
+          .partition = value("SLURM_JOB_PARTITION")};
+}
 
 int run_as_slot(LocalSite& site, const Strings& arguments) {
   become_supervisor();
-  const bool in_slurm = arguments[0] == "slot";
   records::Ledger ledger(site.host(), {arguments[1]});
-  const Slot slot{.token = arguments[2],
-                  .first_job = arguments[3],
-                  .seconds = parse_integer(arguments[4]).value_or(0),
-                  .slurm_id = in_slurm ? host::environment_value("SLURM_JOB_ID") : "",
-                  .nodes = in_slurm ? host::environment_value("SLURM_JOB_NODELIST") : "",
-                  .started = site.now()};
+  Slot slot{arguments[2], arguments[3], parse_integer(arguments[4]).value_or(0), allocation(arguments[0] == "slot")};
+  slot.claim.started = site.now();
+  slot.claim.queued = arguments.size() > 5 ? parse_integer(arguments[5]).value_or(0) : slot.claim.started;
   const auto note = run_slot(site, ledger, slot);
   if (!note.why_empty.empty()) {
     fmt::print("stint: this slot has nothing to run: {}\n", note.why_empty);
@@ -86,7 +94,7 @@ int main(int argc, char** argv) {
   try {
     const stint::Strings arguments(argv + 1, argv + argc);
     LocalSite site;
-    const bool is_slot = arguments.size() == 5 && (arguments[0] == "slot" || arguments[0] == "local-slot");
+    const bool is_slot = arguments.size() >= 5 && (arguments[0] == "slot" || arguments[0] == "local-slot");
     return is_slot ? run_as_slot(site, arguments) : run_for_script(site, arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "stint: %s\n", error.what());

@@ -52,7 +52,6 @@ class Site {
   // What shows that a file is not whole, if anything does.
   virtual std::optional<std::string> defect_of(const host::Path& path) = 0;
   virtual void copy_whole(const host::Path& from, const host::Path& to) = 0;
-  virtual host::Path move_aside(const host::Path& from, const host::Path& to) = 0;
   virtual void remove_tree(const host::Path& path) = 0;
   virtual bool has_room(const host::Path& folder) = 0;
   virtual void append(const host::Path& log, const std::string& text) = 0;

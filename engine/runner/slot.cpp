@@ -55,18 +55,27 @@ class SlotRun {
       if (!outlast(history.attempts.back(), order->budget)) return Empty{"another slot still has " + job_};
       history = ledger_.history(job_);
     }
-    if (history.seal || history.verdict) return Empty{job_ + " has ended"};
+    // The orders may have changed during the wait.
+    if (!history.attempts.empty()) order = ledger_.order(job_);
+    if (!order || history.seal || history.verdict) return Empty{job_ + " has ended"};
     const auto tally = records::tally(history, order->budget);
     if (auto empty = hindrance(*order, history, tally)) return empty;
 
+    auto claim = slot_.claim;
+    if (!history.attempts.empty())
+      claim.queued = std::max(claim.queued, history.attempts.back().ending.value_or(records::Ending{}).ended);
     std::vector<records::SealRef> parents;
     for (const auto& parent : order->parents) {
       const auto seal = ledger_.seal(parent);
       if (!seal) return Empty{fmt::format("{} waits for {}", job_, parent), false};
       parents.push_back({parent, seal->digest});
+      claim.queued = std::max(claim.queued, seal->sealed);
     }
     const int number = static_cast<int>(history.attempts.size()) + 1;
-    if (site_.is_stopping() || !ledger_.claim(job_, number, {slot_.token, slot_.slurm_id, slot_.nodes, site_.now()})) {
+    claim.slot = slot_.token;
+    claim.started = site_.now();
+    claim.queued = std::min(claim.queued, claim.started);
+    if (site_.is_stopping() || !ledger_.claim(job_, number, claim)) {
       return Empty{"another slot has taken " + job_};
     }
     run_attempt(site_, ledger_, slot_, {*order, history, std::move(parents), number, tally.fail_count},
@@ -75,6 +84,8 @@ class SlotRun {
   }
 
   std::optional<Empty> hindrance(const records::Order& order, const records::History& history, const Tally& tally) {
+    if (order.is_held) return Empty{job_ + " is held"};
+    if (std::ranges::count(order.retired_slots, slot_.token) > 0) return Empty{job_ + " now asks for other resources"};
     if (tally.next != Tally::Next::attempt) return Empty{job_ + " may not be tried now"};
     if (site_.now() < tally.not_before) return Empty{job_ + " waits for its retry time"};
     if (tally.seconds > slot_.seconds) return Empty{job_ + " needs more time than this slot has"};

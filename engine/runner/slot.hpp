@@ -12,9 +12,7 @@ struct Slot {
   std::string token;
   std::string first_job;  // The first job of its lane that had no seal when it was submitted.
   std::int64_t seconds = 0;
-  std::string slurm_id;  // Empty without a scheduler.
-  std::string nodes;
-  Time started = 0;
+  records::Claim claim;  // What its claims say of it. `queued` is when it was submitted.
 };
 
 // Takes the first job of the slot's lane that has no seal, if it may run, and runs it. With nothing to take it

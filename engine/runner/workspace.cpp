@@ -53,7 +53,7 @@ void Workspace::say(const std::string& text) {
 }
 
 host::Path Workspace::kept_folder(const std::string& job) const {
-  return host::Path(order_.aside_dir) / "kept" / records::spread(job);
+  return records::Aside{order_.aside_dir}.kept() / records::spread(job);
 }
 
 std::optional<FileRecord> Workspace::look_at(const host::Path& path) const {
@@ -77,6 +77,18 @@ Files Workspace::declared_files() {
   Files files;
   for (const auto& pattern : order_.restarts) std::ranges::move(matching(pattern, true), std::back_inserter(files));
   for (const auto& pattern : order_.outputs) std::ranges::move(matching(pattern, false), std::back_inserter(files));
+  return by_path(std::move(files));
+}
+
+Strings Workspace::globs() const {
+  Strings all = order_.restarts;
+  all.insert(all.end(), order_.outputs.begin(), order_.outputs.end());
+  return all;
+}
+
+Files Workspace::matching_any(const Strings& globs) {
+  Files files;
+  for (const auto& pattern : globs) std::ranges::move(matching(pattern, false), std::back_inserter(files));
   return by_path(std::move(files));
 }
 
@@ -155,10 +167,8 @@ Files Workspace::damaged(const Files& files) {
 }
 
 void Workspace::quarantine(const std::string& path) {
-  const auto folder =
-      host::Path(order_.aside_dir) / "quarantine" / records::spread(order_.job) / std::to_string(attempt_);
-  const auto target =
-      site_.move_aside(path, folder / path_below(path, order_.work_dir).value_or(host::Path(path).relative_path()));
+  const auto target = site_.host().move_aside(
+      path, records::Aside{order_.aside_dir}.quarantined(order_.job, attempt_, path, order_.work_dir));
   say(fmt::format("moved {} to {}", path, target.string()));
 }
 
@@ -202,13 +212,15 @@ void Workspace::roll_back(const records::History& history, const Files& intact_i
     return attempt.has_started_script || attempt.has_rolled_back;
   });
   if (last == newest_first.end() || !last->has_started_script) return;
-  const auto before =
-      ledger_.snapshot(order_.job, last->number, records::Moment::before).value_or(records::Snapshot{}).files;
+  const auto [before, parents, declared] =
+      ledger_.snapshot(order_.job, last->number, records::Moment::before).value_or(records::Snapshot{});
   // Once a job was sealed, later ones have run, and a wide glob would match their files too.
   const bool was_sealed = history.withdrawal && history.withdrawal->seal.attempt >= last->number;
-  auto left = was_sealed ? history.withdrawal->seal.snapshot.files : changed_since(declared_files(), before);
+  auto left = !was_sealed ? changed_since(matching_any(declared.empty() ? globs() : declared), before)
+              : history.withdrawal->is_cleared ? Files{}
+                                               : history.withdrawal->seal.snapshot.files;
   // An ancestor that has run again since may have written files that match, even the very one that this job overwrites.
-  const auto redone = ledger_.redone_files(order_.job);
+  const auto redone = left.empty() ? Files{} : ledger_.redone_files(order_.job);
   std::erase_if(left, [&](const FileRecord& file) {
     const auto is_it = [&](const FileRecord& other) { return other.path == file.path && has_same_stamp(other, file); };
     return resumed_.contains(file.path) || find(intact_inputs, file.path) != nullptr ||

@@ -24,6 +24,7 @@ class Workspace {
 
   // What the job's globs match now.
   Files declared_files();
+  [[nodiscard]] Strings globs() const;
   // The declared files that are new or changed since `before`. Throws InvalidOutput unless each glob has one.
   Files made_since(const Files& before);
   [[nodiscard]] bool are_untouched(const Files& files) const;
@@ -49,6 +50,7 @@ class Workspace {
  private:
   [[nodiscard]] host::Path kept_folder(const std::string& job) const;
   [[nodiscard]] std::optional<records::FileRecord> look_at(const host::Path& path) const;
+  Files matching_any(const Strings& globs);
   Files matching(const std::string& pattern, bool is_restart);
   void roll_back(const records::History& history, const Files& intact_inputs);
   Files guarded_inputs(std::map<std::string, records::BadInput>& sealed_by);

@@ -20,24 +20,58 @@ CREATE TABLE events (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, kind TEXT NO
 CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 PRAGMA user_version = 1;
 COMMIT;
+)",
+                                       R"(
+BEGIN;
+ALTER TABLE attempts ADD queued INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE attempts ADD cores INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE attempts ADD user TEXT NOT NULL DEFAULT '';
+ALTER TABLE attempts ADD account TEXT NOT NULL DEFAULT '';
+ALTER TABLE attempts ADD "partition" TEXT NOT NULL DEFAULT '';
+ALTER TABLE attempts ADD has_progressed INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX attempts_by_start ON attempts (started, ended, outcome);
+ALTER TABLE slots ADD asks TEXT NOT NULL DEFAULT '';
+ALTER TABLE slots ADD job TEXT NOT NULL DEFAULT '';
+ALTER TABLE slots ADD reason TEXT NOT NULL DEFAULT '';
+PRAGMA user_version = 2;
+COMMIT;
 )"};
 
 JobRow job_from(const Row& row) { return {row.text(0), row.text(1), row.text(2)}; }
 
+AttemptRow attempt_from(const Row& row) {
+  return {row.text(0),
+          static_cast<int>(row.integer(1)),
+          row.text(2),
+          row.text(3),
+          row.text(4),
+          row.integer(5),
+          row.optional_integer(6),
+          row.optional_integer(7),
+          row.text(8),
+          row.integer(9),
+          static_cast<int>(row.integer(10)),
+          row.text(11),
+          row.text(12),
+          row.text(13),
+          row.integer(14) != 0};
+}
+
 }  // namespace
 
 Store::Store(const std::filesystem::path& file, Access access) : sqlite_(file, access == Access::write) {
-  std::size_t version = 0;
-  sqlite_.run("PRAGMA user_version", {}, [&](const Row& row) { version = static_cast<std::size_t>(row.integer(0)); });
-  if (version > std::size(kMigrations)) {
+  sqlite_.run("PRAGMA user_version", {}, [&](const Row& row) { version_ = static_cast<std::size_t>(row.integer(0)); });
+  if (version_ > std::size(kMigrations)) {
     throw UserError("{} has format {}, and this stint reads up to format {}. Use a newer stint.", file.string(),
-                    version, std::size(kMigrations));
+                    version_, std::size(kMigrations));
   }
   if (access == Access::read) return;
   // Not WAL, whose shared memory needs all readers on one host.
   sqlite_.run_script("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL");
-  for (; version < std::size(kMigrations); ++version) sqlite_.run_script(kMigrations[version]);
+  for (; version_ < std::size(kMigrations); ++version_) sqlite_.run_script(kMigrations[version_]);
 }
+
+bool Store::is_current() const { return version_ == std::size(kMigrations); }
 
 void Store::write(const char* sql, std::initializer_list<Sqlite::Value> values) {
   if (!has_changes()) sqlite_.run("BEGIN IMMEDIATE");
@@ -55,15 +89,16 @@ void Store::roll_back() {
 void Store::put_job(const JobRow& job) { write("REPLACE INTO jobs VALUES (?, ?, ?)", {job.name, job.state, job.note}); }
 
 void Store::put_attempt(const AttemptRow& attempt) {
-  write("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  write("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         {attempt.job, attempt.number, attempt.outcome, attempt.slurm_id, attempt.nodes, attempt.started, attempt.ended,
-         attempt.exit_code, attempt.detail});
+         attempt.exit_code, attempt.detail, attempt.queued, attempt.cores, attempt.user, attempt.account,
+         attempt.partition, attempt.has_progressed});
 }
 
 void Store::put_slot(const SlotRow& slot) {
-  write("REPLACE INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+  write("REPLACE INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         {slot.id, slot.token, slot.first_job, slot.scheduler_id, slot.after, slot.seconds, slot.is_for_ready_job,
-         slot.was_missed});
+         slot.was_missed, slot.asks, slot.job, slot.reason});
 }
 
 void Store::remove_slot(std::int64_t id) { write("DELETE FROM slots WHERE id = ?", {id}); }
@@ -82,6 +117,12 @@ void Store::for_each_job(const std::function<void(const JobRow&)>& visit) {
   sqlite_.run("SELECT * FROM jobs", {}, [&](const Row& row) { visit(job_from(row)); });
 }
 
+JobRow Store::job(const std::string& name) {
+  JobRow found{name, "waiting"};
+  sqlite_.run("SELECT * FROM jobs WHERE name = ?", {name}, [&](const Row& row) { found = job_from(row); });
+  return found;
+}
+
 std::vector<JobRow> Store::jobs_in_state(const std::string& state, int most) {
   std::vector<JobRow> jobs;
   sqlite_.run("SELECT * FROM jobs WHERE state = ? AND state <> 'completed' LIMIT ?", {state, most},
@@ -91,11 +132,43 @@ std::vector<JobRow> Store::jobs_in_state(const std::string& state, int most) {
 
 std::vector<AttemptRow> Store::attempts(const std::string& job) {
   std::vector<AttemptRow> found;
-  sqlite_.run("SELECT * FROM attempts WHERE job = ? ORDER BY number", {job}, [&](const Row& row) {
-    found.push_back({row.text(0), static_cast<int>(row.integer(1)), row.text(2), row.text(3), row.text(4),
-                     row.integer(5), row.optional_integer(6), row.optional_integer(7), row.text(8)});
-  });
+  sqlite_.run("SELECT * FROM attempts WHERE job = ? ORDER BY number", {job},
+              [&](const Row& row) { found.push_back(attempt_from(row)); });
   return found;
+}
+
+void Store::for_each_attempt(const std::function<void(const AttemptRow&)>& visit) {
+  sqlite_.run("SELECT * FROM attempts ORDER BY job, number", {}, [&](const Row& row) { visit(attempt_from(row)); });
+}
+
+std::vector<AttemptRow> Store::last_attempts(int most) {
+  std::vector<AttemptRow> found;
+  sqlite_.run("SELECT * FROM attempts ORDER BY started DESC LIMIT ?", {most},
+              [&](const Row& row) { found.push_back(attempt_from(row)); });
+  return found;
+}
+
+Pace Store::pace(int most) {
+  Pace found;
+  sqlite_.run(
+      "SELECT count(*), min(started), max(ended) FROM (SELECT started, ended FROM attempts "
+      "WHERE outcome = 'completed' ORDER BY started DESC LIMIT ?)",
+      {most}, [&](const Row& row) {
+        found = {row.integer(0), row.integer(1), row.integer(2)};
+      });
+  return found;
+}
+
+void Store::for_each_event(std::int64_t after_id, const std::function<void(const Event&)>& visit) {
+  sqlite_.run("SELECT * FROM events WHERE id > ? ORDER BY id", {after_id}, [&](const Row& row) {
+    visit({row.integer(1), row.text(2), row.text(3), row.text(4), row.integer(0)});
+  });
+}
+
+std::int64_t Store::last_event_id() {
+  std::int64_t id = 0;
+  sqlite_.run("SELECT max(id) FROM events", {}, [&](const Row& row) { id = row.integer(0); });
+  return id;
 }
 
 std::map<std::string, std::int64_t> Store::outcome_counts() {
@@ -109,7 +182,7 @@ std::vector<SlotRow> Store::slots() {
   std::vector<SlotRow> found;
   sqlite_.run("SELECT * FROM slots ORDER BY id", {}, [&](const Row& row) {
     found.push_back({row.integer(0), row.text(1), row.text(2), row.text(3), row.text(4), row.integer(5),
-                     row.integer(6) != 0, row.integer(7) != 0});
+                     row.integer(6) != 0, row.integer(7) != 0, row.text(8), row.text(9), row.text(10)});
   });
   return found;
 }

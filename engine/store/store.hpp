@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -25,6 +26,16 @@ struct AttemptRow {
   std::optional<Time> ended;
   std::optional<std::int64_t> exit_code;
   std::string detail;
+  Time queued = 0;
+  int cores = 0;
+  std::string user;
+  std::string account;
+  std::string partition;
+  bool has_progressed = false;
+
+  // Until `now`, if it has not ended.
+  [[nodiscard]] Time duration(Time now = 0) const { return std::max<Time>(ended.value_or(now) - started, 0); }
+  [[nodiscard]] std::int64_t core_milliseconds() const { return duration() * cores; }
 };
 
 struct SlotRow {
@@ -36,6 +47,9 @@ struct SlotRow {
   std::int64_t seconds = 0;
   bool is_for_ready_job = false;
   bool was_missed = false;  // The last look at the queue did not show it.
+  std::string asks;         // What it was submitted with, to tell whether a reload has outdated it.
+  std::string job;          // The one that it is expected to run.
+  std::string reason;       // Slurm's, at the last look that found it pending.
 };
 
 struct Event {
@@ -43,6 +57,14 @@ struct Event {
   std::string kind;
   std::string job;
   std::string text;
+  std::int64_t id = 0;
+};
+
+// The attempts that completed last.
+struct Pace {
+  std::int64_t jobs = 0;
+  Time first_start = 0;
+  Time last_end = 0;
 };
 
 // What has happened in a campaign, keyed by job name. Only the holder of the lease writes it. Writes gather in one
@@ -52,8 +74,11 @@ class Store {
   enum class Access { read, write };
   // The path ":memory:" gives a store that has no file.
   Store(const std::filesystem::path& file, Access access);
+  // False for one that a writer has yet to migrate.
+  [[nodiscard]] bool is_current() const;
 
   void put_job(const JobRow& job);
+
   void put_attempt(const AttemptRow& attempt);
   void put_slot(const SlotRow& slot);
   void remove_slot(std::int64_t id);
@@ -65,8 +90,16 @@ class Store {
   void roll_back();
 
   void for_each_job(const std::function<void(const JobRow&)>& visit);
+  JobRow job(const std::string& name);
   std::vector<JobRow> jobs_in_state(const std::string& state, int most);
   std::vector<AttemptRow> attempts(const std::string& job);
+  // By job, and then by number.
+  void for_each_attempt(const std::function<void(const AttemptRow&)>& visit);
+  // The newest first.
+  std::vector<AttemptRow> last_attempts(int most);
+  Pace pace(int most);
+  void for_each_event(std::int64_t after_id, const std::function<void(const Event&)>& visit);
+  std::int64_t last_event_id();
   std::map<std::string, std::int64_t> outcome_counts();
   std::vector<SlotRow> slots();
   std::string fact(const std::string& key);
@@ -77,6 +110,7 @@ class Store {
   void write(const char* sql, std::initializer_list<Sqlite::Value> values);
 
   Sqlite sqlite_;
+  std::size_t version_ = 0;
 };
 
 }  // namespace stint::store

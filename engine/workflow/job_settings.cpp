@@ -117,10 +117,10 @@ Archive read_archive(Scope& scope, const Node& keys, const fs::path& work_dir) {
 void read_retry_delay(Scope& scope, Recovery& recovery) {
   const auto* written = first_set({scope.setting("DELAY_RETRY_TIME"), scope.of_config("DELAY_RETRY_TIME")});
   if (written == nullptr || written->text == "-1") return;
-  if (written->text.starts_with('+')) recovery.backoff = Recovery::Backoff::linear;
-  if (written->text.starts_with('*')) recovery.backoff = Recovery::Backoff::tenfold;
+  if (written->text.starts_with('+')) recovery.backoff = Backoff::linear;
+  if (written->text.starts_with('*')) recovery.backoff = Backoff::tenfold;
   auto number = *written;
-  number.text = written->text.substr(recovery.backoff == Recovery::Backoff::fixed ? 0 : 1);
+  number.text = written->text.substr(recovery.backoff == Backoff::fixed ? 0 : 1);
   recovery.delay_seconds = read_integer(&number, {0}, scope.diagnostics).value_or(0);
 }
 
@@ -211,6 +211,7 @@ Config read_config(const Node& tree, Diagnostics& diagnostics) {
   read("CONFIG.SAFETYSLEEPTIME", {0, 86'400}, config.poll_seconds);
   read("CONFIG.HEARTBEAT", {1, 3600}, config.heartbeat_seconds);
   read("CONFIG.MAX_REDO", {0}, config.max_redo);
+  config.budget_core_hours = read_number(tree.get("CONFIG.BUDGET"), {0, 1'000'000'000'000}, diagnostics);
   config.poll_seconds = std::max(config.poll_seconds, 1);
   return config;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/workflow/scope.hpp"
+#include "support/backoff.hpp"
 
 // A job's keys other than its resources and its script.
 namespace stint::workflow {
@@ -46,7 +47,6 @@ struct JobFiles {
 JobFiles read_job_files(Scope& scope);
 
 struct Recovery {
-  enum class Backoff { fixed, linear, tenfold };
   int retrials = 0;
   int delay_seconds = 0;
   Backoff backoff = Backoff::fixed;
@@ -65,6 +65,7 @@ struct Config {
   int poll_seconds = 60;
   int heartbeat_seconds = 10;
   int max_redo = 5;
+  std::optional<double> budget_core_hours;
 };
 
 Config read_config(const Node& tree, Diagnostics& diagnostics);

@@ -19,10 +19,11 @@ constexpr Key kTop[] = {
     {"SVN", "A project in a Subversion repository."},
     {"RERUN", "Run only some jobs."},
     idle("WRAPPERS", "Each job gets an allocation of its own."),
-    idle("MAIL", "No mail is sent."),
+    {"MAIL", "Who gets mail."},
+    {"NOTIFY", "A command that is told of events, and how often."},
     idle("STORAGE", "State is kept in SQLite, in the run directory."),
     idle("PROJECT_FILES", "Name further YAML files in DEFAULT.CUSTOM_CONFIG."),
-    idle("ROCRATE", "No RO-Crate is written."),
+    idle("ROCRATE", "`stint provenance` writes an RO-Crate."),
 };
 
 constexpr Key kConfig[] = {
@@ -31,6 +32,7 @@ constexpr Key kConfig[] = {
     {"SAFETYSLEEPTIME", "Seconds between queries of Slurm."},
     {"HEARTBEAT", "Seconds between a running job's or daemon's signs of life."},
     {"MAX_REDO", "Most finished jobs in a row that are run again without asking."},
+    {"BUDGET", "Core-hours that the campaign must not pass."},
     {"JOB_WALLCLOCK", "Wall time of jobs that name none."},
     {"SAFE_PLACEHOLDERS", "Names that templates keep as typed."},
     idle("OUTPUT", "`stint graph --format` chooses the format."),
@@ -85,6 +87,17 @@ constexpr Key kGit[] = {
     {"FETCH_SINGLE_BRANCH", "Fetch only that branch.", "true false"},
     idle("REMOTE_CLONE_ROOT", "The project is cloned into the run directory."),
     idle("PROJECT_SUBMODULES_DEPTH", "Submodules are cloned whole."),
+};
+
+constexpr Key kMail[] = {
+    {"NOTIFICATIONS", "Send mail.", "true false"},
+    {"TO", "One or more addresses."},
+};
+
+constexpr Key kNotify[] = {
+    {"COMMAND", "A shell command that gets the events as JSON on its input."},
+    {"DELAY", "How long to wait for more events before a message goes out."},
+    {"EVERY", "The shortest time between two messages."},
 };
 
 constexpr Key kRerun[] = {
@@ -162,7 +175,7 @@ constexpr Key kJob[] = {
     {"SEAL", "The files that prove that a job ended well."},
     {"RECOVERY", "What happens at and before the wall time."},
     {"ARCHIVE", "A verified copy of a folder."},
-    idle("NOTIFY_ON", "No mail is sent."),
+    {"NOTIFY_ON", "The states of its jobs that MAIL and NOTIFY tell of."},
     idle("RERUN_ONLY", "It has none in Autosubmit 4 either."),
     idle("CHECK_WARNINGS", "Unknown variables are always reported."),
 };
@@ -187,6 +200,12 @@ constexpr Key kArchive[] = {
     {"PURGE", "Delete each file once its copy is proven.", "true false"},
     {"BWLIMIT", "Bytes per second, such as 500M."},
     {"EXCLUDE", "Patterns of files to leave alone."},
+    {"SEALED", "Take only the sealed files of the parents in these sections."},
+    {"PURGE_RESTARTS", "Also purge the newest restarts of each chain.", "true false"},
+    {"STREAMS", "How many rsync processes send at once."},
+    {"BUNDLE", "Pack small files into tar bundles of this size, such as 2G."},
+    {"MOUNTED", "A folder that must exist before anything is copied."},
+    {"SSH_CONFIG", "A configuration file for ssh."},
 };
 
 constexpr KeyGroup kGroups[] = {
@@ -200,6 +219,8 @@ constexpr KeyGroup kGroups[] = {
     {"LOCAL", kLocal},
     {"GIT", kGit},
     {"RERUN", kRerun},
+    {"MAIL", kMail},
+    {"NOTIFY", kNotify},
     {"PLATFORMS.*", kPlatform},
     {"PLATFORMS.*", kResource},
     {"PLATFORMS.*", kBudget},

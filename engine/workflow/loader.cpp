@@ -359,6 +359,10 @@ class Loader {
       source.file_base = project_files().folder;
       source.commit = project_files().commit;
     }
+    source.sets = request_.sets;
+    for (const auto& entry : known_.children) {
+      if (entry.key.starts_with("AS_ENV")) source.environment.push_back(entry.key + "=" + entry.text);
+    }
     source.tree = std::move(tree_);
     return source;
   }

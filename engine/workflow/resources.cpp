@@ -9,7 +9,7 @@
 namespace stint::workflow {
 namespace {
 
-constexpr std::int64_t kHour = 3600;
+constexpr std::int64_t kSecondsPerHour = 3600;
 
 std::string one_line(const Node* node, Diagnostics& diagnostics) {
   auto text = read_text(node, diagnostics).value_or("");
@@ -114,6 +114,15 @@ void read_size(Scope& scope, std::size_t index, Component& component) {
   }
 }
 
+std::int64_t cores_of(const Component& component, std::int64_t per_node) {
+  const auto count = [](const std::string& text) { return parse_integer(split(text, '-').back()).value_or(1); };
+  const auto tasks =
+      !component.processors.empty() ? count(component.processors) : count(component.nodes) * count(component.tasks);
+  const auto cores = tasks * count(component.threads);
+  if (per_node == 0 || (component.nodes.empty() && !component.exclusive)) return cores;
+  return std::max(count(component.nodes), (cores + per_node - 1) / per_node) * per_node;
+}
+
 Component read_component(Scope& scope, std::size_t index) {
   auto& diagnostics = scope.diagnostics;
   const auto value = [&](std::string_view key) { return component_value(scope, key, index); };
@@ -171,12 +180,12 @@ std::int64_t wallclock_seconds(Scope& scope) {
   const auto* written = scope.setting("WALLCLOCK");
   if (written == nullptr) written = scope.setting("MAX_WALLCLOCK");
   if (written == nullptr) written = scope.of_config("JOB_WALLCLOCK");
-  const auto seconds = read_wallclock(written, scope.diagnostics).value_or(24 * kHour);
+  const auto seconds = read_wallclock(written, scope.diagnostics).value_or(24 * kSecondsPerHour);
   if (seconds == 0)
     scope.diagnostics.error(written->where, "{} is zero, which Slurm takes for no limit. Write at least 00:01.",
                             written->key);
   const auto increment = read_wallclock(scope.setting("WCHUNKINC"), scope.diagnostics).value_or(0);
-  return std::max(seconds, std::min(seconds + increment * std::max(scope.place.chunk - 1, 0), 48 * kHour));
+  return std::max(seconds, std::min(seconds + increment * std::max(scope.place.chunk - 1, 0), 48 * kSecondsPerHour));
 }
 
 Resources read_resources(Scope& scope) {
@@ -193,7 +202,11 @@ Resources read_resources(Scope& scope) {
         scope.section.name, clock_duration(resources.seconds), scope.platform_name(), limit->text,
         scope.setting("WCHUNKINC") != nullptr ? " or WCHUNKINC" : "");
   }
-  for (std::size_t i = 0; i < component_count(scope); ++i) resources.components.push_back(read_component(scope, i));
+  const int per_node = read_integer(scope.setting("PROCESSORS_PER_NODE"), {0}, scope.diagnostics).value_or(0);
+  for (std::size_t i = 0; i < component_count(scope); ++i) {
+    resources.components.push_back(read_component(scope, i));
+    resources.cores += cores_of(resources.components.back(), per_node);
+  }
   return resources;
 }
 

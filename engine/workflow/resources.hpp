@@ -29,7 +29,8 @@ struct Resources {
   std::int64_t seconds = 0;
   std::optional<std::int64_t> max_seconds;
   std::vector<Component> components;
-  std::string setup;  // EXPORT
+  std::string setup;       // EXPORT
+  std::int64_t cores = 0;  // As far as the request shows. A site may grant whole nodes.
 };
 
 Resources read_resources(Scope& scope);

@@ -72,6 +72,9 @@ std::string freeze(const Source& source) {
       {"project_dir", source.project_dir.string()},
       {"file_base", (source.project.type == Project::Type::none ? source.file_base : source.project_dir).string()},
       {"commit", source.commit},
+      {"sets", source.sets},
+      {"environment", source.environment},
+      {"revision", source.revision},
       {"origins", Json::array()},
       {"files", Json::array()}};
   for (const auto& file : std::span(codec.files).subspan(1)) document["origins"].push_back(*file);
@@ -91,7 +94,10 @@ Source thaw(std::string_view frozen, const std::filesystem::path& file) {
                 .run_dir = text("run_dir"),
                 .project_dir = text("project_dir"),
                 .file_base = text("file_base"),
-                .commit = text("commit")};
+                .commit = text("commit"),
+                .sets = document.value("sets", Strings{}),
+                .environment = document.value("environment", Strings{}),
+                .revision = document.value("revision", 0)};
   Diagnostics already_shown;
   source.project = read_project(source.tree, already_shown);
   for (const auto& entry : document.at("files"))

@@ -24,6 +24,9 @@ struct Source {
   std::filesystem::path file_base;
   Project project;
   std::string commit;
+  Strings sets;  // These two are what the files were read with, so that a reload can do the same.
+  Strings environment;
+  int revision = 0;  // The number of reloads.
   mutable std::map<std::string, TextFile> files;
 
   [[nodiscard]] std::filesystem::path locate(const std::string& name) const;

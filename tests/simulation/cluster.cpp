@@ -118,8 +118,10 @@ void Cluster::start(Job& job) {
   job.state = "RUNNING";
   job.has_process = true;
   job.node = std::make_unique<Node>(world_, model_);
-  const runner::Slot slot{job.argv.at(4), job.argv.at(5), parse_integer(job.argv.at(6)).value_or(0),
-                          job.id,         "n" + job.id,   world_.timeline.now()};
+  const runner::Slot slot{job.argv.at(4),
+                          job.argv.at(5),
+                          parse_integer(job.argv.at(6)).value_or(0),
+                          {.slurm_id = job.id, .nodes = "n" + job.id, .started = world_.timeline.now()}};
   job.process = world_.timeline.start([this, &job, slot] {
     records::Ledger ledger(job.node->host(), model_.layout);
     try {

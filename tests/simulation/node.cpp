@@ -65,14 +65,6 @@ void Node::copy_whole(const host::Path& from, const host::Path& to) {
   host_.write_file(to, *content, host::Durability::synced);
 }
 
-host::Path Node::move_aside(const host::Path& from, const host::Path& to) {
-  world_.pause();
-  auto file = world_.files.extract(from);
-  if (!file) throw Failure("cannot move {}", from.string());
-  world_.files[to] = file.mapped();
-  return to;
-}
-
 void Node::remove_tree(const host::Path& path) {
   world_.pause();
   world_.files.erase(world_.files.lower_bound(path.native() + "/"), world_.files.lower_bound(path.native() + "0"));

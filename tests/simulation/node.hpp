@@ -19,7 +19,6 @@ class Node : public runner::Site {
   Strings hash_files(const std::vector<host::Path>& paths) override;
   std::optional<std::string> defect_of(const host::Path& path) override;
   void copy_whole(const host::Path& from, const host::Path& to) override;
-  host::Path move_aside(const host::Path& from, const host::Path& to) override;
   void remove_tree(const host::Path& path) override;
   bool has_room(const host::Path& /*folder*/) override { return now() >= world_.disk_full_until; }
   void append(const host::Path& /*log*/, const std::string& text) override { world_.trace(std::string(trim(text))); }

@@ -90,6 +90,14 @@ void SimulatedHost::remove_file(const host::Path& path) {
   world_.files.erase(path);
 }
 
+host::Path SimulatedHost::move_aside(const host::Path& from, const host::Path& to) {
+  world_.pause();
+  auto file = world_.files.extract(from);
+  if (!file) throw Failure("cannot move {}", from.string());
+  world_.files[to] = file.mapped();
+  return to;
+}
+
 std::string SimulatedHost::random_hex(int digits) {
   return fmt::format("{:0{}x}", world_.timeline.between(0, (std::int64_t{1} << (4 * digits)) - 1), digits);
 }

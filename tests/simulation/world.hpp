@@ -83,6 +83,7 @@ class SimulatedHost : public host::Host {
   void make_folder(const host::Path& /*path*/) override {}
   Strings list_folder(const host::Path& path) override;
   void remove_file(const host::Path& path) override;
+  host::Path move_aside(const host::Path& from, const host::Path& to) override;
   std::string random_hex(int digits) override;
   std::optional<host::FileStamp> stamp_of(const host::Path& path) override;
   std::string read_tail(const host::Path& /*path*/, int /*lines*/) override { return {}; }

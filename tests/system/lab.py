@@ -28,7 +28,7 @@ class Lab:
         self.folder = folder
         self.run_dir = folder / "run"
         self.work = self.run_dir / "work"
-        self.env = dict(os.environ)
+        self.env = dict(os.environ, XDG_STATE_HOME=str(folder.parent / f"{folder.name}-state"))
         self.processes = []
 
     def write(self, name, text):

@@ -32,15 +32,15 @@ TEST_CASE("progress starts the count of timeouts again") {
 }
 
 TEST_CASE("the delay before the third retry") {
-  const auto delay = [](Budget::Backoff backoff) {
+  const auto delay = [](Backoff backoff) {
     return tally(after({Outcome::failed, Outcome::failed, Outcome::failed}),
                  {.retrials = 9, .delay_seconds = 7, .backoff = backoff})
                .not_before /
            kSecond;
   };
-  CHECK(delay(Budget::Backoff::fixed) == 7);
-  CHECK(delay(Budget::Backoff::linear) == 21);
-  CHECK(delay(Budget::Backoff::tenfold) == 700);
+  CHECK(delay(Backoff::fixed) == 7);
+  CHECK(delay(Backoff::linear) == 21);
+  CHECK(delay(Backoff::tenfold) == 700);
 }
 
 TEST_CASE("the wall time grows with each timeout, up to the platform's limit") {

@@ -1,0 +1,26 @@
+# stint_embed(TARGET NAMESPACE FOLDER)
+# Compiles the files below FOLDER into TARGET, as `std::span<const EmbeddedFile> NAMESPACE::embedded_files()`.
+function(stint_embed target namespace folder)
+  file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
+  set(entries "")
+  foreach(name IN LISTS names)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
+    file(READ ${folder}/${name} hex HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${hex}")
+    string(APPEND entries "      {\"${name}\", \"${bytes}\"sv},\n")
+  endforeach()
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
+#include "support/embedded_file.hpp"
+namespace @namespace@ {
+std::span<const EmbeddedFile> embedded_files() {
+  using namespace std::string_view_literals;
+  static constexpr EmbeddedFile kFiles[] = {
+@entries@  };
+  return kFiles;
+}
+}
+]])
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+  target_sources(${target} PRIVATE ${source})
+endfunction()

@@ -1,0 +1,157 @@
+// The commands that change what becomes of jobs.
+#include <thread>
+
+#include "engine/cli/commands.hpp"
+#include "engine/cli/request.hpp"
+#include "engine/cli/terminal.hpp"
+#include "engine/daemon/requests.hpp"
+#include "engine/records/lease.hpp"
+#include "support/names.hpp"
+
+namespace stint::cli {
+namespace {
+
+using graph::JobId;
+using plan::JobState;
+using records::Verb;
+
+struct Arguments : SelectionArguments {
+  bool is_dry_run = false;
+  bool is_agreed = false;
+  bool ends_running = false;
+  bool keeps_queued = false;
+};
+
+struct Words {
+  Verb verb;
+  const char* done;
+  const char* takes;  // Which jobs it applies to.
+  const char* summary;
+  const char* more;
+};
+
+constexpr Words kWords[] = {
+    {Verb::retry, "Retried", "failed jobs", "Give failed jobs a new budget of attempts",
+     "Without a selection, it takes all that have failed.\nExample: stint retry decadal-run '*_ATM'"},
+    {Verb::rerun, "Reset", "jobs that have begun", "Run jobs again, with all their descendants",
+     "What they sealed is moved to quarantine.\nExample: stint rerun decadal-run --member fc0 --chunk 2- --dry-run"},
+    {Verb::skip, "Skipped", "jobs that are neither done nor running", "Leave jobs out, and let their descendants go on",
+     "`stint rerun` takes it back.\nExample: stint skip decadal-run --section POST --state failed"},
+    {Verb::hold, "Held", "unfinished jobs that are not yet held", "Keep jobs from starting",
+     "Their queued slots are cancelled. A running attempt goes on.\nExample: stint hold decadal-run --member fc1"},
+    {Verb::release, "Released", "held jobs", "Let held jobs start",
+     "Without a selection, it takes all that are held.\nExample: stint release decadal-run --member fc1"},
+    {Verb::cancel, "Cancelled", "unfinished jobs", "End jobs, running or not, as failed",
+     "`stint retry` takes it back.\nExample: stint cancel decadal-run --member fc1"}};
+
+void show(const Arguments& arguments, const report::Progress& progress, const std::vector<JobId>& jobs) {
+  for (const JobId job :
+       std::span(jobs).first(arguments.is_dry_run ? jobs.size() : std::min<std::size_t>(jobs.size(), 10))) {
+    const auto row = progress.row(job);
+    fmt::print("{} ({})\n", row.name, row.state);
+  }
+  if (!arguments.is_dry_run && jobs.size() > 10) fmt::print("and {} more\n", jobs.size() - 10);
+}
+
+Strings names_of(const graph::Graph& graph, const std::vector<JobId>& jobs) {
+  Strings names;
+  for (const JobId job : jobs) names.push_back(graph.name(job));
+  return names;
+}
+
+int act(const Words& words, const Arguments& arguments) {
+  const auto name = records::kVerbNames[index_of(words.verb)];
+  OpenRun run(arguments.run);
+  if (arguments.selection.is_empty() && words.verb != Verb::retry && words.verb != Verb::release)
+    throw UserError("name the jobs to {}: a pattern such as '*', or --section, --date, --member, --chunk or --state.",
+                    name);
+  const auto& progress = run.progress();
+  host::LocalHost host;
+  records::Ledger ledger(host, run.layout);
+  const daemon::Decisions decisions(progress.graph, ledger);
+  const auto is_spared = [&](JobId job) {
+    return !daemon::applies_to(words.verb, progress.state.of(job), decisions.of(job));
+  };
+  const auto selected = select(progress, arguments.selection);
+  auto jobs = words.verb == Verb::rerun ? progress.graph.with_descendants(selected) : selected;
+  std::erase_if(jobs, is_spared);
+  if (jobs.empty()) {
+    const auto nearest = selected.empty() ? store::JobRow{} : progress.row(selected.front());
+    throw UserError("there is nothing to {}: it takes {}, and {}.", name, words.takes,
+                    arguments.selection.is_empty()
+                        ? "there are none"
+                        : fmt::format("{} is {}{}", nearest.name, nearest.state,
+                                      selected.size() > 1 ? "; nor is another of the selection one" : ""));
+  }
+  const auto names = names_of(progress.graph, jobs);
+  const auto count = count_of(std::ssize(jobs), "job");
+  if (!arguments.as_json) show(arguments, progress, jobs);
+  const bool loses_work =
+      words.verb == Verb::rerun || (words.verb == Verb::cancel && std::ranges::any_of(jobs, [&](JobId job) {
+                                      return progress.state.of(job) == JobState::running;
+                                    }));
+  if (loses_work && !arguments.is_dry_run && !arguments.is_agreed && can_ask() &&
+      !ask(fmt::format("Work that is done will have to be done again. Really {} {}?", name, count)))
+    throw Failure("nothing was changed.");
+  records::Answer answer;
+  if (!arguments.is_dry_run)
+    answer =
+        send(run, {.verb = words.verb, .jobs = words.verb == Verb::rerun ? names_of(progress.graph, selected) : names});
+  if (arguments.as_json) {
+    print_now(dump_output(
+        {{"command", name}, {"dry_run", arguments.is_dry_run}, {"jobs", names}, {"changed", answer.changed}}));
+  } else {
+    print_now(arguments.is_dry_run ? fmt::format("Would {} {}. Nothing was changed.\n", name, count)
+                                   : fmt::format("{} {}.\n", words.done, count_of(answer.changed, "job")));
+  }
+  return arguments.is_dry_run ? kDone : conclude_request(run, answer);
+}
+
+int stop(const Arguments& arguments) {
+  OpenRun run(arguments.run);
+  const auto before = run.status();
+  const auto running = before.count(JobState::running);
+  const auto queued = before.count(JobState::queued);
+  records::Answer answer{.has_reached_slurm = true};
+  if (!arguments.is_dry_run)
+    answer =
+        send(run, {.verb = Verb::stop, .ends_running = arguments.ends_running, .keeps_queued = arguments.keeps_queued});
+  // So that a `stint run` that follows at once finds the campaign free.
+  for (int tries = 0; !arguments.is_dry_run && before.daemon && tries < 200 && records::Lease::daemon(run.layout);
+       ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  if (arguments.as_json) {
+    print_now(dump_output(
+        {{"command", "stop"}, {"dry_run", arguments.is_dry_run}, {"queued", queued}, {"running", running}}));
+  } else {
+    print_now(fmt::format("{} {}: {} {}, and {} {}.\n", arguments.is_dry_run ? "Would stop" : "Stopped", before.name,
+                          count_of(queued, "queued job"),
+                          arguments.keeps_queued ? "left to run" : "taken out of the queue",
+                          count_of(running, "running job"), arguments.ends_running ? "ended" : "left to finish"));
+  }
+  return arguments.is_dry_run ? kDone : conclude_request(run, answer);
+}
+
+}  // namespace
+
+void add_action_commands(Command& stint) {
+  for (const auto& words : kWords) {
+    auto command = stint.add(std::string(records::kVerbNames[index_of(words.verb)]), words.summary, words.more);
+    auto& arguments = command.does<Arguments>([&words](const Arguments& given) { return act(words, given); });
+    arguments.add_to(command);
+    command.flag("-n,--dry-run", arguments.is_dry_run, "List the jobs, and change nothing")
+        .flag("-y,--yes", arguments.is_agreed, "Do not ask first, on a terminal");
+  }
+  auto command = stint.add(
+      "stop", "Stop a campaign until the next `stint run`",
+      "The daemon exits, queued slots are cancelled, and running jobs finish.\nExample: stint stop decadal-run --now");
+  auto& arguments = command.does<Arguments>(stop);
+  command.argument("RUN", arguments.run, "The run directory")
+      .json_flag(arguments.as_json)
+      .flag("--now", arguments.ends_running, "End running jobs too; that costs them no retry")
+      .flag("--keep-queued", arguments.keeps_queued, "End only the daemon, and let queued slots run")
+      .exclusive("--now", "--keep-queued")
+      .flag("-n,--dry-run", arguments.is_dry_run, "Say what would stop, and change nothing");
+}
+
+}  // namespace stint::cli

@@ -1,0 +1,46 @@
+#include "engine/cli/registry.hpp"
+
+#include "host/files.hpp"
+#include "host/machine.hpp"
+#include "support/error.hpp"
+#include "support/json.hpp"
+#include "transfer/sha256.hpp"
+
+namespace stint::cli {
+namespace {
+
+constexpr int kFormat = 1;
+
+host::Path folder() {
+  const host::Path state = host::environment_value("XDG_STATE_HOME");
+  const host::Path home = host::environment_value("HOME");
+  if (!state.is_absolute() && !home.is_absolute()) throw Failure("HOME is not set, so there is no list of campaigns.");
+  return (state.is_absolute() ? state : home / ".local/state") / "stint/campaigns";
+}
+
+}  // namespace
+
+void register_campaign(const records::Layout& layout) {
+  try {
+    const auto file = folder() / transfer::sha256_of_text(layout.root.string()).substr(0, 16);
+    if (!host::stamp_of(file)) host::write_file(file, dump_document({{"run_dir", layout.root.string()}}, kFormat));
+  } catch (const std::runtime_error& error) {
+    fmt::print(stderr, "stint: warning: `stint list` will not show this campaign: {}\n", error.what());
+  }
+}
+
+Strings registered_campaigns() {
+  Strings found;
+  for (const auto& name : host::list_folder(folder())) {
+    const auto file = folder() / name;
+    try {
+      found.push_back(load_document(host::read_file(file).value_or(""), kFormat, file.string()).value("run_dir", ""));
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "stint: warning: {}\n", error.what());
+    }
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+}  // namespace stint::cli

@@ -1,0 +1,52 @@
+#include "engine/daemon/decisions.hpp"
+
+namespace stint::daemon {
+namespace {
+
+constexpr std::pair<Decision, Strings records::Decisions::*> kLists[] = {
+    {Decision::held, &records::Decisions::held},
+    {Decision::cancelled, &records::Decisions::cancelled},
+    {Decision::skipped, &records::Decisions::skipped}};
+
+}  // namespace
+
+Decisions::Decisions(const graph::Graph& graph, records::Ledger& ledger) : graph_(graph), ledger_(ledger) {
+  const auto record = ledger.decisions();
+  is_stopped_ = record.is_stopped;
+  for (const auto& [decision, list] : kLists) {
+    for (const auto& name : record.*list) {
+      if (const auto job = graph.find(name)) jobs_[*job] = decision;
+    }
+  }
+}
+
+Decision Decisions::of(graph::JobId job) const {
+  const auto found = jobs_.find(job);
+  return found == jobs_.end() ? Decision::none : found->second;
+}
+
+void Decisions::set(graph::JobId job, Decision decision) {
+  if (of(job) == decision) return;
+  has_changes_ = true;
+  jobs_[job] = decision;
+  if (decision == Decision::none) jobs_.erase(job);
+}
+
+void Decisions::set_stopped(bool is_stopped) {
+  has_changes_ = has_changes_ || is_stopped != is_stopped_;
+  is_stopped_ = is_stopped;
+}
+
+void Decisions::save() {
+  if (!has_changes_) return;
+  records::Decisions record{.is_stopped = is_stopped_};
+  for (const auto& [decision, list] : kLists) {
+    for (const auto& [job, own] : jobs_) {
+      if (own == decision) (record.*list).push_back(graph_.name(job));
+    }
+  }
+  ledger_.put_decisions(record);
+  has_changes_ = false;
+}
+
+}  // namespace stint::daemon

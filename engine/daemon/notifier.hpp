@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/daemon/books.hpp"
+
+namespace stint::daemon {
+
+// Tells people of events, by mail and through their command. Events gather for a while, so that many make one message.
+// How far it has come is kept in the store, so passes and restarts neither lose nor repeat one.
+class Notifier {
+ public:
+  explicit Notifier(Books& books) : books_(books), settings_(books.campaign.notifications) {}
+
+  // What has been logged by now, as while the database was rebuilt, is no news.
+  void start();
+  // Call the one before a commit, and the other after it.
+  void gather();
+  void send_if_due(bool is_last_chance);
+
+ private:
+  [[nodiscard]] bool is_on() const { return !settings_.addresses.empty() || !settings_.command.empty(); }
+  [[nodiscard]] bool is_wanted(const store::Event& event) const;
+  [[nodiscard]] std::string subject() const;
+  [[nodiscard]] std::string mail() const;
+  [[nodiscard]] std::string json() const;
+  void deliver(const std::string& topic, const host::Command& command);
+
+  Books& books_;
+  const workflow::Notifications& settings_;
+  std::int64_t seen_ = 0;
+  std::vector<store::Event> first_;             // Of the events that wait.
+  std::map<std::string, std::int64_t> counts_;  // Of all of them, by kind.
+};
+
+}  // namespace stint::daemon

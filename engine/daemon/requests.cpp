@@ -1,0 +1,195 @@
+#include "engine/daemon/requests.hpp"
+
+#include "engine/daemon/rerun.hpp"
+#include "support/names.hpp"
+
+namespace stint::daemon {
+namespace {
+
+using records::Verb;
+
+std::string described(const records::Request& request, std::int64_t changed) {
+  const auto text = fmt::format("{} ran `stint {}`", request.by, records::kVerbNames[index_of(request.verb)]);
+  if (request.verb == Verb::stop || request.verb == Verb::reload) return text;
+  return fmt::format("{} on {}{}", text, count_of(changed, "job"),
+                     request.jobs.empty() ? "" : ", from " + request.jobs.front());
+}
+
+}  // namespace
+
+bool applies_to(Verb verb, JobState state, Decision decision) {
+  const bool has_ended = state == JobState::completed || state == JobState::skipped;
+  switch (verb) {
+    case Verb::retry: return state == JobState::failed || (state == JobState::held && decision == Decision::none);
+    case Verb::rerun: return state != JobState::waiting && state != JobState::queued;
+    case Verb::skip: return !has_ended && state != JobState::running;
+    case Verb::hold: return !has_ended && state != JobState::failed && decision == Decision::none;
+    case Verb::release: return state == JobState::held || decision == Decision::held;
+    case Verb::cancel: return !has_ended && state != JobState::failed;
+    default: return true;
+  }
+}
+
+void Requests::apply_all() {
+  for (const auto& name : books_.ledger.requests()) {
+    std::optional<records::Request> request;
+    records::Answer answer;
+    try {
+      request = books_.ledger.request(name);
+      if (!request) continue;
+    } catch (const records::Unreadable& error) {
+      answer.refusal = error.what();
+    }
+    books_.world.confirm_lease();
+    if (request) answer = apply(*request);
+    if (request && answer.refusal.empty() && request->verb != Verb::look)
+      books_.log("command", std::nullopt, described(*request, answer.changed));
+    books_.has_changed = true;
+    books_.commit();
+    books_.ledger.put_answer(name, answer);
+    unfinished_[name] = answer;
+  }
+}
+
+void Requests::finish(bool has_reached_slurm) {
+  for (auto& [name, answer] : std::exchange(unfinished_, {})) {
+    answer.is_final = true;
+    answer.has_reached_slurm = has_reached_slurm;
+    books_.ledger.put_answer(name, answer);
+  }
+}
+
+std::vector<JobId> Requests::jobs_named(const Strings& names) const {
+  std::vector<JobId> jobs;
+  for (const auto& name : names) {
+    if (const auto job = books_.graph.find(name)) jobs.push_back(*job);
+  }
+  std::ranges::sort(jobs, {}, [&](JobId job) { return books_.state.rank(job); });
+  return jobs;
+}
+
+records::Answer Requests::apply(const records::Request& request) {
+  if (request.verb == Verb::reload) return reload(request);
+  if (request.verb == Verb::stop) return {stop(request)};
+  const auto jobs = jobs_named(request.jobs);
+  if (request.verb == Verb::rerun) return {rerun(books_, repairer_, jobs, request.by + " asked for a rerun")};
+  return {std::ranges::count_if(jobs, [&](JobId job) { return apply_to(job, request); })};
+}
+
+bool Requests::apply_to(JobId job, const records::Request& request) {
+  // A runner's note may not have come yet.
+  if (request.verb == Verb::look || books_.state.of(job) == JobState::queued) books_.refresh(job);
+  if (!applies_to(request.verb, books_.state.of(job), books_.decisions.of(job))) return false;
+  switch (request.verb) {
+    case Verb::retry: retry(job); break;
+    case Verb::skip: decide(job, Decision::skipped, request.by); break;
+    case Verb::cancel: decide(job, Decision::cancelled, request.by); break;
+    case Verb::hold: decide(job, Decision::held, request.by); break;
+    case Verb::release:
+      books_.decisions.of(job) == Decision::held ? decide(job, Decision::none, request.by) : retry(job);
+      break;
+    default: break;
+  }
+  return true;
+}
+
+void Requests::retry(JobId job) {
+  forgive(books_, repairer_, job);
+  books_.decisions.set(job, Decision::none);
+  books_.refresh(job);
+}
+
+void Requests::decide(JobId job, Decision decision, const std::string& by) {
+  const auto name = books_.graph.name(job);
+  books_.decisions.set(job, decision);
+  if (decision == Decision::skipped || decision == Decision::cancelled) {
+    books_.ledger.remove_order(name);
+    books_.stop_attempt(job, by + " cancelled it");
+    // Its old seal would otherwise come back.
+    if (const auto withdrawal =
+            books_.suspended.contains(books_.state.rank(job)) ? books_.ledger.history(name).withdrawal : std::nullopt)
+      books_.ledger.withdraw(name, {withdrawal->seal, true});
+  } else {
+    books_.ledger.set_order_held(name, decision == Decision::held);
+  }
+  books_.ordered.erase(job);
+  if (decision == Decision::skipped) {
+    // Their orders have them wait for its seal.
+    for (const auto& child : books_.graph.children(job)) books_.ordered.erase(child.job);
+    books_.ordered.erase(job + 1);
+  }
+  books_.refresh(job);
+}
+
+std::int64_t Requests::stop(const records::Request& request) {
+  books_.decisions.set_stopped(true);
+  books_.state.mode = request.keeps_queued ? plan::State::Mode::tending : plan::State::Mode::stopped;
+  if (!request.keeps_queued) hold_reachable_orders();
+  if (!request.ends_running) return 0;
+  const auto running = books_.state.running();
+  for (const JobId job : running) {
+    books_.stop_attempt(job, request.by + " stopped the campaign");
+    books_.refresh(job);
+  }
+  return std::ssize(running);
+}
+
+// From here on no slot starts a job, until its orders are written anew.
+void Requests::hold_reachable_orders() {
+  std::set<JobId> held;
+  for (const SlotId id : slots_.live()) {
+    for (std::optional job = books_.state.slots.at(id).first; job && held.insert(*job).second;
+         job = books_.campaign.lanes().next(*job)) {
+      if (books_.state.of(*job) == JobState::completed) continue;
+      const auto name = books_.graph.name(*job);
+      if (!books_.ledger.has_order(name)) break;
+      books_.ledger.set_order_held(name, true);
+      books_.refresh(*job);
+    }
+  }
+  books_.ordered.clear();
+}
+
+// The request is met twice: by the engine of the old revision, which replaces the workflow, and by that of the new.
+records::Answer Requests::reload(const records::Request& request) {
+  const auto& layout = books_.campaign.layout;
+  auto& host = books_.world.host;
+  const auto frozen = host.read_file(layout.frozen()).value_or("");
+  if (frozen == request.frozen) {
+    for (const JobId job : books_.state.running()) dispatcher_.write_order(job);
+    for (const JobId job : jobs_named(books_.ledger.leftovers())) dispatcher_.write_order(job);
+    auto outdated = jobs_named(request.jobs);
+    std::erase_if(outdated, [&](JobId job) {
+      return books_.state.of(job) != JobState::completed && books_.state.of(job) != JobState::running;
+    });
+    return {rerun(books_, repairer_, outdated, "a reload gave it or an ancestor a new parent")};
+  }
+  if (request.revision != books_.campaign.workflow.source.revision)
+    return {.refusal = "another reload came first. Look at the difference again."};
+  hold_reachable_orders();
+  const auto removed = jobs_named(request.removed);
+  for (const JobId job : removed) {
+    if (books_.state.of(job) != JobState::running) continue;
+    for (const JobId running : books_.state.running()) dispatcher_.write_order(running);
+    return {.refusal =
+                fmt::format("{} is running, and the new workflow lacks it. Let it end, or `stint cancel` it first.",
+                            books_.graph.name(job))};
+  }
+  std::vector<JobId> begun;
+  std::ranges::copy_if(removed, std::back_inserter(begun),
+                       [&](JobId job) { return books_.state.of(job) != JobState::waiting; });
+  for (const JobId job : begun) books_.set(job, JobState::waiting);
+  for (const JobId job : begun) {
+    const auto name = books_.graph.name(job);
+    books_.ledger.remove_order(name);
+    // Should the job come back, its seal does too, if its parents are still the same.
+    if (const auto seal = books_.ledger.seal(name)) books_.withdraw(job, {*seal});
+  }
+  books_.commit();
+  host.write_file(layout.revision(request.revision), frozen, host::Durability::synced);
+  books_.world.confirm_lease();
+  host.write_file(layout.frozen(), request.frozen, host::Durability::synced);
+  throw Reloaded();
+}
+
+}  // namespace stint::daemon

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engine/daemon/dispatch.hpp"
+#include "engine/daemon/repair.hpp"
+
+namespace stint::daemon {
+
+// The frozen workflow has been replaced, so the campaign and its engine must be made anew.
+class Reloaded : public std::exception {};
+
+// Whether a command changes a job. A rerun changes its descendants too.
+bool applies_to(records::Verb verb, JobState state, Decision decision);
+
+// Applies users' commands. A request stays on disk until its effect is committed, so each must bear being applied
+// twice.
+class Requests {
+ public:
+  Requests(Books& books, Slots& slots, Dispatcher& dispatcher, Repairer& repairer)
+      : books_(books), slots_(slots), dispatcher_(dispatcher), repairer_(repairer) {}
+
+  // Throws Reloaded.
+  void apply_all();
+  // Call it once the plan that follows them has been carried out.
+  void finish(bool has_reached_slurm);
+
+ private:
+  records::Answer apply(const records::Request& request);
+  [[nodiscard]] std::vector<JobId> jobs_named(const Strings& names) const;
+  bool apply_to(JobId job, const records::Request& request);
+  void retry(JobId job);
+  void decide(JobId job, Decision decision, const std::string& by);
+  std::int64_t stop(const records::Request& request);
+  records::Answer reload(const records::Request& request);
+  void hold_reachable_orders();
+
+  Books& books_;
+  Slots& slots_;
+  Dispatcher& dispatcher_;
+  Repairer& repairer_;
+  std::map<std::string, records::Answer> unfinished_;
+};
+
+}  // namespace stint::daemon

@@ -1,0 +1,76 @@
+#include "engine/daemon/rerun.hpp"
+
+#include <ranges>
+
+namespace stint::daemon {
+namespace {
+
+// A file that has changed since is somebody else's by now.
+void quarantine(Books& books, JobId job, const records::Seal& seal) {
+  if (seal.snapshot.files.empty()) return;
+  const auto files = books.campaign.files(job);
+  for (const auto& file : seal.snapshot.files) {
+    const auto stamp = books.world.host.stamp_of(file.path);
+    if (!stamp || stamp->size != file.size || stamp->modified_ns != file.modified_ns) continue;
+    books.world.host.move_aside(file.path, records::Aside{files.aside_dir}.quarantined(
+                                               books.graph.name(job), seal.attempt, file.path, files.work_dir));
+  }
+}
+
+}  // namespace
+
+void forgive(Books& books, Repairer& repairer, JobId job) {
+  const auto name = books.graph.name(job);
+  const auto attempts = books.ledger.history(name).attempts;
+  if (!attempts.empty()) books.ledger.mark(name, attempts.back().number, records::Mark::forgiven);
+  books.ledger.remove_verdict(name);
+  for (const char* count : {"empty:", "excused:"}) books.world.store.put_fact(count + name, "");
+  books.breaker.forget(books.graph.section_of(job), job);
+  books.ordered.erase(job);
+  repairer.forget_question(job);
+}
+
+std::int64_t rerun(Books& books, Repairer& repairer, const std::vector<JobId>& jobs, const std::string& why) {
+  auto& ledger = books.ledger;
+  const auto all = books.graph.with_descendants(jobs);
+  for (const JobId job : jobs) {
+    if (books.decisions.of(job) != Decision::held) books.decisions.set(job, Decision::none);
+  }
+  for (const JobId job : all) {
+    ledger.remove_order(books.graph.name(job));
+    books.ordered.erase(job);
+  }
+  Time not_before = 0;
+  bool has_unsealed_work = false;
+  std::vector<JobId> begun;
+  for (const JobId job : all) {
+    const auto name = books.graph.name(job);
+    not_before = std::max(not_before, books.stop_attempt(job, why));
+    const auto history = ledger.history(name);
+    if (history.attempts.empty() && !history.seal && !history.withdrawal && books.state.of(job) <= JobState::queued)
+      continue;
+    has_unsealed_work =
+        has_unsealed_work ||
+        (!history.seal && std::ranges::any_of(history.since_last_seal(), &records::Attempt::has_started_script));
+    begun.push_back(job);
+    books.set(job, JobState::waiting);
+  }
+  for (const JobId job : std::views::reverse(begun)) {
+    const auto name = books.graph.name(job);
+    const auto history = ledger.history(name);
+    if (history.seal || history.withdrawal) {
+      const auto& seal = history.seal ? *history.seal : history.withdrawal->seal;
+      // An attempt that was cut short may have overwritten sealed files, which the next runner must then move.
+      books.withdraw(job, {seal, true, not_before, !has_unsealed_work});
+      quarantine(books, job, seal);
+    }
+    ledger.remove_checkpoint(name);
+    for (const auto& attempt : history.since_last_seal())
+      ledger.remove_snapshot(name, attempt.number, records::Moment::exit);
+    forgive(books, repairer, job);
+  }
+  for (const JobId job : begun) books.refresh(job);
+  return std::ssize(begun);
+}
+
+}  // namespace stint::daemon
