@@ -10,6 +10,7 @@ void add_run_command(Command& stint);
 void add_status_commands(Command& stint);
 void add_job_commands(Command& stint);
 void add_action_commands(Command& stint);
+void add_stats_commands(Command& stint);
 void add_archive_commands(Command& stint);
 void add_sandbox_commands(Command& stint);
 

@@ -1,1 +1,1 @@
-stint_layer(report USES store plan records)
+stint_layer(report USES store plan records transfer)

@@ -1,0 +1,88 @@
+// The commands that account for a campaign.
+#include <fstream>
+
+#include "engine/cli/commands.hpp"
+#include "engine/cli/open_run.hpp"
+#include "engine/cli/terminal.hpp"
+#include "engine/report/provenance.hpp"
+#include "engine/report/stats_formats.hpp"
+#include "host/files.hpp"
+
+namespace stint::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Arguments {
+  std::string run;
+  std::string by;
+  std::string format;
+  bool as_json = false;
+  std::string output;
+};
+
+int stats(const Arguments& arguments) {
+  using report::Breakdown;
+  OpenRun run(arguments.run);
+  const report::Timesheet sheet(run.graph(), run.store(), run.layout);
+  const auto found = compute_stats(sheet, run.progress(), report::section_edges(run.graph()));
+  const auto by = arguments.by.empty()       ? Breakdown::both
+                  : arguments.by == "member" ? Breakdown::member
+                                             : Breakdown::section;
+  print_now(arguments.as_json || arguments.format == "json" ? dump_output(stats_json(found, by))
+            : arguments.format == "csv"                     ? stats_csv(found, by)
+                                                            : stats_text(found, by));
+  return kDone;
+}
+
+void write_crate_to(const fs::path& folder, OpenRun& run) {
+  if (fs::exists(folder) && (!fs::is_directory(folder) || !fs::is_empty(folder)))
+    throw UserError("{} is in use. Give --output a new or empty folder.", folder.string());
+  const auto status = run.status();
+  host::make_folder(folder);
+  // Without its metadata a folder is no crate, so one that is cut short is not mistaken for whole.
+  const auto draft = folder / "ro-crate-metadata.json.part";
+  std::ofstream metadata(draft, std::ios::binary);
+  const auto add_file = [&](const fs::path& name, std::string_view content) {
+    host::write_file(folder / name, content, host::Durability::cached);
+  };
+  write_crate(run.store(), run.layout, status, {[&](std::string_view text) { metadata << text; }, add_file});
+  metadata.close();
+  if (!metadata) throw Failure("{} could not be written. Is the disk or quota full?", draft.string());
+  fs::rename(draft, folder / "ro-crate-metadata.json");
+  fmt::print(stderr, "stint: wrote the crate {}\n", folder.string());
+}
+
+int provenance(const Arguments& arguments) {
+  OpenRun run(arguments.run);
+  if (arguments.output.empty()) {
+    write_crate(run.store(), run.layout, run.status(), {[](std::string_view text) { fmt::print("{}", text); }});
+  } else {
+    write_crate_to(fs::absolute(arguments.output), run);
+  }
+  return kDone;
+}
+
+}  // namespace
+
+void add_stats_commands(Command& stint) {
+  auto command = stint.add("stats", "Show a campaign's speed, cost, losses and queue wait, and suggest wall times",
+                           "SYPD is simulated years per day of running, and ASYPD per day that has passed. CH/YEAR is "
+                           "core-hours per simulated year.\nExample: stint stats decadal-run --by member --format csv");
+  auto& counting = command.does<Arguments>(stats);
+  command.argument("RUN", counting.run, "The run directory")
+      .choice("--by", {"section", "member"}, counting.by, "Only by section, or only by member")
+      .choice("--format", {"text", "csv", "json"}, counting.format, "text (default), csv or json")
+      .json_flag(counting.as_json)
+      .exclusive("--json", "--format");
+
+  command = stint.add("provenance", "Export every attempt, script and sealed hash as a Workflow Run RO-Crate",
+                      "Without --output it prints ro-crate-metadata.json. It reads no data file.\nExample: stint "
+                      "provenance decadal-run --output decadal-crate");
+  auto& exporting = command.does<Arguments>(provenance);
+  command.argument("RUN", exporting.run, "The run directory")
+      .option("--output", "DIR", exporting.output,
+              "Write the crate, with the workflow and the scripts, to a new folder");
+}
+
+}  // namespace stint::cli

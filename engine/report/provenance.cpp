@@ -1,0 +1,238 @@
+#include "engine/report/provenance.hpp"
+
+#include <cctype>
+
+#include "engine/records/ledger.hpp"
+#include "transfer/sha256.hpp"
+
+namespace stint::report {
+namespace {
+
+constexpr const char* kWorkflowProfile = "https://w3id.org/workflowhub/workflow-ro-crate/1.0";
+constexpr const char* kProfiles[][3] = {{"https://w3id.org/ro/wfrun/process/0.5", "Process Run Crate", "0.5"},
+                                        {"https://w3id.org/ro/wfrun/workflow/0.5", "Workflow Run Crate", "0.5"},
+                                        {kWorkflowProfile, "Workflow RO-Crate", "1.0"}};
+constexpr const char* kWorkflow = "campaign.json";
+
+std::string as_uri(std::string_view text) {
+  std::string uri;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    uri += std::isalnum(byte) != 0 || contains("/-._~", {&c, 1}) ? std::string(1, c) : fmt::format("%{:02X}", byte);
+  }
+  return uri;
+}
+
+Json link(const std::string& id) { return {{"@id", id}}; }
+
+Json links(const Strings& ids) {
+  auto list = Json::array();
+  for (const auto& id : ids) list.push_back(link(id));
+  return list;
+}
+
+Json action_status(std::string_view word) { return link(fmt::format("http://schema.org/{}ActionStatus", word)); }
+
+std::string seal_id(const records::SealRef& seal) { return fmt::format("#seal/{}/{}", as_uri(seal.job), seal.digest); }
+
+class Crate {
+ public:
+  Crate(const records::Layout& layout, const CrateSink& sink) : ledger_(host_, layout), sink_(sink) {
+    sink_.write(R"({"@context": ["https://w3id.org/ro/crate/1.1/context", )"
+                R"("https://w3id.org/ro/terms/workflow-run/context"], "@graph": [)"
+                "\n");
+    sink_.write(dump_line({{"@id", "ro-crate-metadata.json"},
+                           {"@type", "CreativeWork"},
+                           {"about", link("./")},
+                           {"conformsTo", links({"https://w3id.org/ro/crate/1.1", kWorkflowProfile})}}));
+  }
+
+  void add_job(std::span<const store::AttemptRow> attempts) {
+    const auto history = ledger_.history(attempts.front().job);
+    for (const auto& attempt : attempts) {
+      auto action = action_of(attempt);
+      const auto is_own = [&](const records::Seal& seal) { return seal.attempt == attempt.number; };
+      if (history.seal && is_own(*history.seal)) {
+        add_seal(action, attempt, *history.seal, true);
+      } else if (history.withdrawal && is_own(history.withdrawal->seal)) {
+        add_seal(action, attempt, history.withdrawal->seal, false);
+      }
+      if (attempt.outcome == "completed" && !(history.seal && is_own(*history.seal)))
+        action["additionalProperty"].push_back(property("seal", "withdrawn"));
+      actions_.push_back(action["@id"]);
+      add(action);
+    }
+  }
+
+  void finish(const Status& status) {
+    add_workflow(status.name);
+    for (const auto& [id, is_described] : seals_) {
+      if (!is_described) add({{"@id", id}, {"@type", "Collection"}, {"name", "A seal that is no longer on record"}});
+    }
+    add_campaign(status);
+    Strings profiles;
+    for (const auto& [id, name, version] : kProfiles) {
+      add({{"@id", id}, {"@type", "CreativeWork"}, {"name", name}, {"version", version}});
+      profiles.emplace_back(id);
+    }
+    add({{"@id", "./"},
+         {"@type", "Dataset"},
+         {"name", "The campaign " + status.name},
+         {"description", fmt::format("Every attempt of the stint campaign in {}: {}.", ledger_.layout.root.string(),
+                                     counts_text(status.counts))},
+         {"datePublished", iso_time(status.now)},
+         {"license", "No licence is stated. Ask the campaign's owner."},
+         {"conformsTo", links(profiles)},
+         {"mainEntity", link(kWorkflow)},
+         {"hasPart", links(parts_)},
+         {"mentions", links(actions_)}});
+    sink_.write("]}\n");
+  }
+
+ private:
+  void add(const Json& entity) { sink_.write("," + dump_line(entity)); }
+
+  // An entity that many attempts point to.
+  Json shared(const std::string& id, Json entity) {
+    entity["@id"] = id;
+    if (shared_.insert(id).second) add(entity);
+    return link(id);
+  }
+
+  Json property(const std::string& name, const std::string& value) {
+    return shared(fmt::format("#{}/{}", name, as_uri(value)),
+                  {{"@type", "PropertyValue"}, {"name", name}, {"value", value}});
+  }
+
+  // Nothing if the run directory lacks it.
+  std::optional<std::string> add_own_file(const std::filesystem::path& path, Json entity) {
+    const auto content = host::read_file(path);
+    if (!content) return std::nullopt;
+    const auto name = path.lexically_relative(ledger_.layout.root);
+    if (sink_.add_file) sink_.add_file(name, *content);
+    entity.update({{"@id", parts_.emplace_back(as_uri(name.string()))},
+                   {"contentSize", std::to_string(content->size())},
+                   {"sha256", transfer::sha256_of_text(*content)}});
+    add(entity);
+    return parts_.back();
+  }
+
+  Json engine() { return shared("#stint", {{"@type", "SoftwareApplication"}, {"name", "stint"}}); }
+
+  Json action_of(const store::AttemptRow& attempt) {
+    const auto title = fmt::format("{}, attempt {}", attempt.job, attempt.number);
+    const auto script = add_own_file(ledger_.layout.attempt_file(attempt.job, attempt.number, "cmd"),
+                                     {{"@type", {"File", "SoftwareSourceCode"}},
+                                      {"name", "The script of " + title},
+                                      {"encodingFormat", "text/plain"}});
+    const bool is_completed = attempt.outcome == "completed";
+    Json action{{"@id", fmt::format("#attempt/{}/{}", as_uri(attempt.job), attempt.number)},
+                {"@type", "CreateAction"},
+                {"name", title},
+                {"instrument", script ? link(*script) : engine()},
+                {"startTime", iso_time(attempt.started)},
+                {"actionStatus", action_status(is_completed    ? "Completed"
+                                               : attempt.ended ? "Failed"
+                                                               : "Active")}};
+    if (attempt.ended) action["endTime"] = iso_time(*attempt.ended);
+    if (attempt.ended && !is_completed) action["error"] = attempt.detail;
+    if (!attempt.slurm_id.empty()) action["identifier"] = attempt.slurm_id;
+    if (!attempt.user.empty())
+      action["agent"] = shared("#user/" + as_uri(attempt.user), {{"@type", "Person"}, {"name", attempt.user}});
+    if (!attempt.nodes.empty())
+      action["location"] = shared("#nodes/" + as_uri(attempt.nodes), {{"@type", "Place"}, {"name", attempt.nodes}});
+    const std::pair<const char*, std::string> facts[] = {
+        {"outcome", attempt.outcome},
+        {"account", attempt.account},
+        {"partition", attempt.partition},
+        {"cores", attempt.cores > 0 ? std::to_string(attempt.cores) : ""},
+        {"exit_code", attempt.exit_code ? std::to_string(*attempt.exit_code) : ""}};
+    for (const auto& [name, value] : facts) {
+      if (!value.empty()) action["additionalProperty"].push_back(property(name, value));
+    }
+    first_start_ = std::min(first_start_.value_or(attempt.started), attempt.started);
+    last_end_ = std::max(last_end_, attempt.ended.value_or(0));
+    return action;
+  }
+
+  void add_seal(Json& action, const store::AttemptRow& attempt, const records::Seal& seal, bool is_in_force) {
+    Strings files;
+    for (const auto& file : seal.snapshot.files) {
+      // Several jobs may have sealed one path, each with other bytes.
+      files.push_back(fmt::format("file://{}#{}/{}", as_uri(file.path), as_uri(attempt.job), attempt.number));
+      add({{"@id", files.back()},
+           {"@type", "File"},
+           {"name", std::filesystem::path(file.path).filename().string()},
+           {"alternateName", file.path},
+           {"description", file.is_restart ? "restart" : "output"},
+           {"contentSize", std::to_string(file.size)},
+           {"sha256", file.sha256}});
+      parts_.push_back(files.back());
+      if (is_in_force) results_.push_back(files.back());
+    }
+    action["result"] = links(files);
+    for (const auto& parent : seal.snapshot.parents)
+      action["object"].push_back(link(seals_.try_emplace(seal_id(parent), false).first->first));
+    if (const auto id = seal_id({attempt.job, seal.digest}); !std::exchange(seals_[id], true))
+      add({{"@id", id}, {"@type", "Collection"}, {"name", "The seal of " + attempt.job}, {"hasPart", links(files)}});
+  }
+
+  void add_workflow(const std::string& name) {
+    const auto language = shared(
+        "#language", {{"@type", "ComputerLanguage"}, {"name", "stint's frozen form of the Autosubmit 4 language"}});
+    add_own_file(ledger_.layout.frozen(), {{"@type", {"File", "SoftwareSourceCode", "ComputationalWorkflow"}},
+                                           {"name", name},
+                                           {"encodingFormat", "application/json"},
+                                           {"programmingLanguage", language},
+                                           {"runtimePlatform", "stint"}});
+    const auto revisions = ledger_.layout.revision(0).parent_path();
+    for (const auto& file : host::list_folder(revisions)) {
+      add_own_file(
+          revisions / file,
+          {{"@type", "File"}, {"name", "The workflow before a reload"}, {"encodingFormat", "application/json"}});
+    }
+  }
+
+  void add_campaign(const Status& status) {
+    const bool has_ended = status.state == "completed" || status.state == "failed";
+    Json run{{"@id", "#campaign"},
+             {"@type", "CreateAction"},
+             {"name", "The run of " + status.name},
+             {"instrument", link(kWorkflow)},
+             {"result", links(results_)},
+             {"actionStatus", action_status(status.state == "completed" ? "Completed"
+                                            : has_ended                 ? "Failed"
+                                                                        : "Active")}};
+    if (first_start_) run["startTime"] = iso_time(*first_start_);
+    if (has_ended && last_end_ > 0) run["endTime"] = iso_time(last_end_);
+    add(run);
+    actions_.insert(actions_.begin(), "#campaign");
+  }
+
+  host::LocalHost host_;
+  records::Ledger ledger_;
+  const CrateSink& sink_;
+  std::set<std::string> shared_;
+  std::map<std::string, bool> seals_;  // Whether each has been described yet.
+  Strings parts_;
+  Strings results_;
+  Strings actions_;
+  std::optional<Time> first_start_;
+  Time last_end_ = 0;
+};
+
+}  // namespace
+
+void write_crate(store::Store& store, const records::Layout& layout, const Status& status, const CrateSink& sink) {
+  // Gathered first, since the daemon cannot write while a query waits for the sink.
+  std::vector<store::AttemptRow> attempts;
+  store.for_each_attempt([&](const store::AttemptRow& attempt) { attempts.push_back(attempt); });
+  Crate crate(layout, sink);
+  for (auto first = attempts.begin(); first != attempts.end();) {
+    const auto end = std::find_if(first, attempts.end(), [&](const auto& other) { return other.job != first->job; });
+    crate.add_job({std::exchange(first, end), end});
+  }
+  crate.finish(status);
+}
+
+}  // namespace stint::report
