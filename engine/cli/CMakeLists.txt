@@ -1,4 +1,4 @@
-stint_layer(cli USES daemon report runner sandbox transfer PRIVATE CLI11::CLI11)
+stint_layer(cli USES daemon report web runner sandbox transfer PRIVATE CLI11::CLI11)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS STINT_VERSION="${PROJECT_VERSION}")
 
 add_executable(stint main.cpp)

@@ -11,6 +11,7 @@ void add_status_commands(Command& stint);
 void add_job_commands(Command& stint);
 void add_action_commands(Command& stint);
 void add_stats_commands(Command& stint);
+void add_ui_commands(Command& stint);
 void add_archive_commands(Command& stint);
 void add_sandbox_commands(Command& stint);
 

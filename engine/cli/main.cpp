@@ -11,6 +11,7 @@ void add_commands(Command& stint) {
   add_job_commands(stint);
   add_action_commands(stint);
   add_stats_commands(stint);
+  add_ui_commands(stint);
   add_archive_commands(stint);
   add_sandbox_commands(stint);
 }

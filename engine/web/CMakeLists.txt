@@ -1,0 +1,2 @@
+stint_layer(web USES report PRIVATE Boost::headers OpenSSL::Crypto)
+stint_embed(stint_web stint::web ${CMAKE_CURRENT_SOURCE_DIR}/page)
