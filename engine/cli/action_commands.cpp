@@ -53,12 +53,6 @@ void show(const Arguments& arguments, const report::Progress& progress, const st
   if (!arguments.is_dry_run && jobs.size() > 10) fmt::print("and {} more\n", jobs.size() - 10);
 }
 
-Strings names_of(const graph::Graph& graph, const std::vector<JobId>& jobs) {
-  Strings names;
-  for (const JobId job : jobs) names.push_back(graph.name(job));
-  return names;
-}
-
 int act(const Words& words, const Arguments& arguments) {
   const auto name = records::kVerbNames[index_of(words.verb)];
   OpenRun run(arguments.run);

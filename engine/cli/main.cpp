@@ -5,11 +5,16 @@ namespace stint::cli {
 namespace {
 
 void add_commands(Command& stint) {
+  add_init_command(stint);
+  add_doctor_command(stint);
   add_workflow_commands(stint);
   add_run_command(stint);
   add_status_commands(stint);
   add_job_commands(stint);
   add_action_commands(stint);
+  add_reload_command(stint);
+  add_adopt_command(stint);
+  add_clean_command(stint);
   add_archive_commands(stint);
   add_sandbox_commands(stint);
 }

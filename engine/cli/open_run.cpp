@@ -79,15 +79,17 @@ report::Why OpenRun::why(graph::JobId job, bool may_ask_slurm) {
 
 std::string OpenRun::shown() const { return shell_quote(workflow::shown_path(layout.root)); }
 
-void SelectionArguments::add_to(Command& command) {
-  command.argument("RUN", run, "The run directory")
-      .arguments("PATTERN", selection.patterns, "Jobs' names, or globs over them in quotes")
+void add_selection(Command& command, report::Selection& selection) {
+  command.arguments("PATTERN", selection.patterns, "Jobs' names, or globs over them in quotes")
       .option("--section", "NAMES", selection.sections, "Only these sections, such as SIM,POST")
       .option("--date", "NAMES", selection.dates, "Only these start dates")
       .option("--member", "NAMES", selection.members, "Only these members; globs work")
-      .option("--chunk,--chunks", "RANGE", selection.chunks, "Only these chunks: 3, 3-7, or 3- for all from 3 on")
-      .option("--state", "NAMES", selection.states, "Only jobs in these states")
-      .json_flag(as_json);
+      .option("--chunk,--chunks", "RANGE", selection.chunks, "Only these chunks: 3, 3-7, or 3- for all from 3 on");
+}
+
+void SelectionArguments::add_to(Command& command) {
+  add_selection(command.argument("RUN", run, "The run directory"), selection);
+  command.option("--state", "NAMES", selection.states, "Only jobs in these states").json_flag(as_json);
 }
 
 }  // namespace stint::cli

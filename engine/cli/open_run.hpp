@@ -34,6 +34,9 @@ class OpenRun {
   std::optional<report::Progress> progress_;
 };
 
+// All of it but the states.
+void add_selection(Command& command, report::Selection& selection);
+
 // RUN, and the one way to select jobs.
 struct SelectionArguments {
   std::string run;

@@ -24,18 +24,25 @@ workflow::Source Reading::source() {
     throw UserError("{} holds a frozen workflow, which --set cannot change. Give the same --set to `stint reload`.",
                     arguments_.workflow);
   }
+  if (!is_frozen) return load_files();
+  auto frozen = attempt([&] { return daemon::frozen_source({arguments_.workflow}); });
+  is_lenient_ = frozen.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr;
+  return frozen;
+}
+
+workflow::Source Reading::load_files(Strings variables) {
+  std::ranges::move(host::environment(), std::back_inserter(variables));
   const workflow::LoadRequest request{.workflow = arguments_.workflow,
                                       .run_dir = arguments_.run_dir,
                                       .sets = arguments_.sets,
-                                      .environment = host::environment(),
+                                      .environment = std::move(variables),
                                       .clone =
                                           [this](const workflow::Project& project) {
                                             return clone_project(project,
                                                                  clone_.emplace().path() / project.destination);
                                           },
                                       .needs_templates = purpose_ != Purpose::shape};
-  auto loaded =
-      attempt([&] { return is_frozen ? daemon::frozen_source({arguments_.workflow}) : load(request, diagnostics); });
+  auto loaded = attempt([&] { return load(request, diagnostics); });
   is_lenient_ = loaded.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr;
   return loaded;
 }

@@ -44,6 +44,8 @@ class Reading {
 
   // From the user's files, or from the frozen copy if a run directory was named.
   workflow::Source source();
+  // From the user's files. `variables` go before those of this process.
+  workflow::Source load_files(Strings variables = {});
   std::unique_ptr<daemon::Campaign> campaign(workflow::Source source);
   // Shows the problems that are new, in the order of their places, and throws Rejected if one is an error.
   void show_problems();

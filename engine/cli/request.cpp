@@ -7,6 +7,12 @@
 
 namespace stint::cli {
 
+Strings names_of(const graph::Graph& graph, const std::vector<graph::JobId>& jobs) {
+  Strings names;
+  for (const auto job : jobs) names.push_back(graph.name(job));
+  return names;
+}
+
 records::Answer send(OpenRun& run, records::Request request) {
   if (::access(run.layout.root.c_str(), W_OK) != 0)
     throw UserError("you may not write in {}, so you cannot change that campaign.", run.shown());

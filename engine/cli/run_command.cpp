@@ -1,7 +1,7 @@
 #include <csignal>
 #include <thread>
 
-#include "engine/cli/reading.hpp"
+#include "engine/cli/prepare.hpp"
 #include "engine/cli/registry.hpp"
 #include "engine/daemon/loop.hpp"
 #include "engine/daemon/preflight.hpp"
@@ -28,53 +28,6 @@ struct RunArguments : WorkflowArguments {
 void say(const std::string& line) { std::fputs((line + '\n').c_str(), stderr); }
 
 std::string shown(const Layout& layout) { return shell_quote(workflow::shown_path(layout.root)); }
-
-void warn_if_edited(Reading& reading, const workflow::Source& current, const Layout& layout) {
-  auto frozen = daemon::frozen_source(layout);
-  if (current.workflow != frozen.workflow &&
-      current.tree.text_at("DEFAULT.EXPID") != frozen.tree.text_at("DEFAULT.EXPID")) {
-    throw UserError("{} holds another campaign, started from {}. Give --run-dir a new folder.", shown(layout),
-                    frozen.workflow.string());
-  }
-  if (!reading.attempt([&] { return differs(frozen, current); })) return;
-  say("stint: warning: the workflow has changed since this campaign began. It goes on from its frozen copy; to use the "
-      "changes: stint reload " +
-      shown(layout));
-}
-
-// Freezes the workflow, unless its campaign has begun. Nothing is made or submitted if it has errors.
-Layout prepare(const WorkflowArguments& arguments) {
-  if (daemon::is_run_directory(arguments.workflow) && arguments.sets.empty()) {
-    if (arguments.run_dir.empty() || real_path(arguments.run_dir) == real_path(arguments.workflow))
-      return {real_path(arguments.workflow)};
-    throw UserError("{} is a run directory already. Leave --run-dir out.", arguments.workflow);
-  }
-  Reading reading(arguments, Reading::Purpose::run);
-  std::optional<workflow::Source> source;
-  try {
-    source = reading.source();
-  } catch (const Rejected&) {
-    if (daemon::is_run_directory(arguments.run_dir))
-      say(fmt::format("stint: to go on from the frozen copy: stint run {}", shell_quote(arguments.run_dir)));
-    throw;
-  }
-  Layout layout{source->run_dir};
-  const auto is_under_way = [&] { return daemon::is_run_directory(layout.root) && daemon::has_begun(layout); };
-  if (is_under_way()) {
-    warn_if_edited(reading, *source, layout);
-    return layout;
-  }
-  const auto campaign = reading.campaign(std::move(*source));
-  reading.show_problems();
-  daemon::check_run_directory(layout);
-  daemon::require_slurm(*campaign);
-  host::LocalHost host;
-  daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
-  reading.show_problems();
-  const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
-  if (!is_under_way()) daemon::freeze(*campaign);
-  return layout;
-}
 
 int detach(const Layout& layout, const RunArguments& arguments) {
   Strings argv{host::own_executable(), "run", layout.root};

@@ -2,9 +2,11 @@
 #include <algorithm>
 
 #include "engine/cli/reading.hpp"
+#include "engine/daemon/cost.hpp"
 #include "engine/daemon/preflight.hpp"
 #include "engine/report/graph_formats.hpp"
 #include "engine/report/selection.hpp"
+#include "engine/report/status.hpp"
 #include "engine/workflow/keys.hpp"
 #include "engine/workflow/script.hpp"
 #include "support/names.hpp"
@@ -64,6 +66,12 @@ int check(const Arguments& arguments) {
   }
   fmt::print("{} is sound: {} in {}.\n", arguments.workflow, count_of(graph.size(), "job"),
              count_of(std::ssize(campaign->workflow.sections), "section"));
+  if (const auto cost = daemon::cost_of(*campaign); cost.once > 0) {
+    fmt::print("Its worst-case cost is {} core-hours, with every retry; {} if each job runs once, to its wall time.\n",
+               report::hours_text(cost.worst), report::hours_text(cost.once));
+    if (const auto budget = campaign->config.budget_core_hours; budget && *budget < cost.once)
+      fmt::print(stderr, "note: CONFIG.BUDGET is {}, and may stop it before its end.\n", report::hours_text(*budget));
+  }
   return kDone;
 }
 

@@ -1,6 +1,7 @@
 #include "engine/daemon/run_directory.hpp"
 
 #include <algorithm>
+#include <fstream>
 
 #include "engine/store/store.hpp"
 #include "host/machine.hpp"
@@ -11,23 +12,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A project often holds its own run directories, which must not be copied into this one.
-void copy_project(const fs::path& from, const fs::path& to, const workflow::Source& source) {
-  host::make_folder(to);
-  for (const auto& entry : fs::directory_iterator(from)) {
-    const auto target = to / entry.path().filename();
-    if (entry.is_symlink()) {
-      // A relative link that leaves the project would lead elsewhere from its new place.
-      const auto leads_to = fs::read_symlink(entry);
-      fs::remove(target);
-      fs::create_symlink(path_below(to / leads_to, source.project_dir) ? leads_to : from / leads_to, target);
-    } else if (entry.is_regular_file()) {
-      fs::remove(target);
-      fs::copy_file(entry, target);
+// The files and links below `folder`, and its empty folders. A project often holds its own run directories, which must
+// not be copied into this one.
+void list_project(const workflow::Source& source, const fs::path& folder, std::vector<fs::path>& found) {
+  if (fs::is_empty(source.file_base / folder)) found.push_back(folder);
+  for (const auto& entry : fs::directory_iterator(source.file_base / folder)) {
+    const auto name = folder / entry.path().filename();
+    if (entry.is_symlink() || entry.is_regular_file()) {
+      found.push_back(name);
     } else if (entry.is_directory() && entry.path() != source.run_dir && !is_run_directory(entry)) {
-      copy_project(entry, target, source);
+      list_project(source, name, found);
     }
   }
+}
+
+bool have_same_bytes(const fs::path& one, const fs::path& other) {
+  std::ifstream a(one, std::ios::binary);
+  std::ifstream b(other, std::ios::binary);
+  using Bytes = std::istreambuf_iterator<char>;
+  return fs::file_size(one) == fs::file_size(other) && std::equal(Bytes(a), Bytes(), Bytes(b));
 }
 
 }  // namespace
@@ -70,6 +73,48 @@ void check_run_directory(const records::Layout& layout) {
   }
 }
 
+std::vector<fs::path> changed_project_files(const workflow::Source& current, const workflow::Source& frozen) {
+  std::vector<fs::path> names;
+  if (current.project.type == workflow::Project::Type::none ||
+      (!current.commit.empty() && current.commit == frozen.commit))
+    return names;
+  list_project(current, {}, names);
+  // A job may have changed the copy, as a build does, so only what was edited since counts.
+  const auto frozen_at = fs::last_write_time(records::Layout{frozen.run_dir}.frozen());
+  std::erase_if(names, [&](const fs::path& name) {
+    const auto from = current.file_base / name;
+    const auto copy = current.project_dir / name;
+    if (!fs::exists(fs::symlink_status(copy))) return false;
+    return fs::is_symlink(from) || !fs::is_regular_file(from) || !fs::is_regular_file(copy) ||
+           *name.begin() == ".git" ||
+           (fs::last_write_time(from) < frozen_at && fs::last_write_time(copy) > frozen_at) ||
+           have_same_bytes(from, copy);
+  });
+  return names;
+}
+
+void copy_project_files(const workflow::Source& source, const std::vector<fs::path>& names) {
+  for (const auto& name : names) {
+    const auto from = source.file_base / name;
+    const auto to = source.project_dir / name;
+    host::make_folder(to.parent_path());
+    if (fs::is_symlink(from)) {
+      // A relative link that leaves the project would lead elsewhere from its new place.
+      const auto leads_to = fs::read_symlink(from);
+      fs::remove(to);
+      fs::create_symlink(
+          path_below(to.parent_path() / leads_to, source.project_dir) ? leads_to : from.parent_path() / leads_to, to);
+    } else if (fs::is_directory(from)) {
+      host::make_folder(to);
+    } else {
+      // A running script keeps the file that it has open.
+      const auto fresh = to.string() + ".stint-new";
+      fs::copy_file(from, fresh, fs::copy_options::overwrite_existing);
+      fs::rename(fresh, to);
+    }
+  }
+}
+
 void install_runner(const records::Layout& layout) {
   const auto runner = host::own_executable().parent_path() / "stint-runner";
   const auto stamp = host::stamp_of(runner);
@@ -87,7 +132,9 @@ void freeze(const Campaign& campaign) {
   const auto& layout = campaign.layout;
   const auto& source = campaign.workflow.source;
   install_runner(layout);
-  if (source.project.type != workflow::Project::Type::none) copy_project(source.file_base, source.project_dir, source);
+  std::vector<fs::path> project;
+  if (source.project.type != workflow::Project::Type::none) list_project(source, {}, project);
+  copy_project_files(source, project);
   host::make_folder(layout.inbox());
   host::create_file(layout.id(), host::random_hex(6) + "\n");
   host::write_file(layout.frozen(), workflow::freeze(source));

@@ -16,6 +16,11 @@ void check_run_directory(const records::Layout& layout);
 void install_runner(const records::Layout& layout);
 // Copies the project and the runner, and then writes the frozen workflow, which makes the folder a run directory.
 void freeze(const Campaign& campaign);
+// The files of the project that differ from the campaign's copies, by their paths inside it.
+std::vector<std::filesystem::path> changed_project_files(const workflow::Source& current,
+                                                         const workflow::Source& frozen);
+void copy_project_files(const workflow::Source& source, const std::vector<std::filesystem::path>& names);
+
 // Whether any slot was ever started or queued. Until then the workflow may be frozen anew.
 bool has_begun(const records::Layout& layout);
 

@@ -144,6 +144,16 @@ Tally tally(const History& history, const Budget& budget) {
   return result;
 }
 
+double most_seconds(const Budget& budget) {
+  constexpr int kEnoughToGrow = 1000;
+  const int timeouts = budget.can_roll_back ? budget.timeouts - 1 : budget.retrials;
+  const int growing = std::min(timeouts, kEnoughToGrow);
+  double seconds = 0;
+  for (int before = 0; before < growing; ++before) seconds += static_cast<double>(grown(budget, before));
+  const double longest = 1.0 + timeouts - growing + (budget.can_roll_back ? budget.retrials : 0);
+  return seconds + longest * static_cast<double>(grown(budget, growing));
+}
+
 std::string describe(Outcome interruption) {
   switch (interruption) {
     case Outcome::timeout: return "it reached its wall time";

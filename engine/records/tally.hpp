@@ -23,6 +23,9 @@ struct Tally {
 // For a job that has no seal.
 Tally tally(const History& history, const Budget& budget);
 
+// The wall time of all attempts that failures and timeouts without progress can take.
+double most_seconds(const Budget& budget);
+
 // The outcome that goes by a name, or `lost` if that names no way for an attempt to be cut short.
 Outcome interruption_named(std::string_view name);
 // Such an outcome in words: "it reached its wall time".

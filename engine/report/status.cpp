@@ -58,8 +58,6 @@ std::string running_text(const Status& status, const Screen& screen) {
                  screen);
 }
 
-std::string hours_text(double hours) { return fmt::format("{:.{}f}", hours, hours < 1 ? 3 : hours < 100 ? 1 : 0); }
-
 std::string outlook_text(const Status& status) {
   std::string text;
   if (status.last_completion && status.state != "completed") {
@@ -134,6 +132,8 @@ Status read_status(store::Store& store, std::optional<Daemon> daemon, Time now) 
   for (const auto& [topic, text] : store.facts_starting("notice:")) status.notices.push_back(text);
   return status;
 }
+
+std::string hours_text(double hours) { return fmt::format("{:.{}f}", hours, hours < 1 ? 3 : hours < 100 ? 1 : 0); }
 
 std::string counts_text(const plan::Counts& counts) {
   Strings parts;

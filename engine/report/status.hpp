@@ -48,6 +48,8 @@ Status read_status(store::Store& store, std::optional<Daemon> daemon, Time now);
 std::string status_text(const Status& status, const std::string& run_dir, Screen screen);
 Json status_json(const Status& status, const std::string& run_dir);
 
+// With as many decimals as its size calls for.
+std::string hours_text(double hours);
 // "12 completed, 1 failed, 3 waiting"
 std::string counts_text(const plan::Counts& counts);
 // The line that shows an event as it happens, or nothing for one that only the event log needs.

@@ -17,14 +17,6 @@ using records::Ending;
 using records::Moment;
 using records::Outcome;
 
-// A job that declares no files passes its parents' changes on.
-std::string digest_of(const records::Snapshot& snapshot) {
-  std::string text;
-  for (const auto& file : snapshot.files) text += file.sha256 + file.path + '\0';
-  for (const auto& parent : snapshot.parents) text += snapshot.files.empty() ? parent.digest : "";
-  return transfer::sha256_of_text(text);
-}
-
 class AttemptRun {
  public:
   AttemptRun(Site& site, records::Ledger& ledger, const Slot& slot, const Claimed& claimed)
@@ -236,6 +228,14 @@ class AttemptRun {
 };
 
 }  // namespace
+
+// A job that declares no files passes its parents' changes on.
+std::string digest_of(const records::Snapshot& snapshot) {
+  std::string text;
+  for (const auto& file : snapshot.files) text += file.sha256 + file.path + '\0';
+  for (const auto& parent : snapshot.parents) text += snapshot.files.empty() ? parent.digest : "";
+  return transfer::sha256_of_text(text);
+}
 
 void run_attempt(Site& site, records::Ledger& ledger, const Slot& slot, const Claimed& claimed,
                  const std::function<void()>& announce) {

@@ -13,6 +13,8 @@ struct Claimed {
   int fail_count;
 };
 
+std::string digest_of(const records::Snapshot& snapshot);
+
 // Rolls back, guards, runs and seals, and records how that ended.
 void run_attempt(Site& site, records::Ledger& ledger, const Slot& slot, const Claimed& claimed,
                  const std::function<void()>& announce);

@@ -42,6 +42,24 @@ class NodeCodec {
   std::map<const std::string*, std::size_t> numbers_{{nullptr, 0}};
 };
 
+void compare(const Node* before, const Node* after, const std::string& path, std::vector<Change>& changes) {
+  const auto has_keys = [](const Node* node) { return node == nullptr || (node->is_mapping() && !node->is_empty()); };
+  if (!has_keys(before) || !has_keys(after)) {
+    const auto text = [](const Node* node) {
+      return node == nullptr ? std::nullopt : std::optional(node->is_scalar() ? node->text : template_text(*node));
+    };
+    if (text(before) != text(after)) changes.push_back({path, text(before), text(after)});
+    return;
+  }
+  std::map<std::string, std::pair<const Node*, const Node*>> pairs;
+  for (const auto& child : before != nullptr ? std::span(before->children) : std::span<const Node>())
+    pairs[child.key].first = &child;
+  for (const auto& child : after != nullptr ? std::span(after->children) : std::span<const Node>())
+    pairs[child.key].second = &child;
+  for (const auto& [key, pair] : pairs)
+    compare(pair.first, pair.second, path.empty() ? key : fmt::format("{}.{}", path, key), changes);
+}
+
 Json plain(const Node& node) {
   if (node.is_scalar()) return node.text;
   auto json = node.is_list() ? Json::array() : Json::object();
@@ -105,12 +123,15 @@ Source thaw(std::string_view frozen, const std::filesystem::path& file) {
   return source;
 }
 
-bool differs(const Source& frozen, const Source& current) {
-  const auto has_changed = [&](const auto& entry) {
-    const auto* file = current.file(entry.first);
-    return file == nullptr || file->text != entry.second.text;
-  };
-  return plain(frozen.tree) != plain(current.tree) || std::ranges::any_of(frozen.files, has_changed);
+std::vector<Change> changes_between(const Source& frozen, const Source& current) {
+  std::vector<Change> changes;
+  compare(&frozen.tree, &current.tree, "", changes);
+  for (const auto& [name, file] : frozen.files) {
+    const auto* now = current.file(name);
+    if (now == nullptr || now->text != file.text)
+      changes.push_back({name, file.text, now != nullptr ? std::optional(now->text) : std::nullopt, true});
+  }
+  return changes;
 }
 
 std::string tree_as_json(const Node& tree) { return dump_output(plain(tree)); }

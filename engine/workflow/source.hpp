@@ -36,8 +36,16 @@ struct Source {
 
 std::string freeze(const Source& source);
 Source thaw(std::string_view frozen, const std::filesystem::path& file);
-// Whether the two would make different jobs or scripts. Comments and the order of keys do not count.
-bool differs(const Source& frozen, const Source& current);
+// A key's value or a template's text. Nothing stands for one that is not there.
+struct Change {
+  std::string name;
+  std::optional<std::string> before;
+  std::optional<std::string> after;
+  bool is_file = false;
+};
+
+// All that could make other jobs or scripts. Comments and the order of keys do not count.
+std::vector<Change> changes_between(const Source& frozen, const Source& current);
 
 // The tree as JSON, with every scalar a string.
 std::string tree_as_json(const Node& tree);

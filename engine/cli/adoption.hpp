@@ -1,0 +1,52 @@
+#pragma once
+
+#include "engine/daemon/campaign.hpp"
+#include "engine/records/ledger.hpp"
+#include "engine/runner/local_site.hpp"
+#include "engine/runner/workspace.hpp"
+
+namespace stint::cli {
+
+using graph::JobId;
+
+// Finds the jobs that were run without stint, and seals the files that they left.
+class Adoption {
+ public:
+  explicit Adoption(const daemon::Campaign& campaign)
+      : campaign_(campaign), graph_(campaign.graph), ledger_(site_.host(), campaign.layout), jobs_(graph_.size()) {}
+
+  // `named` are finished on the user's word. With none, Autosubmit's markers tell, or else the files.
+  void survey(const std::vector<JobId>& named);
+  // Reads every file. `on_sealed` is called after each job.
+  void seal(const std::function<void(JobId)>& on_sealed);
+
+  std::vector<JobId> finished;  // Parents first.
+  Strings doubts;
+  std::vector<std::pair<JobId, std::string>> leftovers;  // Files of jobs that have to run, to go to quarantine.
+  bool goes_by_markers = false;
+
+ private:
+  struct Job {
+    runner::Files files;
+    Strings own;  // The files that no other job's globs name.
+    bool has_all = false;
+    bool is_sealed = false;
+    bool is_untouched = false;
+    bool is_finished = false;
+  };
+
+  void read_jobs();
+  void read_markers();
+  void find_files();
+  std::optional<std::string> doubt_of(JobId job, bool is_last);
+  void drop_doubtful(const std::vector<JobId>& in_order, const std::set<JobId>& vouched);
+  void share_out_files(const std::vector<JobId>& in_order);
+
+  const daemon::Campaign& campaign_;
+  const graph::Graph& graph_;
+  runner::LocalSite site_;
+  records::Ledger ledger_;
+  std::vector<Job> jobs_;
+};
+
+}  // namespace stint::cli

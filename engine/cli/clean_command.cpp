@@ -1,0 +1,112 @@
+#include "engine/cli/commands.hpp"
+#include "engine/cli/open_run.hpp"
+#include "engine/cli/terminal.hpp"
+#include "engine/daemon/run_directory.hpp"
+#include "engine/workflow/encoding.hpp"
+
+namespace stint::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using graph::JobId;
+
+struct Arguments : SelectionArguments {
+  bool only_quarantine = false;
+  bool only_kept = false;
+  bool is_dry_run = false;
+  bool is_agreed = false;
+};
+
+struct Folder {
+  fs::path path;
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+};
+
+// The folders below `root` of the jobs that `is_wanted` accepts.
+void find_folders(const fs::path& root, const graph::Graph& graph, const std::function<bool(JobId)>& is_wanted,
+                  std::vector<Folder>& found) {
+  for (const auto& spread : host::list_folder(root)) {
+    for (const auto& name :
+         fs::is_directory(fs::symlink_status(root / spread)) ? host::list_folder(root / spread) : Strings{}) {
+      const auto job = graph.find(name);
+      Folder folder{root / spread / name};
+      if (!job || !is_wanted(*job) || !fs::is_directory(fs::symlink_status(folder.path))) continue;
+      for (const auto& entry : fs::recursive_directory_iterator(folder.path)) {
+        folder.files += fs::is_directory(entry.symlink_status()) ? 0 : 1;
+        folder.bytes += fs::is_regular_file(entry.symlink_status()) ? static_cast<std::int64_t>(entry.file_size()) : 0;
+      }
+      if (folder.files > 0) found.push_back(std::move(folder));
+    }
+  }
+}
+
+std::vector<Folder> folders_to_clean(OpenRun& run, const Arguments& arguments) {
+  const auto& progress = run.progress();
+  const auto selected = select(progress, arguments.selection);
+  const auto campaign = daemon::frozen_campaign(run.layout);
+  if (campaign->workflow.source.revision != progress.graph.workflow().source.revision)
+    throw Failure("the campaign is being reloaded. Try again.");
+  std::set<fs::path> roots;
+  for (const JobId job : selected) {
+    const auto& declares = campaign->declares(job);
+    if ((declares.restarts || declares.outputs) &&
+        (!campaign->lanes().previous(job) || !std::ranges::binary_search(selected, job - 1)))
+      roots.insert(campaign->files(job).aside_dir);
+  }
+  const auto is_selected = [&](JobId job) {
+    return std::ranges::binary_search(selected, job) && progress.state.of(job) != plan::JobState::running;
+  };
+  // A rollback or a walk back may need a copy for as long as its lane goes on.
+  const auto is_spent = [&](JobId job) {
+    return is_selected(job) && progress.state.is_done(job) && progress.state.is_done(campaign->lanes().last_of(job));
+  };
+  std::vector<Folder> folders;
+  for (const auto& root : roots) {
+    if (!arguments.only_kept) find_folders(records::Aside{root}.quarantine(), progress.graph, is_selected, folders);
+    if (!arguments.only_quarantine) find_folders(records::Aside{root}.kept(), progress.graph, is_spent, folders);
+  }
+  return folders;
+}
+
+int clean(const Arguments& arguments) {
+  OpenRun run(arguments.run);
+  const auto folders = folders_to_clean(run, arguments);
+  Folder sum;
+  Strings paths;
+  for (const auto& folder : folders) {
+    sum = {{}, sum.files + folder.files, sum.bytes + folder.bytes};
+    paths.push_back(folder.path);
+    if (arguments.is_dry_run && !arguments.as_json)
+      fmt::print("{} ({})\n", workflow::shown_path(folder.path), count_of(folder.files, "file"));
+  }
+  const auto what = fmt::format("{} ({:.1f} MB)", count_of(sum.files, "file"), static_cast<double>(sum.bytes) / 1e6);
+  if (!arguments.is_dry_run && !folders.empty()) {
+    if (!arguments.is_agreed && can_ask() && !ask(fmt::format("Delete {} for good?", what)))
+      throw Failure("nothing was deleted.");
+    for (const auto& folder : folders) fs::remove_all(folder.path);
+  }
+  print_now(
+      arguments.as_json
+          ? dump_output(
+                {{"dry_run", arguments.is_dry_run}, {"folders", paths}, {"files", sum.files}, {"bytes", sum.bytes}})
+          : fmt::format("{} {}.\n", arguments.is_dry_run ? "Would delete" : "Deleted", what));
+  return kDone;
+}
+
+}  // namespace
+
+void add_clean_command(Command& stint) {
+  auto command = stint.add("clean", "Delete quarantined files and kept copies",
+                           "Kept copies stay until their lane has finished, since a rollback may need them.\nExample: "
+                           "stint clean decadal-run --member fc0 --dry-run");
+  auto& arguments = command.does<Arguments>(clean);
+  arguments.add_to(command);
+  command.flag("--quarantine", arguments.only_quarantine, "Only quarantined files")
+      .flag("--kept", arguments.only_kept, "Only kept copies")
+      .exclusive("--quarantine", "--kept")
+      .flag("-n,--dry-run", arguments.is_dry_run, "List the folders, and delete nothing")
+      .flag("-y,--yes", arguments.is_agreed, "Do not ask first, on a terminal");
+}
+
+}  // namespace stint::cli

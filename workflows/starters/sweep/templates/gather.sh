@@ -1,0 +1,2 @@
+#!/bin/bash
+sort -n cases/*/lift.txt | tee results.txt

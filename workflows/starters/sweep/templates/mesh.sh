@@ -1,0 +1,3 @@
+#!/bin/bash
+# Makes what all cases share.
+seq 100 >mesh.txt
