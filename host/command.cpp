@@ -129,6 +129,45 @@ CommandResult run_command(const Command& command) {
   }
 }
 
+CommandResult stream_command(const Command& command, const std::function<void(std::string_view)>& on_output) {
+  constexpr std::size_t kMostErrorBytes = 1U << 20U;
+  auto in = make_input_channel();
+  auto out = make_pipe();
+  auto err = make_pipe();
+  const pid_t child = spawn(command, {in.read_end.get(), out.write_end.get(), err.write_end.get()}, 0);
+  if (child < 0) {
+    const auto reason = std::generic_category().message(errno);
+    return {.status = 127, .err = fmt::format("cannot run {}: {}", command.argv[0], reason)};
+  }
+  for (auto* end : {&in.read_end, &out.write_end, &err.write_end}) end->close();
+
+  CommandResult result;
+  std::string_view input = command.input;
+  std::optional<int> status;
+  while (out.read_end.get() >= 0 || err.read_end.get() >= 0) {
+    std::array<pollfd, 3> watched{
+        {{in.write_end.get(), POLLOUT, 0}, {out.read_end.get(), POLLIN, 0}, {err.read_end.get(), POLLIN, 0}}};
+    if (::poll(watched.data(), watched.size(), 200) == 0) {
+      // A daemon that the command left behind may hold the pipes open for ever.
+      if (status) break;
+      status = reap(child);
+    }
+    std::string piece;
+    if (watched[0].revents != 0) feed(in.write_end, input);
+    if (watched[1].revents != 0) drain(out.read_end, piece);
+    if (watched[2].revents != 0) drain(err.read_end, result.err);
+    if (result.err.size() > kMostErrorBytes) result.err.resize(kMostErrorBytes);
+    if (!piece.empty()) on_output(piece);
+  }
+  in.write_end.close();
+  int wait_status = 0;
+  while (!status && ::waitpid(child, &wait_status, 0) < 0) {
+    if (errno != EINTR) throw_errno("wait for", command.argv[0]);
+  }
+  result.status = status.value_or(shell_status(wait_status));
+  return result;
+}
+
 pid_t start_command(const Command& command, const std::filesystem::path& log, Session session) {
   const Descriptor nothing("/dev/null", O_RDONLY);
   const Descriptor output(log, O_WRONLY | O_CREAT | O_APPEND);

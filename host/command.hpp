@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -32,6 +33,10 @@ struct CommandResult {
 
 // Waits for the command. It has a process group of its own, so a Ctrl-C at the terminal does not cut it short.
 CommandResult run_command(const Command& command);
+
+// Waits, with no deadline, for a command in this process group: it may ask at the terminal, and a signal to the group
+// ends it too. Its output goes to `on_output` as it comes. Only the start of its errors is kept.
+CommandResult stream_command(const Command& command, const std::function<void(std::string_view)>& on_output);
 
 enum class Session { same, own };
 

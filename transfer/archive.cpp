@@ -1,183 +1,201 @@
 #include "transfer/archive.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <algorithm>
+#include <set>
 
-#include <ranges>
-
-#include "host/descriptor.hpp"
-#include "support/error.hpp"
-#include "support/paths.hpp"
-#include "transfer/listing.hpp"
-#include "transfer/manifest.hpp"
-#include "transfer/rsync.hpp"
-#include "transfer/sha256.hpp"
+#include "transfer/catalog.hpp"
+#include "transfer/steps.hpp"
 
 namespace stint::transfer {
 namespace {
 
-namespace fs = std::filesystem;
-using Kind = Identity::Kind;
+constexpr int kMostRounds = 3;
 
-// Fills in the proof of each file and link, as found below `folder`.
-void take_proofs(const host::Path& folder, std::vector<Entry>& entries, Reading reading) {
-  std::vector<host::Path> files;
-  for (const auto& entry : entries) {
-    if (entry.identity.kind == Kind::file) files.push_back(folder / entry.name);
+bool is_pending(const Entry& entry) { return entry.state == State::pending; }
+bool is_content(const Entry& entry) { return entry.kind != Kind::folder; }
+
+void require_content(Shipment& shipment) {
+  const auto& request = shipment.request;
+  // After a whole purge, a second run finds the source empty.
+  if (request.only || !request.leave_out.empty() || std::ranges::any_of(shipment.inventory.entries(), is_content) ||
+      shipment.target->look_at(kManifestName).kind != Kind::absent) {
+    return;
   }
-  auto hashes = sha256_of_files(files, reading);
-  auto hash = hashes.begin();
-  for (auto& entry : entries) {
-    if (entry.identity.kind == Kind::file) entry.proof = std::move(*hash++);
-    if (entry.identity.kind == Kind::link) entry.proof = fs::read_symlink(folder / entry.name);
+  throw UserError("{} holds nothing to archive. Correct the source, or what is excluded.", shipment.source->address());
+}
+
+void require_space(Shipment& shipment) {
+  std::int64_t needed = 0;
+  for (const auto& entry : shipment.inventory.entries()) {
+    // What the holes of a file will save is not known.
+    if (is_pending(entry) && !entry.sparse) needed += entry.size;
+  }
+  check_space(*shipment.target, needed, shipment.stage);
+}
+
+void copy_and_list(Shipment& shipment) {
+  for (int round = 1;; ++round) {
+    if (round > 1) survey_names(shipment);
+    make_folders(shipment);
+    compare_copies(shipment);
+    compare_bundles(shipment);
+    send_files(shipment);
+    send_bundles(shipment);
+    Lock lock(*shipment.target, kManifestLock);
+    confirm_copies(shipment);
+    if (round == kMostRounds || std::ranges::none_of(shipment.inventory.entries(), is_pending))
+      return write_manifest(shipment, lock);
   }
 }
 
-class Archiver {
- public:
-  explicit Archiver(const ArchiveRequest& request)
-      : request_(request), from_(real_path(request.from)), to_(real_path(request.to)) {}
-
-  ArchiveReport run() {
-    check_folders();
-    list_source();
-    copy_until_proven();
-    write_manifest();
-    if (request_.purge) purge();
-    return report_;
+// The named files that are neither in the source nor, from an earlier purge, in the archive.
+Strings lost_files(Shipment& shipment) {
+  if (shipment.absent.empty()) return {};
+  Manifest sealed;
+  for (const auto& name : shipment.absent) {
+    if (const auto seal = shipment.request.seals.find(name); seal != shipment.request.seals.end()) sealed.insert(*seal);
   }
+  std::set<std::string> lost(shipment.absent.begin(), shipment.absent.end());
+  Catalog catalog(
+      *shipment.target, [&](const std::string& name) { return lost.contains(name); }, sealed);
+  catalog.inventory.in_batches([](const Entry&) { return true; },
+                               [&](const Parcel& parcel) {
+                                 Strings files;
+                                 for (const auto* entry : parcel) files.push_back(catalog.file_of(*entry));
+                                 const auto stamps = shipment.target->look(files);
+                                 for (std::size_t i = 0; i < parcel.size(); ++i) {
+                                   if (stamps[i].kind == parcel[i]->kind)
+                                     lost.erase(catalog.inventory.name_of(*parcel[i]));
+                                 }
+                               });
+  return {lost.begin(), lost.end()};
+}
 
- private:
-  void check_folders() const {
-    if (!fs::is_directory(from_)) throw UserError("there is no folder {} to archive. Correct FROM.", from_.string());
-    // By identity, since a bind mount gives a folder a second name.
-    const auto lies_in = [](host::Path inner, const host::Path& outer) {
-      std::error_code absent;
-      for (; !fs::equivalent(inner, outer, absent); inner = inner.parent_path()) {
-        if (inner == inner.root_path()) return false;
-      }
-      return true;
-    };
-    if (lies_in(to_, from_) || lies_in(from_, to_)) {
-      throw UserError("one of {} and {} lies inside the other. Choose folders that are apart.", from_.string(),
-                      to_.string());
-    }
+// `outcome` tells what became of the purge.
+void require_all_proven(Shipment& shipment, const Strings& lost, std::string_view outcome) {
+  Strings unsealed;
+  Strings changed;
+  Strings unreadable;
+  Strings wrong;
+  for (const auto& name : lost) (shipment.request.seals.contains(name) ? unsealed : changed).push_back(name);
+  for (const auto& entry : shipment.inventory.entries()) {
+    if (entry.state == State::proven) continue;
+    auto& names = entry.state == State::unreadable ? unreadable
+                  : entry.state != State::differs  ? wrong
+                  : shipment.has_seal(entry)       ? unsealed
+                                                   : changed;
+    names.push_back(shipment.inventory.name_of(entry));
   }
+  if (!unsealed.empty()) throw SourceDiffers(shipment.source->address(), std::move(unsealed));
 
-  void list_source() {
-    entries_ = list_tree(from_, request_.exclude);
-    std::erase_if(entries_, [&](const Entry& entry) {
-      if (entry.name == kManifestName) {
-        throw UserError("{} would replace the archive's manifest. Rename it, or list it in EXCLUDE.",
-                        (from_ / entry.name).string());
-      }
-      if (entry.identity.kind == Kind::other)
-        report_.notices.push_back(entry.name + " is neither a file nor a link, and was left alone");
-      return entry.identity.kind == Kind::other || entry.identity.kind == Kind::absent;
-    });
-    // After a whole purge, a second run finds the source empty.
-    if (entries_.empty() && !fs::exists(to_ / kManifestName)) {
-      throw UserError("{} holds nothing to archive. Correct FROM or EXCLUDE.", from_.string());
-    }
-    take_proofs(from_, entries_, Reading::cached);
+  Strings faults;
+  if (!changed.empty()) {
+    faults.push_back(fmt::format("{} changed or vanished while it was archived. Archive it once its writer has ended.",
+                                 some_of(changed)));
   }
-
-  // Those of `wanted` that have no proven copy. Whatever stands in their place is moved aside.
-  std::vector<Entry> unproven(const std::vector<Entry>& wanted) {
-    std::vector<Entry> copies;
-    for (const auto& entry : wanted) {
-      const auto copy = identity_of(to_ / entry.name);
-      if (entry.identity.kind == Kind::folder && copy.kind == Kind::link) {
-        throw UserError("{} is a link, so copies below it would lie outside the archive. Remove it.",
-                        (to_ / entry.name).string());
-      }
-      if (copy.device == entry.identity.device && copy.inode == entry.identity.inode) {
-        throw UserError("{} is the same file as its source, not a copy. Remove that link or mount.",
-                        (to_ / entry.name).string());
-      }
-      copies.push_back({entry.name, copy});
-    }
-    take_proofs(to_, copies, Reading::from_disk);
-    std::vector<Entry> missing;
-    for (std::size_t i = 0; i < wanted.size(); ++i) {
-      if (copies[i].identity.kind == wanted[i].identity.kind && copies[i].proof == wanted[i].proof) continue;
-      missing.push_back(wanted[i]);
-      if (copies[i].identity.kind == Kind::absent) continue;
-      const auto aside = host::move_aside(to_ / wanted[i].name, to_ / ".stint-replaced" / wanted[i].name);
-      report_.notices.push_back(
-          fmt::format("the archive's {} differed, and was moved to {}", wanted[i].name, aside.string()));
-    }
-    return missing;
+  if (!unreadable.empty())
+    faults.push_back(fmt::format("{} cannot be read. Mend the permissions, or exclude it.", some_of(unreadable)));
+  if (!wrong.empty()) {
+    faults.push_back(fmt::format("the copy of {} does not stay right. Check the storage at {}.{}{}", some_of(wrong),
+                                 shipment.target->address(), shipment.rsync_errors.empty() ? "" : "\n",
+                                 shipment.rsync_errors));
   }
+  if (faults.empty()) return;
+  throw Failure("not all of {} is archived{}:\n  {}", shipment.source->address(), shipment.request.purge ? outcome : "",
+                join(faults, "\n  "));
+}
 
-  void copy_until_proven() {
-    constexpr int kMostRounds = 3;
-    host::make_folder(to_);
-    auto missing = unproven(entries_);
-    for (int round = 0; !missing.empty(); ++round) {
-      Strings names;
-      for (const auto& entry : missing) names.push_back(entry.name);
-      if (round > 0) check_unchanged(missing);
-      if (round == kMostRounds) {
-        throw Failure("the copy of {} is still wrong after {} tries, and nothing was purged. Check the storage at {}.",
-                      names[0], kMostRounds, to_.string());
-      }
-      rsync(from_, to_, names, request_.bandwidth);
-      missing = unproven(missing);
-    }
-    // Reading back synced each file, but not the folders that name them.
-    if (::syncfs(host::Descriptor(to_, O_RDONLY).get()) != 0) host::throw_errno("sync", to_);
+ArchiveReport count_files(Shipment& shipment) {
+  for (const auto& entry : shipment.inventory.entries()) {
+    if (entry.kind != Kind::file) continue;
+    ++shipment.report.files;
+    shipment.report.bytes += entry.size;
   }
-
-  // A new link or mode changes a file's identity too, so its content has the last word.
-  void check_unchanged(std::span<const Entry> entries) const {
-    for (const auto& entry : entries) {
-      std::vector<Entry> current{{entry.name, identity_of(from_ / entry.name)}};
-      if (current[0].identity == entry.identity) continue;
-      take_proofs(from_, current, Reading::cached);
-      if (current[0].identity.kind == entry.identity.kind && current[0].proof == entry.proof) continue;
-      throw Failure("{} changed while it was archived, and stays where it is. Archive it once its writer has ended.",
-                    (from_ / entry.name).string());
-    }
-  }
-
-  void write_manifest() {
-    Manifest manifest;
-    for (const auto& entry : entries_) {
-      if (entry.identity.kind != Kind::file) continue;
-      manifest[entry.name] = entry.proof;
-      ++report_.files;
-      report_.bytes += entry.identity.size;
-    }
-    merge_into_manifest(to_, manifest);
-  }
-
-  void purge() {
-    check_unchanged(entries_);
-    for (const auto& entry : std::views::reverse(entries_)) {
-      const auto path = from_ / entry.name;
-      if (fs::weakly_canonical(path.parent_path()) != path.parent_path()) {
-        throw Failure("{} has become a link, and the purge stops there.", path.parent_path().string());
-      }
-      if (entry.identity.kind == Kind::folder) {
-        ::rmdir(path.c_str());  // It stays if it holds anything that was not listed.
-        continue;
-      }
-      check_unchanged({&entry, 1});
-      host::remove_file(path);
-      if (entry.identity.kind == Kind::file) ++report_.purged;
-    }
-  }
-
-  const ArchiveRequest& request_;
-  host::Path from_;
-  host::Path to_;
-  std::vector<Entry> entries_;
-  ArchiveReport report_;
-};
+  return shipment.report;
+}
 
 }  // namespace
 
-ArchiveReport archive(const ArchiveRequest& request) { return Archiver(request).run(); }
+SourceDiffers::SourceDiffers(const std::string& source, Strings differing)
+    : Failure("in {}, {} is not what its seal says. It was neither archived nor purged.", source, some_of(differing)),
+      names(std::move(differing)) {}
+
+ArchiveReport archive(const ArchiveRequest& request) {
+  check_request(request);
+  Shipment shipment(request);
+  auto& target = *shipment.target;
+  check_folders(shipment);
+
+  // The lock proves that we may write there, and its file shows an overlap that another host has hidden. Between local
+  // folders, a new archive is not made before the source has passed.
+  std::optional<Lock> lock;
+  const auto take_lock = [&] {
+    target.make_folder("", Folder::Privacy::usual);
+    lock.emplace(target, "source-" + shipment.key);
+  };
+  if (!target.is_local() || !shipment.source->is_local() || target.host_has_folder(target.path())) take_lock();
+  list_source(shipment, lock);
+  require_content(shipment);
+  if (!lock) take_lock();
+
+  survey_archive(shipment);
+  require_space(shipment);
+  shipment.stage.open();
+  copy_and_list(shipment);
+  shipment.stage.clear();
+
+  // The first files were read long ago.
+  shipment.inventory.in_batches([](const Entry& entry) { return is_content(entry) && entry.state == State::proven; },
+                                [&](const Parcel& parcel) { shipment.recheck_sources(parcel); });
+  require_all_proven(shipment, lost_files(shipment), ", and nothing was purged");
+  choose_purge(shipment);
+  lock->confirm();
+  purge(shipment);
+  require_all_proven(shipment, {}, ", and what is named here was not purged");
+
+  // With no shell, a mark misses a change that keeps the time. A list of names is seldom archived twice.
+  const auto has_shell = [](const Folder& folder) { return folder.access() != Folder::Access::rsync_only; };
+  if (!request.only && has_shell(*shipment.source) && has_shell(target)) {
+    shipment.journal.finish();
+  } else {
+    shipment.journal.clear();
+  }
+  return count_files(shipment);
+}
+
+ArchiveReport plan_archive(const ArchiveRequest& request,
+                           const std::function<void(Step, const std::string&)>& on_step) {
+  check_request(request);
+  Shipment shipment(request);
+  check_folders(shipment);
+  list_source(shipment, std::nullopt);
+  require_content(shipment);
+  survey_archive(shipment);
+  choose_purge(shipment);
+  auto& report = shipment.report;
+  for (const auto& entry : shipment.inventory.entries()) {
+    if (!is_content(entry)) continue;
+    const auto name = shipment.inventory.name_of(entry);
+    const std::int64_t files = entry.kind == Kind::file ? 1 : 0;
+    if (entry.state == State::doubtful) on_step(Step::compare, name);
+    if (is_pending(entry)) {
+      on_step(Step::send, name);
+      report.sent += files;
+      report.sent_bytes += entry.size;
+    }
+    if (entry.to_purge) {
+      on_step(Step::purge, name);
+      report.purged += files;
+      report.purged_bytes += entry.size;
+    }
+  }
+  require_space(shipment);
+  return count_files(shipment);
+}
+
+std::string report_text(const ArchiveReport& report) {
+  return fmt::format("archived and verified {} ({}), of which {} sent now; purged {}", count_of(report.files, "file"),
+                     size_text(report.bytes), report.sent, report.purged);
+}
 
 }  // namespace stint::transfer

@@ -1,88 +1,75 @@
 #include "transfer/manifest.hpp"
 
-#include <thread>
-
-#include "host/machine.hpp"
 #include "support/error.hpp"
+#include "transfer/lines.hpp"
+#include "transfer/lock.hpp"
 
 namespace stint::transfer {
 namespace {
 
 constexpr std::size_t kHashLength = 64;
 
-std::string unescape(std::string_view name) {
-  std::string result;
-  for (std::size_t i = 0; i < name.size(); ++i) {
-    const bool escaped = name[i] == '\\' && i + 1 < name.size();
-    const char c = name[escaped ? ++i : i];
-    result += !escaped ? c : c == 'n' ? '\n' : c == 'r' ? '\r' : c;
-  }
-  return result;
+std::pair<std::string, Digest> parse_line(std::string_view line, const std::string& file, std::int64_t number) {
+  const bool escaped = line.starts_with('\\');
+  line.remove_prefix(escaped ? 1 : 0);
+  const auto digest = parse_digest(line.substr(0, kHashLength));
+  if (!digest || line.size() < kHashLength + 3 || line[kHashLength] != ' ')
+    throw Failure("{}:{}: this is not a line of sha256sum's. Mend the manifest, or move it away.", file, number);
+  auto name = line.substr(kHashLength + 2);
+  if (name.starts_with("./")) name.remove_prefix(2);
+  return {escaped ? unescape_name(name) : std::string(name), *digest};
 }
-
-// A file, because flock may hold within one node only. Its holder needs a moment, so one that stays is a dead one's.
-class ManifestLock {
- public:
-  explicit ManifestLock(const host::Path& folder) : path_(folder / ".stint-lock") {
-    using namespace std::chrono_literals;
-    auto since = std::chrono::steady_clock::now();
-    for (std::optional<std::string> holder; !host::create_file(path_, host::random_hex(16));) {
-      if (auto current = host::read_file(path_); current != holder) {
-        holder = std::move(current);
-        since = std::chrono::steady_clock::now();
-      }
-      if (std::chrono::steady_clock::now() - since > 60s) host::remove_file(path_);
-      std::this_thread::sleep_for(50ms);
-    }
-  }
-  ManifestLock(const ManifestLock&) = delete;
-  ManifestLock& operator=(const ManifestLock&) = delete;
-  ~ManifestLock() {
-    std::error_code ignored;
-    std::filesystem::remove(path_, ignored);
-  }
-
- private:
-  host::Path path_;
-};
 
 }  // namespace
 
-std::string format_manifest(const Manifest& manifest) {
-  std::string text;
-  for (const auto& [name, hash] : manifest) {
-    const auto escaped = replace_all(replace_all(replace_all(name, "\\", "\\\\"), "\n", "\\n"), "\r", "\\r");
-    // sha256sum takes a bare - for its input.
-    text += fmt::format("{}{}  {}\n", escaped == name ? "" : "\\", hash, name == "-" ? "./-" : escaped);
-  }
-  return text;
+std::string manifest_line(std::string_view name, const Digest& digest) {
+  const auto escaped = escape_name(name);
+  // sha256sum takes a bare - for its input.
+  return fmt::format("{}{}  {}\n", escaped == name ? "" : "\\", to_hex(digest), name == "-" ? "./-" : escaped);
 }
 
 Manifest parse_manifest(std::string_view text, const host::Path& file) {
   Manifest manifest;
-  int number = 0;
-  for (std::string_view line : split(text, '\n')) {
+  std::int64_t number = 0;
+  for (const auto& line : split(text, '\n')) {
     ++number;
     if (line.empty()) continue;
-    const bool escaped = line.starts_with('\\');
-    line.remove_prefix(escaped ? 1 : 0);
-    if (line.find_first_not_of("0123456789abcdef") != kHashLength || line.size() < kHashLength + 3) {
-      throw Failure("{}:{}: this is not a line of sha256sum's. Mend the manifest, or move it away.", file.string(),
-                    number);
-    }
-    auto name = line.substr(kHashLength + 2);
-    if (name.starts_with("./")) name.remove_prefix(2);
-    manifest[escaped ? unescape(name) : std::string(name)] = line.substr(0, kHashLength);
+    const auto [name, digest] = parse_line(line, file.native(), number);
+    manifest[name] = to_hex(digest);
   }
   return manifest;
 }
 
-void merge_into_manifest(const host::Path& folder, const Manifest& entries) {
-  const auto file = folder / kManifestName;
-  const ManifestLock lock(folder);
-  auto manifest = parse_manifest(host::read_file(file).value_or(""), file);
-  for (const auto& [name, hash] : entries) manifest[name] = hash;
-  host::write_file(file, format_manifest(manifest));
+bool read_manifest(Folder& folder, const std::string& name,
+                   const std::function<void(const std::string&, const Digest&)>& on_file) {
+  if (folder.look_at(name).kind == Kind::absent) return false;
+  const Fetched copy(folder, {name});
+  const auto address = folder.address(name);
+  std::int64_t number = 0;
+  for_each_line(copy.root() / name, [&](std::string_view line) {
+    ++number;
+    if (line.empty()) return;
+    const auto [file, digest] = parse_line(line, address, number);
+    if (!stays_inside(file))
+      throw Failure("{}:{}: this name leads outside the archive. Mend the manifest.", address, number);
+    on_file(file, digest);
+  });
+  return true;
+}
+
+void rewrite_manifest(Folder& folder, const std::string& name, Lock& lock,
+                      const std::function<bool(const std::string&)>& keep, const std::function<void(Draft&)>& add) {
+  Draft draft;
+  const bool existed = read_manifest(folder, name, [&](const std::string& file, const Digest& digest) {
+    if (keep(file)) draft.add(manifest_line(file, digest));
+  });
+  add(draft);
+  lock.confirm();
+  if (!draft.empty()) {
+    draft.store_proven(folder, name);
+  } else if (existed) {
+    folder.discard({name});  // sha256sum refuses an empty one.
+  }
 }
 
 }  // namespace stint::transfer

@@ -1,38 +1,15 @@
 #include "transfer/sha256.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
-#include <openssl/evp.h>
 
-#include <array>
 #include <future>
-#include <memory>
 
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
-#include "support/error.hpp"
+#include "transfer/digest.hpp"
 
 namespace stint::transfer {
 namespace {
-
-class Hasher {
- public:
-  Hasher() { require(context_ ? EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) : 0); }
-  void add(std::string_view data) { require(EVP_DigestUpdate(context_.get(), data.data(), data.size())); }
-
-  std::string finish() {
-    std::array<unsigned char, 32> digest{};
-    require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
-    return fmt::format("{:02x}", fmt::join(digest, ""));
-  }
-
- private:
-  static void require(int result) {
-    if (result != 1) throw Failure("OpenSSL cannot compute SHA-256 here. Check its configuration.");
-  }
-
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
-};
 
 std::string hash_file(const host::Path& path, Reading reading, std::span<char> buffer, const std::atomic<bool>* stop) {
   const host::Descriptor file(path, O_RDONLY);
@@ -43,16 +20,12 @@ std::string hash_file(const host::Path& path, Reading reading, std::span<char> b
     if (stop != nullptr && *stop) return {};
     hasher.add({buffer.data(), count});
   }
-  return hasher.finish();
+  return to_hex(hasher.finish());
 }
 
 }  // namespace
 
-std::string sha256_of_text(std::string_view text) {
-  Hasher hasher;
-  hasher.add(text);
-  return hasher.finish();
-}
+std::string sha256_of_text(std::string_view text) { return to_hex(digest_of(text)); }
 
 std::vector<std::string> sha256_of_files(const std::vector<host::Path>& paths, Reading reading,
                                          const std::atomic<bool>* stop) {

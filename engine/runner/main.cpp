@@ -39,7 +39,11 @@ int run_as_slot(LocalSite& site, const Strings& arguments) {
 }
 
 void run_archive(const records::ArchiveOrder& order) {
-  const auto report = transfer::archive({order.from, order.to, order.purge, order.bandwidth, order.exclude});
+  const auto report = transfer::archive({.from = order.from,
+                                         .to = order.to,
+                                         .purge = order.purge,
+                                         .bandwidth = order.bandwidth,
+                                         .exclude = order.exclude});
   for (const auto& notice : report.notices) fmt::print("stint: {}\n", notice);
   fmt::print("stint: archived and verified {} ({} bytes) in {}; purged {}\n", count_of(report.files, "file"),
              report.bytes, order.to, report.purged);

@@ -1,0 +1,81 @@
+#include "transfer/progress.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace stint::transfer {
+namespace {
+
+constexpr std::string_view kUnits = "KMGTP";
+
+}  // namespace
+
+std::string size_text(std::int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto value = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; value >= 1024 && unit + 1 < kUnits.size(); ++unit) value /= 1024;
+  return fmt::format("{:.1f} {}iB", value, kUnits[unit]);
+}
+
+std::optional<std::int64_t> parse_size(std::string_view text) {
+  const auto number = text.substr(0, text.find_first_not_of("0123456789."));
+  double value = 0;
+  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);
+  if (error != std::errc() || end != number.data() + number.size()) return std::nullopt;
+  const auto suffix = upper(trim(text.substr(number.size())));
+  if (!suffix.empty() && suffix != "B") {
+    const auto unit = kUnits.find(suffix[0]);
+    const auto rest = suffix.substr(1);
+    if (unit == std::string_view::npos || !(rest.empty() || rest == "B" || rest == "IB")) return std::nullopt;
+    for (std::size_t i = 0; i <= unit; ++i) value *= 1024;
+  }
+  if (value > 4e18) return std::nullopt;
+  return static_cast<std::int64_t>(value);
+}
+
+std::string progress_text(const Progress& progress) {
+  if (progress.total_bytes == 0) return progress.phase;
+  auto text = fmt::format("{}: {} of {}", progress.phase, size_text(progress.bytes), size_text(progress.total_bytes));
+  if (progress.bytes_per_second > 0) text += fmt::format(", {}/s", size_text(progress.bytes_per_second));
+  if (progress.seconds_left) text += fmt::format(", {} left", spoken_duration(*progress.seconds_left * kSecond));
+  return text;
+}
+
+Meter::Meter(std::function<void(const Progress&)> on_progress)
+    : on_progress_(std::move(on_progress)), ticker_(std::chrono::seconds(1), [this] { report(); }) {}
+
+void Meter::begin(std::string phase, std::int64_t total_bytes) {
+  {
+    const std::scoped_lock lock(mutex_);
+    current_ = {.phase = std::move(phase), .total_bytes = total_bytes};
+    begun_ = std::chrono::steady_clock::now();
+    bytes_ = 0;
+  }
+  report();
+}
+
+void Meter::report() {
+  const std::scoped_lock lock(mutex_);
+  if (!on_progress_ || current_.phase.empty()) return;
+  const auto seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - begun_).count();
+  current_.bytes = std::clamp<std::int64_t>(bytes_, 0, current_.total_bytes);
+  if (current_.bytes > 0) {
+    current_.bytes_per_second = static_cast<std::int64_t>(static_cast<double>(current_.bytes) / seconds) + 1;
+    current_.seconds_left = (current_.total_bytes - current_.bytes) / current_.bytes_per_second;
+  }
+  on_progress_(current_);
+}
+
+void Share::reach(std::int64_t bytes) {
+  bytes = std::clamp(bytes, counted_, bytes_);
+  meter_.advance(bytes - std::exchange(counted_, bytes));
+}
+
+}  // namespace stint::transfer
