@@ -114,7 +114,7 @@ std::string Stage::send(Folder& from, const Strings& names, const Parcel& entrie
                  .bytes_per_second = bytes_per_second,
                  .on_progress = [&](std::int64_t bytes) { share.reach(bytes); },
                  .before_retry = [&] { keep_orphans(temporary, large); }};
-  call.options.push_back("--temp-dir=" + (can_move() ? ".." + temporary.substr(root_.size()) : temporary));
+  call.options.push_back("--temp-dir=" + (can_move() ? below(folder_.path(), temporary) : temporary));
   if (!can_move()) call.options.emplace_back("--ignore-existing");
   if (times_ == Times::kept) call.options.emplace_back("--times");
   if (std::ranges::any_of(entries, &Entry::sparse)) call.options.emplace_back("--sparse");
