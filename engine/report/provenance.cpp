@@ -47,17 +47,19 @@ class Crate {
                            {"conformsTo", links({"https://w3id.org/ro/crate/1.1", kWorkflowProfile})}}));
   }
 
-  void add_job(std::span<const store::AttemptRow> attempts) {
-    const auto history = ledger_.history(attempts.front().job);
+  void add_job(const std::string& job, const std::vector<store::AttemptRow>& attempts) {
+    const auto history = ledger_.history(job);
+    if (history.seal && history.seal->attempt == 0) add_seal(job, *history.seal, true);
     for (const auto& attempt : attempts) {
       auto action = action_of(attempt);
-      const auto is_own = [&](const records::Seal& seal) { return seal.attempt == attempt.number; };
-      if (history.seal && is_own(*history.seal)) {
-        add_seal(action, attempt, *history.seal, true);
-      } else if (history.withdrawal && is_own(history.withdrawal->seal)) {
-        add_seal(action, attempt, history.withdrawal->seal, false);
+      const bool is_in_force = history.seal && history.seal->attempt == attempt.number;
+      if (is_in_force || (history.withdrawal && history.withdrawal->seal.attempt == attempt.number)) {
+        const auto& seal = is_in_force ? *history.seal : history.withdrawal->seal;
+        action["result"] = links(add_seal(job, seal, is_in_force));
+        for (const auto& parent : seal.snapshot.parents)
+          action["object"].push_back(link(seals_.try_emplace(seal_id(parent), false).first->first));
       }
-      if (attempt.outcome == "completed" && !(history.seal && is_own(*history.seal)))
+      if (attempt.outcome == "completed" && !is_in_force)
         action["additionalProperty"].push_back(property("seal", "withdrawn"));
       actions_.push_back(action["@id"]);
       add(action);
@@ -155,11 +157,12 @@ class Crate {
     return action;
   }
 
-  void add_seal(Json& action, const store::AttemptRow& attempt, const records::Seal& seal, bool is_in_force) {
+  // Returns its files.
+  Strings add_seal(const std::string& job, const records::Seal& seal, bool is_in_force) {
     Strings files;
     for (const auto& file : seal.snapshot.files) {
       // Several jobs may have sealed one path, each with other bytes.
-      files.push_back(fmt::format("file://{}#{}/{}", as_uri(file.path), as_uri(attempt.job), attempt.number));
+      files.push_back(fmt::format("file://{}#{}/{}", as_uri(file.path), as_uri(job), seal.attempt));
       add({{"@id", files.back()},
            {"@type", "File"},
            {"name", std::filesystem::path(file.path).filename().string()},
@@ -168,13 +171,12 @@ class Crate {
            {"contentSize", std::to_string(file.size)},
            {"sha256", file.sha256}});
       parts_.push_back(files.back());
-      if (is_in_force) results_.push_back(files.back());
+      if (is_in_force) (seal.attempt > 0 ? results_ : adopted_).push_back(files.back());
     }
-    action["result"] = links(files);
-    for (const auto& parent : seal.snapshot.parents)
-      action["object"].push_back(link(seals_.try_emplace(seal_id(parent), false).first->first));
-    if (const auto id = seal_id({attempt.job, seal.digest}); !std::exchange(seals_[id], true))
-      add({{"@id", id}, {"@type", "Collection"}, {"name", "The seal of " + attempt.job}, {"hasPart", links(files)}});
+    const auto name = fmt::format("The seal of {}{}", job, seal.attempt > 0 ? "" : ", which was adopted");
+    if (const auto id = seal_id({job, seal.digest}); !std::exchange(seals_[id], true))
+      add({{"@id", id}, {"@type", "Collection"}, {"name", name}, {"hasPart", links(files)}});
+    return files;
   }
 
   void add_workflow(const std::string& name) {
@@ -199,6 +201,7 @@ class Crate {
              {"@type", "CreateAction"},
              {"name", "The run of " + status.name},
              {"instrument", link(kWorkflow)},
+             {"object", links(adopted_)},
              {"result", links(results_)},
              {"actionStatus", action_status(status.state == "completed" ? "Completed"
                                             : has_ended                 ? "Failed"
@@ -215,6 +218,7 @@ class Crate {
   std::set<std::string> shared_;
   std::map<std::string, bool> seals_;  // Whether each has been described yet.
   Strings parts_;
+  Strings adopted_;
   Strings results_;
   Strings actions_;
   std::optional<Time> first_start_;
@@ -225,13 +229,13 @@ class Crate {
 
 void write_crate(store::Store& store, const records::Layout& layout, const Status& status, const CrateSink& sink) {
   // Gathered first, since the daemon cannot write while a query waits for the sink.
-  std::vector<store::AttemptRow> attempts;
-  store.for_each_attempt([&](const store::AttemptRow& attempt) { attempts.push_back(attempt); });
+  std::map<std::string, std::vector<store::AttemptRow>> jobs;
+  store.for_each_attempt([&](const store::AttemptRow& attempt) { jobs[attempt.job].push_back(attempt); });
+  store.for_each_job([&](const store::JobRow& job) {
+    if (job.state == "completed") jobs.try_emplace(job.name);  // An adopted one has no attempt.
+  });
   Crate crate(layout, sink);
-  for (auto first = attempts.begin(); first != attempts.end();) {
-    const auto end = std::find_if(first, attempts.end(), [&](const auto& other) { return other.job != first->job; });
-    crate.add_job({std::exchange(first, end), end});
-  }
+  for (const auto& [job, attempts] : jobs) crate.add_job(job, attempts);
   crate.finish(status);
 }
 

@@ -53,7 +53,9 @@ class Browser:
         self.commands.write(json.dumps(command).encode() + b"\0")
         while (message := self.receive()).get("id") != self.count:
             event, details = message.get("method"), message.get("params")
-            if event == "Runtime.exceptionThrown" or (event == "Log.entryAdded" and details["entry"]["level"] == "error"):
+            if event == "Runtime.exceptionThrown" or (
+                event == "Log.entryAdded" and details["entry"]["level"] == "error"
+            ):
                 self.errors.append(details)
             if event == "Network.requestWillBeSent":
                 self.requests.append(details["request"]["url"])
@@ -74,13 +76,15 @@ class Browser:
 
     def wait_for_text(self, selector: str, part: str) -> None:
         wait_for(lambda: part in self.text(selector) or self.errors)
-        assert not self.errors
+        assert not self.errors, self.errors
 
     def press(self, *keys: str) -> None:
         for key in keys:
             text = "\r" if key == "Enter" else key if len(key) == 1 else ""
             for kind in ("keyDown", "keyUp"):
-                self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text, windowsVirtualKeyCode=KEY_CODES.get(key, 0))
+                self.call(
+                    "Input.dispatchKeyEvent", type=kind, key=key, text=text, windowsVirtualKeyCode=KEY_CODES.get(key, 0)
+                )
 
     def click(self, selector: str, across: float = 0.5, down: float = 0.5) -> None:
         element = f"document.querySelector({json.dumps(selector)})"

@@ -50,13 +50,18 @@ class Campaign {
       this.only = null;
     }
     const urgencies = states.map((state) => BY_URGENCY.indexOf(state));
-    for (let at = 0; at < jobs.length; ) {
+    for (let at = 0; at < jobs.length;) {
       const job = jobs[at++];
       this.urgency[job] = urgencies[jobs[at++]];
       this.attempts[job] = [];
       for (let left = jobs[at++]; left > 0; --left, at += 4) {
         const started = jobs[at + 2];
-        this.attempts[job].push({ outcome: outcomes[jobs[at]], queued: started - jobs[at + 1], started, duration: jobs[at + 3] });
+        this.attempts[job].push({
+          outcome: outcomes[jobs[at]],
+          queued: started - jobs[at + 1],
+          started,
+          duration: jobs[at + 3],
+        });
       }
     }
   }

@@ -40,11 +40,14 @@ const svg = (tag, attributes = {}, ...children) =>
 function show(parent, ...children) {
   const draft = html("div", {}, ...children);
   const old = parent.childNodes;
-  if (old.length === draft.childNodes.length && [...draft.childNodes].every((node, i) => node.isEqualNode(old[i]))) return;
+  if (old.length === draft.childNodes.length && [...draft.childNodes].every((node, i) => node.isEqualNode(old[i])))
+    return;
   const key = parent.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
   parent.replaceChildren(...draft.childNodes);
   if (!key) return;
-  /** @type {HTMLElement | null} */ (parent.querySelector(`[data-key="${CSS.escape(key)}"]`))?.focus({ preventScroll: true });
+  /** @type {HTMLElement | null} */ (parent.querySelector(`[data-key="${CSS.escape(key)}"]`))?.focus({
+    preventScroll: true,
+  });
 }
 
 /** @param {string} tone */
@@ -78,7 +81,8 @@ function blankCanvas(canvas, height) {
  * The room that rows' labels need.
  * @param {string[]} labels
  */
-const labelWidth = (labels) => Math.min(170, 14 + 6.6 * labels.reduce((most, label) => Math.max(most, label.length), 0)) | 0;
+const labelWidth = (labels) =>
+  Math.min(170, 14 + 6.6 * labels.reduce((most, label) => Math.max(most, label.length), 0)) | 0;
 
 /**
  * Shows text beside a point of the window, or hides it.

@@ -19,7 +19,8 @@ const countOf = (count, noun) => `${WHOLE.format(count)} ${noun}${count === 1 ? 
 /** @param {number} ms */
 function spoken(ms) {
   if (ms < 10 * SECOND) return `${(Math.max(ms, 0) / SECOND).toFixed(1)} s`;
-  if (ms < 2 * MINUTE) return `${Math.round(ms / SECOND)} s`;
+  ms = Math.round(ms / SECOND) * SECOND;
+  if (ms < 2 * MINUTE) return `${ms / SECOND} s`;
   if (ms < 2 * HOUR) return `${Math.floor(ms / MINUTE)} min`;
   if (ms < 3 * DAY) return `${Math.floor(ms / HOUR)} h ${twoDigits(Math.floor(ms / MINUTE) % 60)} min`;
   return `${Math.floor(ms / DAY)} d ${Math.floor(ms / HOUR) % 24} h`;
@@ -60,7 +61,9 @@ function multiples(from, to, step) {
 
 /** @param {number} from @param {number} to @param {number} most @returns {[number, string][]} */
 function timeTicks(from, to, most) {
-  const steps = [1, 2, 5, 10, 15, 30].flatMap((n) => [n * SECOND, n * MINUTE]).concat([1, 2, 3, 6, 12].map((n) => n * HOUR));
+  const steps = [1, 2, 5, 10, 15, 30]
+    .flatMap((n) => [n * SECOND, n * MINUTE])
+    .concat([1, 2, 3, 6, 12].map((n) => n * HOUR));
   const least = (to - from) / Math.max(most, 1);
   const step = Math.min(...steps.filter((each) => each >= least), Math.max(1, roundStep(least / DAY)) * DAY);
   const offset = new Date(from).getTimezoneOffset() * MINUTE;

@@ -14,7 +14,14 @@ function gridAxes() {
   if (first > last) {
     /** @param {number} job @param {number} section */
     const place = (job, section) => [section, lines.places[line_of[job]]];
-    return { sections, rows: sections.map(({ name }) => name), columns: lines.names, noun: "member", firstChunk: -1, place };
+    return {
+      sections,
+      rows: sections.map(({ name }) => name),
+      columns: lines.names,
+      noun: "member",
+      firstChunk: -1,
+      place,
+    };
   }
   const columns = Array.from({ length: last - first + 1 }, (_, i) => String(first + i));
   // A job without a chunk goes with the first or the last.
@@ -53,23 +60,27 @@ class Grid {
   cursor = 0;
 
   constructor() {
-    fill(this.canvas, {
-      pointermove: (event) => {
-        const pointer = /** @type {PointerEvent} */ (event);
-        showTip(this.describe(this.jobsAt(pointer)), pointer.clientX, pointer.clientY);
+    fill(
+      this.canvas,
+      {
+        pointermove: (event) => {
+          const pointer = /** @type {PointerEvent} */ (event);
+          showTip(this.describe(this.jobsAt(pointer)), pointer.clientX, pointer.clientY);
+        },
+        pointerleave: () => showTip(""),
+        click: (event) => {
+          const pointer = /** @type {PointerEvent} */ (event);
+          const cell = this.cellAt(pointer);
+          if (!this.cells[cell]?.length) return;
+          this.cursor = cell;
+          panel.openAmong(this.cells[cell], this.jobsAt(pointer));
+        },
+        keydown: (event) => this.press(/** @type {KeyboardEvent} */ (event)),
+        focus: () => this.draw(),
+        blur: () => (this.draw(), showTip("")),
       },
-      pointerleave: () => showTip(""),
-      click: (event) => {
-        const pointer = /** @type {PointerEvent} */ (event);
-        const cell = this.cellAt(pointer);
-        if (!this.cells[cell]?.length) return;
-        this.cursor = cell;
-        panel.openAmong(this.cells[cell], this.jobsAt(pointer));
-      },
-      keydown: (event) => this.press(/** @type {KeyboardEvent} */ (event)),
-      focus: () => this.draw(),
-      blur: () => (this.draw(), showTip("")),
-    }, []);
+      [],
+    );
   }
 
   layOut() {
@@ -85,7 +96,11 @@ class Grid {
     this.columnNames = columns.filter((_, column) => column % perColumn === 0);
     Object.assign(this, { firstChunk, perColumn });
     this.width = room / this.columnNames.length;
-    this.height = Math.max(Grid.LEAST_CELL, Math.min(26, Math.floor(220 / this.rowNames.length)), Math.min(14, Math.floor(Grid.MOST_HEIGHT / this.rowNames.length)));
+    this.height = Math.max(
+      Grid.LEAST_CELL,
+      Math.min(26, Math.floor(220 / this.rowNames.length)),
+      Math.min(14, Math.floor(Grid.MOST_HEIGHT / this.rowNames.length)),
+    );
     this.cells = Array.from({ length: this.rowNames.length * this.columnNames.length }, () => []);
     sections.forEach(({ begin, end }, section) => {
       for (let job = begin; job < end; ++job) {
@@ -94,7 +109,10 @@ class Grid {
       }
     });
     this.cursor = Math.min(this.cursor, this.cells.length - 1);
-    const merged = [perRow > 1 && countOf(perRow, noun === "chunk" ? "member" : "section"), perColumn > 1 && countOf(perColumn, noun)];
+    const merged = [
+      perRow > 1 && countOf(perRow, noun === "chunk" ? "member" : "section"),
+      perColumn > 1 && countOf(perColumn, noun),
+    ];
     const what = `${campaign.only ? `${campaign.only.name} only, ` : ""}by ${noun === "chunk" ? "member and chunk" : "section and member"}`;
     show(byId("grid-note"), merged.some(Boolean) ? `${what}; a cell is ${merged.filter(Boolean).join(" × ")}` : what);
   }
@@ -107,6 +125,10 @@ class Grid {
     return jobs.length > 1 && this.width / jobs.length >= 7 && this.height >= 10;
   }
 
+  innerWidth() {
+    return this.width - (this.width >= 24 ? 3 : 0);
+  }
+
   /** @param {number} cell */
   corner(cell) {
     const columns = this.columnNames.length;
@@ -116,7 +138,7 @@ class Grid {
   draw() {
     this.layOut();
     const pen = blankCanvas(this.canvas, Grid.TOP + this.rowNames.length * this.height + 2);
-    const colours = Object.fromEntries([...BY_URGENCY, "partly", "card", "text"].map((name) => [name, colour(name)]));
+    const colours = Object.fromEntries([...BY_URGENCY, "partly", "card"].map((name) => [name, colour(name)]));
     const shown = new Set();
     const gap = this.height >= 14 ? 3 : 1;
     /** @param {number[]} jobs @param {number} from @param {number} to @param {number} y */
@@ -128,7 +150,11 @@ class Grid {
         wasRetried ||= campaign.attempts[job].length > 1;
       }
       const tone = BY_URGENCY[most] === "waiting" && least > most ? "partly" : BY_URGENCY[most];
-      const [x, width, height] = [Math.round(from), Math.round(to) - Math.round(from) - 1, this.height - gap];
+      const [x, width, height] = [
+        Math.round(from),
+        Math.round(to) - Math.round(from) - (to - from >= 7 ? 1 : 0),
+        this.height - gap,
+      ];
       shown.add(tone);
       pen.fillStyle = colours[tone];
       pen.fillRect(x, y, width, height);
@@ -142,7 +168,7 @@ class Grid {
     pen.textAlign = "center";
     this.cells.forEach((jobs, cell) => {
       const [x, y] = this.corner(cell);
-      const width = this.width - (this.width >= 24 ? 3 : 0);
+      const width = this.innerWidth();
       if (!this.isStriped(jobs)) return jobs.length > 0 && paint(jobs, x, x + width, y);
       jobs.forEach((job, i) => paint([job], x + (width * i) / jobs.length, x + (width * (i + 1)) / jobs.length, y));
     });
@@ -150,11 +176,32 @@ class Grid {
     const tones = ["completed", "partly", ...BY_PROGRESS.slice(1)].filter((tone) => shown.has(tone));
     const key = legend(tones.map((tone) => [tone, tone === "partly" ? "partly done" : tone]));
     show(byId("grid-key"), ...key, shown.has("•") && html("span", {}, "• retried"));
-    pen.strokeStyle = colours.text;
-    pen.lineWidth = 2;
-    const cell = this.canvas.matches(":focus-visible") ? this.cursor : panel.job < 0 ? -1 : this.cells.findIndex((jobs) => jobs.includes(panel.job));
+    this.drawCursor(pen, gap);
+  }
+
+  /**
+   * Outlines the keyboard's cell, or else the open job.
+   * @param {CanvasRenderingContext2D} pen @param {number} gap
+   */
+  drawCursor(pen, gap) {
+    const hasKeyboard = this.canvas.matches(":focus-visible");
+    const cell = hasKeyboard
+      ? this.cursor
+      : panel.job < 0
+        ? -1
+        : this.cells.findIndex((jobs) => jobs.includes(panel.job));
+    if (cell < 0) return;
+    const jobs = !hasKeyboard && this.isStriped(this.cells[cell]) ? this.cells[cell] : [panel.job];
+    const width = this.innerWidth() / jobs.length;
     const [x, y] = this.corner(cell);
-    if (cell >= 0) pen.strokeRect(Math.round(x) - 1, y - 1, this.width - (this.width >= 24 ? 2 : -1), this.height - gap + 2);
+    pen.strokeStyle = colour("text");
+    pen.lineWidth = 2;
+    pen.strokeRect(
+      Math.round(x + jobs.indexOf(panel.job) * width) - 1,
+      y - 1,
+      Math.round(width) + 1,
+      this.height - gap + 2,
+    );
   }
 
   /** @param {CanvasRenderingContext2D} pen */
@@ -167,10 +214,20 @@ class Grid {
     const step = Math.max(1, roundStep(((widest + 24) * this.perColumn) / this.width));
     const lastChunk = this.firstChunk + this.columnNames.length * this.perColumn - 1;
     const ticks = isChunk
-      ? multiples(this.firstChunk, lastChunk, step).map((chunk) => ({ at: (chunk - this.firstChunk + 0.5) / this.perColumn, text: String(chunk) }))
-      : multiples(0, this.columnNames.length - 1, every).map((column) => ({ at: column + 0.5, text: this.columnNames[column] }));
+      ? multiples(this.firstChunk, lastChunk, step).map((chunk) => ({
+          at: (chunk - this.firstChunk + 0.5) / this.perColumn,
+          text: String(chunk),
+        }))
+      : multiples(0, this.columnNames.length - 1, every).map((column) => ({
+          at: column + 0.5,
+          text: this.columnNames[column],
+        }));
     for (const { at, text } of ticks)
-      pen.fillText(text, Math.min(this.left + at * this.width, this.canvas.clientWidth - pen.measureText(text).width / 2), 8);
+      pen.fillText(
+        text,
+        Math.min(this.left + at * this.width, this.canvas.clientWidth - pen.measureText(text).width / 2),
+        8,
+      );
     pen.textAlign = "right";
     for (const row of multiples(0, this.rowNames.length - 1, Math.max(1, roundStep(13 / this.height))))
       pen.fillText(this.rowNames[row], this.left - 8, Grid.TOP + (row + 0.5) * this.height - 1, this.left - 8);
@@ -188,14 +245,22 @@ class Grid {
     const cell = this.cellAt(pointer);
     const jobs = this.cells[cell] ?? [];
     if (!this.isStriped(jobs)) return jobs;
-    return [jobs[Math.min(Math.floor(((pointer.offsetX - this.corner(cell)[0]) / this.width) * jobs.length), jobs.length - 1)]];
+    return [
+      jobs[
+        Math.min(
+          Math.floor(((pointer.offsetX - this.corner(cell)[0]) / this.innerWidth()) * jobs.length),
+          jobs.length - 1,
+        )
+      ],
+    ];
   }
 
   /** @param {number[]} jobs */
   describe(jobs) {
     if (jobs.length === 0) return "";
     const [first, last] = [jobs[0], jobs[jobs.length - 1]];
-    if (jobs.length === 1) return `${campaign.name(first)}\n${campaign.state(first)}, ${countOf(campaign.attempts[first].length, "attempt")}`;
+    if (jobs.length === 1)
+      return `${campaign.name(first)}\n${campaign.state(first)}, ${countOf(campaign.attempts[first].length, "attempt")}`;
     const counts = campaign.tally(jobs).map(([state, count]) => `${WHOLE.format(count)} ${state}`);
     return `${campaign.name(first)} to ${campaign.name(last)}\n${counts.join(", ")}`;
   }
@@ -210,8 +275,14 @@ class Grid {
     const stride = event.shiftKey ? 10 : 1;
     /** @type {Record<string, number[]>} */
     const moves = {
-      ArrowLeft: [0, -stride], ArrowRight: [0, stride], ArrowUp: [-stride, 0], ArrowDown: [stride, 0],
-      Home: [0, -columns], End: [0, columns], PageUp: [-10, 0], PageDown: [10, 0],
+      ArrowLeft: [0, -stride],
+      ArrowRight: [0, stride],
+      ArrowUp: [-stride, 0],
+      ArrowDown: [stride, 0],
+      Home: [0, -columns],
+      End: [0, columns],
+      PageUp: [-10, 0],
+      PageDown: [10, 0],
     };
     const move = moves[event.key];
     if (!move || event.altKey || event.metaKey) return;

@@ -16,11 +16,16 @@ async function ask(route) {
 }
 
 /** @param {unknown} error */
-const reasonOf = (error) => (error instanceof TypeError ? "stint ui does not answer. Has it or the ssh tunnel ended?" : /** @type {Error} */ (error).message);
+const reasonOf = (error) =>
+  error instanceof TypeError
+    ? "stint ui does not answer. Has it or the ssh tunnel ended?"
+    : /** @type {Error} */ (error).message;
 
 const grid = new Grid();
 const timeline = new Timeline();
-const panel = new Panel(async (name) => (report ? report.details[name] : ask(`api/job?name=${encodeURIComponent(name)}`)));
+const panel = new Panel(async (name) =>
+  report ? report.details[name] : ask(`api/job?name=${encodeURIComponent(name)}`),
+);
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 
 function redraw() {
@@ -34,13 +39,17 @@ function redraw() {
   showEvents();
 }
 
-const jobInAddress = () => campaign.view.graph.names.findIndex((name) => encodeURIComponent(name) === location.hash.slice(1));
+const jobInAddress = () =>
+  campaign.view.graph.names.findIndex((name) => encodeURIComponent(name) === location.hash.slice(1));
 
 /** @param {Changes} changes */
 function takeIn(changes) {
   campaign.apply(changes);
   byId("main").hidden = false;
-  show(byId("freshness"), report ? `as of ${localTime(campaign.view.now)}` : `live, ${localTime(campaign.view.now).slice(11)}`);
+  show(
+    byId("freshness"),
+    report ? `as of ${localTime(campaign.view.now)}` : `live, ${localTime(campaign.view.now).slice(11)}`,
+  );
   // A reload numbers the jobs anew.
   if (changes.graph) {
     const job = location.hash ? jobInAddress() : -1;
@@ -55,11 +64,13 @@ function takeIn(changes) {
 
 async function follow() {
   for (let isFirst = true; ; isFirst = false) {
-    const changes = (isFirst || !document.hidden) && (await ask(`api/view?since=${campaign.view.version}`).catch((error) => {
-      show(byId("freshness"), "out of date");
-      show(byId("trouble"), reasonOf(error));
-      byId("trouble").hidden = false;
-    }));
+    const changes =
+      (isFirst || !document.hidden) &&
+      (await ask(`api/view?since=${campaign.view.version}`).catch((error) => {
+        show(byId("freshness"), "out of date");
+        show(byId("trouble"), reasonOf(error));
+        byId("trouble").hidden = false;
+      }));
     if (changes) {
       byId("trouble").hidden = true;
       takeIn(changes);
@@ -101,14 +112,19 @@ search.addEventListener("input", () => (search.value.trim() ? panel.showFound(fo
 byId("search-form").addEventListener("submit", (event) => {
   event.preventDefault();
   const exact = campaign.view.graph.names.indexOf(search.value.trim());
-  panel.open(exact >= 0 ? exact : mostUrgentFirst(found())[0] ?? -1);
+  panel.open(exact >= 0 ? exact : (mostUrgentFirst(found())[0] ?? -1));
 });
 byId("theme").addEventListener("click", toggleTheme);
 addEventListener("hashchange", () => panel.open(jobInAddress()));
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") return panel.close();
   /** @type {Record<string, () => void>} */
-  const actions = { "/": () => (search.focus(), search.select()), g: () => grid.canvas.focus(), n: openNextInTrouble, t: toggleTheme };
+  const actions = {
+    "/": () => (search.focus(), search.select()),
+    g: () => grid.canvas.focus(),
+    n: openNextInTrouble,
+    t: toggleTheme,
+  };
   if (!actions[event.key] || event.target === search || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   actions[event.key]();

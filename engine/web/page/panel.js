@@ -12,12 +12,26 @@
 
 /** @param {string} name @param {number[]} among */
 const jobButton = (name, among = []) =>
-  html("button", { type: "button", class: "job", "data-key": name, click: () => panel.open(campaign.view.graph.names.indexOf(name), among) }, name);
+  html(
+    "button",
+    {
+      type: "button",
+      class: "job",
+      "data-key": name,
+      click: () => panel.open(campaign.view.graph.names.indexOf(name), among),
+    },
+    name,
+  );
 
 /** @param {string} title @param {number[]} jobs @param {number} count @param {number[]} among */
 function jobList(title, jobs, count = jobs.length, among = []) {
-  const items = jobs.slice(0, 40).map((job) => html("li", { title: campaign.state(job) }, swatch(campaign.state(job)), jobButton(campaign.name(job), among)));
-  if (count > items.length) items.push(html("li", { class: "muted" }, `and ${WHOLE.format(count - items.length)} more`));
+  const items = jobs
+    .slice(0, 40)
+    .map((job) =>
+      html("li", { title: campaign.state(job) }, swatch(campaign.state(job)), jobButton(campaign.name(job), among)),
+    );
+  if (count > items.length)
+    items.push(html("li", { class: "muted" }, `and ${WHOLE.format(count - items.length)} more`));
   return count > 0 ? [html("h3", {}, title), html("ul", { class: "jobs" }, ...items)] : [];
 }
 
@@ -32,7 +46,10 @@ function outline(job) {
   /** @param {number} time */
   const iso = (time) => new Date(time).toISOString();
   const attempts = campaign.attempts[job].map((each, i) => ({
-    number: i + 1, outcome: each.outcome, queued: iso(each.queued), started: iso(each.started),
+    number: i + 1,
+    outcome: each.outcome,
+    queued: iso(each.queued),
+    started: iso(each.started),
     ended: each.outcome === "running" ? null : iso(endOf(each)),
   }));
   return { state: campaign.state(job), attempts };
@@ -41,7 +58,13 @@ function outline(job) {
 class Panel {
   element = byId("panel");
   /** Each is redrawn only when it changes, so that a growing log leaves the rest alone. */
-  parts = { head: html("div", { class: "heading" }), why: html("div"), attempts: html("div"), log: html("div"), jobs: html("div") };
+  parts = {
+    head: html("div", { class: "heading" }),
+    why: html("div"),
+    attempts: html("div"),
+    log: html("div"),
+    jobs: html("div"),
+  };
   job = -1;
   /**
    * The jobs that it was chosen from.
@@ -61,7 +84,11 @@ class Panel {
 
   /** @param {string} title @param {Child} badge */
   showHead(title, badge = null) {
-    const close = html("button", { type: "button", class: "close", "data-key": "close", click: () => this.close() }, "Close");
+    const close = html(
+      "button",
+      { type: "button", class: "close", "data-key": "close", click: () => this.close() },
+      "Close",
+    );
     show(this.parts.head, html("h2", {}, title), badge, close);
   }
 
@@ -72,7 +99,11 @@ class Panel {
     this.number = 0;
     this.element.hidden = false;
     for (const part of Object.values(this.parts)) show(part);
-    history.replaceState(null, "", job < 0 ? location.href.split("#")[0] : `#${encodeURIComponent(campaign.name(job))}`);
+    history.replaceState(
+      null,
+      "",
+      job < 0 ? location.href.split("#")[0] : `#${encodeURIComponent(campaign.name(job))}`,
+    );
   }
 
   /** @param {number} job @param {number[]} among */
@@ -126,13 +157,22 @@ class Panel {
     const { why, attempts, parents, children } = detail;
     const name = campaign.name(this.job);
     this.showHead(name, pill(detail.state, detail.state));
-    show(this.parts.why, ...(why ? Panel.whyParts(name, why) : [remark("This report has details only of its most notable jobs.")]));
+    show(
+      this.parts.why,
+      ...(why ? Panel.whyParts(name, why) : [remark("This report has details only of its most notable jobs.")]),
+    );
     const chosen = attempts[(this.number || attempts.length) - 1];
     const buttons = attempts.map((attempt) => this.attemptButton(attempt, attempt === chosen));
     show(this.parts.attempts, attempts.length > 0 && html("h3", {}, "Attempts"), ...buttons);
     this.showLog(name, chosen);
-    const among = this.among.length > 1 ? jobList("In this cell", mostUrgentFirst(this.among), this.among.length, this.among) : [];
-    show(this.parts.jobs, ...jobList("Waits for", parents?.first ?? [], parents?.count), ...jobList("Needed by", children?.first ?? [], children?.count), ...among);
+    const among =
+      this.among.length > 1 ? jobList("In this cell", mostUrgentFirst(this.among), this.among.length, this.among) : [];
+    show(
+      this.parts.jobs,
+      ...jobList("Waits for", parents?.first ?? [], parents?.count),
+      ...jobList("Needed by", children?.first ?? [], children?.count),
+      ...among,
+    );
   }
 
   /** @param {string} name @param {Why} why */
@@ -141,7 +181,8 @@ class Panel {
       html("h3", {}, "Why"),
       root !== name && html("p", {}, "It waits for ", jobButton(root), "."),
       html("p", { id: "why" }, root === name ? `It${text.slice(name.length)}` : text),
-      other_roots.length > 0 && html("p", {}, "Also failed or held:", ...other_roots.flatMap((other) => [" ", jobButton(other)])),
+      other_roots.length > 0 &&
+        html("p", {}, "Also failed or held:", ...other_roots.flatMap((other) => [" ", jobButton(other)])),
       remedy !== null && html("pre", { class: "command" }, remedy),
     ];
   }
@@ -149,7 +190,12 @@ class Panel {
   /** @param {AttemptDetail} attempt @param {boolean} isChosen */
   attemptButton({ number, outcome, queued, started, ended, slurm_id, nodes, cores, account, detail }, isChosen) {
     const ran = (ended ? Date.parse(ended) : campaign.view.now) - Date.parse(started);
-    const where = [slurm_id && `Slurm job ${slurm_id}`, nodes, cores && countOf(cores, "core"), account && `account ${account}`];
+    const where = [
+      slurm_id && `Slurm job ${slurm_id}`,
+      nodes,
+      cores && countOf(cores, "core"),
+      account && `account ${account}`,
+    ];
     const click = () => {
       this.number = number;
       this.refresh();
@@ -160,7 +206,11 @@ class Panel {
       swatch(["completed", "running"].includes(outcome) ? outcome : "failed"),
       html("b", {}, `${number}. ${outcome}`),
       detail ? `: ${detail}` : "",
-      html("span", { class: "muted" }, `${localTime(started)} · queued ${spoken(Date.parse(started) - Date.parse(queued))} · ran ${spoken(ran)}`),
+      html(
+        "span",
+        { class: "muted" },
+        `${localTime(started)} · queued ${spoken(Date.parse(started) - Date.parse(queued))} · ran ${spoken(ran)}`,
+      ),
       html("span", { class: "muted" }, where.filter(Boolean).join(" · ")),
     );
   }
@@ -175,7 +225,12 @@ class Panel {
       this.parts.log,
       html("h3", {}, `The end of attempt ${attempt.number}'s log`),
       text !== undefined && html("pre", { id: "log", tabindex: 0, "data-key": "log" }, text || "It is empty."),
-      html("p", { class: "muted" }, "All of it: ", html("code", {}, `stint logs ${shellWord(campaign.view.status.run_dir)} ${name} --attempt ${attempt.number}`)),
+      html(
+        "p",
+        { class: "muted" },
+        "All of it: ",
+        html("code", {}, `stint logs ${shellWord(campaign.view.status.run_dir)} ${name} --attempt ${attempt.number}`),
+      ),
     );
     const log = document.getElementById("log");
     if (log) log.scrollTop = keptTop ?? log.scrollHeight;

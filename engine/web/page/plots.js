@@ -28,12 +28,21 @@ function showPlot(id, { points, series, limit, isFilled, ticks, nameOf }) {
     svg("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, COMPACT.format(value)),
   ]);
   for (const [value, text] of ticks(from, to, (right - left) / 80))
-    parts.push(svg("text", { x: x(value), y: height - 4, "text-anchor": x(value) > width - 4 * text.length ? "end" : "middle" }, text));
+    parts.push(
+      svg(
+        "text",
+        { x: x(value), y: height - 4, "text-anchor": x(value) > width - 4 * text.length ? "end" : "middle" },
+        text,
+      ),
+    );
   series.forEach(([tone], i) => {
     const d = `M${points.map((point) => `${x(point[0])} ${y(point[i + 1])}`).join("L")}`;
     if (isFilled) parts.push(svg("path", { class: "area", tone, d: `${d}V${bottom}H${left}z` }));
     parts.push(svg("path", { class: "curve", tone, d }));
-    if (points.length <= 30) parts.push(...points.map((point) => svg("circle", { class: "dot", tone, cx: x(point[0]), cy: y(point[i + 1]), r: 3 })));
+    if (points.length <= 30)
+      parts.push(
+        ...points.map((point) => svg("circle", { class: "dot", tone, cx: x(point[0]), cy: y(point[i + 1]), r: 3 })),
+      );
   });
   if (limit !== undefined) {
     parts.push(
@@ -42,28 +51,40 @@ function showPlot(id, { points, series, limit, isFilled, ticks, nameOf }) {
     );
   }
   /** @param {number[]} point */
-  const describe = (point) => [nameOf(point[0]), ...series.map(([, name], i) => `${name}: ${amount(point[i + 1])}`)].join("\n");
+  const describe = (point) =>
+    [nameOf(point[0]), ...series.map(([, name], i) => `${name}: ${amount(point[i + 1])}`)].join("\n");
   parent.onpointerleave = () => showTip("");
   parent.onpointermove = ({ clientX, clientY }) => {
     const at = clientX - parent.getBoundingClientRect().left;
-    showTip(describe(points.reduce((best, point) => (Math.abs(x(point[0]) - at) < Math.abs(x(best[0]) - at) ? point : best))), clientX, clientY);
+    showTip(
+      describe(points.reduce((best, point) => (Math.abs(x(point[0]) - at) < Math.abs(x(best[0]) - at) ? point : best))),
+      clientX,
+      clientY,
+    );
   };
   show(parent, svg("svg", { width, height, role: "img", "aria-label": describe(points[points.length - 1]) }, ...parts));
 }
 
 function showPlots() {
-  const { speed, spending, stats, status } = campaign.view;
+  const { speed, spending, status } = campaign.view;
   byId("speed-card").hidden = speed.length === 0;
   showPlot("speed", {
     points: speed,
-    series: [["running", `SYPD of ${stats.model.join(" + ")}`], ["queued", "actual"]],
-    ticks: (from, to, most) => multiples(from, to, Math.max(1, roundStep((to - from) / most))).map((chunk) => [chunk, `chunk ${chunk}`]),
+    series: [
+      ["running", "SYPD"],
+      ["queued", "actual"],
+    ],
+    ticks: (from, to, most) =>
+      multiples(from, to, Math.max(1, roundStep((to - from) / most))).map((chunk) => [chunk, String(chunk)]),
     nameOf: (chunk) => `chunk ${chunk}`,
   });
   show(byId("spending-title"), campaign.hasCores() ? "Core-hours" : "Hours of run time");
   showPlot("spending", {
     points: spending,
-    series: [["completed", "spent"], ["failed", "lost"]],
+    series: [
+      ["completed", "spent"],
+      ["failed", "lost"],
+    ],
     limit: status.budget ?? undefined,
     isFilled: true,
     ticks: timeTicks,

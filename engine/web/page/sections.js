@@ -12,7 +12,11 @@ function* jobsOf({ begin, end }) {
 function layerSections() {
   const { graph } = campaign.view;
   const order = campaign.sections();
-  const all = graph.edges.map(([parent, child, back]) => ({ from: order.indexOf(graph.sections[parent]), to: order.indexOf(graph.sections[child]), back }));
+  const all = graph.edges.map(([parent, child, back]) => ({
+    from: order.indexOf(graph.sections[parent]),
+    to: order.indexOf(graph.sections[child]),
+    back,
+  }));
   const rows = order.map(() => 0);
   const ancestors = order.map(() => new Set());
   const down = [];
@@ -40,7 +44,10 @@ function sectionNode(section, x, y, width) {
     return share;
   });
   const choose = () => {
-    campaign.only = campaign.only?.name === section.name ? null : campaign.sections().find(({ name }) => name === section.name) ?? null;
+    campaign.only =
+      campaign.only?.name === section.name
+        ? null
+        : (campaign.sections().find(({ name }) => name === section.name) ?? null);
     redraw();
   };
   /** @param {Event} event */
@@ -49,14 +56,27 @@ function sectionNode(section, x, y, width) {
     event.preventDefault();
     choose();
   };
-  const letters = Math.floor((width - 48) / 8.2);
+  const letters = Math.floor((width - 56) / 8.2);
   return svg(
     "g",
-    { class: "node", transform: `translate(${x - width / 2} ${y})`, role: "button", tabindex: 0, "data-key": section.name,
-      "aria-label": text, "aria-pressed": campaign.only === section, click: choose, keydown },
+    {
+      class: "node",
+      transform: `translate(${x - width / 2} ${y})`,
+      role: "button",
+      tabindex: 0,
+      "data-key": section.name,
+      "aria-label": text,
+      "aria-pressed": campaign.only === section,
+      click: choose,
+      keydown,
+    },
     svg("title", {}, text),
     svg("rect", { class: "box", width, height: NODE_HEIGHT, rx: 7 }),
-    svg("text", { class: "title", x: 8, y: 19 }, section.name.length > letters ? `${section.name.slice(0, letters - 1)}…` : section.name),
+    svg(
+      "text",
+      { class: "title", x: 8, y: 19 },
+      section.name.length > letters ? `${section.name.slice(0, letters - 1)}…` : section.name,
+    ),
     svg("text", { x: width - 8, y: 19, "text-anchor": "end" }, `${Math.floor((100 * done) / total)}%`),
     ...shares,
   );
@@ -65,7 +85,7 @@ function sectionNode(section, x, y, width) {
 function showSections() {
   const [MARGIN, GAP, PITCH] = [26, 12, 68];
   const { order, rows, down, up } = layerSections();
-  const box = Math.min(190, Math.max(96, 50 + 8.2 * Math.max(...order.map(({ name }) => name.length))));
+  const box = Math.min(190, Math.max(96, 58 + 8.2 * Math.max(...order.map(({ name }) => name.length))));
   /** @type {number[][]} */
   const byRow = [];
   rows.forEach((row, section) => (byRow[row] ??= []).push(section));
@@ -77,14 +97,19 @@ function showSections() {
      * Below its parents, so that few edges cross.
      * @param {number} section
      */
-    const pull = (section) => down.filter(({ to }) => to === section).reduce((sum, { from }, _, all) => sum + x[from] / all.length, 0);
+    const pull = (section) =>
+      down.filter(({ to }) => to === section).reduce((sum, { from }, _, all) => sum + x[from] / all.length, 0);
     row.sort((a, b) => pull(a) - pull(b));
     row.forEach((section, i) => (x[section] = width / 2 + (i - (row.length - 1) / 2) * (box + GAP)));
   }
   const y = rows.map((row) => 2 + row * PITCH);
   /** @param {string} d @param {number} back */
   const edge = (d, back) =>
-    svg("path", { class: back > 0 ? "edge back" : "edge", d, "marker-end": "url(#arrow)" }, back > 0 && svg("title", {}, `from ${countOf(back, "chunk")} before`));
+    svg(
+      "path",
+      { class: back > 0 ? "edge back" : "edge", d, "marker-end": "url(#arrow)" },
+      back > 0 && svg("title", {}, `from ${countOf(back, "chunk")} before`),
+    );
   /**
    * Around the side, past the boxes between.
    * @param {{from: number, to: number, back: number}} ends
@@ -102,8 +127,22 @@ function showSections() {
     const [y0, y1] = [y[from] + NODE_HEIGHT, y[to] - 1];
     return edge(`M${x[from]} ${y0}C${x[from]} ${y0 + 16} ${x[to]} ${y1 - 22} ${x[to]} ${y1}`, back);
   });
-  const arrow = svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 5.5, markerHeight: 5.5, orient: "auto" }, svg("path", { d: "M0 0L8 4L0 8z" }));
+  const arrow = svg(
+    "marker",
+    { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 5.5, markerHeight: 5.5, orient: "auto" },
+    svg("path", { d: "M0 0L8 4L0 8z" }),
+  );
   const zoom = Math.max(0.7, Math.min(1, byId("sections").clientWidth / width));
   const nodes = order.map((section, i) => sectionNode(section, x[i], y[i], box));
-  show(byId("sections"), svg("svg", { viewBox: `0 0 ${width} ${height}`, width: Math.floor(width * zoom), height: height * zoom }, arrow, ...straight, ...up.map(around), ...nodes));
+  show(
+    byId("sections"),
+    svg(
+      "svg",
+      { viewBox: `0 0 ${width} ${height}`, width: Math.floor(width * zoom), height: height * zoom },
+      arrow,
+      ...straight,
+      ...up.map(around),
+      ...nodes,
+    ),
+  );
 }

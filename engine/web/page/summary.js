@@ -13,13 +13,20 @@ function bar(counts) {
 
 /** @param {string} title @param {string} figure @param {string} unit @param {Child[]} more */
 const tile = (title, figure, unit, ...more) =>
-  html("div", { class: "card" }, html("h2", {}, title), html("p", { class: "figure" }, figure, html("small", {}, unit)), ...more);
+  html(
+    "div",
+    { class: "card" },
+    html("h2", {}, title),
+    html("p", { class: "figure" }, figure, html("small", {}, unit)),
+    ...more,
+  );
 
 /** @param {string} text */
 const remark = (text) => html("p", { class: "muted" }, text);
 
 /** @param {number} coreHours @param {number} hours */
-const costText = (coreHours, hours) => (campaign.hasCores() ? amount(coreHours) : hours > 0 ? spoken(hours * HOUR) : "–");
+const costText = (coreHours, hours) =>
+  campaign.hasCores() ? amount(coreHours) : hours > 0 ? spoken(hours * HOUR) : "–";
 
 function progressTile() {
   const { counts, total } = campaign.view.status;
@@ -34,7 +41,8 @@ function progressTile() {
 function endTile() {
   const { now, status } = campaign.view;
   const last = status.last_completion;
-  if (status.state === "completed" && last) return tile("Ended", localTime(last).slice(0, 10), "", remark(`at ${localTime(last).slice(11)}`));
+  if (status.state === "completed" && last)
+    return tile("Ended", localTime(last).slice(0, 10), "", remark(`at ${localTime(last).slice(11)}`));
   const pulse = remark(last ? `last job done ${spoken(now - Date.parse(last))} ago` : "no job has completed yet");
   if (!status.forecast) return tile("Time left", "–", "", pulse);
   const isHindered = !status.daemon || status.counts.failed + status.counts.held > 0;
@@ -54,15 +62,23 @@ function costTiles() {
   const hasCores = campaign.hasCores();
   const cost = tile(
     hasCores ? "Cost" : "Run time",
-    costText(total.core_hours, total.run_hours),
+    total.core_hours >= 1e5 ? COMPACT.format(total.core_hours) : costText(total.core_hours, total.run_hours),
     hasCores ? "core-h" : "",
-    budget !== null && remark(`${Math.round((100 * total.core_hours) / Math.max(budget, 1e-9))}% of ${amount(budget)} budgeted`),
+    budget !== null && remark(`${Math.round((100 * total.core_hours) / Math.max(budget, 1e-9))}% of the budget`),
     total.core_hours_per_year !== null && remark(`${amount(total.core_hours_per_year)} per simulated year`),
   );
   const share = (hasCores ? total.lost_core_hours / total.core_hours : total.lost_hours / total.run_hours) || 0;
   const causes = Object.entries(total.lost).sort(([, a], [, b]) => b.core_hours - a.core_hours || b.hours - a.hours);
   const named = causes.map(([cause, { attempts }]) => `${WHOLE.format(attempts)}\u00a0${cause}`).join(", ");
-  return [cost, tile("Lost", `${(100 * share).toFixed(share > 0 ? 1 : 0)}%`, hasCores ? "of the cost" : "of it", remark(named || "no attempt has failed"))];
+  return [
+    cost,
+    tile(
+      "Lost",
+      `${(100 * share).toFixed(share > 0 ? 1 : 0)}%`,
+      hasCores ? "of the cost" : "of it",
+      remark(named || "no attempt has failed"),
+    ),
+  ];
 }
 
 function showAttention() {
@@ -72,10 +88,23 @@ function showAttention() {
   const item = (tone, ...content) => html("li", {}, swatch(tone), ...content);
   const items = status.notices.map((text) => item("queued", text));
   if (status.state === "stopped")
-    items.unshift(item("queued", html("span", {}, "No daemon is running. To go on: ", html("code", {}, `stint run ${shellWord(status.run_dir)}`))));
+    items.unshift(
+      item(
+        "queued",
+        html(
+          "span",
+          {},
+          "No daemon is running. To go on: ",
+          html("code", {}, `stint run ${shellWord(status.run_dir)}`),
+        ),
+      ),
+    );
   for (const state of /** @type {const} */ (["held", "failed"])) {
     const own = status[state].slice(0, MOST).map(({ name, note }) => item(state, jobButton(name), `${state}: ${note}`));
-    if (status.counts[state] > MOST) own.push(item(state, `and ${WHOLE.format(status.counts[state] - MOST)} more ${state}; the key n goes through them`));
+    if (status.counts[state] > MOST)
+      own.push(
+        item(state, `and ${WHOLE.format(status.counts[state] - MOST)} more ${state}; the key n goes through them`),
+      );
     items.unshift(...own);
   }
   const tone = status.counts.failed > 0 ? "failed" : status.counts.held > 0 ? "held" : "queued";
@@ -94,12 +123,14 @@ function showSummary() {
 }
 
 function showFigures() {
-  const { sections, wall_times } = campaign.view.stats;
+  const { sections, wall_times, model, total } = campaign.view.stats;
+  show(byId("model"), total.sypd !== null && `the campaign's speed is that of ${model.join(" + ")}`);
   const walls = new Map(wall_times.map((wall) => [wall.section, wall]));
   /** @param {number | null | undefined} seconds */
   const span = (seconds) => (seconds ? spoken(seconds * SECOND) : "–");
   /** @param {number | undefined} seconds */
-  const wall = (seconds) => (seconds ? `${twoDigits(Math.floor(seconds / 3600))}:${twoDigits(Math.ceil((seconds % 3600) / 60))}` : "–");
+  const wall = (seconds) =>
+    seconds ? `${twoDigits(Math.floor(seconds / 3600))}:${twoDigits(Math.ceil((seconds % 3600) / 60))}` : "–";
   /** @type {[string, (of: Figures) => string][]} */
   const all = [
     ["Done", (of) => `${WHOLE.format(of.completed)} / ${WHOLE.format(of.jobs)}`],
@@ -115,13 +146,20 @@ function showFigures() {
   ];
   const columns = all.filter(([, text]) => sections.some((of) => text(of) !== "–"));
   const head = html("tr", {}, html("th", {}, "Section"), ...columns.map(([title]) => html("th", {}, title)));
-  const rows = sections.map((of) => html("tr", {}, html("th", { scope: "row" }, of.name), ...columns.map(([, text]) => html("td", {}, text(of)))));
+  const rows = sections.map((of) =>
+    html("tr", {}, html("th", { scope: "row" }, of.name), ...columns.map(([, text]) => html("td", {}, text(of)))),
+  );
   show(byId("figures"), html("table", {}, html("thead", {}, head), html("tbody", {}, ...rows)));
 }
 
 function showEvents() {
-  const rows = campaign.view.events.map(({ time, job, text }) =>
-    html("tr", {}, html("td", { class: "muted" }, localTime(time)), html("td", {}, job && jobButton(job)), html("td", {}, text)),
+  const items = campaign.view.events.map(({ time, job, text }) =>
+    html(
+      "li",
+      {},
+      job && jobButton(job),
+      html("p", {}, html("span", { class: "muted", title: localTime(time) }, localTime(time).slice(5, 16)), ` ${text}`),
+    ),
   );
-  show(byId("events"), html("table", {}, html("tbody", {}, ...rows.reverse())));
+  show(byId("events"), ...items.reverse());
 }

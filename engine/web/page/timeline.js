@@ -27,7 +27,8 @@ class Timeline {
 
   constructor() {
     /** @param {string} text @param {string} label @param {() => void} click */
-    const button = (text, label, click) => html("button", { type: "button", "aria-label": label, title: label, click }, text);
+    const button = (text, label, click) =>
+      html("button", { type: "button", "aria-label": label, title: label, click }, text);
     byId("timeline-zoom").append(
       button("−", "Zoom out", () => this.zoom(2)),
       button("+", "Zoom in", () => this.zoom(0.5)),
@@ -87,8 +88,12 @@ class Timeline {
   press(event) {
     /** @type {Record<string, () => void>} */
     const actions = {
-      "+": () => this.zoom(0.5), "=": () => this.zoom(0.5), "-": () => this.zoom(2), 0: () => this.look(this.whole),
-      ArrowLeft: () => this.pan(-0.2), ArrowRight: () => this.pan(0.2),
+      "+": () => this.zoom(0.5),
+      "=": () => this.zoom(0.5),
+      "-": () => this.zoom(2),
+      0: () => this.look(this.whole),
+      ArrowLeft: () => this.pan(-0.2),
+      ArrowRight: () => this.pan(0.2),
     };
     if (!actions[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -105,14 +110,19 @@ class Timeline {
     }
     const job = this.jobAt(event);
     const attempts = job < 0 ? [] : campaign.attempts[job].slice(-5);
-    const lines = attempts.map((each) => `queued ${spoken(each.started - each.queued)}, ran ${spoken(endOf(each) - each.started)}: ${each.outcome}`);
+    const lines = attempts.map(
+      (each) =>
+        `queued ${spoken(each.started - each.queued)}, ran ${spoken(endOf(each) - each.started)}: ${each.outcome}`,
+    );
     showTip(job < 0 ? "" : [campaign.name(job), ...lines].join("\n"), event.clientX, event.clientY);
   }
 
   /** @param {MouseEvent} pointer */
   jobAt({ offsetX, offsetY }) {
     const x = Math.floor(offsetX - this.left);
-    return x < 0 || x >= this.width ? -1 : this.jobs[Math.floor((offsetY - Timeline.TOP) / this.trackHeight) * this.width + x] ?? -1;
+    return x < 0 || x >= this.width
+      ? -1
+      : (this.jobs[Math.floor((offsetY - Timeline.TOP) / this.trackHeight) * this.width + x] ?? -1);
   }
 
   /** The sections that have begun, and the time that they span. */
@@ -129,7 +139,8 @@ class Timeline {
       }
       return hasBegun;
     });
-    this.whole = first <= last ? [first, Math.max(last, first + SECOND)] : [campaign.view.now - MINUTE, campaign.view.now];
+    this.whole =
+      first <= last ? [first, Math.max(last, first + SECOND)] : [campaign.view.now - MINUTE, campaign.view.now];
     return sections;
   }
 
@@ -160,7 +171,14 @@ class Timeline {
         const row = trackOf(job, section) * width;
         for (let i = 0; i < attempts.length; ++i) {
           const { outcome, queued, started } = attempts[i];
-          const tone = outcome === "running" ? RUNNING : outcome !== "completed" ? FAILED : i + 1 < attempts.length ? REDONE : COMPLETED;
+          const tone =
+            outcome === "running"
+              ? RUNNING
+              : outcome !== "completed"
+                ? FAILED
+                : i + 1 < attempts.length
+                  ? REDONE
+                  : COMPLETED;
           stroke(job, row, queued, started, QUEUED);
           stroke(job, row, started, endOf(attempts[i]), tone);
         }
@@ -172,7 +190,9 @@ class Timeline {
   /** @param {Uint8Array} tones */
   picture(tones) {
     const image = new ImageData(this.width, tones.length / this.width);
-    const bytes = TIMELINE_TONES.flatMap((name, tone) => [1, 3, 5].map((at) => parseInt(colour(name).slice(at, at + 2), 16)).concat(tone > 0 ? 255 : 0));
+    const bytes = TIMELINE_TONES.flatMap((name, tone) =>
+      [1, 3, 5].map((at) => parseInt(colour(name).slice(at, at + 2), 16)).concat(tone > 0 ? 255 : 0),
+    );
     const palette = new Uint32Array(new Uint8Array(bytes).buffer);
     const pixels = new Uint32Array(image.data.buffer);
     for (let at = 0; at < tones.length; ++at) pixels[at] = palette[tones[at]];
@@ -191,15 +211,26 @@ class Timeline {
     const merged = Math.ceil(names.length / Timeline.MOST_TRACKS);
     const rows = Math.ceil(names.length / merged);
     const tracks = rows * perRow;
-    this.trackHeight = Math.max(perRow > 1 ? 4 : 3, Math.min(22, Math.floor(230 / tracks)), Math.min(perRow > 1 ? 0 : 14, Math.floor(400 / tracks)));
+    this.trackHeight = Math.max(
+      perRow > 1 ? 4 : 3,
+      Math.min(22, Math.floor(230 / tracks)),
+      Math.min(perRow > 1 ? 0 : 14, Math.floor(400 / tracks)),
+    );
     this.left = labelWidth(names);
     this.width = Math.max(this.canvas.clientWidth - this.left, 1);
-    const tones = this.paint(sections, tracks, (job, section) => Math.floor(places[line_of[job]] / merged) * perRow + (section % perRow));
+    const tones = this.paint(
+      sections,
+      tracks,
+      (job, section) => Math.floor(places[line_of[job]] / merged) * perRow + (section % perRow),
+    );
 
     const [top, height, rowHeight] = [Timeline.TOP, tracks * this.trackHeight, perRow * this.trackHeight];
-    const pen = blankCanvas(this.canvas, top + height);
+    const pen = blankCanvas(this.canvas, top + height + 5);
     const [from, to] = this.shown();
-    const ticks = timeTicks(from, to, this.width / 90).map(([time, text]) => ({ x: this.left + Math.round(((time - from) / (to - from)) * this.width), text }));
+    const ticks = timeTicks(from, to, this.width / 90).map(([time, text]) => ({
+      x: this.left + Math.round(((time - from) / (to - from)) * this.width),
+      text,
+    }));
     pen.fillStyle = colour("sunk");
     for (let row = 0; row < rows; row += 2) pen.fillRect(this.left, top + row * rowHeight, this.width, rowHeight);
     pen.fillStyle = colour("line");
@@ -208,17 +239,34 @@ class Timeline {
     const picture = this.picture(tones);
     const gap = this.trackHeight >= 12 ? 3 : 1;
     for (let track = 0; track < tracks; ++track)
-      pen.drawImage(picture, 0, track, this.width, 1, this.left, top + track * this.trackHeight + (gap >> 1), this.width, this.trackHeight - gap);
+      pen.drawImage(
+        picture,
+        0,
+        track,
+        this.width,
+        1,
+        this.left,
+        top + track * this.trackHeight + (gap >> 1),
+        this.width,
+        this.trackHeight - gap,
+      );
     pen.fillStyle = colour("muted");
     pen.textAlign = "center";
     for (const { x, text } of ticks) if (x < this.left + this.width - 22) pen.fillText(text, x, 8);
     pen.textAlign = "right";
     for (const row of multiples(0, rows - 1, Math.max(1, roundStep(13 / rowHeight))))
       pen.fillText(names[row * merged], this.left - 8, top + (row + 0.5) * rowHeight, this.left - 8);
+    show(byId("timeline-note"), `${spoken(to - from)} from ${localTime(from).slice(0, 16)}`);
     const words = ["", "in the queue", "completed", "redone", "running", "did not complete"];
-    show(byId("timeline-key"), ...legend(TIMELINE_TONES.flatMap((name, tone) => (tone > 0 && tones.includes(tone) ? [[name, words[tone]]] : []))));
+    show(
+      byId("timeline-key"),
+      ...legend(
+        TIMELINE_TONES.flatMap((name, tone) => (tone > 0 && tones.includes(tone) ? [[name, words[tone]]] : [])),
+      ),
+    );
   }
 }
 
 /** @param {Attempt} attempt */
-const endOf = ({ outcome, started, duration }) => (outcome === "running" ? Math.max(campaign.view.now, started) : started + duration);
+const endOf = ({ outcome, started, duration }) =>
+  outcome === "running" ? Math.max(campaign.view.now, started) : started + duration;
