@@ -60,8 +60,8 @@ def invent(lab: Lab, attempts: Iterable[Attempt], states: dict[str, str] | None 
         database.executemany("INSERT INTO jobs VALUES (?, ?, '')", found.items())
         database.execute("DELETE FROM attempts")
         database.executemany(
-            "INSERT INTO attempts (job, number, outcome, queued, started, ended, cores, has_progressed, slurm_id, nodes,"
-            " detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', '', '')",
+            "INSERT INTO attempts (job, number, outcome, queued, started, ended, cores, has_progressed,"
+            " slurm_id, nodes, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', '', '')",
             rows,
         )
 

@@ -144,7 +144,7 @@ def test_the_page_follows_a_campaign_by_keyboard_and_shows_logs_as_text(lab: Lab
         f"""
         if [ %MEMBER%%CHUNK% != b2 ]; then exit; fi
         echo "try %FAIL_COUNT%"
-        until [ -e {lab.folder}/gate ]; do sleep 0.1; done
+        until [ -e {lab.folder}/gate ] || ((SECONDS > 600)); do sleep 0.1; done
         cat {lab.folder}/markup
         exit 7
         """,
