@@ -50,6 +50,13 @@ function show(parent, ...children) {
   });
 }
 
+/**
+ * One of stint's messages, whose commands stand between backticks.
+ * @param {string} text
+ */
+const message = (text) =>
+  html("span", {}, ...text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? html("code", {}, part) : part)));
+
 /** @param {string} tone */
 const swatch = (tone) => html("span", { class: "swatch", tone });
 

@@ -180,7 +180,7 @@ class Panel {
     return [
       html("h3", {}, "Why"),
       root !== name && html("p", {}, "It waits for ", jobButton(root), "."),
-      html("p", { id: "why" }, root === name ? `It${text.slice(name.length)}` : text),
+      html("p", { id: "why" }, message(root === name ? `It${text.slice(name.length)}` : text)),
       other_roots.length > 0 &&
         html("p", {}, "Also failed or held:", ...other_roots.flatMap((other) => [" ", jobButton(other)])),
       remedy !== null && html("pre", { class: "command" }, remedy),

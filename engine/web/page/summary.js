@@ -86,7 +86,7 @@ function showAttention() {
   const { status } = campaign.view;
   /** @param {string} tone @param {Child[]} content */
   const item = (tone, ...content) => html("li", {}, swatch(tone), ...content);
-  const items = status.notices.map((text) => item("queued", text));
+  const items = status.notices.map((text) => item("queued", message(text)));
   if (status.state === "stopped")
     items.unshift(
       item(
@@ -100,7 +100,9 @@ function showAttention() {
       ),
     );
   for (const state of /** @type {const} */ (["held", "failed"])) {
-    const own = status[state].slice(0, MOST).map(({ name, note }) => item(state, jobButton(name), `${state}: ${note}`));
+    const own = status[state]
+      .slice(0, MOST)
+      .map(({ name, note }) => item(state, jobButton(name), message(`${state}: ${note}`)));
     if (status.counts[state] > MOST)
       own.push(
         item(state, `and ${WHOLE.format(status.counts[state] - MOST)} more ${state}; the key n goes through them`),
