@@ -203,3 +203,19 @@ def test_the_crate_traces_each_attempt_and_reads_no_data(lab: Lab) -> None:
     assert json.loads(lab.stint("provenance", "run").stdout)["@graph"][:-1] == graph[:-1]
     assert "new or empty folder" in lab.stint("provenance", "run", "--output", "crate", status=2).stderr
     assert stats(lab)["total"]["core_hours"] == approx(lab.status()["core_hours"])
+
+
+def test_adopted_jobs_have_years_and_hashes_but_no_speed(lab: Lab) -> None:
+    lab.workflow(
+        """
+        EXPERIMENT: {NUMCHUNKS: 3, CHUNKSIZEUNIT: year}
+        JOBS:
+          SIM: {RUNNING: chunk, DEPENDENCIES: SIM-1, SCRIPT: "true", WORKDIR: HERE, SEAL: {OUTPUTS: "%CHUNK%.out"}}
+    """.replace("HERE", str(lab.folder / "old"))
+    )
+    lab.write("old/1.out", "old\n")
+    lab.stint("adopt", "workflow.yml", "--run-dir", "run")
+    has(stats(lab)["total"], simulated_years=1, sypd=None, attempts=0)
+    entities = {entity["@id"]: entity for entity in json.loads(lab.stint("provenance", "run").stdout)["@graph"]}
+    (adopted,) = entities["#campaign"]["object"]
+    assert entities[adopted["@id"]]["sha256"] == hashlib.sha256(b"old\n").hexdigest()

@@ -105,6 +105,15 @@ def test_metrics_and_changes_follow_the_campaign(lab: Lab) -> None:
     assert changes["jobs"][:3] == [first["graph"]["names"].index("2_SIM"), first["states"].index("running"), 1]
 
 
+def test_a_reload_sends_the_new_graph(lab: Lab) -> None:
+    chain_of_two(lab)
+    address = serve(lab)[1]
+    version = view(address)["version"]
+    lab.stint("reload", "run", "--yes", "--set", "EXPERIMENT.NUMCHUNKS=3")
+    graph = wait_for(lambda: view(address, version).get("graph"))
+    assert graph["names"] == ["SETUP", "1_SIM", "2_SIM", "3_SIM"]
+
+
 def test_idle_and_slow_clients_keep_nobody_waiting(lab: Lab) -> None:
     ensemble(lab, members=10, chunks=100)
     address = serve(lab)[1]
