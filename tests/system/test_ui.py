@@ -119,7 +119,7 @@ def test_idle_and_slow_clients_keep_nobody_waiting(lab: Lab) -> None:
     address = serve(lab)[1]
     parts = urlsplit(address)
     with ExitStack() as stack:
-        clients = [stack.enter_context(socket.create_connection(("127.0.0.1", parts.port))) for _ in range(150)]
+        clients = [stack.enter_context(socket.create_connection(("127.0.0.1", parts.port or 0))) for _ in range(150)]
         clients[-1].sendall(f"GET /api/view?{parts.query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
         assert clients[-1].recv(12) == b"HTTP/1.1 200"
         with closing(sqlite3.connect(lab.run_dir / "state.db", timeout=0)) as database:
@@ -176,7 +176,7 @@ def test_the_page_follows_a_campaign_by_keyboard_and_shows_logs_as_text(lab: Lab
     assert browser.text("#panel h2") == "b_2_SIM"
 
     lab.write("gate", "")
-    lab.finish(daemon, status=1)
+    assert daemon.wait(300) == 1
     browser.wait_for_text("#attention", "b_2_SIM")
     browser.wait_for_text("#tiles", "4 completed")
     browser.wait_for_text("#log", f"try 1\n{MARKUP} \ufffd")
