@@ -193,6 +193,8 @@ def test_the_page_follows_a_campaign_by_keyboard_and_shows_logs_as_text(lab: Lab
     assert [pixel(browser, across, 0.8) for across in (0.2, 0.45, 0.9)] == ["#2f9e77", "#d92d3f", "#e4e7ed"]
     browser.press("t")
     assert pixel(browser, 0.45, 0.8) == "#ff5c6c"
+    browser.click("#grid", 0.9, 0.4)
+    browser.wait_for_text("#panel h2", "a_3_SIM")
     assert browser.value("document.images.length") == 0
     assert all(url.startswith((address.split("?")[0], "data:")) for url in browser.requests)
 
@@ -229,4 +231,6 @@ def test_a_large_campaign_is_merged_to_fit_and_hides_no_failure(lab: Lab, browse
     browser.value("timeline.canvas.focus()")
     browser.press("+", "ArrowLeft")
     assert browser.value("timeline.shown().map((time) => (time - timeline.whole[0]) / HOUR)") == [40, 90]
+    browser.click("#timeline", 0.5, 21 / browser.value("timeline.canvas.clientHeight"))
+    browser.wait_for_text("#panel h2", "m001_1_SIM")
     assert not browser.errors

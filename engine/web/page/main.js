@@ -117,7 +117,11 @@ byId("search-form").addEventListener("submit", (event) => {
 byId("theme").addEventListener("click", toggleTheme);
 addEventListener("hashchange", () => panel.open(jobInAddress()));
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") return panel.close();
+  if (event.key === "Escape") {
+    panel.close();
+    // Or the next key would be typed into the search.
+    if (document.activeElement === search) grid.canvas.focus({ preventScroll: true });
+  }
   /** @type {Record<string, () => void>} */
   const actions = {
     "/": () => (search.focus(), search.select()),
