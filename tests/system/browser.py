@@ -87,6 +87,7 @@ class Browser:
                 )
 
     def click(self, selector: str, across: float = 0.5, down: float = 0.5) -> None:
+        self.settle()
         element = f"document.querySelector({json.dumps(selector)})"
         box = self.value(f"{element}.scrollIntoView({{block: 'center'}}), {element}.getBoundingClientRect().toJSON()")
         x, y = box["x"] + across * box["width"], box["y"] + down * box["height"]

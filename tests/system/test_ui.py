@@ -203,6 +203,7 @@ def test_the_page_follows_a_campaign_by_keyboard_and_shows_logs_as_text(lab: Lab
     file = Path(lab.stint("report", "run").stdout.strip())
     assert file == lab.folder / "t-report.html"
     browser.call("Page.navigate", url="about:blank")
+    browser.settle()
     browser.errors.clear()
     browser.requests.clear()
     browser.open(f"{file.as_uri()}#b_2_SIM")

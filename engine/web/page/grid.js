@@ -58,6 +58,8 @@ class Grid {
   width = 1;
   height = 1;
   cursor = 0;
+  /** The drawing without its cursor, which can then move at no cost. */
+  backdrop = document.createElement("canvas");
 
   constructor() {
     fill(
@@ -76,8 +78,8 @@ class Grid {
           panel.openAmong(this.cells[cell], this.jobsAt(pointer));
         },
         keydown: (event) => this.press(/** @type {KeyboardEvent} */ (event)),
-        focus: () => this.draw(),
-        blur: () => (this.draw(), showTip("")),
+        focus: () => this.drawCursor(),
+        blur: () => (this.drawCursor(), showTip("")),
       },
       [],
     );
@@ -125,6 +127,10 @@ class Grid {
     return jobs.length > 1 && this.width / jobs.length >= 7 && this.height >= 10;
   }
 
+  innerHeight() {
+    return this.height - (this.height >= 14 ? 3 : 1);
+  }
+
   innerWidth() {
     return this.width - (this.width >= 24 ? 3 : 0);
   }
@@ -140,7 +146,6 @@ class Grid {
     const pen = blankCanvas(this.canvas, Grid.TOP + this.rowNames.length * this.height + 2);
     const colours = Object.fromEntries([...BY_URGENCY, "partly", "card"].map((name) => [name, colour(name)]));
     const shown = new Set();
-    const gap = this.height >= 14 ? 3 : 1;
     /** @param {number[]} jobs @param {number} from @param {number} to @param {number} y */
     const paint = (jobs, from, to, y) => {
       let [most, least, wasRetried] = [BY_URGENCY.length, 0, false];
@@ -153,7 +158,7 @@ class Grid {
       const [x, width, height] = [
         Math.round(from),
         Math.round(to) - Math.round(from) - (to - from >= 7 ? 1 : 0),
-        this.height - gap,
+        this.innerHeight(),
       ];
       shown.add(tone);
       pen.fillStyle = colours[tone];
@@ -176,14 +181,19 @@ class Grid {
     const tones = ["completed", "partly", ...BY_PROGRESS.slice(1)].filter((tone) => shown.has(tone));
     const key = legend(tones.map((tone) => [tone, tone === "partly" ? "partly done" : tone]));
     show(byId("grid-key"), ...key, shown.has("•") && html("span", {}, "• retried"));
-    this.drawCursor(pen, gap);
+    Object.assign(this.backdrop, { width: this.canvas.width, height: this.canvas.height });
+    this.backdrop.getContext("2d")?.drawImage(this.canvas, 0, 0);
+    this.drawCursor();
   }
 
-  /**
-   * Outlines the keyboard's cell, or else the open job.
-   * @param {CanvasRenderingContext2D} pen @param {number} gap
-   */
-  drawCursor(pen, gap) {
+  /** Outlines the keyboard's cell, or else the open job. */
+  drawCursor() {
+    const pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    pen.save();
+    pen.resetTransform();
+    pen.globalCompositeOperation = "copy";
+    pen.drawImage(this.backdrop, 0, 0);
+    pen.restore();
     const hasKeyboard = this.canvas.matches(":focus-visible");
     const cell = hasKeyboard
       ? this.cursor
@@ -200,7 +210,7 @@ class Grid {
       Math.round(x + jobs.indexOf(panel.job) * width) - 1,
       y - 1,
       Math.round(width) + 1,
-      this.height - gap + 2,
+      this.innerHeight() + 2,
     );
   }
 
@@ -289,7 +299,7 @@ class Grid {
     event.preventDefault();
     const row = Math.max(0, Math.min(Math.floor(this.cursor / columns) + move[0], rows - 1));
     this.cursor = row * columns + Math.max(0, Math.min((this.cursor % columns) + move[1], columns - 1));
-    this.draw();
+    this.drawCursor();
     const text = this.describe(this.cells[this.cursor]) || "no jobs";
     const [box, [x, y]] = [this.canvas.getBoundingClientRect(), this.corner(this.cursor)];
     showTip(text, box.left + x, box.top + y + this.height - 10);

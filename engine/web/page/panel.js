@@ -114,7 +114,7 @@ class Panel {
     this.showHead(campaign.name(job));
     this.element.focus({ preventScroll: true });
     showTip("");
-    grid.draw();
+    grid.drawCursor();
     this.refresh();
   }
 
@@ -138,7 +138,7 @@ class Panel {
     this.reveal(-1);
     this.element.hidden = true;
     if (this.opener instanceof HTMLElement) this.opener.focus({ preventScroll: true });
-    grid.draw();
+    grid.drawCursor();
   }
 
   async refresh() {
