@@ -9,6 +9,7 @@
 #include <string>
 
 #include "host/ticker.hpp"
+#include "support/size.hpp"
 
 namespace stint::transfer {
 
@@ -22,11 +23,6 @@ struct Progress {
 
 // "copying: 1.5 GiB of 4.0 GiB, 210.0 MiB/s, 12 s left"
 std::string progress_text(const Progress& progress);
-// "1.5 GiB"
-std::string size_text(std::int64_t bytes);
-// Bytes, from "4096", "500M", "1.5GiB" and the like. The units are powers of 1024.
-std::optional<std::int64_t> parse_size(std::string_view text);
-
 // Reports at the start of each phase, and then every second from a thread of its own. Calls never overlap.
 class Meter {
  public:

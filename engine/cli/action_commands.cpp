@@ -53,6 +53,28 @@ void show(const Arguments& arguments, const report::Progress& progress, const st
   if (!arguments.is_dry_run && jobs.size() > 10) fmt::print("and {} more\n", jobs.size() - 10);
 }
 
+void warn_of_purged_inputs(OpenRun& run, records::Ledger& ledger, const std::vector<JobId>& jobs) {
+  const auto& graph = run.graph();
+  const std::set<JobId> redone(jobs.begin(), jobs.end());
+  std::set<JobId> parents;
+  for (const JobId job : jobs) {
+    for (const auto& parent : graph.parents(job)) {
+      if (!redone.contains(parent.job)) parents.insert(parent.job);
+    }
+  }
+  Strings purged;
+  for (const JobId parent : parents) {
+    const auto lacks_file = [](const records::Purged& record) {
+      return std::ranges::any_of(
+          record.names, [&](const std::string& name) { return !host::stamp_of(host::Path(record.from) / name); });
+    };
+    if (std::ranges::any_of(ledger.purged(graph.name(parent)), lacks_file)) purged.push_back(graph.name(parent));
+  }
+  if (!purged.empty())
+    fmt::print(stderr, "stint: files of their parents are in the archive. To bring them back: stint restore {} {}\n",
+               run.shown(), join(purged, " "));
+}
+
 int act(const Words& words, const Arguments& arguments) {
   const auto name = records::kVerbNames[index_of(words.verb)];
   OpenRun run(arguments.run);
@@ -80,6 +102,7 @@ int act(const Words& words, const Arguments& arguments) {
   const auto names = names_of(progress.graph, jobs);
   const auto count = count_of(std::ssize(jobs), "job");
   if (!arguments.as_json) show(arguments, progress, jobs);
+  if (words.verb == Verb::rerun) warn_of_purged_inputs(run, ledger, jobs);
   const bool loses_work =
       words.verb == Verb::rerun || (words.verb == Verb::cancel && std::ranges::any_of(jobs, [&](JobId job) {
                                       return progress.state.of(job) == JobState::running;

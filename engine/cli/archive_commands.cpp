@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/cli/commands.hpp"
+#include "engine/cli/restore_jobs.hpp"
 #include "slurm_adapter/client.hpp"
 #include "support/json.hpp"
 #include "support/slurm_time.hpp"
@@ -14,8 +15,6 @@
 
 namespace stint::cli {
 namespace {
-
-using transfer::size_text;
 
 // At a terminal, one line that is rewritten. In a log, a line as soon as a phase has a rate, and then one a minute.
 class ProgressLine {
@@ -184,7 +183,7 @@ int archive(const ArchiveArguments& arguments) {
   auto request = arguments.request;
   request.streams = arguments.streams.value_or(0);
   if (!arguments.bundle.empty()) {
-    request.bundle_bytes = transfer::parse_size(arguments.bundle).value_or(0);
+    request.bundle_bytes = parse_size(arguments.bundle).value_or(0);
     if (request.bundle_bytes == 0) throw UserError("--bundle is \"{}\". Write a size such as 2G.", arguments.bundle);
   }
   if (arguments.submit) return submit(request, arguments);
@@ -235,7 +234,10 @@ int restore(const RestoreArguments& arguments) {
   ProgressLine line;
   auto request = arguments.request;
   request.on_progress = line.printer();
-  const auto report = transfer::restore(request);
+  auto jobs = request.patterns;
+  jobs.insert(jobs.begin(), request.into);
+  const auto report = is_campaign(request.archive) ? restore_jobs(request.archive, jobs, request.on_progress)
+                                                   : transfer::restore(request);
   line.clear();
   print_notices(report.notices);
   if (arguments.as_json) {
@@ -289,6 +291,7 @@ void add_verify(Command& stint) {
 
 void add_restore(Command& stint) {
   auto command = stint.add("restore", "Bring files back from an archive, verified",
+                           "`stint restore RUN PATTERN...` brings back the purged files of a campaign's jobs.\n"
                            "Example: stint restore tape:/gdata/out out 'fc0/restart_12_*'");
   auto& arguments = command.does<RestoreArguments>(restore);
   command.argument("ARCHIVE", arguments.request.archive, "A folder, or host:folder")

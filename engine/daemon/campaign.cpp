@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/daemon/archive_order.hpp"
 #include "engine/graph/rerun.hpp"
 #include "engine/workflow/check.hpp"
 #include "engine/workflow/resources.hpp"
@@ -63,7 +64,9 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
   for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
     const JobId first = graph.section_begin(section);
     const JobId end = graph.section_end(section);
+    if (first < end && declares(first).archive) check_sealed(first, end - 1, diagnostics);
     // Jobs of one depth cannot wait for each other.
+
     const JobId other = first < end ? lanes_->last_of(first) + 1 : end;
     if (other < end && graph.depth(other) == graph.depth(first))
       check_apart(workflow, graph.place(first), graph.place(other), diagnostics);
@@ -88,6 +91,22 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   facts.declares = {!files.restarts.empty(), !files.outputs.empty(), files.archive.has_value()};
   facts.differs_in_time_only = !varies;
   if (!varies && scope.setting("WCHUNKINC") == nullptr) facts.asks = read_asks(first);
+}
+
+void Campaign::check_sealed(JobId first, JobId last, workflow::Diagnostics& diagnostics) const {
+  const auto archive = files(first).archive.value_or(workflow::Archive{});
+  if (archive.sealed.empty()) return;
+  std::set<std::size_t> reached;
+  for (const JobId job : {first, last}) {
+    for (const JobId source : archived_jobs(*this, job, archive)) reached.insert(graph.section_of(source));
+  }
+  const auto& own = workflow.sections[graph.section_of(first)];
+  for (const auto section : archive.sealed) {
+    if (reached.contains(section)) continue;
+    diagnostics.error(own.keys->get("ARCHIVE.SEALED")->where,
+                      "{} does not wait for {}, so it would find none of its files. Add it to DEPENDENCIES.", own.name,
+                      workflow.sections[section].name);
+  }
 }
 
 Campaign::Asks Campaign::read_asks(JobId job) const {

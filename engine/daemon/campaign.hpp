@@ -62,6 +62,7 @@ class Campaign {
   };
 
   void add_section(std::size_t section, workflow::Diagnostics& diagnostics);
+  void check_sealed(JobId first, JobId last, workflow::Diagnostics& diagnostics) const;
   [[nodiscard]] Asks read_asks(JobId job) const;
   [[nodiscard]] bool ask_alike(JobId a, JobId b) const;
   [[nodiscard]] std::string lane_name(JobId job) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/daemon/archive_order.hpp"
 #include "engine/workflow/resources.hpp"
 #include "engine/workflow/script.hpp"
 
@@ -73,11 +74,12 @@ records::Order make_order(const Campaign& campaign, const plan::State& state, Jo
   if (!script.body.empty()) order.script = pieces_of(script.text());
   for (const auto& extra : script.additional_files)
     order.additional_files.push_back({files.log_dir / extra.name, pieces_of(extra.text)});
-  if (const auto& archive = files.archive)
-    order.archive = {archive->from, archive->to, archive->purge, archive->bandwidth, archive->exclude};
+  if (files.archive) order.archive = make_archive_order(campaign, state, job, *files.archive);
   if (const auto keep = static_cast<JobId>(files.keep); job - lanes.lane_of(job) >= keep)
     order.expired = graph.name(job - keep);
   add_parents(campaign, state, job, order);
+  // An archive holds each copy against its seal, and must not miss what it has purged.
+  if (order.archive && order.script.empty()) order.guards.clear();
   return order;
 }
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "support/paths.hpp"
-
 namespace stint::daemon {
 
 void Repairer::run() {
@@ -32,10 +30,8 @@ bool Repairer::may_redo(JobId asker, int count, const std::string& why) {
 
 bool Repairer::asks_for_restore(JobId job, const records::BadInput& bad) {
   const auto purges = books_.ledger.purged(bad.job);
-  const auto purge = std::ranges::find_if(purges, [&](const records::Purged& purged) {
-    const auto name = path_below(bad.found.path, purged.from);
-    return name && std::ranges::binary_search(purged.names, name->string());
-  });
+  const auto purge = std::ranges::find_if(
+      purges, [&](const records::Purged& purged) { return purged.name_of(bad.found.path).has_value(); });
   if (purge == purges.end()) return false;
   const auto run = shell_quote(books_.campaign.layout.root.string());
   ask(job, fmt::format("its input {} is in the archive {}. To go on: stint restore {} {}", bad.found.path, purge->to,
@@ -67,7 +63,7 @@ void Repairer::answer(JobId job) {
     const int jobs = jobs_to_redo(*maker);
     const int count = std::max(jobs, is_archived || is_repeat ? books_.campaign.config.max_redo + 1 : 0);
     const auto why = fmt::format(
-        "{} is missing or damaged{}. Put it back and `stint run` again, or have at least {} redone.", bad.found.path,
+        "{} is missing or damaged{}. Put it back and `stint retry`, or have at least {} redone.", bad.found.path,
         is_archived ? ", and what was made from it has been archived"
         : is_repeat ? ", though its job has been redone before"
                     : "",

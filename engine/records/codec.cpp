@@ -38,7 +38,7 @@ STINT_FIELDS(Text, path, pieces)
 STINT_FIELDS(SealedSource, job, next, readers, is_required)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, mounted, only_sealed,
              purges_newest_restarts, sources, unfinished, has_more_unfinished, group)
-STINT_FIELDS(Purged, from, to, ssh_config, names)
+STINT_FIELDS(Purged, from, to, ssh_config, digest, names)
 STINT_FIELDS(Order, job, next, starts_chain, parents, guards, budget, interpreter, script, additional_files, archive,
              work_dir, aside_dir, step_prefix, restarts, outputs, verify, expired, stall_seconds, warn_seconds, is_held,
              retired_slots)

@@ -169,7 +169,8 @@ void Ledger::remove_verdict(const std::string& job) { host_.remove_file(layout.j
 
 void Ledger::add_purged(const std::string& job, const std::string& by, Purged purged) {
   const auto file = layout.job(job) / (kPurgedBy + by);
-  if (auto earlier = read<Purged>(file); earlier && earlier->from == purged.from && earlier->to == purged.to)
+  if (auto earlier = read<Purged>(file);
+      earlier && earlier->from == purged.from && earlier->to == purged.to && earlier->digest == purged.digest)
     std::ranges::move(earlier->names, std::back_inserter(purged.names));
   std::ranges::sort(purged.names);
   purged.names.erase(std::ranges::unique(purged.names).begin(), purged.names.end());
@@ -178,8 +179,10 @@ void Ledger::add_purged(const std::string& job, const std::string& by, Purged pu
 
 std::vector<Purged> Ledger::purged(const std::string& job) {
   std::vector<Purged> found;
-  for (const auto& name : host_.list_folder(layout.job(job))) {
-    if (auto record = name.starts_with(kPurgedBy) ? read<Purged>(layout.job(job) / name) : std::nullopt)
+  const auto current = seal(job);
+  for (const auto& name : current ? host_.list_folder(layout.job(job)) : Strings{}) {
+    if (auto record = name.starts_with(kPurgedBy) ? read<Purged>(layout.job(job) / name) : std::nullopt;
+        record && record->digest == current->digest)
       found.push_back(std::move(*record));
   }
   return found;

@@ -66,6 +66,7 @@ class Ledger {
 
   // Adds to what `by` has purged of the job's files.
   void add_purged(const std::string& job, const std::string& by, Purged purged);
+  // Of its present seal.
   std::vector<Purged> purged(const std::string& job);
   // The archive jobs of a group that have left files for unfinished readers; of all groups, if none is named.
   Strings leftovers(const std::string& group = {});

@@ -90,12 +90,19 @@ struct ArchiveOrder {
   std::string group;                  // Jobs of one group purge what the earlier ones had to leave.
 };
 
+// A sealed file's name in an archived folder, also where links lead to either.
+std::optional<std::string> name_below(const std::string& path, const std::string& folder);
+
 // Sealed files that an archive job has proven, and deletes.
 struct Purged {
   std::string from;
   std::string to;
   std::string ssh_config;
-  Strings names;  // Below `from`.
+  std::string digest;  // Of the seal that lists them.
+  Strings names;       // Below `from`, and sorted.
+
+  // The name of a sealed file, if it is one of them.
+  [[nodiscard]] std::optional<std::string> name_of(const std::string& path) const;
 };
 
 // All that a runner needs to know of a job.

@@ -76,16 +76,16 @@ class AttemptRun {
   }
 
   Ending work() {
-    // The daemon takes the orders away before it looks for claims, so one of us sees the other.
-    if (!ledger_.has_order(job_)) return withdrawn();
+    // The daemon holds the orders or takes them away before it looks for claims, so one of us sees the other.
+    const auto current = ledger_.order(job_);
+    if (!current) return withdrawn();
+    if (current->is_held)
+      return {.outcome = Outcome::cancelled, .detail = "it was held as it started", .is_free = true};
     if (ledger_.seal(job_))
       return {.outcome = Outcome::cancelled, .detail = "an earlier attempt has sealed it after all", .is_free = true};
     site_.host().make_folder(order_.work_dir);
     // Half of the inputs may be purged by now, so only the archive is taken up again.
-    const auto was_purging = [&](const records::Attempt& attempt) {
-      return ledger_.has_mark(job_, attempt.number, records::Mark::purging);
-    };
-    if (order_.archive && std::ranges::any_of(claimed_.history.since_last_seal(), was_purging)) {
+    if (order_.archive && was_purging()) {
       if (auto ending = run_archive()) return *ending;
       return seal({});
     }
@@ -108,6 +108,14 @@ class AttemptRun {
     auto files = workspace_.made_since(before);
     if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::exit, {files, claimed_.parents});
     return seal(std::move(files));
+  }
+
+  bool was_purging() {
+    for (const auto& attempt : std::views::reverse(claimed_.history.since_last_seal())) {
+      if (attempt.ending && !attempt.ending->bad_inputs.empty()) return false;
+      if (ledger_.has_mark(job_, attempt.number, records::Mark::purging)) return true;
+    }
+    return false;
   }
 
   // The files of an earlier attempt whose script ended well, if only the hashing was cut short.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/runner/archiving.hpp"
 #include "engine/runner/local_site.hpp"
 #include "engine/runner/slot.hpp"
 #include "engine/runner/supervisor.hpp"
@@ -11,7 +12,6 @@
 #include "slurm_adapter/replies.hpp"
 #include "support/error.hpp"
 #include "support/paths.hpp"
-#include "transfer/archive.hpp"
 
 namespace stint::runner {
 namespace {
@@ -46,17 +46,6 @@ int run_as_slot(LocalSite& site, const Strings& arguments) {
   return ledger.seal(note.job) ? 0 : 1;
 }
 
-void run_archive(const records::ArchiveOrder& order) {
-  const auto report = transfer::archive({.from = order.from,
-                                         .to = order.to,
-                                         .purge = order.purge,
-                                         .bandwidth = order.bandwidth,
-                                         .exclude = order.exclude});
-  for (const auto& notice : report.notices) fmt::print("stint: {}\n", notice);
-  fmt::print("stint: archived and verified {} ({} bytes) in {}; purged {}\n", count_of(report.files, "file"),
-             report.bytes, order.to, report.purged);
-}
-
 // The path as the job's globs spell it, also where the work folder is reached through a link.
 host::Path as_declared(const std::string& name, const host::Path& work_dir) {
   const auto path = std::filesystem::absolute(name).lexically_normal();
@@ -82,8 +71,8 @@ int run_for_script(LocalSite& site, const Strings& arguments) {
     Workspace(site, ledger, *order, attempt).add_checkpoint(paths);
   } else if (arguments[0] == "finished") {
     ledger.mark(job, attempt, records::Mark::finished);
-  } else if (arguments[0] == "archive" && order->archive) {
-    run_archive(*order->archive);
+  } else if (arguments[0] == "archive") {
+    run_archive(ledger, *order, attempt);
   } else {
     throw UserError("{}", kUsage);
   }

@@ -6,6 +6,7 @@
 #include "engine/workflow/resources.hpp"
 #include "engine/workflow/values.hpp"
 #include "support/paths.hpp"
+#include "support/size.hpp"
 
 namespace stint::workflow {
 namespace {
@@ -72,18 +73,43 @@ bool check_no_empty_variable(Scope& scope, const Node& path) {
   return true;
 }
 
+bool is_remote(const std::string& path) { return path.find(':') < path.find('/'); }
+
+std::optional<std::int64_t> read_bytes(Scope& scope, std::string_view key, std::string_view advice) {
+  const auto* written = scope.own(key);
+  const auto text = read_text(written, scope.diagnostics);
+  const auto bytes = text ? parse_size(*text) : std::nullopt;
+  if (text && !bytes) scope.diagnostics.error(written->where, "{} is \"{}\". {}", written->key, *text, advice);
+  return bytes;
+}
+
+std::vector<std::size_t> sealed_sections(Scope& scope) {
+  const auto* written = scope.own("ARCHIVE.SEALED");
+  Strings names;
+  for (const auto& section : scope.workflow.sections) names.push_back(section.name);
+  std::vector<std::size_t> found;
+  for (const auto& name : written != nullptr ? words_of(*written, ", \t") : Strings{}) {
+    const auto index = static_cast<std::size_t>(std::ranges::find(names, upper(name)) - names.begin());
+    if (index == names.size()) {
+      scope.diagnostics.error(written->where, "SEALED names \"{}\", which is no section.{}", name,
+                              suggestion(upper(name), names));
+    } else if (const auto* keys = scope.workflow.sections[index].keys;
+               keys->get("SEAL.RESTARTS") == nullptr && keys->get("SEAL.OUTPUTS") == nullptr) {
+      scope.diagnostics.error(written->where, "SEALED names {}, which seals no files. Give that section a SEAL.", name);
+    } else {
+      found.push_back(index);
+    }
+  }
+  return found;
+}
+
 fs::path archive_path(Scope& scope, const Node& keys, std::string_view key, const fs::path& work_dir) {
   const auto* written = keys.get(key);
   if (written == nullptr)
     scope.diagnostics.error(keys.key_where, "ARCHIVE has no {}. Give it a FROM and a TO folder.", key);
   if (written == nullptr || !check_no_empty_variable(scope, *written)) return {};
   const auto text = read_text(scope.filled(written), scope.diagnostics).value_or("");
-  if (text.find(':') < text.find('/')) {
-    scope.diagnostics.add(
-        Severity::unrunnable, written->where,
-        "\"{}\" is on another host, and stint archives only to mounted folders. Name one that the transfer nodes see.",
-        text);
-  }
+  if (is_remote(text)) return text;
   if (text.starts_with('~') || text.starts_with('$') || contains(text, "/$"))
     scope.diagnostics.error(written->where,
                             "no shell reads this path, so ~ and $ stay as they are. Write the whole path.");
@@ -92,18 +118,25 @@ fs::path archive_path(Scope& scope, const Node& keys, std::string_view key, cons
 
 Archive read_archive(Scope& scope, const Node& keys, const fs::path& work_dir) {
   auto& diagnostics = scope.diagnostics;
-  Archive archive{.from = archive_path(scope, keys, "FROM", work_dir),
-                  .to = archive_path(scope, keys, "TO", work_dir),
-                  .purge = read_boolean(scope.own("ARCHIVE.PURGE"), diagnostics).value_or(false),
-                  .bandwidth = read_text(scope.own("ARCHIVE.BWLIMIT"), diagnostics).value_or(""),
-                  .exclude = patterns(scope, "ARCHIVE.EXCLUDE")};
-  if (!archive.bandwidth.empty() &&
-      !is_digits(archive.bandwidth.substr(0, archive.bandwidth.find_last_not_of("KMGkmg") + 1))) {
-    diagnostics.error(keys.get("BWLIMIT")->where,
-                      "BWLIMIT is \"{}\". Write bytes per second with K, M or G, such as 500M.", archive.bandwidth);
-  }
+  Archive archive{
+      .from = archive_path(scope, keys, "FROM", work_dir),
+      .to = archive_path(scope, keys, "TO", work_dir),
+      .purge = read_boolean(scope.own("ARCHIVE.PURGE"), diagnostics).value_or(false),
+      .bandwidth = read_text(scope.own("ARCHIVE.BWLIMIT"), diagnostics).value_or(""),
+      .exclude = patterns(scope, "ARCHIVE.EXCLUDE"),
+      .sealed = sealed_sections(scope),
+      .purges_restarts = read_boolean(scope.own("ARCHIVE.PURGE_RESTARTS"), diagnostics).value_or(false),
+      .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, 64}, diagnostics).value_or(0),
+      .bundle_bytes = read_bytes(scope, "ARCHIVE.BUNDLE", "Write a size with K, M or G, such as 2G.").value_or(0),
+      .mounted = read_text(scope.own("ARCHIVE.MOUNTED"), diagnostics).value_or(""),
+      .ssh_config = read_text(scope.own("ARCHIVE.SSH_CONFIG"), diagnostics).value_or("")};
+  read_bytes(scope, "ARCHIVE.BWLIMIT", "Write bytes per second with K, M or G, such as 500M.");
+  if (!archive.ssh_config.empty()) archive.ssh_config = below(work_dir, archive.ssh_config);
   if (archive.from.empty() || archive.to.empty()) return archive;
-  if (path_below(archive.to, archive.from) || path_below(archive.from, archive.to)) {
+  if (is_remote(archive.from) && (is_remote(archive.to) || !archive.sealed.empty())) {
+    diagnostics.error(keys.get("FROM")->where, "FROM is on another host, so {}. Name a folder that the job sees.",
+                      is_remote(archive.to) ? "TO cannot be" : "it holds no SEALED files");
+  } else if (path_below(archive.to, archive.from) || path_below(archive.from, archive.to)) {
     diagnostics.error(keys.get("TO")->where,
                       "one of FROM ({}) and TO ({}) lies inside the other. Choose folders that are apart.",
                       archive.from.string(), archive.to.string());

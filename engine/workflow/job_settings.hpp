@@ -31,6 +31,12 @@ struct Archive {
   bool purge = false;
   std::string bandwidth;
   Strings exclude;
+  std::vector<std::size_t> sealed;  // Sections. If there are any, only their sealed files are taken.
+  bool purges_restarts = false;
+  int streams = 0;
+  std::int64_t bundle_bytes = 0;
+  std::string mounted;
+  std::string ssh_config;
 };
 
 struct JobFiles {

@@ -54,7 +54,9 @@ host::CommandResult Cluster::answer(const host::Command& command) {
     job->after = words(option(command, "Dependency=afterany"), ":");
   }
   for (const auto& id : program == "scancel" ? command.argv : Strings{}) {
-    if (auto* job = find(id); job != nullptr && job->state == "PENDING") end(*job, "CANCELLED");
+    auto* job = find(id);
+    if (job != nullptr && job->state == "PENDING") end(*job, "CANCELLED");
+    if (job != nullptr && option(command, "--state=").empty()) terminate(*job, "CANCELLED", "None");
   }
   return {};
 }

@@ -78,7 +78,8 @@ void Model::script_starts(const std::string& job) {
   if (++jobs.at(job).live_scripts > 1) world_.violate(job + " runs twice at once");
   if (is_sealed(job)) world_.violate(job + " runs though it is sealed");
   const bool was_withdrawn = world_.find(layout.job(job) / "withdrawn.json") != nullptr;
-  if (was_withdrawn && !world_.has_had(Fault::restart_rots))
+  if (jobs.at(job).is_kept_back) world_.violate(job + " runs though it is held");
+  if (was_withdrawn && !world_.has_had(Fault::restart_rots) && !world_.has_had(Fault::user_reruns))
     world_.violate(job + " runs again, though no file was damaged");
   for (const auto& parent : jobs.at(job).parents) {
     // A seal can be withdrawn under a job that has just been claimed, which is then stopped.

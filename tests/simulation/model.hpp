@@ -19,6 +19,7 @@ class Model {
     Strings reads;
     std::map<std::string, std::string> writes;  // With the content of an undisturbed run.
     int live_scripts = 0;
+    bool is_kept_back = false;
   };
   [[nodiscard]] static std::string content(const std::string& job, const std::string& path, const std::string& inputs);
 
@@ -26,6 +27,10 @@ class Model {
   // Damages a restart that some job has yet to check.
   void maybe_rot();
   void check_results();
+  [[nodiscard]] bool is_sealed(const std::string& job) const {
+    return world_.find(layout.job(job) / "seal.json") != nullptr;
+  }
+  [[nodiscard]] bool has_open_claim(const std::string& job) const;
 
   std::map<std::string, Job> jobs;
   const records::Layout layout{"/run"};
@@ -33,11 +38,6 @@ class Model {
   bool takes_checkpoints;
 
  private:
-  [[nodiscard]] bool is_sealed(const std::string& job) const {
-    return world_.find(layout.job(job) / "seal.json") != nullptr;
-  }
-  [[nodiscard]] bool has_open_claim(const std::string& job) const;
-
   enum class Shape { chain, in_place, diamond };
   World& world_;
   Shape shape_;

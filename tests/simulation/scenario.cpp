@@ -4,6 +4,7 @@
 #include "engine/workflow/substitution.hpp"
 #include "engine/workflow/yaml.hpp"
 #include "tests/simulation/cluster.hpp"
+#include "tests/simulation/user.hpp"
 
 namespace stint::simulation {
 namespace {
@@ -75,7 +76,8 @@ class Scenario {
                           {host_, *store_, [this] { return world_.timeline.now(); }, confirm_lease, trace},
                           kAgreeToAll);
     auto standing = engine.step();
-    for (; standing == daemon::Standing::running; standing = engine.step())
+
+    for (; standing == daemon::Standing::running || user_.is_busy(); standing = engine.step())
       world_.timeline.sleep(engine.has_more() ? 1 : 700);
     if (standing != daemon::Standing::completed) world_.violate("the campaign ends without completing");
     has_ended_ = true;
@@ -88,6 +90,7 @@ class Scenario {
       timeline.kill(std::exchange(daemon_, nullptr));
       timeline.after(timeline.between(0, timeline.one_in(3) ? 90'000 : 2000), [this] { start_daemon(); });
     }
+    user_.maybe_act();
     if (world_.strikes(Fault::disk_full, 80))
       world_.disk_full_until = timeline.now() + timeline.between(1, 30) * kSecond;
     timeline.after(timeline.between(1, kSecond), [this] { disturb(); });
@@ -98,6 +101,7 @@ class Scenario {
   workflow::Diagnostics diagnostics_;
   daemon::Campaign campaign_;
   Cluster cluster_;
+  User user_{world_, model_};
   SimulatedHost host_{world_};
   std::optional<store::Store> store_;
   Timeline::Handle daemon_;

@@ -1,8 +1,12 @@
 """ARCHIVE jobs, with real rsync."""
 
+import json
 import os
 
 import pytest
+from lab import wait_for
+from sshd import Sshd
+from transfer_lab import content, flip
 
 ODD_NAMES = ["plain", "a b", "new\nline", "back\\slash", "-", "-dash", "#hash", ";semi", "*", "caf\udce9", "sub/deep/x"]
 
@@ -23,7 +27,7 @@ def source(lab):
 
 
 def names_in(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(content(folder))
 
 
 def test_files_are_copied_listed_and_then_purged(lab, source):
@@ -34,49 +38,11 @@ def test_files_are_copied_listed_and_then_purged(lab, source):
     lab.run()
     archive = lab.folder / "to"
     assert names_in(source) == ["sub/scratch.tmp"] and outside.read_text() == "mine"
-    assert names_in(archive) == sorted([*ODD_NAMES, "SHA256SUMS", "link"]) and (archive / "empty").is_dir()
+    assert names_in(archive) == sorted([*ODD_NAMES, "link"]) and (archive / "empty").is_dir()
     assert all((archive / name).read_bytes() == os.fsencode(name) * 100 for name in ODD_NAMES)
     checked = lab.command("sh", "-c", "cd to && sha256sum --strict -c SHA256SUMS").stdout
     assert checked.count(": OK") == len(ODD_NAMES)
     assert lab.jobs()["STORE"]["attempts"][0]["nodes"] == "dtn1"
-
-
-def test_a_copy_that_went_wrong_once_is_sent_again(lab, source):
-    spoil = f"cd {lab.folder}; printf X | dd of=to/plain conv=notrunc; touch -r from/plain to/plain"
-    lab.wrap("rsync", f'$real "$@" || exit; if mkdir {lab.folder}/once; then {spoil}; fi')
-    lab.run()
-    assert (lab.folder / "to/plain").read_text() == "plain" * 100 and not names_in(source)
-
-
-@pytest.mark.parametrize(
-    "after_rsync, message",
-    [
-        ("printf X | dd of=to/plain conv=notrunc", "still wrong after 3 tries"),
-        ("exit 11", "rsync ended with status 11"),
-        ("echo more >>from/plain", "changed while it was archived"),
-        ("touch -r from/plain t; printf X | dd of=from/plain conv=notrunc; touch -r t from/plain", "changed while"),
-    ],
-)
-def test_nothing_is_purged_unless_everything_is_proven(lab, source, after_rsync, message):
-    lab.wrap("rsync", f'$real "$@" || exit; cd {lab.folder}; {after_rsync}')
-    assert message in lab.run(status=1).stderr
-    assert names_in(source) == sorted(ODD_NAMES)
-
-
-def test_an_earlier_archive_is_added_to_and_never_overwritten(lab, source):
-    lab.write("to/plain", "older")
-    lab.write("to/other", "other")
-    lab.command("sh", "-c", "cd to && sha256sum plain other >SHA256SUMS")
-    lab.run()
-    assert (lab.folder / "to/.stint-replaced/plain").read_text() == "older"
-    assert "other: OK" in lab.command("sh", "-c", "cd to && sha256sum --strict -c SHA256SUMS").stdout
-
-
-@pytest.mark.parametrize("trap", ["ln -s from to", "ln -s from/sub to", "mkdir to; ln -s ../from/sub to/sub"])
-def test_a_destination_that_leads_back_into_the_source_is_refused(lab, source, trap):
-    lab.command("sh", "-ec", trap)
-    lab.run(status=1)
-    assert names_in(source) == sorted(ODD_NAMES)
 
 
 @pytest.mark.parametrize(
@@ -89,23 +55,116 @@ def test_a_destination_that_leads_back_into_the_source_is_refused(lab, source, t
         ("FROM: out", "ARCHIVE has no TO"),
         ("FROM: out, TO: $STORE/x", "no shell reads this path"),
         ("FROM: out, TO: /gdata, PURGE: true}, SEAL: {OUTPUTS: x", "cannot also seal"),
-        ("FROM: out, TO: 'tape:/gdata'", "on another host"),
+        ("FROM: 'a:/out', TO: 'b:/gdata'", "so TO cannot be"),
+        ("FROM: out, TO: /gdata, BUNDLE: big", "Write a size"),
+        ("FROM: out, TO: /gdata, SEALED: SIMM", 'Did you mean "SIM"?'),
+        ("FROM: out, TO: /gdata, SEALED: SIM", "does not wait for SIM"),
     ],
 )
 def test_dangerous_archives_never_start(lab, keys, message):
-    lab.workflow(f"JOBS: {{STORE: {{ARCHIVE: {{{keys}}}}}}}")
+    lab.workflow(f"JOBS: {{SIM: {{SCRIPT: 'true', SEAL: {{OUTPUTS: x}}}}, STORE: {{ARCHIVE: {{{keys}}}}}}}")
     assert message in lab.run(status=2).stderr
 
 
-def test_a_purge_that_is_cut_short_goes_on_and_redoes_no_parent(lab):
-    lab.workflow(f"""
-        JOBS:
-          A: {{SCRIPT: 'mkdir -p out; echo 1 >out/a; echo 2 >out/b', SEAL: {{OUTPUTS: "out/*"}}}}
-          STORE: {{DEPENDENCIES: A, ARCHIVE: {{FROM: out, TO: {lab.folder}/to, PURGE: true}}}}
-    """)
-    # It leaves what a kill in the middle of the purge would.
-    cut = f"(cd {lab.folder}/to; sha256sum a b >SHA256SUMS); rm out/a; scancel $SLURM_JOB_ID; sleep 600"
-    lab.wrap("rsync", f'$real "$@"; {cut}')
+def add_store(lab, running="chunk", **keys):
+    workflow = json.loads((lab.folder / "workflow.yml").read_text())
+    archive = {"FROM": ".", "TO": f"{lab.folder}/to", "PURGE": True} | keys
+    workflow["JOBS"]["STORE"] = {"RUNNING": running, "DEPENDENCIES": "POST", "PARTITION": "dtn", "ARCHIVE": archive}
+    lab.write("workflow.yml", json.dumps(workflow))
+
+
+def check_archived(lab, chain):
+    archived = {name: text.decode().strip() for name, text in content(lab.folder / "to").items()}
+    assert archived.items() >= chain.undisturbed("a").items()
+    lab.stint("verify", "to")
+
+
+def test_chunks_are_archived_during_the_run_and_what_is_still_read_stays(lab, chain):
+    chain.define()
+    add_store(lab, SEALED=["SIM", "POST"])
+    lab.write("run/work/a/namelist", "mine")
+    chain.hook("a_3_SIM", "write", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_3_SIM")
+    lab.wait_until_completed("a_1_STORE", "a_2_STORE")
+    here = names_in(lab.work / "a")
+    assert "SIM_2.rst" in here and not {"SIM_1.out", "SIM_1.rst", "POST_1.out", "POST_2.out"} & set(here)
+    assert "SIM_3.out" not in names_in(lab.folder / "to")
+    chain.open_gate()
+    lab.finish(daemon)
+    assert names_in(lab.work / "a") == ["INI_.out", "SIM_0.rst", "SIM_3.rst", "namelist"]
+    check_archived(lab, chain)
+
+    assert "stint restore run a_1_SIM" in lab.stint("rerun", "run", "a_2_SIM").stderr
+    assert f"stint restore {lab.run_dir} a_1_SIM" in lab.run(status=1).stderr
+    assert "verified 2 files" in lab.stint("restore", "run", "a_1_SIM").stdout
     lab.run()
-    assert (lab.outcomes("A"), lab.outcomes("STORE")) == (["completed"], ["cancelled", "completed"])
-    assert names_in(lab.folder / "to") == ["SHA256SUMS", "a", "b"] and not names_in(lab.work / "out")
+    assert [chain.starts(f"a_{chunk}_SIM") for chunk in (1, 2, 3)] == [1, 2, 2]
+    check_archived(lab, chain)
+
+
+@pytest.mark.parametrize("purges_restarts", [False, True])
+def test_a_restart_under_one_name_is_purged_only_at_the_end_and_on_request(lab, chain, purges_restarts):
+    chain.define("in_place")
+    add_store(lab, SEALED="SIM POST", PURGE_RESTARTS=purges_restarts)
+    lab.run()
+    assert ("state.rst" in names_in(lab.work / "a")) != purges_restarts
+    assert (lab.folder / "to/state.rst").read_text().strip() == chain.undisturbed("a")["SIM_3.out"]
+    assert {chain.starts(f"a_{chunk}_SIM") for chunk in (1, 2, 3)} == {1}
+    check_archived(lab, chain)
+
+
+def test_files_without_a_seal_wait_for_the_end_of_their_member(lab, chain):
+    chain.define(chunks=2)
+    add_store(lab)
+    lab.write("run/work/a/namelist", "mine")
+    chain.hook("a_2_SIM", "step", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_2_SIM")
+    lab.wait_until_completed("a_1_STORE")
+    assert {"namelist", "SIM_1.rst"} <= set(names_in(lab.work / "a")) and "namelist" in names_in(lab.folder / "to")
+    chain.open_gate()
+    lab.finish(daemon)
+    assert names_in(lab.work / "a") == ["SIM_2.rst"]
+    check_archived(lab, chain)
+
+
+@pytest.mark.parametrize("keys", [{}, {"SEALED": "SIM POST"}])
+def test_a_sealed_file_that_has_rotted_is_made_again_and_never_archived(lab, chain, keys):
+    chain.define(chunks=2)
+    add_store(lab, "member", **keys)
+    chain.hook("a_2_POST", "step", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_2_POST")
+    lab.wait_until_completed("a_1_POST")
+    flip(lab.work / "a/SIM_1.out")
+    chain.open_gate()
+    lab.finish(daemon)
+    assert [chain.starts(job) for job in ("a_1_SIM", "a_1_POST", "a_2_SIM")] == [2, 1, 1]
+    assert not (lab.folder / "to/.stint-replaced").exists()
+    check_archived(lab, chain)
+
+
+def test_an_archive_over_ssh_outlasts_its_wall_time(lab, chain):
+    sshd = Sshd(lab.folder / "sshd", lab.folder)
+    lab.workflow(f"""
+        CONFIG: {{SAFETYSLEEPTIME: 2}}
+        JOBS:
+          A: {{SCRIPT: 'mkdir -p out; head -c 3M /dev/urandom >out/a', SEAL: {{OUTPUTS: "out/*"}}}}
+          STORE:
+            DEPENDENCIES: A
+            RECOVERY: {{TIMEOUTS: 1}}
+            ARCHIVE: {{FROM: out, TO: "far:{lab.folder}/to", PURGE: true, SSH_CONFIG: {sshd.config}}}
+    """)
+    lab.wrap("rsync", f'[[ $* == *--partial-dir* ]] && mkdir {lab.folder}/once && exec $real --bwlimit=10 "$@"; exec $real "$@"')
+    try:
+        daemon = lab.start()
+        wait_for(lambda: lab.record("STORE", "1.progressed"))
+        chain.time_out(json.loads(lab.record("STORE", "1.claim").read_text())["slurm_id"])
+        lab.finish(daemon)
+    finally:
+        sshd.close()
+    assert (lab.outcomes("A"), lab.outcomes("STORE")) == (["completed"], ["timeout", "completed"])
+    assert names_in(lab.folder / "to") == ["a"] and not names_in(lab.work / "out")
+    sealed = json.loads(lab.record("A", "seal.json").read_text())["snapshot"]["files"][0]["sha256"]
+    assert lab.command("sha256sum", "to/a").stdout.split()[0] == sealed

@@ -1,0 +1,60 @@
+#include "engine/cli/restore_jobs.hpp"
+
+#include "engine/cli/request.hpp"
+#include "engine/daemon/run_directory.hpp"
+#include "engine/records/ledger.hpp"
+#include "transfer/names.hpp"
+
+namespace stint::cli {
+
+bool is_campaign(const std::string& folder) {
+  return daemon::is_run_directory(folder) && !std::filesystem::exists(host::Path(folder) / transfer::kManifestName);
+}
+
+transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& patterns,
+                                     const std::function<void(const transfer::Progress&)>& on_progress) {
+  OpenRun run(run_dir);
+  const auto& progress = run.progress();
+  host::LocalHost host;
+  records::Ledger ledger(host, run.layout);
+  auto jobs = select(progress, {patterns});
+  // Of two jobs that sealed one name, the later one's file is wanted.
+  std::ranges::sort(jobs, {}, [&](graph::JobId job) { return progress.state.rank(job); });
+  std::map<std::pair<std::string, std::string>, transfer::RestoreRequest> requests;
+  for (const auto job : jobs) {
+    const auto name = progress.graph.name(job);
+    for (const auto& purged : ledger.purged(name)) {
+      auto& request =
+          requests
+              .try_emplace({purged.to, purged.from}, transfer::RestoreRequest{.archive = purged.to,
+                                                                              .into = purged.from,
+                                                                              .ssh_config = purged.ssh_config,
+                                                                              .on_progress = on_progress})
+              .first->second;
+      for (const auto& file : ledger.seal(name).value_or(records::Seal{}).snapshot.files) {
+        if (const auto below = purged.name_of(file.path)) request.exact[*below] = file.sha256;
+      }
+    }
+  }
+  std::erase_if(requests, [](const auto& entry) { return entry.second.exact.empty(); });
+  if (requests.empty())
+    throw UserError("no sealed file of {} has been purged. For other files: stint restore ARCHIVE INTO PATTERN",
+                    join(patterns, " "));
+  transfer::RestoreReport sum;
+  for (const auto& [folders, request] : requests) {
+    auto report = transfer::restore(request);
+    sum.files += report.files;
+    sum.bytes += report.bytes;
+    sum.present += report.present;
+    std::ranges::move(report.notices, std::back_inserter(sum.notices));
+  }
+  run.refresh();
+  Strings waiting;
+  for (const auto& held : run.store().jobs_in_state("held", -1)) {
+    if (contains(held.note, ": stint restore ")) waiting.push_back(held.name);
+  }
+  if (!waiting.empty()) conclude_request(run, send(run, {.verb = records::Verb::retry, .jobs = waiting}));
+  return sum;
+}
+
+}  // namespace stint::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "transfer/restore.hpp"
+
+namespace stint::cli {
+
+// An archive of a run directory is not one.
+bool is_campaign(const std::string& folder);
+
+// Brings back the sealed files of the jobs that match, where a purge has taken them, and frees jobs that wait for them.
+transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& patterns,
+                                     const std::function<void(const transfer::Progress&)>& on_progress);
+
+}  // namespace stint::cli

@@ -1,0 +1,292 @@
+#include "engine/runner/archiving.hpp"
+
+#include <algorithm>
+
+#include "host/machine.hpp"
+#include "transfer/archive.hpp"
+#include "transfer/names.hpp"
+
+namespace stint::runner {
+namespace {
+
+void say(const std::string& text) {
+  fmt::print("stint: {}\n", text);
+  std::fflush(stdout);
+}
+
+bool lists(const records::Snapshot& snapshot, const std::string& path) {
+  return std::ranges::any_of(
+      snapshot.files, [&](const records::FileRecord& file) { return file.path == path && !file.sha256.empty(); });
+}
+
+// Sealed files are damaged, and their jobs must make them again.
+struct Damaged : Failure {
+  explicit Damaged(std::vector<records::BadInput> found)
+      : Failure("its input {} is missing or differs from the seal of {}", found[0].found.path, found[0].job),
+        inputs(std::move(found)) {}
+  std::vector<records::BadInput> inputs;
+};
+
+// One job's archive order, with the seals that it goes by.
+class Shipment {
+ public:
+  Shipment(records::Ledger& ledger, std::string job, const records::ArchiveOrder& order)
+      : ledger_(ledger), job_(std::move(job)), order_(order) {
+    for (const auto& source : order.sources) {
+      const auto seal = ledger.seal(source.job);
+      if (!seal) continue;
+      for (const auto& file : seal->snapshot.files) {
+        const auto name = records::name_below(file.path, order.from);
+        if (!name && order.only_sealed) outside_ = file.path;
+        if (name && !transfer::matches_any(*name, order.exclude))
+          sealed_[*name] = {&source, seal->attempt, seal->digest, file};
+      }
+    }
+  }
+
+  std::function<void(const transfer::Progress&)> on_progress;
+  std::function<bool()> is_member_finished;
+
+  void archive_all() {
+    if (!outside_.empty() && sealed_.empty())
+      throw Failure("no sealed file lies in FROM, which is {}; one is {}. Correct FROM.", order_.from, outside_);
+    if (!outside_.empty()) say(fmt::format("sealed files outside FROM are not archived, such as {}", outside_));
+    archive(order_.only_sealed);
+    if (!kept_for_.empty()) say("not all is purged: " + kept_for_);
+  }
+
+  void purge_leftovers() {
+    std::erase_if(sealed_, [&](const auto& entry) { return !host::stamp_of(entry.second.file.path); });
+    std::erase_if(sealed_, [&](const auto& entry) { return !may_purge(entry.first); });
+    archive(true);
+  }
+
+  [[nodiscard]] bool has_left_files() const { return !kept_for_.empty(); }
+
+ private:
+  struct Sealed {
+    const records::SealedSource* source = nullptr;
+    int attempt = 0;
+    std::string digest;
+    records::FileRecord file;
+    bool is_outdated = false;  // It has been written again, and no job is to blame.
+  };
+
+  const std::optional<records::Seal>& seal_of(const std::string& job) {
+    auto [entry, is_new] = seals_.try_emplace(job);
+    if (is_new && !job.empty()) entry->second = ledger_.seal(job);
+    return entry->second;
+  }
+
+  bool may_purge(const std::string& name) {
+    const auto keep = [&](std::string why) {
+      if (kept_for_.empty()) kept_for_ = std::move(why);
+      return false;
+    };
+    const auto found = sealed_.find(name);
+    if (found != sealed_.end()) {
+      const auto& source = *found->second.source;
+      const auto& file = found->second.file;
+      for (const auto& reader : source.readers) {
+        if (!seal_of(reader)) return keep(fmt::format("{} may still read {}", reader, name));
+      }
+      const auto& next = seal_of(source.next);
+      if (file.is_restart && !next && !order_.purges_newest_restarts)
+        return keep(fmt::format("{} is a newest restart, which only PURGE_RESTARTS purges", name));
+      if (next && lists(next->snapshot, file.path)) return false;  // It is that job's by now.
+      if (!found->second.is_outdated) return true;
+    }
+    return is_member_finished() || keep(fmt::format("{} has no seal, and its member has unfinished jobs", name));
+  }
+
+  // Whether the lane's next job has a right to overwrite or remove the file.
+  bool is_superseded(const Sealed& sealed) {
+    const auto& next = sealed.source->next;
+    const auto history = next.empty() ? records::History{} : ledger_.history(next);
+    if (history.seal) return sealed.file.is_restart || lists(history.seal->snapshot, sealed.file.path);
+    return std::ranges::any_of(history.attempts, [&](const records::Attempt& attempt) {
+      const auto before = ledger_.snapshot(next, attempt.number, records::Moment::before);
+      return before && (sealed.file.is_restart || lists(*before, sealed.file.path));
+    });
+  }
+
+  // A file that somebody has rewritten or removed is no fault, unless the archive is there to take it. One whose
+  // bytes have changed behind its size and time has rotted.
+  void judge(const Strings& names) {
+    std::vector<records::BadInput> bad;
+    for (const auto& name : names) {
+      auto& sealed = sealed_.at(name);
+      const auto stamp = host::stamp_of(sealed.file.path).value_or(host::FileStamp{});
+      const bool has_rotted = stamp.size == sealed.file.size && stamp.modified_ns == sealed.file.modified_ns;
+      const bool is_needed = sealed.source->is_required && (order_.only_sealed || !sealed.file.is_restart);
+      if (has_rotted || (is_needed && !is_superseded(sealed))) {
+        bad.push_back(
+            {sealed.source->job, sealed.attempt, {sealed.file.path, stamp.size, stamp.modified_ns, stamp.inode}});
+      } else {
+        sealed.is_outdated = true;
+        say(fmt::format("{} has been rewritten or removed since {} sealed it, and is {}", name, sealed.source->job,
+                        order_.only_sealed ? "left out" : "taken as it is"));
+      }
+    }
+    if (!bad.empty()) throw Damaged(std::move(bad));
+  }
+
+  void record_purge(const transfer::Manifest& going) {
+    std::map<std::string, records::Purged> by_job;
+    for (const auto& [name, hash] : going) {
+      const auto found = sealed_.find(name);
+      if (found == sealed_.end() || found->second.file.sha256 != hash) continue;
+      auto& purged = by_job
+                         .try_emplace(found->second.source->job,
+                                      records::Purged{order_.from, order_.to, order_.ssh_config, found->second.digest})
+                         .first->second;
+      purged.names.push_back(name);
+    }
+    for (auto& [source, purged] : by_job) ledger_.add_purged(source, job_, std::move(purged));
+  }
+
+  transfer::ArchiveRequest request(bool only_sealed) {
+    transfer::ArchiveRequest request{.from = order_.from,
+                                     .to = order_.to,
+                                     .purge = order_.purge,
+                                     .bandwidth = order_.bandwidth,
+                                     .exclude = order_.exclude,
+                                     .streams = order_.streams,
+                                     .bundle_bytes = order_.bundle_bytes,
+                                     .ssh_config = order_.ssh_config,
+                                     .mounted = order_.mounted,
+                                     .may_purge = [this](const std::string& name) { return may_purge(name); },
+                                     .before_purge = [this](const transfer::Manifest& going) { record_purge(going); },
+                                     .on_progress = on_progress};
+    Strings names;
+    for (const auto& [name, sealed] : sealed_) {
+      if (sealed.is_outdated) continue;
+      request.seals[name] = sealed.file.sha256;
+      names.push_back(name);
+    }
+    if (only_sealed) request.only = std::move(names);
+    return request;
+  }
+
+  // Of a whole folder, the transfer sees only the files that are there.
+  void look_for_required_files() {
+    Strings missing;
+    for (const auto& [name, sealed] : sealed_) {
+      if (!sealed.source->is_required || host::stamp_of(sealed.file.path)) continue;
+      const auto has_it = [&, &wanted = name](const records::Purged& purged) {
+        return purged.to == order_.to && std::ranges::binary_search(purged.names, wanted);
+      };
+      if (std::ranges::none_of(ledger_.purged(sealed.source->job), has_it)) missing.push_back(name);
+    }
+    judge(missing);
+  }
+
+  void archive(bool only_sealed) {
+    if (!only_sealed) look_for_required_files();
+    for (;;) {
+      const auto asked = request(only_sealed);
+      if (asked.only && asked.only->empty()) return;
+      try {
+        const auto report = transfer::archive(asked);
+        for (const auto& notice : report.notices) say(notice);
+        return say(fmt::format("{} in {}: {}", job_, order_.to, transfer::report_text(report)));
+      } catch (const transfer::SourceDiffers& error) {
+        judge(error.names);
+      }
+    }
+  }
+
+  records::Ledger& ledger_;
+  std::string job_;
+  const records::ArchiveOrder& order_;
+  std::map<std::string, Sealed> sealed_;  // By name below FROM.
+  std::map<std::string, std::optional<records::Seal>> seals_;
+  std::string outside_;
+  std::string kept_for_;
+};
+
+class ArchiveRun {
+ public:
+  ArchiveRun(records::Ledger& ledger, const std::string& job, const records::ArchiveOrder& order, int attempt)
+      : ledger_(ledger), job_(job), order_(order), attempt_(attempt) {}
+
+  void run() {
+    if (order_.purge) {
+      // First, so that a job of the group that runs beside this one knows of it.
+      ledger_.set_leftover(order_.group, job_, true);
+      for (const auto& earlier : ledger_.leftovers(order_.group)) {
+        if (earlier != job_) take_up(earlier);
+      }
+    }
+    auto own = shipment(job_, order_);
+    own->archive_all();
+    if (order_.purge) ledger_.set_leftover(order_.group, job_, own->has_left_files());
+  }
+
+ private:
+  std::unique_ptr<Shipment> shipment(const std::string& job, const records::ArchiveOrder& order) {
+    auto made = std::make_unique<Shipment>(ledger_, job, order);
+    made->on_progress = [this](const transfer::Progress& progress) { note(progress); };
+    made->is_member_finished = [this] { return is_member_finished(); };
+    return made;
+  }
+
+  bool is_member_finished() {
+    if (!is_finished_)
+      is_finished_ =
+          !order_.only_sealed && !order_.has_more_unfinished &&
+          std::ranges::all_of(order_.unfinished, [&](const std::string& job) { return ledger_.seal(job).has_value(); });
+    return *is_finished_;
+  }
+
+  void note(const transfer::Progress& progress) {
+    if (progress.bytes == 0) return;
+    // The next attempt resumes, so a timeout after this is no timeout without progress.
+    if (!std::exchange(has_progressed_, true)) ledger_.mark(job_, attempt_, records::Mark::progressed);
+    if (host::now() - said_ < 60 * kSecond) return;
+    said_ = host::now();
+    say(transfer::progress_text(progress));
+  }
+
+  void take_up(const std::string& job) {
+    const auto order = ledger_.order(job);
+    if (!order || !order->archive || !order->archive->purge) return;
+    const bool has_own_folder = !order->archive->only_sealed && order->archive->from != order_.from;
+    try {
+      auto earlier = shipment(job, *order->archive);
+      const bool takes_all = has_own_folder && is_member_finished() && ledger_.seal(job);
+      takes_all ? earlier->archive_all() : earlier->purge_leftovers();
+      if (!earlier->has_left_files() && (takes_all || !has_own_folder)) ledger_.set_leftover(order_.group, job, false);
+    } catch (const std::runtime_error& error) {
+      say(fmt::format("what {} has left stays: {}", job, error.what()));
+    }
+  }
+
+  records::Ledger& ledger_;
+  const std::string& job_;
+  const records::ArchiveOrder& order_;
+  int attempt_;
+  std::optional<bool> is_finished_;
+  bool has_progressed_ = false;
+  Time said_ = 0;
+};
+
+}  // namespace
+
+void run_archive(records::Ledger& ledger, const records::Order& order, int attempt) {
+  if (!order.archive) throw Failure("{} no longer has an ARCHIVE.", order.job);
+  try {
+    ArchiveRun(ledger, order.job, *order.archive, attempt).run();
+  } catch (const Damaged& damaged) {
+    ledger.end(order.job, attempt,
+               {.outcome = records::Outcome::cancelled,
+                .ended = host::now(),
+                .detail = damaged.what(),
+                .by_runner = true,
+                .is_free = true,
+                .bad_inputs = damaged.inputs});
+    throw;
+  }
+}
+
+}  // namespace stint::runner

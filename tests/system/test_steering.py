@@ -1,0 +1,196 @@
+"""retry, rerun, skip, hold, release, cancel, stop and clean, against real Slurm."""
+
+import json
+
+import pytest
+from lab import wait_for
+
+
+def why(lab, job):
+    return json.loads(lab.stint("why", "run", job, "--json").stdout)
+
+
+def kill(daemon):
+    daemon.kill()
+    daemon.wait()
+
+
+def test_a_failure_is_explained_and_retried_with_a_new_budget(lab, chain):
+    chain.define(members="a b")
+    fault = chain.hook("a_2_SIM", "write", "echo 'NaN in level 7'; exit 3", attempt="any")
+    lab.run(status=1)
+    found = why(lab, "a_3_POST")
+    assert (found["kind"], found["path"]) == ("failed", ["a_3_POST", "a_3_SIM", "a_2_SIM"])
+    assert "NaN in level 7" in found["log_tail"] and found["remedy"] == "stint retry run a_2_SIM"
+    assert "NaN in level 7" in lab.stint("why", "run", "a_3_POST").stdout
+    assert [row["cells"] for row in lab.status()["grid"]["rows"]] == ["#F.", "###"]
+
+    assert lab.stint("retry", "run", "--dry-run").stdout.splitlines()[0] == "a_2_SIM (failed)"
+    assert lab.states()["a_2_SIM"] == "failed"
+    assert "no daemon is running" in lab.stint("retry", "run", "*_SIM").stderr
+    assert why(lab, "a_3_POST")["kind"] == "no_daemon" and not lab.slots()
+    fault.unlink()
+    lab.run()
+    chain.check(again={"a_2_SIM": 2})
+
+
+@pytest.mark.parametrize("has_daemon", [True, False])
+def test_a_hold_reaches_slots_that_are_queued(lab, chain, has_daemon):
+    chain.define()
+    chain.hook("a_1_SIM", "step", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    wait_for(lambda: lab.states()["a_3_SIM"] == "queued")
+    assert why(lab, "a_3_SIM")["root"] == "a_1_SIM"
+    if not has_daemon:
+        kill(daemon)
+    lab.stint("hold", "run", "--section", "SIM", "--chunk", "2")
+    assert [slot[2].split(".")[0] for slot in lab.slots("pending")] == ["t_a_1_POST"]
+    chain.open_gate()
+    lab.wait_until_completed("a_1_POST")
+    assert (why(lab, "a_3_POST")["kind"], why(lab, "a_3_POST")["root"]) == ("held", "a_2_SIM")
+    assert chain.starts("a_2_SIM") == 0
+    lab.stint("release", "run")
+    lab.finish(daemon) if has_daemon else lab.run()
+    chain.check()
+
+
+def test_a_hold_holds_though_slurm_cancels_nothing_and_the_database_is_lost(lab, chain):
+    chain.define(chunks=2)
+    chain.hook("a_1_SIM", "step", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    wait_for(lambda: lab.states()["a_2_SIM"] == "queued")
+    kill(daemon)
+    lab.wrap("scancel", "exit 1")
+    assert "Slurm does not answer" in lab.stint("hold", "run", "a_2_SIM").stderr
+    chain.open_gate()
+    wait_for(lambda: not lab.slots())
+    (lab.run_dir / "state.db").unlink()
+    assert lab.states()["a_2_SIM"] == "held" and lab.outcomes("a_2_SIM") == []
+
+
+def test_a_command_from_another_login_node_reaches_the_daemon(lab, chain):
+    chain.define(chunks=1)
+    chain.hook("a_1_SIM", "step", "hang")
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    lab.command("unshare", "-Ur", "--uts", "sh", "-ec", "hostname login2; stint cancel run a_1_SIM")
+    lab.finish(daemon, status=1)
+    assert "on login2 ran `stint cancel` on 1 job" in lab.stint("events", "run").stdout
+    assert lab.outcomes("a_1_SIM") == ["cancelled"] and lab.states()["a_1_SIM"] == "failed" and not lab.slots()
+    lab.stint("retry", "run")
+    (lab.folder / "hooks/a_1_SIM.step.0").unlink()
+    lab.run()
+    chain.check(again={"a_1_SIM": 2})
+
+
+@pytest.mark.parametrize("shape", ["chain", "in_place"])
+def test_a_rerun_takes_the_descendants_and_keeps_the_old_output(lab, chain, shape):
+    chain.define(shape, members="a b")
+    lab.run()
+    expected = ["a_2_SIM", "a_2_POST", "a_3_SIM", "a_3_POST"]
+    plan = json.loads(lab.stint("rerun", "run", "--member", "a", "--chunk", "2", "--dry-run", "--json").stdout)
+    assert sorted(plan["jobs"]) == sorted(expected) and (lab.work / "a/SIM_2.out").exists()
+    lab.stint("rerun", "run", "--member", "a", "--chunk", "2")
+    old = {path.name: path.read_text().strip() for path in lab.run_dir.glob("quarantine/*/*/1/*.out")}
+    assert old == {name: text for name, text in chain.undisturbed("a").items() if "_1" not in name}
+    assert not (lab.work / "a/SIM_2.out").exists()
+    lab.run()
+    chain.check(again=dict.fromkeys(expected, 2))
+
+    assert "Would delete" in lab.stint("clean", "run", "--dry-run").stdout
+    lab.stint("clean", "run", "--member", "b")
+    assert len(list(lab.run_dir.glob("quarantine/*/*/1/*.out"))) == 4
+    lab.stint("clean", "run")
+    assert not [path for name in ("quarantine", "kept") for path in (lab.run_dir / name).rglob("*") if path.is_file()]
+    chain.check(again=dict.fromkeys(expected, 2))
+
+
+def test_a_rerun_stops_a_descendant_that_is_overwriting_its_restart(lab, chain):
+    chain.define("in_place")
+    chain.hook("a_3_SIM", "write", "hang")
+    daemon = lab.start()
+    chain.reached("a_3_SIM")
+    lab.wait_until_completed("a_2_POST")
+    (lab.folder / "hooks/a_3_SIM.write.0").unlink()
+    lab.stint("rerun", "run", "a_2_SIM")
+    lab.finish(daemon)
+    chain.check(again={"a_2_SIM": 2, "a_2_POST": 2, "a_3_SIM": 2})
+
+
+def test_clean_leaves_the_copies_that_a_rollback_needs(lab, chain):
+    chain.define("in_place", chunks=2)
+    fault = chain.hook("a_2_SIM", "write", "exit 1")
+    lab.run(status=1)
+    lab.stint("clean", "run")
+    fault.unlink()
+    lab.stint("retry", "run")
+    lab.run()
+    chain.check(again={"a_2_SIM": 2})
+
+
+def test_a_skip_lets_descendants_go_on_and_a_rerun_takes_it_back(lab):
+    lab.workflow("""
+        JOBS:
+          A: {SCRIPT: 'test -e %ROOTDIR%/../mended'}
+          B: {SCRIPT: 'true', DEPENDENCIES: A}
+    """)
+    lab.run(status=1)
+    lab.stint("skip", "run", "--state", "failed")
+    lab.run()
+    assert lab.states() == {"A": "skipped", "B": "completed"}
+    lab.write("mended", "")
+    lab.stint("rerun", "run", "A")
+    lab.run()
+    assert (lab.outcomes("A"), lab.outcomes("B")) == (["failed", "completed"], ["completed", "completed"])
+
+
+@pytest.mark.parametrize("now", [False, True])
+def test_a_stop_empties_the_queue_and_lasts_through_passes(lab, chain, now):
+    chain.define()
+    chain.hook("a_1_SIM", "write", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    wait_for(lambda: lab.states()["a_3_SIM"] == "queued")
+    lab.stint("stop", "run", *["--now"] * now)
+    lab.finish(daemon, status=1)
+    assert not lab.slots("pending")
+    if not now:
+        chain.open_gate()
+    wait_for(lambda: not lab.slots())
+    lab.run("--once")
+    assert not lab.slots() and lab.status()["state"] == "stopped"
+    assert lab.outcomes("a_1_SIM") == ["cancelled" if now else "completed"]
+    chain.open_gate()
+    lab.run()
+    chain.check(again={"a_1_SIM": 2} if now else {})
+
+
+def test_a_wrong_selection_names_the_nearest_match_and_changes_nothing(lab):
+    lab.workflow(
+        "EXPERIMENT: {MEMBERS: fc0 fc1, NUMCHUNKS: 2}\nJOBS: {SIM: {RUNNING: chunk, SCRIPT: 'true'}}", head=""
+    )
+    lab.run()
+    before = lab.stint("events", "run").stdout
+    for words, message in [
+        ("rerun run fc0_1_SIN", 'Did you mean "fc0_1_SIM"?'),
+        ("rerun run fc0_1_SIM fc0_*_POST", "no job's name matches fc0_*_POST"),
+        ("rerun run SIM", "whose jobs match '*_SIM'"),
+        ("rerun run --member fc1,fx0", 'Did you mean "fc0"?'),
+        ("rerun run --section SIMM", 'Did you mean "SIM"?'),
+        ("rerun run --date 2000", 'there is no date "2000"'),
+        ("rerun run --chunk 3-", "The chunks are 1-2"),
+        ("rerun run --chunk two", "names no chunks"),
+        ("rerun run --member=", "there is no member"),
+        ("rerun run --state faild", 'Did you mean "failed"?'),
+        ("rerun run --state failed", "fc0_1_SIM, is completed"),
+        ("rerun run", "name the jobs to rerun"),
+        ("retry run", "there is nothing to retry"),
+        ("hold run *", "fc0_1_SIM is completed"),
+        ("cancel rum *", "is not a run directory"),
+        ("why run fc2_1_SIM", "Did you mean"),
+    ]:
+        result = lab.stint(*words.split(), status=2)
+        assert message in result.stderr and not result.stdout, words
+    assert lab.stint("events", "run").stdout == before
