@@ -134,8 +134,14 @@ ArchiveReport archive(const ArchiveRequest& request) {
     lock.emplace(target, "source-" + shipment.key);
   };
   if (!target.is_local() || !shipment.source->is_local() || target.host_has_folder(target.path())) take_lock();
-  list_source(shipment, lock);
-  require_content(shipment);
+  try {
+    list_source(shipment, lock);
+    require_content(shipment);
+  } catch (const UserError&) {
+    lock.reset();
+    if (target.host_has_folder(target.path())) target.remove_if_empty({kOwnFolder});
+    throw;
+  }
   if (!lock) take_lock();
 
   survey_archive(shipment);

@@ -67,6 +67,8 @@ class Folder {
   [[nodiscard]] const std::string& path() const { return location_.path; }
   // For messages, and for rsync.
   [[nodiscard]] std::string address(std::string_view name = {}) const;
+  // For an option such as --temp-dir of an rsync that sends to this folder.
+  [[nodiscard]] virtual std::string option_path(const std::string& name) const { return below(path(), name); }
   [[nodiscard]] virtual Ssh* ssh() { return nullptr; }
 
   // Whether there is a folder at this path of the same host.

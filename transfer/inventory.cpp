@@ -77,14 +77,14 @@ std::int64_t bytes_of(const Parcel& parcel) {
   return bytes;
 }
 
-std::vector<Parcel> cut(const Parcel& all, std::int64_t most_bytes, std::size_t most_files, std::int64_t overhead) {
+std::vector<Parcel> cut(const Parcel& all, std::int64_t most_bytes, std::size_t most_files) {
   std::vector<Parcel> parcels;
   std::int64_t bytes = 0;
   for (auto* entry : all) {
-    bytes += entry->size + overhead;
+    bytes += entry->size;
     if (parcels.empty() || bytes > most_bytes || parcels.back().size() == most_files) {
       parcels.emplace_back();
-      bytes = entry->size + overhead;
+      bytes = entry->size;
     }
     parcels.back().push_back(entry);
   }

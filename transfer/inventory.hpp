@@ -65,7 +65,7 @@ class Inventory {
 void in_batches(const Parcel& all, const std::function<void(const Parcel&)>& work);
 std::int64_t bytes_of(const Parcel& parcel);
 // Cuts a list, in order, wherever a parcel would pass one of the limits.
-std::vector<Parcel> cut(const Parcel& all, std::int64_t most_bytes, std::size_t most_files, std::int64_t overhead = 0);
+std::vector<Parcel> cut(const Parcel& all, std::int64_t most_bytes, std::size_t most_files);
 // Parcels that keep so many workers equally busy if each takes the next: the largest come first.
 std::vector<Parcel> balance(const Parcel& all, int workers);
 

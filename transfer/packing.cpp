@@ -39,6 +39,21 @@ void compare_bundle(Shipment& shipment, Bundle& bundle, const Parcel& members) {
   shipment.journal.add(members);
 }
 
+std::vector<Parcel> cut_into_bundles(const Shipment& shipment, const Parcel& all) {
+  std::vector<Parcel> parcels;
+  std::int64_t room = 0;
+  for (auto* entry : all) {
+    const auto bytes = TarWriter::bytes_for(shipment.inventory.name_of(*entry), entry->size);
+    if (bytes > room) {
+      parcels.emplace_back();
+      room = shipment.request.bundle_bytes - TarWriter::kEndBytes;
+    }
+    parcels.back().push_back(entry);
+    room -= bytes;
+  }
+  return parcels;
+}
+
 // Makes one bundle.
 class Packer {
  public:
@@ -173,7 +188,7 @@ void send_bundles(Shipment& shipment) {
   if (all.empty()) return;
   shipment.meter.begin("bundling", bytes_of(all));
   shipment.target->make_folders({{kBundleFolder, 0777}});
-  auto parcels = cut(std::exchange(all, {}), shipment.request.bundle_bytes, SIZE_MAX, TarWriter::kOverhead);
+  auto parcels = cut_into_bundles(shipment, std::exchange(all, {}));
   const auto bandwidth = shipment.bandwidth_for(parcels.size());
   in_parallel(parcels.size(), shipment.streams,
               [&](std::size_t i) { Packer(shipment, std::move(parcels[i]), bandwidth).run(); });

@@ -47,7 +47,9 @@ host::Command command_for(const RsyncCall& call) {
     for (auto& option : call.ssh->rsync_options()) argv.push_back(std::move(option));
   }
   argv.push_back(call.from + '/');
-  argv.push_back(call.to.empty() ? "--list-only" : call.to + '/');
+  // With a list of names rsync wants a destination, even where it writes nothing.
+  if (call.to.empty()) argv.emplace_back("--list-only");
+  argv.push_back(call.to.empty() ? "./" : call.to + '/');
   // Without the ./ rsync drops a name that starts with # or ; as a comment.
   for (const auto& name : call.names) command.input.append("./").append(name).push_back('\0');
   return command;

@@ -58,6 +58,12 @@ class RsyncOnlyFolder : public Folder {
 
   Ssh* ssh() override { return ssh_.get(); }
 
+  // Versions of rrsync disagree on where a relative path starts, but all put their own top before a whole one.
+  [[nodiscard]] std::string option_path(const std::string& name) const override {
+    if (path().starts_with('/')) return below(path(), name);
+    return ssh_->is_rrsync() ? '/' + below(path() == "." ? "" : path(), name) : name;
+  }
+
   bool host_has_folder(const std::string& path) override {
     const auto name = std::string(trim(plain(path), "/"));
     return listing(top_of(path), {name})[name.empty() ? "." : name].kind == Kind::folder;
@@ -114,14 +120,14 @@ class RsyncOnlyFolder : public Folder {
   void store(const std::string& name, const host::Path& file) override {
     const host::TemporaryFolder model;
     LocalFolder(model.path()).store(name, file);
-    send(model.path(), {name}, {"--ignore-times", "--temp-dir=" + kOwnFolder});
+    send(model.path(), {name}, {"--ignore-times", "--temp-dir=" + option_path(kOwnFolder)});
   }
 
   void move(const std::vector<Move>& /*moves*/) override { refuse(); }
 
   // rsync deletes by renaming if it is to keep a backup.
   void move_aside(const std::string& name, const std::string& suffix) override {
-    Strings options{"--backup", "--backup-dir=" + kReplacedFolder};
+    Strings options{"--backup", "--backup-dir=" + option_path(kReplacedFolder)};
     if (!suffix.empty()) options.push_back("--suffix=" + suffix);
     send_absence({name}, options);
   }
@@ -132,7 +138,11 @@ class RsyncOnlyFolder : public Folder {
   std::vector<std::size_t> remove_unchanged(const Strings& /*names*/, const std::vector<Stamp>& /*stamps*/) override {
     refuse();
   }
-  void remove_if_empty(const Strings& /*folders*/) override { refuse(); }
+  void remove_if_empty(const Strings& folders) override {
+    for (const auto& name : folders) {
+      if (names_in(*this, name).empty()) send_absence({name}, {});
+    }
+  }
 
  private:
   [[noreturn]] void refuse() const { throw Failure("{} has no shell, so its files cannot be moved or purged.", host_); }

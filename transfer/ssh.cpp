@@ -76,6 +76,7 @@ Ssh::Ssh(std::string host, const std::string& config)
                   trim(probe.err), host_);
   }
   has_shell_ = contains(probe.out, kEnd);
+  is_rrsync_ = !has_shell_ && contains(probe.err, "SSH_ORIGINAL_COMMAND");
   is_chatty_ = has_shell_ && !probe.out.starts_with(kBegin);
 
   std::string wrapper = is_chatty_ ? "" : "exec ";

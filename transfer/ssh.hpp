@@ -24,6 +24,7 @@ class Ssh {
   ~Ssh();
 
   [[nodiscard]] bool has_shell() const { return has_shell_; }
+  [[nodiscard]] bool is_rrsync() const { return is_rrsync_; }
   // The output of a script for sh. It is run again if the link drops, so it must bear that. Throws if it fails.
   std::string run(const std::string& script, std::string_view purpose);
   // What makes rsync use this login.
@@ -39,6 +40,7 @@ class Ssh {
   Strings ssh_;
   bool owns_master_ = false;
   bool has_shell_ = false;
+  bool is_rrsync_ = false;
   bool is_chatty_ = false;
   std::mutex turn_;
 };

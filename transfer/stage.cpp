@@ -110,11 +110,11 @@ std::string Stage::send(Folder& from, const Strings& names, const Parcel& entrie
                  .ssh = from.is_local() ? folder_.ssh() : from.ssh(),
                  .names = names,
                  // Between local folders rsync would otherwise ignore the partial file.
-                 .options = {"--links", "--perms", "--no-whole-file", "--partial-dir=" + kPartialFolder},
+                 .options = {"--links", "--perms", "--no-whole-file", "--temp-dir=" + folder_.option_path(temporary)},
                  .bytes_per_second = bytes_per_second,
                  .on_progress = [&](std::int64_t bytes) { share.reach(bytes); },
                  .before_retry = [&] { keep_orphans(temporary, large); }};
-  call.options.push_back("--temp-dir=" + (can_move() ? below(folder_.path(), temporary) : temporary));
+  call.options.push_back("--partial-dir=" + (can_move() ? kPartialFolder : folder_.option_path(below(root_, "partial"))));
   if (!can_move()) call.options.emplace_back("--ignore-existing");
   if (times_ == Times::kept) call.options.emplace_back("--times");
   if (std::ranges::any_of(entries, &Entry::sparse)) call.options.emplace_back("--sparse");

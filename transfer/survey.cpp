@@ -13,6 +13,7 @@ class Lister {
       : shipment_(shipment),
         source_(*shipment.source),
         lock_(lock),
+        above_archive_(shipment.target->lineage()),
         left_out_(shipment.request.leave_out.begin(), shipment.request.leave_out.end()) {}
 
   void list_all() {
@@ -79,6 +80,10 @@ class Lister {
       throw UserError("{} has a name that the archive needs for itself. Rename it, or exclude /{}.",
                       source_.address(name), name);
     }
+    if (std::ranges::any_of(above_archive_, [&](const Stamp& folder) { return stamp.is_same_object(folder); })) {
+      throw UserError("{} lies inside {}, under another name. Choose folders that are apart.",
+                      shipment_.target->address(), source_.address(name));
+    }
     if (stamp.kind == Kind::other) return special_.push_back(name);
     if (stamp.kind == Kind::link && shipment_.request.seals.contains(name)) sealed_links_.push_back(name);
     shipment_.inventory.add(name, stamp);
@@ -87,6 +92,7 @@ class Lister {
   Shipment& shipment_;
   Folder& source_;
   const std::optional<Lock>& lock_;
+  std::vector<Stamp> above_archive_;
   std::set<std::string_view> left_out_;
   Strings special_;
   Strings sealed_links_;

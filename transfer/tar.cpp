@@ -39,6 +39,11 @@ std::string header(std::string_view name, char type, std::uint64_t size, unsigne
 
 }  // namespace
 
+std::int64_t TarWriter::bytes_for(std::string_view name, std::int64_t size) {
+  const auto with_header = [](std::size_t bytes) { return kBlock + (bytes + kBlock - 1) / kBlock * kBlock; };
+  return static_cast<std::int64_t>(with_header(size) + (name.size() > kLongestName ? with_header(name.size() + 1) : 0));
+}
+
 TarWriter::TarWriter(const std::filesystem::path& path)
     : file_(path, O_WRONLY | O_CREAT | O_TRUNC), buffer_(kBufferBytes) {}
 
@@ -69,7 +74,7 @@ std::optional<Member> TarWriter::add(const std::string& name, const host::Descri
 }
 
 Digest TarWriter::finish() {
-  append(std::string(2 * kBlock, '\0'));
+  append(std::string(kEndBytes, '\0'));
   flush();
   file_.close();
   return hasher_.finish();

@@ -22,8 +22,9 @@ struct Member {
 // Writes GNU tar's format, which takes any name and size. The same files give the same bytes.
 class TarWriter {
  public:
-  // The usual cost of a member besides its content: a header and half a block.
-  static constexpr std::int64_t kOverhead = 768;
+  static constexpr std::int64_t kEndBytes = 1024;
+  // What a member adds to the size.
+  static std::int64_t bytes_for(std::string_view name, std::int64_t size);
 
   explicit TarWriter(const std::filesystem::path& path);
   // Nothing if the file cannot be read to its end. The tar file is of no use then.
