@@ -1,6 +1,7 @@
 #include "transfer/inventory.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace stint::transfer {
@@ -91,12 +92,16 @@ std::vector<Parcel> cut(const Parcel& all, std::int64_t most_bytes, std::size_t 
   return parcels;
 }
 
-std::vector<Parcel> balance(const Parcel& all, int workers) {
+std::vector<Parcel> balance(Parcel all, int workers) {
   // Below this an rsync is not worth its start. Above that, a kill would lose too much hashing.
   constexpr std::int64_t kLeastBytes = std::int64_t{1} << 20U;
   constexpr std::int64_t kMostBytes = std::int64_t{4} << 30U;
   const auto share = std::clamp(bytes_of(all) / (std::int64_t{2} * workers), kLeastBytes, kMostBytes);
-  auto parcels = cut(all, share, kBatchSize);
+  Parcel large;
+  std::ranges::copy_if(all, std::back_inserter(large), [](const Entry* entry) { return is_large(*entry); });
+  std::erase_if(all, [](const Entry* entry) { return is_large(*entry); });
+  auto parcels = cut(large, share, kBatchSize);
+  std::ranges::move(cut(all, share, kBatchSize), std::back_inserter(parcels));
   std::vector<std::pair<std::int64_t, std::size_t>> order;
   for (const auto& parcel : parcels) order.emplace_back(-bytes_of(parcel), order.size());
   std::ranges::sort(order);

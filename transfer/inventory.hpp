@@ -36,6 +36,9 @@ struct Entry {
   bool to_purge = false;
 };
 
+// Worth resuming after a kill.
+inline bool is_large(const Entry& entry) { return entry.size >= std::int64_t{1} << 20U; }
+
 using State = Entry::State;
 
 // Entries that are handled together.
@@ -67,6 +70,7 @@ std::int64_t bytes_of(const Parcel& parcel);
 // Cuts a list, in order, wherever a parcel would pass one of the limits.
 std::vector<Parcel> cut(const Parcel& all, std::int64_t most_bytes, std::size_t most_files);
 // Parcels that keep so many workers equally busy if each takes the next: the largest come first.
-std::vector<Parcel> balance(const Parcel& all, int workers);
+// Large files and small ones travel apart.
+std::vector<Parcel> balance(Parcel all, int workers);
 
 }  // namespace stint::transfer

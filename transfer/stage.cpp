@@ -9,8 +9,6 @@
 namespace stint::transfer {
 namespace {
 
-// A smaller file starts again after a kill.
-constexpr std::int64_t kLeastResumed = std::int64_t{1} << 20U;
 // rsync's temporary file does not tell which folder it is for, so a note beside it lists the large files on their way.
 constexpr const char* kNote = "names";
 constexpr Format kNoteFormat{"sending", 1};
@@ -93,34 +91,47 @@ std::string Stage::make_temporary_folder() {
 
 std::string Stage::send(Folder& from, const Strings& names, const Parcel& entries, std::int64_t bytes_per_second,
                         Share& share) {
-  const auto temporary = make_temporary_folder();
+  RsyncCall call{.from = from.address(),
+                 .to = folder_.address(files_),
+                 .ssh = from.is_local() ? folder_.ssh() : from.ssh(),
+                 .names = names,
+                 .options = {"--links", "--perms"},
+                 .bytes_per_second = bytes_per_second,
+                 .on_progress = [&](std::int64_t bytes) { share.reach(bytes); }};
+  const auto add = [&](const Strings& more) { call.options.insert(call.options.end(), more.begin(), more.end()); };
+  const auto run = [&] {
+    const auto result = rsync(call);
+    return result.ok() ? "" : std::string(trim(result.err));
+  };
+  const bool has_holes = std::ranges::any_of(entries, &Entry::sparse);
+  if (has_holes) add({"--sparse"});
+  if (times_ == Times::kept) add({"--times"});
   Strings large;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    if (can_move() && entries[i]->size >= kLeastResumed) large.push_back(names[i]);
+    if (can_move() && is_large(*entries[i])) large.push_back(names[i]);
   }
+  // For a small file, a temporary one would double rsync's work, and the stage hides it anyway. rsync 3.1 cannot keep
+  // holes in this way.
+  if (can_move() && large.empty() && !has_holes) {
+    add({"--inplace", "--whole-file"});
+    return run();
+  }
+
+  const auto temporary = make_temporary_folder();
   if (!large.empty()) {
     Draft note;
     note.add(kNoteFormat.first_line());
     for (const auto& name : large) note.add(format_record({.name = name}));
     note.store(folder_, below(temporary, kNote));
   }
-
-  RsyncCall call{.from = from.address(),
-                 .to = folder_.address(files_),
-                 .ssh = from.is_local() ? folder_.ssh() : from.ssh(),
-                 .names = names,
-                 // Between local folders rsync would otherwise ignore the partial file.
-                 .options = {"--links", "--perms", "--no-whole-file", "--temp-dir=" + folder_.option_path(temporary)},
-                 .bytes_per_second = bytes_per_second,
-                 .on_progress = [&](std::int64_t bytes) { share.reach(bytes); },
-                 .before_retry = [&] { keep_orphans(temporary, large); }};
-  call.options.push_back("--partial-dir=" + (can_move() ? kPartialFolder : folder_.option_path(below(root_, "partial"))));
-  if (!can_move()) call.options.emplace_back("--ignore-existing");
-  if (times_ == Times::kept) call.options.emplace_back("--times");
-  if (std::ranges::any_of(entries, &Entry::sparse)) call.options.emplace_back("--sparse");
-  const auto result = rsync(call);
+  // Between local folders rsync would otherwise ignore the partial file.
+  add({"--no-whole-file", "--temp-dir=" + folder_.option_path(temporary),
+       "--partial-dir=" + (can_move() ? kPartialFolder : folder_.option_path(below(root_, "partial")))});
+  if (!can_move()) add({"--ignore-existing"});
+  call.before_retry = [&] { keep_orphans(temporary, large); };
+  auto errors = run();
   folder_.discard({temporary});
-  return result.ok() ? "" : std::string(trim(result.err));
+  return errors;
 }
 
 std::vector<Proof> Stage::prove(const Strings& names) { return read_back(folder_, all_below(files_, names)); }

@@ -134,7 +134,7 @@ def test_a_bit_that_flips_on_the_way_is_sent_again_and_that_file_only(lab, route
     folder = "to" if route == "jail" else "$stage"
     lab.after_rsync(f"echo $names >>sent; if mkdir once; then flip {folder}/a; fi")
     lab.archive("--purge", route=route)
-    assert (lab.folder / "sent").read_text().splitlines()[1:] == ["./a"]
+    assert (lab.folder / "sent").read_text().splitlines()[1:] == ["a"]
     lab.check(expected)
 
 

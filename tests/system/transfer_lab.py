@@ -89,7 +89,7 @@ class TransferLab(Lab):
         self.wrap(
             "rsync",
             f"""
-            [[ $* == *--partial-dir* ]] || exec $real "$@"
+            [[ $* == *--info=progress2* ]] || exec $real "$@"
             names=$(tr '\\0' '\\n')
             tr '\\n' '\\0' <<<"$names" | $real "$@" || exit
             cd {self.folder}; stage=$(echo to/.stint/stage-*/files); {FLIP}
