@@ -142,7 +142,8 @@ void LocalFolder::list(const Strings& folders, const std::function<void(std::str
 
 std::vector<std::optional<Digest>> LocalFolder::hash(const Strings& names, Reading reading) {
   // So many files are requested from the disk together, since one small read at a time leaves it idle.
-  constexpr std::size_t kWindow = 32;
+  // All streams together must stay below 1024 open files.
+  const std::size_t window = reading == Reading::from_disk ? 16 : 1;
   constexpr std::size_t kBufferBytes = std::size_t{256} << 10U;
   constexpr std::size_t kMostSyncedSingly = 4;
   const bool sync_singly = names.size() <= kMostSyncedSingly;
@@ -153,7 +154,7 @@ std::vector<std::optional<Digest>> LocalFolder::hash(const Strings& names, Readi
   std::vector<std::optional<Digest>> digests;
   while (digests.size() < names.size()) {
     std::vector<host::Descriptor> files;
-    for (auto i = digests.size(); i < names.size() && files.size() < kWindow; ++i) {
+    for (auto i = digests.size(); i < names.size() && files.size() < window; ++i) {
       const int fd = files.emplace_back(descent.open_file(names[i])).get();
       if (fd < 0 || reading == Reading::cached) continue;
       if (sync_singly && ::fsync(fd) != 0 && errno != EINVAL && errno != EROFS)

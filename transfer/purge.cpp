@@ -33,8 +33,9 @@ Parcel remove_once(Shipment& shipment, const Parcel& parcel) {
   Parcel safe;
   std::vector<Stamp> safe_stamps;
   for (std::size_t i = 0; i < parcel.size(); ++i) {
-    if (!copy_stands[i]) parcel[i]->state = State::pending;
+    // A purge that lost its link on the way finds some files gone.
     if (stamps[i].kind == Kind::absent) parcel[i]->state = State::proven;
+    if (!copy_stands[i]) parcel[i]->state = State::pending;
     if (stamps[i].kind == Kind::absent || parcel[i]->state != State::proven) continue;
     safe.push_back(parcel[i]);
     safe_stamps.push_back(stamps[i]);

@@ -29,7 +29,7 @@ void require_source(Folder& source, const ArchiveRequest& request) {
 
 void check_request(const ArchiveRequest& request) {
   constexpr std::int64_t kLeastBundle = 16384;
-  constexpr int kMostStreams = 64;
+  constexpr int kMostStreams = 32;
   const auto from = parse_location(request.from);
   const auto to = parse_location(request.to);
   if (!from.host.empty() && !to.host.empty())

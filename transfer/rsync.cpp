@@ -50,11 +50,8 @@ host::Command command_for(const RsyncCall& call) {
   // With a list of names rsync wants a destination, even where it writes nothing.
   if (call.to.empty()) argv.emplace_back("--list-only");
   argv.push_back(call.to.empty() ? "./" : call.to + '/');
-  // Without the ./ rsync drops a name that starts with # or ; as a comment. It reads the list a byte at a time.
-  for (const auto& name : call.names) {
-    if (name.empty() || name[0] == '#' || name[0] == ';') command.input += "./";
-    command.input.append(name).push_back('\0');
-  }
+  // Without the ./ rsync drops a name that starts with # or ; as a comment, and breaks off if all names are missing.
+  for (const auto& name : call.names) command.input.append("./").append(name).push_back('\0');
   return command;
 }
 

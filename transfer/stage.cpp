@@ -41,6 +41,13 @@ Stage::Stage(Folder& folder, const std::string& key, Times times)
       temporary_(below(root_, "temporary")) {}
 
 void Stage::open() {
+  // rsync would write through a link here if its source has since become a folder.
+  Strings links;
+  walk(folder_, root_, [&](const std::string& name, const Stamp& stamp) {
+    if (stamp.kind == Kind::link) links.push_back(name);
+    return true;
+  });
+  folder_.discard(links);
   for (const auto& temporary : can_move() ? names_in(folder_, temporary_) : Strings()) {
     const auto note = below(temporary, kNote);
     if (folder_.look_at(note).kind != Kind::file) continue;

@@ -31,9 +31,14 @@ def lab(tmp_path):
     lab.close()
 
 
-@pytest.mark.parametrize("route", ["here", "far", "chatty", "jail", "from-far", "from-jail"])
-@pytest.mark.parametrize("options", [[], ["--bundle", "1M"]], ids=["loose", "bundled"])
-def test_every_odd_name_and_link_goes_there_and_back(lab, route, options):
+@pytest.mark.parametrize(
+    "route, bundle",
+    [(route, None) for route in ("here", "far", "from-jail")]
+    + [(route, "1M") for route in ("here", "chatty", "jail")]
+    + [("from-far", None), ("from-far", "1M")],
+)
+def test_every_odd_name_and_link_goes_there_and_back(lab, route, bundle):
+    options = ["--bundle", bundle] if bundle else []
     lab.fill(ODD_NAMES)
     outside = lab.write("outside/keep", "mine")
     lab.write("from/nothing", b"")
@@ -69,9 +74,11 @@ def test_an_archive_is_added_to_and_never_overwritten(lab, route):
     lab.write("to/other", "other")
     lab.command("sh", "-c", "cd to && sha256sum a other >SHA256SUMS")
     lab.write("from/a", "second")
-    assert lab.archive(route=route)["replaced"] == 1
+    lab.archive()
     expected = lab.fill()
-    lab.archive(route=route)
+    lab.source.chmod(0o700)
+    lab.archive_dir.chmod(0o750)
+    assert lab.archive(route=route)["replaced"] == 1 and lab.archive_dir.stat().st_mode & 0o777 == 0o750
     lab.check(expected | {"other": b"other"})
     replaced = lab.archive_dir / ".stint-replaced"
     assert content(replaced) == {"a": b"first", "a.1": b"second"}

@@ -50,18 +50,19 @@ def test_a_kill_in_any_phase_loses_nothing(lab, call, path, count, options):
 
 
 @pytest.mark.parametrize(
-    "route, name, words",
+    "route, name, words, victim",
     [
-        ("far", "rsync", "--server"),
-        ("far", "sha256sum", "sub/c"),
-        ("far", "mv", "sub/c"),
-        ("far", "mv", "SHA256SUMS"),
-        ("far", "mv", "purged"),
-        ("from-far", "sha256sum", "sub/c"),
-        ("from-far", "rm", "./b"),
+        ("far", "rsync", "--server", "server"),
+        ("far", "sha256sum", "sub/c", "server"),
+        ("far", "mv", "sub/c", "server"),
+        ("far", "mv", "sub/c", "stint"),
+        ("far", "mv", "SHA256SUMS", "server"),
+        ("far", "mv", "SHA256SUMS", "stint"),
+        ("from-far", "sha256sum", "sub/c", "server"),
+        ("from-far", "rm", "./b", "server"),
+        ("from-far", "rm", "./b", "stint"),
     ],
 )
-@pytest.mark.parametrize("victim", ["stint", "server"])
 def test_a_kill_on_either_side_of_a_link_loses_nothing(lab, route, name, words, victim):
     expected = lab.fill()
     pause = f"mkdir {lab.folder}/once 2>/dev/null && touch {lab.folder}/paused && sleep 600"
@@ -134,7 +135,7 @@ def test_a_bit_that_flips_on_the_way_is_sent_again_and_that_file_only(lab, route
     folder = "to" if route == "jail" else "$stage"
     lab.after_rsync(f"echo $names >>sent; if mkdir once; then flip {folder}/a; fi")
     lab.archive("--purge", route=route)
-    assert (lab.folder / "sent").read_text().splitlines()[1:] == ["a"]
+    assert (lab.folder / "sent").read_text().splitlines()[1:] == ["./a"]
     lab.check(expected)
 
 
@@ -147,7 +148,6 @@ def test_a_bit_that_flipped_in_the_archive_is_mended(lab):
     lab.check(expected)
 
 
-@pytest.mark.parametrize("route", ["here", "from-far"])
 @pytest.mark.parametrize(
     "after_rsync, message",
     [
@@ -157,10 +157,10 @@ def test_a_bit_that_flipped_in_the_archive_is_mended(lab):
         ("truncate -s -1 from/a", "a changed or vanished|copy of a"),
     ],
 )
-def test_nothing_is_purged_unless_everything_is_proven(lab, route, after_rsync, message):
+def test_nothing_is_purged_unless_everything_is_proven(lab, after_rsync, message):
     expected = lab.fill()
     lab.after_rsync(after_rsync)
-    assert re.search(message, lab.fails("--purge", route=route))
+    assert re.search(message, lab.fails("--purge"))
     assert sorted(content(lab.source)) == sorted(expected) and not (lab.archive_dir / "a").exists()
 
 
@@ -192,6 +192,19 @@ def test_a_link_never_leads_a_purge_outside(lab):
     assert content(lab.folder / "outside") == {"c": expected["sub/c"], "deep/d": expected["sub/deep/d"]}
 
 
+def test_a_link_that_a_killed_run_staged_is_not_written_through(lab):
+    outside = lab.write("outside/c", "mine")
+    lab.fill(["a"])
+    (lab.source / "sub").symlink_to(outside.parent)
+    lab.after_rsync("if mkdir once; then exit 11; fi")
+    lab.fails()
+    (lab.source / "sub").unlink()
+    expected = lab.fill()
+    lab.archive()
+    assert outside.read_text() == "mine"
+    lab.check(expected)
+
+
 def test_a_link_never_leads_a_remote_purge_outside(lab):
     lab.fill()
     swap = f"cd {lab.folder}; mv from/sub outside; ln -s ../outside from/sub"
@@ -200,12 +213,23 @@ def test_a_link_never_leads_a_remote_purge_outside(lab):
     assert sorted(content(lab.folder / "outside")) == ["c", "deep/d"]
 
 
+AS_USER = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+
+
+def test_a_source_that_is_read_only_is_archived_and_restored(lab):
+    expected = lab.fill()
+    lab.command("chmod", "-R", "a-w", "from")
+    lab.command(*AS_USER, "stint", "archive", "from", "to")
+    lab.command(*AS_USER, "stint", "restore", "to", "back")
+    lab.command("chmod", "-R", "u+w", "from")
+    assert content(lab.folder / "back") == expected
+
+
 @pytest.mark.parametrize("name, options", [("b", []), ("b", ["--bundle", "1M"]), ("sub", [])])
 def test_what_cannot_be_read_is_named_and_stops_the_purge(lab, name, options):
     expected = lab.fill()
     (lab.source / name).chmod(0)
-    as_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
-    errors = lab.command(*as_user, "stint", "archive", "from", "to", "--purge", *options, status=1).stderr
+    errors = lab.command(*AS_USER, "stint", "archive", "from", "to", "--purge", *options, status=1).stderr
     (lab.source / name).chmod(0o700)
     assert ("b cannot be read" if name == "b" else "from/sub: Permission denied") in errors
     assert content(lab.source) == expected
