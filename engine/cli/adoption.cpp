@@ -117,8 +117,10 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
     auto& own = jobs_[job];
     if (own.is_finished || own.is_sealed) {
       const auto waits = [&](const graph::Link& child) {
-        return !jobs_[child.job].is_finished && !jobs_[child.job].is_sealed;
-      };
+        // Only the first chunk reads what a job without a chunk has made.
+const bool is_near = graph_.place(job).chunk != graph::Place::kNone || !campaign_.lanes().previous(child.job);
+return is_near && !jobs_[child.job].is_finished && !jobs_[child.job].is_sealed;
+};
       const auto& declares = campaign_.declares(job);
       if (!own.is_sealed && (declares.restarts || declares.outputs) && !own.has_all &&
           std::ranges::any_of(graph_.children(job), waits))

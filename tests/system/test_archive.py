@@ -92,7 +92,7 @@ def test_chunks_are_archived_during_the_run_and_what_is_still_read_stays(lab, ch
     assert "SIM_3.out" not in names_in(lab.folder / "to")
     chain.open_gate()
     lab.finish(daemon)
-    assert names_in(lab.work / "a") == ["INI_.out", "SIM_0.rst", "SIM_3.rst", "namelist"]
+    assert names_in(lab.work / "a") == ["INI_1.out", "SIM_0.rst", "SIM_3.rst", "namelist"]
     check_archived(lab, chain)
 
     assert "stint restore run a_1_SIM" in lab.stint("rerun", "run", "a_2_SIM").stderr

@@ -182,7 +182,7 @@ def test_a_wrong_selection_names_the_nearest_match_and_changes_nothing(lab):
         ("rerun run --date 2000", 'there is no date "2000"'),
         ("rerun run --chunk 3-", "The chunks are 1-2"),
         ("rerun run --chunk two", "names no chunks"),
-        ("rerun run --member=", "there is no member"),
+        ("rerun run --member fc0,", "there is no member"),
         ("rerun run --state faild", 'Did you mean "failed"?'),
         ("rerun run --state failed", "fc0_1_SIM, is completed"),
         ("rerun run", "name the jobs to rerun"),
