@@ -156,7 +156,10 @@ def test_an_archive_over_ssh_outlasts_its_wall_time(lab, chain):
             RECOVERY: {{TIMEOUTS: 1}}
             ARCHIVE: {{FROM: out, TO: "far:{lab.folder}/to", PURGE: true, SSH_CONFIG: {sshd.config}}}
     """)
-    lab.wrap("rsync", f'[[ $* == *--partial-dir* ]] && mkdir {lab.folder}/once && exec $real --bwlimit=10 "$@"; exec $real "$@"')
+    lab.wrap(
+        "rsync",
+        f'[[ $* == *--partial-dir* ]] && mkdir {lab.folder}/once && exec $real --bwlimit=10 "$@"; exec $real "$@"',
+    )
     try:
         daemon = lab.start()
         wait_for(lambda: lab.record("STORE", "1.progressed"))

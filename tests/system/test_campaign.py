@@ -253,8 +253,11 @@ def test_wrong_names_get_the_nearest_right_one(lab):
     assert 'Did you mean "status"?' in lab.stint("statsu", status=2).stderr
 
 
-@pytest.mark.parametrize(
-    "command", ["check", "graph", "inspect", "config", "schema", "run", "status", "jobs", "logs", "sandbox"]
-)
-def test_help_has_an_example(lab, command):
-    assert "Example: " in lab.stint(command, "--help").stdout
+def test_each_command_has_an_example_and_a_place_in_the_manual(lab):
+    listed = lab.stint("--help").stdout.split("Subcommands:")[1]
+    commands = re.findall(r"^  ([a-z]+) ", listed, re.MULTILINE)
+    manual = (REPOSITORY / "docs/commands.md").read_text()
+    assert len(commands) > 25
+    for command in commands:
+        assert "Example: " in lab.stint(command, "--help").stdout
+        assert f"`{command}`" in manual or f"`stint {command}" in manual, command

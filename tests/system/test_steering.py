@@ -168,9 +168,7 @@ def test_a_stop_empties_the_queue_and_lasts_through_passes(lab, chain, now):
 
 
 def test_a_wrong_selection_names_the_nearest_match_and_changes_nothing(lab):
-    lab.workflow(
-        "EXPERIMENT: {MEMBERS: fc0 fc1, NUMCHUNKS: 2}\nJOBS: {SIM: {RUNNING: chunk, SCRIPT: 'true'}}", head=""
-    )
+    lab.workflow("EXPERIMENT: {MEMBERS: fc0 fc1, NUMCHUNKS: 2}\nJOBS: {SIM: {RUNNING: chunk, SCRIPT: 'true'}}", head="")
     lab.run()
     before = lab.stint("events", "run").stdout
     for words, message in [

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import sqlite3
 import subprocess
 
 import pytest
@@ -82,6 +83,21 @@ def test_list_shows_the_campaigns_that_exist(lab):
     assert len(lab.stint("list").stdout.splitlines()) == 2
 
 
+def test_a_database_of_format_1_opens_whole(lab):
+    lab.workflow("JOBS: {A: {SCRIPT: 'true'}}", head="")
+    lab.run()
+    events = lab.stint("events", "run").stdout
+    database = sqlite3.connect(lab.run_dir / "state.db", isolation_level=None)
+    database.executescript("DROP INDEX attempts_by_start; PRAGMA user_version = 1")
+    database.execute("DELETE FROM facts WHERE key IN ('revision', 'columns') OR key LIKE 'grid:%'")
+    for table, columns in {"attempts": 9, "slots": 8}.items():
+        for row in database.execute(f"PRAGMA table_info({table})").fetchall()[columns:]:
+            database.execute(f'ALTER TABLE {table} DROP COLUMN "{row[1]}"')
+    database.close()
+    assert lab.outcomes("A") == ["completed"] and lab.status()["grid"]["rows"][0]["cells"] == "#"
+    assert lab.stint("events", "run").stdout == events
+
+
 def test_why_gives_slurms_reason_and_stints_own_limit(lab):
     lab.workflow("""
         EXPERIMENT: {MEMBERS: a b}
@@ -154,7 +170,9 @@ def test_word_comes_while_the_campaign_runs_and_a_broken_hook_stops_nothing(lab,
     ]
 
 
-@pytest.mark.parametrize("kind, jobs, result", [("ensemble", 14, "20000101/fc1/mean_3.txt"), ("sweep", 6, "results.txt")])
+@pytest.mark.parametrize(
+    "kind, jobs, result", [("ensemble", 14, "20000101/fc1/mean_3.txt"), ("sweep", 6, "results.txt")]
+)
 def test_init_writes_a_workflow_that_runs_as_it_is(lab, kind, jobs, result):
     lab.stint("init", kind, "new")
     assert lab.stint("check", "new").stderr == ""

@@ -52,7 +52,9 @@ class Scene {
     state_.set(id(job), state);
   }
 
- private:
+ void has_spent(Time core_time) { state_.spent_core_ms = core_time; }
+
+private:
   [[nodiscard]] graph::JobId id(const std::string& job) const {
     return campaign_->graph.find(job).value_or(campaign_->graph.size());
   }
@@ -124,6 +126,23 @@ TEST_CASE("jobs that ask for different resources share no slot") {
   };
   CHECK(lanes_of("WALLCLOCK: '0%CHUNK%:00'") == 1);
   CHECK(lanes_of("NODES: '%CHUNK%'") == 2);
+}
+
+TEST_CASE("a budget must cover the whole wall time of every slot, and ready jobs come first") {
+  Scene scene(R"(
+CONFIG: {BUDGET: 25}
+EXPERIMENT: {MEMBERS: a b, NUMCHUNKS: 9}
+JOBS:
+  SIM: {SCRIPT: x, RUNNING: chunk, DEPENDENCIES: SIM-1, PROCESSORS: 4, WALLCLOCK: "02:00"}
+)");
+  CHECK(scene.plan() == Strings{"submit 1 for a_1_SIM", "submit 2 for b_1_SIM", "submit 3 for a_2_SIM <1"});
+  scene.starts(1, "a_1_SIM");
+  CHECK(scene.plan().empty());
+  scene.ends(1, "a_1_SIM", JobState::completed);
+  scene.has_spent(2 * kHour);
+  CHECK(scene.plan().empty());
+  scene.has_spent(10 * kHour);
+  CHECK(scene.plan() == Strings{"cancel 3"});
 }
 
 }  // namespace

@@ -49,5 +49,18 @@ TEST_CASE("the wall time grows with each timeout, up to the platform's limit") {
   CHECK(tally(after({Outcome::timeout, Outcome::timeout}), budget).seconds == 5400);
 }
 
+TEST_CASE("a retry renews the budget, and the script is still told of every failure") {
+  auto history = after({Outcome::failed, Outcome::failed, Outcome::failed});
+  history.attempts[1].is_forgiven = true;
+  CHECK(tally(history, {.retrials = 1}).next == Next::attempt);
+  CHECK(tally(history, {.retrials = 1}).fail_count == 3);
+  CHECK(tally(history, {.retrials = 0}).next == Next::give_up);
+}
+
+TEST_CASE("the worst case has every timeout, and then every failure at the longest wall time") {
+  CHECK(most_seconds({.retrials = 2, .seconds = 600}) == 1800);
+  CHECK(most_seconds({.retrials = 1, .timeouts = 3, .can_roll_back = true, .seconds = 600, .max_seconds = 1800, .growth = 2}) == 600 + 1200 + 1800 + 1800);
+}
+
 }  // namespace
 }  // namespace stint::records
