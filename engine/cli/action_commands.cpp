@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "engine/cli/commands.hpp"
+#include "engine/cli/job_files.hpp"
 #include "engine/cli/request.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/requests.hpp"
@@ -31,7 +32,7 @@ struct Words {
 };
 
 constexpr Words kWords[] = {
-    {Verb::retry, "Retried", "failed jobs", "Give failed jobs a new budget of attempts",
+    {Verb::retry, "Renewed the retries of", "failed jobs", "Give failed jobs a new budget of attempts",
      "Without a selection, it takes all that have failed.\nExample: stint retry decadal-run '*_ATM'"},
     {Verb::rerun, "Reset", "jobs that have begun", "Run jobs again, with all their descendants",
      "What they sealed is moved to quarantine.\nExample: stint rerun decadal-run --member fc0 --chunk 2- --dry-run"},
@@ -51,28 +52,6 @@ void show(const Arguments& arguments, const report::Progress& progress, const st
     fmt::print("{} ({})\n", row.name, row.state);
   }
   if (!arguments.is_dry_run && jobs.size() > 10) fmt::print("and {} more\n", jobs.size() - 10);
-}
-
-void warn_of_purged_inputs(OpenRun& run, records::Ledger& ledger, const std::vector<JobId>& jobs) {
-  const auto& graph = run.graph();
-  const std::set<JobId> redone(jobs.begin(), jobs.end());
-  std::set<JobId> parents;
-  for (const JobId job : jobs) {
-    for (const auto& parent : graph.parents(job)) {
-      if (!redone.contains(parent.job)) parents.insert(parent.job);
-    }
-  }
-  Strings purged;
-  for (const JobId parent : parents) {
-    const auto lacks_file = [](const records::Purged& record) {
-      return std::ranges::any_of(
-          record.names, [&](const std::string& name) { return !host::stamp_of(host::Path(record.from) / name); });
-    };
-    if (std::ranges::any_of(ledger.purged(graph.name(parent)), lacks_file)) purged.push_back(graph.name(parent));
-  }
-  if (!purged.empty())
-    fmt::print(stderr, "stint: files of their parents are in the archive. To bring them back: stint restore {} {}\n",
-               run.shown(), join(purged, " "));
 }
 
 int act(const Words& words, const Arguments& arguments) {
@@ -97,12 +76,13 @@ int act(const Words& words, const Arguments& arguments) {
                     arguments.selection.is_empty()
                         ? "there are none"
                         : fmt::format("{} is {}{}", nearest.name, nearest.state,
-                                      selected.size() > 1 ? "; nor is another of the selection one" : ""));
+                                      selected.size() > 1 ? ", as the first of the selection" : ""));
   }
   const auto names = names_of(progress.graph, jobs);
   const auto count = count_of(std::ssize(jobs), "job");
+  if (words.verb == Verb::rerun) check_inputs_of_rerun(run, jobs);
   if (!arguments.as_json) show(arguments, progress, jobs);
-  if (words.verb == Verb::rerun) warn_of_purged_inputs(run, ledger, jobs);
+
   const bool loses_work =
       words.verb == Verb::rerun || (words.verb == Verb::cancel && std::ranges::any_of(jobs, [&](JobId job) {
                                       return progress.state.of(job) == JobState::running;
@@ -111,9 +91,11 @@ int act(const Words& words, const Arguments& arguments) {
       !ask(fmt::format("Work that is done will have to be done again. Really {} {}?", name, count)))
     throw Failure("nothing was changed.");
   records::Answer answer;
-  if (!arguments.is_dry_run)
-    answer =
-        send(run, {.verb = words.verb, .jobs = words.verb == Verb::rerun ? names_of(progress.graph, selected) : names});
+  if (!arguments.is_dry_run) {
+    const auto named = words.verb == Verb::rerun ? names_of(progress.graph, selected) : names;
+    if (words.verb == Verb::skip) roll_back_before_skip(run, jobs);
+    answer = send(run, {.verb = words.verb, .jobs = named});
+  }
   if (arguments.as_json) {
     print_now(dump_output(
         {{"command", name}, {"dry_run", arguments.is_dry_run}, {"jobs", names}, {"changed", answer.changed}}));

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "engine/daemon/orders.hpp"
 #include "engine/runner/attempt.hpp"
 
 namespace stint::cli {
@@ -80,6 +81,9 @@ std::optional<std::string> Adoption::doubt_of(JobId job, bool is_last) {
   for (const auto& path : own.own) {
     if (const auto defect = site_.defect_of(path)) return fmt::format("{} is not whole: {}", path, *defect);
   }
+  for (const auto& file : own.files) {
+    if (file.is_restart && file.size == 0) return file.path + " is empty";
+  }
   // Only its size can show that a restart of another format was cut short.
   const auto previous = campaign_.lanes().previous(job);
   if (is_last && !goes_by_markers && previous && jobs_[*previous].has_all &&
@@ -118,9 +122,9 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
     if (own.is_finished || own.is_sealed) {
       const auto waits = [&](const graph::Link& child) {
         // Only the first chunk reads what a job without a chunk has made.
-const bool is_near = graph_.place(job).chunk != graph::Place::kNone || !campaign_.lanes().previous(child.job);
-return is_near && !jobs_[child.job].is_finished && !jobs_[child.job].is_sealed;
-};
+        const bool is_near = graph_.place(job).chunk != graph::Place::kNone || !campaign_.lanes().previous(child.job);
+        return is_near && !jobs_[child.job].is_finished && !jobs_[child.job].is_sealed;
+      };
       const auto& declares = campaign_.declares(job);
       if (!own.is_sealed && (declares.restarts || declares.outputs) && !own.has_all &&
           std::ranges::any_of(graph_.children(job), waits))
@@ -155,17 +159,28 @@ void Adoption::survey(const std::vector<JobId>& named) {
     for (const auto& parent : graph_.parents(job))
       jobs_[parent.job].is_finished = jobs_[parent.job].is_finished || parent.condition == 0;
   }
+  for (const JobId job : named) {
+    const auto is_finished = [&](const graph::Link& child) {
+      return jobs_[child.job].is_finished || jobs_[child.job].is_sealed;
+    };
+    const auto next = campaign_.lanes().next(job);
+    const bool may_be_tidied = next ? is_finished({*next}) : std::ranges::any_of(graph_.children(job), is_finished);
+    if (jobs_[job].is_sealed || jobs_[job].has_all || may_be_tidied ||
+        !(campaign_.declares(job).restarts || campaign_.declares(job).outputs))
+      continue;
+    throw UserError("{} lacks files that its SEAL names, in {}. Select only jobs that have finished.", graph_.name(job),
+                    campaign_.files(job).work_dir.string());
+  }
   drop_doubtful(in_order, {named.begin(), named.end()});
   share_out_files(in_order);
 }
 
 void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
-  constexpr std::size_t kMostListed = 64;
   for (const JobId job : finished) {
     const auto order = declared(campaign_, job);
     records::Seal seal{.sealed = site_.now(), .snapshot = {jobs_[job].files}};
     runner::Workspace(site_, ledger_, order, 0).hash(seal.snapshot.files);
-    for (const auto& parent : graph_.parents(job).first(std::min(graph_.parents(job).size(), kMostListed))) {
+    for (const auto& parent : graph_.parents(job).first(std::min(graph_.parents(job).size(), daemon::kMostListed))) {
       const auto name = graph_.name(parent.job);
       if (const auto used = ledger_.seal(name)) seal.snapshot.parents.push_back({name, used->digest});
     }

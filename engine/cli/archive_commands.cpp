@@ -234,6 +234,10 @@ int restore(const RestoreArguments& arguments) {
   ProgressLine line;
   auto request = arguments.request;
   request.on_progress = line.printer();
+  if (!is_campaign(request.archive) && request.into.find_first_of("*?") != std::string::npos &&
+      !std::filesystem::exists(request.into))
+    throw UserError("\"{}\" stands where the folder to restore into belongs. Write: stint restore ARCHIVE INTO PATTERN",
+                    request.into);
   auto jobs = request.patterns;
   jobs.insert(jobs.begin(), request.into);
   const auto report = is_campaign(request.archive) ? restore_jobs(request.archive, jobs, request.on_progress)

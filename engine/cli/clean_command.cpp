@@ -59,7 +59,8 @@ std::vector<Folder> folders_to_clean(OpenRun& run, const Arguments& arguments) {
   };
   // A rollback or a walk back may need a copy for as long as its lane goes on.
   const auto is_spent = [&](JobId job) {
-    return is_selected(job) && progress.state.is_done(job) && progress.state.is_done(campaign->lanes().last_of(job));
+    return is_selected(job) && !campaign->starts_from_staged_files(job) && progress.state.is_done(job) &&
+           progress.state.is_done(campaign->lanes().last_of(job));
   };
   std::vector<Folder> folders;
   for (const auto& root : roots) {

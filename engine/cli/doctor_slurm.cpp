@@ -53,8 +53,9 @@ void check_slurm(Findings& found) {
   }
   const auto shown = run({"scontrol", "show", "config"});
   if (!shown.ok())
-    return found.push_back({Level::problem, "Slurm", "the controller does not answer: " + join(words(shown.err), " "),
-                            "Try again later. A daemon waits for it."});
+    return found.push_back({Level::problem, "Slurm",
+                            "the controller does not answer: " + split(trim(shown.err), '\n').back(),
+                            "Try again later; or, away from a cluster: eval \"$(stint sandbox up)\""});
   auto config = slurm::parse_config(shown.out);
   found.push_back({Level::ok, "Slurm",
                    fmt::format("version {} on the cluster {}", config["SLURM_VERSION"], config["ClusterName"])});

@@ -56,6 +56,7 @@ Layout prepare(const WorkflowArguments& arguments) {
   host::LocalHost host;
   daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
   reading.show_problems();
+  daemon::claim_root_dirs(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
   if (!is_under_way()) daemon::freeze(*campaign);
   return layout;

@@ -3,6 +3,7 @@
 #include "engine/cli/request.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/preflight.hpp"
+#include "engine/daemon/requests.hpp"
 #include "engine/daemon/run_directory.hpp"
 #include "engine/graph/difference.hpp"
 #include "engine/report/changes.hpp"
@@ -16,7 +17,9 @@ using plan::JobState;
 
 struct Arguments {
   std::string run;
+  std::string from;
   Strings sets;
+  Strings unsets;
   bool is_agreed = false;
   bool is_dry_run = false;
   bool as_json = false;
@@ -51,6 +54,24 @@ void check_same_campaign(const workflow::Workflow& before, const workflow::Workf
       written != nullptr ? to_string(written->where) : after.source.workflow.string(), key);
 }
 
+void check_same_folders(const report::Progress& progress, const daemon::Campaign& after) {
+  const auto& before = progress.graph;
+  for (std::size_t section = 0; section < before.workflow().sections.size(); ++section) {
+    JobId old = before.section_begin(section);
+    while (old < before.section_end(section) && progress.state.of(old) != JobState::completed) ++old;
+    const auto job = old < before.section_end(section) ? after.graph.find(before.name(old)) : std::nullopt;
+    if (!job) continue;
+    workflow::Diagnostics already_shown;
+    workflow::Scope scope(before.workflow(), before.place(old), already_shown);
+    if (const auto folder = read_job_files(scope).work_dir; folder != after.files(*job).work_dir) {
+      throw UserError(
+          "{} has run in {}, and its section would now work in {}. Change that back, or start a new campaign with "
+          "`stint adopt`.",
+          before.name(old), folder.string(), after.files(*job).work_dir.string());
+    }
+  }
+}
+
 std::vector<JobId> jobs_redone(const report::Progress& progress, const graph::Graph& after,
                                const graph::Difference& difference) {
   const auto has_work = [&](std::optional<JobId> old) {
@@ -78,7 +99,7 @@ void show(const Effect& effect, const report::Progress& progress, const graph::G
                finished > 0 ? fmt::format("; {} finished, whose files stay", finished) : "");
   }
   if (effect.redone.empty()) return fmt::print("Finished work stands.\n");
-  fmt::print("Runs {} again, since {} gains a parent. Their old output goes to quarantine.\n",
+  fmt::print("Runs {} again, since {} gains a parent or is split anew. Their old output goes to quarantine.\n",
              report::jobs_by_section(after, effect.redone), after.name(effect.redone.front()));
 }
 
@@ -101,7 +122,19 @@ int reload(const Arguments& arguments) {
   OpenRun run(arguments.run);
   const auto& progress = run.progress();
   const auto& frozen = progress.graph.workflow().source;
-  WorkflowArguments files{frozen.workflow, run.layout.root, frozen.sets};
+  WorkflowArguments files{arguments.from.empty() ? frozen.workflow.string() : arguments.from, run.layout.root,
+                          frozen.sets};
+  const auto drop = [&](const std::string& key) {
+    return std::erase_if(files.sets, [&](const std::string& set) { return upper(set).starts_with(upper(key) + "="); });
+  };
+  for (const auto& key : arguments.unsets) {
+    if (drop(key) == 0) throw UserError("no --set of {} is in force.", key);
+  }
+  for (const auto& set : arguments.sets) drop(split(set, '=').front());
+  if (!files.sets.empty())
+    fmt::print(stderr, "stint: these still override the files, until --unset: {}\n", printable(join(files.sets, " ")));
+  if (!std::filesystem::exists(files.workflow))
+    throw UserError("{} does not exist. If the workflow has moved, give --from its new place.", files.workflow);
   files.sets.insert(files.sets.end(), arguments.sets.begin(), arguments.sets.end());
   Reading reading(files, Reading::Purpose::run);
   auto source = reading.load_files(frozen.environment);
@@ -111,6 +144,7 @@ int reload(const Arguments& arguments) {
   const auto& current = campaign->workflow.source;
   const auto& graph = campaign->graph;
   check_same_campaign(progress.graph.workflow(), campaign->workflow, progress);
+  check_same_folders(progress, *campaign);
   if (graph.size() == 0)
     throw UserError("the new workflow has no jobs. To end the campaign: stint stop {}", run.shown());
 
@@ -118,6 +152,14 @@ int reload(const Arguments& arguments) {
   Effect effect{changes_between(frozen, current), daemon::changed_project_files(current, frozen),
                 difference(progress.graph, graph)};
   effect.redone = jobs_redone(progress, graph, effect.jobs);
+  // The daemon checks this too, but by then the project has been copied.
+  for (const JobId job : effect.jobs.removed) {
+    if (progress.state.of(job) == JobState::running)
+      throw UserError("{}", daemon::refusal_to_remove(progress.graph.name(job)));
+  }
+  if (current.workflow != frozen.workflow) effect.changes.push_back({"WORKFLOW", frozen.workflow, current.workflow});
+  if (effect.changes.empty() && current.sets != frozen.sets)
+    effect.changes.push_back({"--set", join(frozen.sets, " "), join(current.sets, " ")});
   const bool has_changes = !effect.changes.empty() || !effect.project_files.empty();
   const auto json =
       arguments.as_json ? as_json(effect, progress.graph, graph, has_changes && !arguments.is_dry_run) : Json();
@@ -132,6 +174,7 @@ int reload(const Arguments& arguments) {
     std::fflush(stdout);
     if (!arguments.is_agreed && !can_ask()) throw UserError("nothing was changed. To apply this, add --yes.");
     if (!arguments.is_agreed && !ask("Apply this?")) throw Failure("nothing was changed.");
+    daemon::claim_root_dirs(*campaign);
     daemon::copy_project_files(current, effect.project_files);
     answer = send(run, {.verb = records::Verb::reload,
                         .jobs = names_of(progress.graph, effect.jobs.with_new_parent),
@@ -157,6 +200,8 @@ void add_reload_command(Command& stint) {
   auto& arguments = command.does<Arguments>(reload);
   command.argument("RUN", arguments.run, "The run directory")
       .option("--set", "KEY.PATH=VALUE", arguments.sets, "Override one key from now on; may be repeated")
+      .option("--unset", "KEY.PATH", arguments.unsets, "Drop an earlier --set")
+      .option("--from", "WORKFLOW", arguments.from, "Where the files are now, if they have moved")
       .flag("-y,--yes", arguments.is_agreed, "Apply it without asking")
       .flag("-n,--dry-run", arguments.is_dry_run, "Only show the difference")
       .json_flag(arguments.as_json);

@@ -18,12 +18,15 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
   host::LocalHost host;
   records::Ledger ledger(host, run.layout);
   auto jobs = select(progress, {patterns});
+  const auto held = run.store().jobs_in_state("held", -1);
+  bool has_archived_files = false;
   // Of two jobs that sealed one name, the later one's file is wanted.
   std::ranges::sort(jobs, {}, [&](graph::JobId job) { return progress.state.rank(job); });
   std::map<std::pair<std::string, std::string>, transfer::RestoreRequest> requests;
   for (const auto job : jobs) {
     const auto name = progress.graph.name(job);
     for (const auto& purged : ledger.purged(name)) {
+      has_archived_files = true;
       auto& request =
           requests
               .try_emplace({purged.to, purged.from}, transfer::RestoreRequest{.archive = purged.to,
@@ -32,13 +35,18 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
                                                                               .on_progress = on_progress})
               .first->second;
       for (const auto& file : ledger.seal(name).value_or(records::Seal{}).snapshot.files) {
-        if (const auto below = purged.name_of(file.path)) request.exact[*below] = file.sha256;
+        // One that is there may be a later job's version, so it is replaced only for a job that waits for it.
+        const bool is_wanted = !host::stamp_of(file.path) || std::ranges::any_of(held, [&](const store::JobRow& row) {
+          return contains(row.note, file.path + " ");
+        });
+        if (const auto below = is_wanted ? purged.name_of(file.path) : std::nullopt)
+          request.exact[*below] = file.sha256;
       }
     }
   }
   std::erase_if(requests, [](const auto& entry) { return entry.second.exact.empty(); });
-  if (requests.empty())
-    throw UserError("no sealed file of {} has been purged. For other files: stint restore ARCHIVE INTO PATTERN",
+  if (!has_archived_files)
+    throw UserError("no sealed file of {} has been archived. For other files: stint restore ARCHIVE INTO PATTERN",
                     join(patterns, " "));
   transfer::RestoreReport sum;
   for (const auto& [folders, request] : requests) {
@@ -50,8 +58,8 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
   }
   run.refresh();
   Strings waiting;
-  for (const auto& held : run.store().jobs_in_state("held", -1)) {
-    if (contains(held.note, ": stint restore ")) waiting.push_back(held.name);
+  for (const auto& row : run.store().jobs_in_state("held", -1)) {
+    if (contains(row.note, ": stint restore ")) waiting.push_back(row.name);
   }
   if (!waiting.empty()) conclude_request(run, send(run, {.verb = records::Verb::retry, .jobs = waiting}));
   return sum;

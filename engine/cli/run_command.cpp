@@ -69,8 +69,10 @@ int conclude(const Layout& layout, Standing standing, bool once) {
     for (const auto& job : status.failed) show_failure(layout, store, job);
     for (const auto& job : status.held) say(fmt::format("{} is held: {}", job.name, job.note));
     if (!status.failed.empty())
-      say(fmt::format("\nOnce the cause is mended: stint retry {} --state failed", shown(layout)));
+      say(fmt::format("\nTo go on, after a `stint reload` if you edit the workflow: stint retry {}", shown(layout)));
   }
+  if (standing == Standing::stopped && once)
+    say("stint: the campaign has been stopped, so nothing is submitted without --resume.");
   fmt::print("{}: {} ({}) in {}\n", status.name, daemon::kStandingNames[static_cast<std::size_t>(standing)],
              report::counts_text(status.counts), shown(layout));
   return standing == Standing::completed || once ? kDone : kWorkFailed;

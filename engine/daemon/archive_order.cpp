@@ -3,6 +3,8 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "support/paths.hpp"
+
 namespace stint::daemon {
 namespace {
 
@@ -61,8 +63,7 @@ std::optional<JobId> successor_of(const Campaign& campaign, JobId job) {
   return std::nullopt;
 }
 
-Strings unfinished_readers(const Campaign& campaign, const plan::State& state, JobId source,
-                           std::size_t archiving_section) {
+Strings readers_of(const Campaign& campaign, const plan::State& state, JobId source, std::size_t archiving_section) {
   const auto& graph = campaign.graph;
   const int chunk = graph.place(source).chunk;
   auto readers = reach(
@@ -74,7 +75,9 @@ Strings unfinished_readers(const Campaign& campaign, const plan::State& state, J
   if (const auto next = campaign.lanes().next(source)) readers.push_back(*next);
   Strings names;
   for (const JobId reader : readers) {
-    if (!state.is_done(reader)) names.push_back(graph.name(reader));
+    // One that has finished may be run again before the purge.
+    if (!state.is_done(reader) || (state.of(reader) == plan::JobState::completed && readers.size() <= kMostUnfinished))
+      names.push_back(graph.name(reader));
   }
   return names;
 }
@@ -94,8 +97,7 @@ void add_unfinished(const Campaign& campaign, const plan::State& state, JobId jo
   }
 }
 
-}  // namespace
-
+// The jobs whose files are this one's to take: its ancestors since its section's last job in the member.
 std::vector<JobId> archived_jobs(const Campaign& campaign, JobId job, const workflow::Archive& archive) {
   const auto& graph = campaign.graph;
   const auto own = graph.place(job);
@@ -115,8 +117,59 @@ std::vector<JobId> archived_jobs(const Campaign& campaign, JobId job, const work
     return archive.sealed.empty() ? !declares_files(campaign, each)
                                   : std::ranges::count(archive.sealed, graph.section_of(each)) == 0;
   });
-  std::ranges::sort(jobs, {}, [&](JobId each) { return std::pair(graph.depth(each), each); });
+
   return jobs;
+}
+
+bool is_same_member(const Place& one, const Place& other) {
+  return one.date == other.date && one.member == other.member;
+}
+
+// One member's job knows nothing of what the others still write or read, or have archived.
+void check_folders_apart(const Campaign& campaign, std::size_t section, workflow::Diagnostics& diagnostics) {
+  constexpr std::size_t kMostCompared = 2000;
+  const auto& graph = campaign.graph;
+  std::multimap<std::filesystem::path, JobId> folders;
+  std::map<std::filesystem::path, std::filesystem::path> sources;
+  workflow::Archive archive;
+  for (JobId job = graph.section_begin(section); job < graph.section_end(section) && folders.size() < kMostCompared;
+       ++job) {
+    if (job > graph.section_begin(section) && is_same_member(graph.place(job), graph.place(job - 1))) continue;
+    archive = campaign.files(job).archive.value_or(workflow::Archive{});
+    folders.emplace(archive.from, job);
+    if (sources.emplace(archive.to, archive.from).first->second == archive.from) continue;
+    diagnostics.warn(campaign.workflow.sections[section].keys->get("ARCHIVE.TO")->where,
+                     "several members' folders go into one TO, where files of the same name replace each other. Put "
+                     "%SDATE% and %MEMBER% in it.");
+  }
+  if (!archive.purge || !archive.sealed.empty()) return;
+  const auto pair = std::ranges::adjacent_find(
+      folders, [](const auto& outer, const auto& inner) { return path_below(inner.first, outer.first).has_value(); });
+  if (pair == folders.end()) return;
+  diagnostics.error(campaign.workflow.sections[section].keys->get("ARCHIVE.FROM")->where,
+                    "{} would purge {}, which holds the files of {} too. Give each date and member a folder of its "
+                    "own, or use SEALED.",
+                    graph.name(pair->second), pair->first.string(), graph.name(std::next(pair)->second));
+}
+
+}  // namespace
+
+void check_archive(const Campaign& campaign, std::size_t section, workflow::Diagnostics& diagnostics) {
+  const auto& graph = campaign.graph;
+  const auto archive = campaign.files(graph.section_begin(section)).archive.value_or(workflow::Archive{});
+  check_folders_apart(campaign, section, diagnostics);
+  if (archive.sealed.empty()) return;
+  std::set<std::size_t> reached;
+  for (const JobId job : {graph.section_begin(section), graph.section_end(section) - 1}) {
+    for (const JobId source : archived_jobs(campaign, job, archive)) reached.insert(graph.section_of(source));
+  }
+  const auto& sections = campaign.workflow.sections;
+  for (const auto named : archive.sealed) {
+    if (reached.contains(named)) continue;
+    diagnostics.error(sections[section].keys->get("ARCHIVE.SEALED")->where,
+                      "{} does not wait for {}, so it would find none of its files. Add it to DEPENDENCIES.",
+                      sections[section].name, sections[named].name);
+  }
 }
 
 records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::State& state, JobId job,
@@ -135,22 +188,25 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
                               .only_sealed = !archive.sealed.empty(),
                               .purges_newest_restarts = archive.purges_restarts,
                               .group = campaign.workflow.job_name({own.section, own.date, own.member})};
+  order.member_prefix = order.group.substr(0, order.group.size() - campaign.workflow.sections[own.section].name.size());
   auto sources = archived_jobs(campaign, job, archive);
-  if (order.purge && !order.only_sealed) {
+  // Only a member's last archive job purges files that seem to have no seal, so it must know every seal.
+  const bool is_last = job + 1 == graph.section_end(own.section) || !is_same_member(own, graph.place(job + 1));
+  order.has_more_unfinished = !is_last;
+  if (is_last && !order.only_sealed) {
     const auto of_member = jobs_of_member(graph, own);
     add_unfinished(campaign, state, job, of_member, order);
-    // The newest restarts may be of jobs that this one does not wait for.
-    const std::set<JobId> known(sources.begin(), sources.end());
-    std::ranges::copy_if(of_member, std::back_inserter(sources), [&](JobId other) {
-      return campaign.declares(other).restarts && !known.contains(other) && !successor_of(campaign, other);
-    });
+    std::ranges::copy_if(of_member, std::back_inserter(sources),
+                         [&](JobId other) { return declares_files(campaign, other); });
   }
+  std::ranges::sort(sources, {}, [&](JobId source) { return state.rank(source); });
+  sources.erase(std::ranges::unique(sources).begin(), sources.end());
   for (const JobId source : sources) {
     const auto successor = successor_of(campaign, source);
     const bool is_guarded =
         graph.place(source).chunk == own.chunk && std::ranges::count(graph.parents(job), source, &graph::Link::job) > 0;
     order.sources.push_back({graph.name(source), successor ? graph.name(*successor) : "",
-                             order.purge ? unfinished_readers(campaign, state, source, own.section) : Strings{},
+                             order.purge ? readers_of(campaign, state, source, own.section) : Strings{},
                              order.only_sealed || is_guarded});
   }
   return order;

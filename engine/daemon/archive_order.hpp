@@ -5,8 +5,8 @@
 
 namespace stint::daemon {
 
-// The jobs whose seals an archive job goes by, oldest first: its ancestors since its section's last job in the member.
-std::vector<JobId> archived_jobs(const Campaign& campaign, JobId job, const workflow::Archive& archive);
+// Reports what only the graph can show to be wrong with a section's ARCHIVE.
+void check_archive(const Campaign& campaign, std::size_t section, workflow::Diagnostics& diagnostics);
 
 // What the job archives, and which jobs must have finished before it may purge that.
 records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::State& state, JobId job,

@@ -83,7 +83,13 @@ void Books::load() {
   if (world.store.fact("state").empty()) {
     const auto recorded = ledger.recorded_jobs();
     for (const auto& name : recorded) {
-      if (const auto job = graph.find(name)) unsettled.insert(state.rank(*job));
+      const auto job = graph.find(name);
+      if (job) unsettled.insert(state.rank(*job));
+      // A job that a reload has taken out has still cost what it has.
+      for (const auto& attempt : job ? std::vector<records::Attempt>{} : ledger.history(name).attempts) {
+        world.store.put_attempt(row_of(name, attempt));
+        state.spent_core_ms += row_of(name, attempt).core_milliseconds();
+      }
     }
     was_rebuilt = !recorded.empty();
     if (was_rebuilt) log("notice", std::nullopt, "rebuilding the database from the records");
@@ -117,6 +123,7 @@ void Books::refresh(JobId job) {
   has_changed = true;
   state.demands.erase(job);
   last_attempts.erase(job);
+  state.cores_in_use.erase(job);
   awaiting_repair.erase(job);
   suspended.erase(state.rank(job));
   revoked.erase(job);
@@ -142,7 +149,10 @@ void Books::refresh(JobId job) {
 
 void Books::follow_tally(JobId job, const records::History& history) {
   const auto tally = records::tally(history, campaign.budget(job));
-  if (tally.next == Tally::Next::wait_for_ending) return set(job, JobState::running);
+  if (tally.next == Tally::Next::wait_for_ending) {
+    state.cores_in_use[job] = history.attempts.back().claim.cores;
+    return set(job, JobState::running);
+  }
   const auto decision = decisions.of(job);
   if (decision == Decision::skipped) return set(job, JobState::skipped, "`stint skip` was used on it");
   if (decision == Decision::cancelled)
@@ -153,7 +163,7 @@ void Books::follow_tally(JobId job, const records::History& history) {
   if (decision == Decision::held) return set(job, JobState::held, "`stint hold` keeps it back, until `stint release`");
   if (tally.next == Tally::Next::wait_for_repair) {
     awaiting_repair.insert(job);
-    return set(job, JobState::held, "one of its inputs is damaged");
+    return set(job, JobState::held, "one of its inputs is missing or damaged");
   }
   if (breaker.holds(graph.section_of(job), job)) {
     return set(
@@ -195,7 +205,7 @@ void Books::record_attempts(JobId job, const std::string& name, const records::H
 
 void Books::record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before) {
   state.spent_core_ms += attempt.core_milliseconds() - known_before;
-  world.store.put_fact("spent", std::to_string(state.spent_core_ms));
+
   if (!campaign.rules.budget_core_ms || attempt.cores == 0) return;
   state.cores_granted[graph.section_of(job)] = attempt.cores;
   world.store.put_fact(fmt::format("granted:{}", graph.section_of(job)), std::to_string(attempt.cores));
@@ -309,6 +319,7 @@ void Books::commit() {
   for (std::size_t i = 0; i < state.counts().size(); ++i) {
     world.store.put_fact(fmt::format("count:{}", plan::kJobStateNames[i]), std::to_string(state.counts().at(i)));
   }
+  world.store.put_fact("spent", std::to_string(state.spent_core_ms));
   world.store.put_fact("breaker", breaker.save());
   world.confirm_lease();
   world.store.commit();

@@ -64,7 +64,7 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
   for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
     const JobId first = graph.section_begin(section);
     const JobId end = graph.section_end(section);
-    if (first < end && declares(first).archive) check_sealed(first, end - 1, diagnostics);
+    if (first < end && declares(first).archive) check_archive(*this, section, diagnostics);
     // Jobs of one depth cannot wait for each other.
 
     const JobId other = first < end ? lanes_->last_of(first) + 1 : end;
@@ -91,22 +91,6 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   facts.declares = {!files.restarts.empty(), !files.outputs.empty(), files.archive.has_value()};
   facts.differs_in_time_only = !varies;
   if (!varies && scope.setting("WCHUNKINC") == nullptr) facts.asks = read_asks(first);
-}
-
-void Campaign::check_sealed(JobId first, JobId last, workflow::Diagnostics& diagnostics) const {
-  const auto archive = files(first).archive.value_or(workflow::Archive{});
-  if (archive.sealed.empty()) return;
-  std::set<std::size_t> reached;
-  for (const JobId job : {first, last}) {
-    for (const JobId source : archived_jobs(*this, job, archive)) reached.insert(graph.section_of(source));
-  }
-  const auto& own = workflow.sections[graph.section_of(first)];
-  for (const auto section : archive.sealed) {
-    if (reached.contains(section)) continue;
-    diagnostics.error(own.keys->get("ARCHIVE.SEALED")->where,
-                      "{} does not wait for {}, so it would find none of its files. Add it to DEPENDENCIES.", own.name,
-                      workflow.sections[section].name);
-  }
 }
 
 Campaign::Asks Campaign::read_asks(JobId job) const {
@@ -154,6 +138,12 @@ workflow::JobFiles Campaign::files(JobId job) const {
   return read_job_files(scope);
 }
 
+bool Campaign::starts_from_staged_files(JobId job) const {
+  return declares(job).restarts && !lanes().previous(job) &&
+         std::ranges::none_of(graph.parents(job),
+                              [&](const graph::Link& parent) { return declares(parent.job).restarts; });
+}
+
 slurm::Submission Campaign::submission(JobId job) const {
   const auto& known = sections_[graph.section_of(job)].asks;
   auto result = known ? known->submission : read_asks(job).submission;
@@ -171,6 +161,10 @@ std::string Campaign::lane_name(JobId job) const {
     if (has_differed) shared.*part = graph::Place::kNone;
   }
   return workflow.job_name(shared);
+}
+
+bool Campaign::archives() const {
+  return std::ranges::any_of(sections_, [](const Section& section) { return section.declares.archive; });
 }
 
 bool Campaign::uses_slurm() const { return std::ranges::any_of(platforms, &workflow::Platform::is_slurm); }

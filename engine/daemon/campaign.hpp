@@ -27,12 +27,15 @@ class Campaign {
     return platforms[rules.sections[graph.section_of(job)].platform];
   }
   [[nodiscard]] bool uses_slurm() const;
+  [[nodiscard]] bool archives() const;
   // The request of a slot for the job, and its name without the token.
   [[nodiscard]] slurm::Submission submission(JobId job) const;
   [[nodiscard]] records::Budget budget(JobId job) const;
   // None for a job that no scheduler accounts for.
   [[nodiscard]] std::int64_t cores(JobId job) const;
   [[nodiscard]] workflow::JobFiles files(JobId job) const;
+  // Whether the restarts that it starts from are the user's own, so that its kept copies may be the only ones.
+  [[nodiscard]] bool starts_from_staged_files(JobId job) const;
 
   struct Declares {
     bool restarts = false;
@@ -62,7 +65,7 @@ class Campaign {
   };
 
   void add_section(std::size_t section, workflow::Diagnostics& diagnostics);
-  void check_sealed(JobId first, JobId last, workflow::Diagnostics& diagnostics) const;
+
   [[nodiscard]] Asks read_asks(JobId job) const;
   [[nodiscard]] bool ask_alike(JobId a, JobId b) const;
   [[nodiscard]] std::string lane_name(JobId job) const;

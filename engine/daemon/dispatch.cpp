@@ -57,7 +57,7 @@ bool Dispatcher::carry_out(const plan::Plan& plan) {
 bool Dispatcher::write_order(JobId job) {
   std::optional<records::Order> order;
   try {
-    order = make_order(books_.campaign, books_.state, job);
+    order = make_order(books_.campaign, books_.state, books_.ledger, job);
   } catch (const UserError& error) {
     if (books_.state.of(job) <= JobState::queued) books_.give_verdict(job, {.cause = error.what()});
     return false;

@@ -18,12 +18,12 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroun
   auto& store = books_.world.store;
   store.put_fact("name", campaign.workflow.expid);
   if (store.fact("state").empty()) store.put_fact("state", "running");
-  if (books_.decisions.is_stopped()) tend_only();
+  books_.state.mode = books_.decisions.mode();
   notifier_.start();
 }
 
 void Engine::resume() {
-  books_.decisions.set_stopped(false);
+  books_.decisions.set_mode(plan::State::Mode::running);
   books_.state.mode = plan::State::Mode::running;
 }
 
@@ -96,7 +96,8 @@ Standing Engine::conclude() {
   const auto& state = books_.state;
   const bool is_idle = !books_.has_changed && !slots_.has_live() && state.running().empty();
   auto standing = is_idle ? standing_when_idle() : Standing::running;
-  if (standing == Standing::running && books_.decisions.is_stopped() && !has_more()) standing = Standing::stopped;
+  if (standing == Standing::running && books_.decisions.mode() != plan::State::Mode::running && !has_more())
+    standing = Standing::stopped;
   if (state.mode == plan::State::Mode::running || !state.has_ready()) {
     books_.notice("budget",
                   standing == Standing::held && is_out_of_budget_

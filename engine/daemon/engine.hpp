@@ -26,7 +26,7 @@ class Engine {
   // Lifts a `stint stop`.
   void resume();
   // From now on it submits nothing: no daemon stays to watch.
-  void tend_only() { books_.state.mode = plan::State::Mode::tending; }
+  void tend_only() { books_.state.mode = std::max(books_.state.mode, plan::State::Mode::tending); }
   // Records, and tells whoever has asked to know, why the daemon cannot go on.
   void give_up(const std::string& why);
   // Brings the store up to date with the records, and neither asks nor tells Slurm anything.

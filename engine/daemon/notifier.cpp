@@ -5,7 +5,7 @@
 namespace stint::daemon {
 namespace {
 
-constexpr std::size_t kMostListed = 100;
+constexpr std::size_t kMostEvents = 100;
 constexpr std::string_view kAlwaysWanted[] = {"ended", "question", "alarm", "daemon_stopped"};
 constexpr std::pair<const char*, const char*> kVerbs[] = {{"job_failed", "failed"},   {"job_held", "held"},
                                                           {"job_skipped", "skipped"}, {"completed", "completed"},
@@ -34,7 +34,7 @@ void Notifier::gather() {
     seen_ = event.id;
     if (!is_wanted(event)) return;
     ++counts_[event.kind];
-    if (first_.size() < kMostListed || event.job.empty()) first_.push_back(event);
+    if (first_.size() < kMostEvents || event.job.empty()) first_.push_back(event);
   });
   if (first_.empty()) books_.world.store.put_fact("notified", std::to_string(seen_));
 }

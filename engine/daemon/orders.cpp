@@ -11,12 +11,10 @@ namespace {
 
 using plan::JobState;
 
-// A runner reads each listed parent's seal. Behind a wide barrier, the daemon's word stands for those that are done.
-constexpr std::size_t kMostListed = 64;
-
 Strings pieces_of(const std::string& text) { return split(text, workflow::kFailCountMark); }
 
-void add_parents(const Campaign& campaign, const plan::State& state, JobId job, records::Order& order) {
+void add_parents(const Campaign& campaign, const plan::State& state, records::Ledger& ledger, JobId job,
+                 records::Order& order) {
   const auto& graph = campaign.graph;
   const auto previous = campaign.lanes().previous(job);
   const bool has_restarts = campaign.declares(job).restarts;
@@ -26,7 +24,10 @@ void add_parents(const Campaign& campaign, const plan::State& state, JobId job, 
     const bool is_completed = state.of(link.job) == JobState::completed;
     if (!is_completed && (link.condition != 0 || state.of(link.job) == JobState::skipped)) continue;
     const auto& declared = campaign.declares(link.job);
-    const bool outputs = declared.outputs && graph.place(link.job).chunk == chunk;
+    // After a rerun or a reload, a parent's files may be in the archive. Guarding them has the job wait for them.
+    const bool outputs =
+        declared.outputs && (graph.place(link.job).chunk == chunk ||
+                             (is_completed && campaign.archives() && ledger.lacks_purged_files(graph.name(link.job))));
     const bool restarts = has_restarts && declared.restarts && !(previous && graph.descends(*previous, link.job));
     if (outputs || restarts) guards[state.rank(link.job)] = {graph.name(link.job), outputs, restarts};
     if (outputs || restarts || !is_completed || graph.parents(job).size() <= kMostListed)
@@ -43,7 +44,7 @@ void add_parents(const Campaign& campaign, const plan::State& state, JobId job, 
 
 }  // namespace
 
-records::Order make_order(const Campaign& campaign, const plan::State& state, JobId job) {
+records::Order make_order(const Campaign& campaign, const plan::State& state, records::Ledger& ledger, JobId job) {
   const auto& graph = campaign.graph;
   const auto& lanes = campaign.lanes();
   workflow::Diagnostics diagnostics;
@@ -75,9 +76,10 @@ records::Order make_order(const Campaign& campaign, const plan::State& state, Jo
   for (const auto& extra : script.additional_files)
     order.additional_files.push_back({files.log_dir / extra.name, pieces_of(extra.text)});
   if (files.archive) order.archive = make_archive_order(campaign, state, job, *files.archive);
-  if (const auto keep = static_cast<JobId>(files.keep); job - lanes.lane_of(job) >= keep)
+  if (const auto keep = static_cast<JobId>(files.keep);
+      job - lanes.lane_of(job) >= keep && !campaign.starts_from_staged_files(job - keep))
     order.expired = graph.name(job - keep);
-  add_parents(campaign, state, job, order);
+  add_parents(campaign, state, ledger, job, order);
   // An archive holds each copy against its seal, and must not miss what it has purged.
   if (order.archive && order.script.empty()) order.guards.clear();
   return order;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engine/daemon/orders.hpp"
+
 namespace stint::daemon {
 
 void Repairer::run() {
@@ -126,6 +128,11 @@ bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
     const auto name = books_.graph.name(link.job);
     if (std::ranges::find(used, name, &records::SealRef::job) != used.end()) return false;
     const auto history = books_.ledger.history(name);
+    // A reload may have added the parent while the seal was not in force.
+    const bool would_be_listed = books_.graph.parents(job).size() <= kMostListed ||
+                                 (!history.withdrawal && history.seal && history.seal->sealed > seal.sealed);
+    if (books_.campaign.workflow.source.revision > 0 && link.condition == 0 && history.seal && would_be_listed)
+      return true;
     return history.withdrawal && history.seal && history.withdrawal->seal.digest != history.seal->digest;
   };
   return std::ranges::any_of(used, differs) || std::ranges::any_of(books_.graph.parents(job), unlisted_differs);

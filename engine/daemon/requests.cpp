@@ -30,6 +30,10 @@ bool applies_to(Verb verb, JobState state, Decision decision) {
   }
 }
 
+std::string refusal_to_remove(const std::string& running_job) {
+  return running_job + " is running, and the new workflow lacks it. Let it end, or `stint cancel` it first.";
+}
+
 void Requests::apply_all() {
   for (const auto& name : books_.ledger.requests()) {
     std::optional<records::Request> request;
@@ -122,8 +126,8 @@ void Requests::decide(JobId job, Decision decision, const std::string& by) {
 }
 
 std::int64_t Requests::stop(const records::Request& request) {
-  books_.decisions.set_stopped(true);
   books_.state.mode = request.keeps_queued ? plan::State::Mode::tending : plan::State::Mode::stopped;
+  books_.decisions.set_mode(books_.state.mode);
   if (!request.keeps_queued) hold_reachable_orders();
   if (!request.ends_running) return 0;
   const auto running = books_.state.running();
@@ -171,9 +175,7 @@ records::Answer Requests::reload(const records::Request& request) {
   for (const JobId job : removed) {
     if (books_.state.of(job) != JobState::running) continue;
     for (const JobId running : books_.state.running()) dispatcher_.write_order(running);
-    return {.refusal =
-                fmt::format("{} is running, and the new workflow lacks it. Let it end, or `stint cancel` it first.",
-                            books_.graph.name(job))};
+    return {.refusal = refusal_to_remove(books_.graph.name(job))};
   }
   std::vector<JobId> begun;
   std::ranges::copy_if(removed, std::back_inserter(begun),

@@ -5,6 +5,7 @@
 
 #include "engine/store/store.hpp"
 #include "host/machine.hpp"
+#include "support/json.hpp"
 #include "support/paths.hpp"
 
 namespace stint::daemon {
@@ -81,13 +82,13 @@ std::vector<fs::path> changed_project_files(const workflow::Source& current, con
   list_project(current, {}, names);
   // A job may have changed the copy, as a build does, so only what was edited since counts.
   const auto frozen_at = fs::last_write_time(records::Layout{frozen.run_dir}.frozen());
+  const auto begun_at = fs::last_write_time(records::Layout{frozen.run_dir}.id());
   std::erase_if(names, [&](const fs::path& name) {
     const auto from = current.file_base / name;
     const auto copy = current.project_dir / name;
     if (!fs::exists(fs::symlink_status(copy))) return false;
     return fs::is_symlink(from) || !fs::is_regular_file(from) || !fs::is_regular_file(copy) ||
-           *name.begin() == ".git" ||
-           (fs::last_write_time(from) < frozen_at && fs::last_write_time(copy) > frozen_at) ||
+           *name.begin() == ".git" || (fs::last_write_time(from) < frozen_at && fs::last_write_time(copy) > begun_at) ||
            have_same_bytes(from, copy);
   });
   return names;
@@ -111,6 +112,35 @@ void copy_project_files(const workflow::Source& source, const std::vector<fs::pa
       const auto fresh = to.string() + ".stint-new";
       fs::copy_file(from, fresh, fs::copy_options::overwrite_existing);
       fs::rename(fresh, to);
+    }
+  }
+}
+
+void claim_root_dirs(const Campaign& campaign) {
+  constexpr int kFormat = 1;
+  std::set<fs::path> folders;
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    if (const JobId job = campaign.graph.section_begin(section); job < campaign.graph.section_end(section))
+      folders.insert(campaign.files(job).aside_dir);
+  }
+  folders.erase(campaign.layout.root);
+  const auto claim = dump_document({{"run_dir", campaign.layout.root.string()}}, kFormat);
+  for (const auto& folder : folders) {
+    const auto file = folder / "owner.json";
+    try {
+      if (host::create_file(file, claim)) continue;
+      const fs::path owner =
+          load_document(host::read_file(file).value_or(""), kFormat, file.string()).value("run_dir", "");
+      if (owner == campaign.layout.root) continue;
+      if (fs::exists(records::Layout{owner}.lease())) {
+        throw UserError(
+            "{} holds the files of the campaign in {}, which this one would overwrite. Give it another DEFAULT.EXPID. "
+            "To go on with that one: stint run {}",
+            folder.parent_path().string(), owner.string(), shell_quote(owner.string()));
+      }
+      host::write_file(file, claim);
+    } catch (const Failure&) {
+      continue;  // Only the compute nodes may see it.
     }
   }
 }

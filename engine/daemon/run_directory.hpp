@@ -12,6 +12,10 @@ records::Layout open_run_directory(const std::filesystem::path& folder);
 
 // Throws unless the campaign's folder is new, empty, or a run directory.
 void check_run_directory(const records::Layout& layout);
+// Marks its root dirs as its own. Throws if a campaign that still exists has one: each would overwrite the other's
+// files.
+void claim_root_dirs(const Campaign& campaign);
+
 // Gives the campaign a copy of this stint's runner, which knows all that its daemon may order.
 void install_runner(const records::Layout& layout);
 // Copies the project and the runner, and then writes the frozen workflow, which makes the folder a run directory.

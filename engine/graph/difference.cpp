@@ -26,7 +26,8 @@ Difference difference(const Graph& before, const Graph& after) {
       const auto parent = was[link.job];
       return !parent || !std::ranges::binary_search(old_parents, *parent);
     };
-    if (std::ranges::any_of(after.parents(job), is_new)) found.with_new_parent.push_back(*old);
+    if (std::ranges::any_of(after.parents(job), is_new) || before.place(*old).splits != after.place(job).splits)
+      found.with_new_parent.push_back(*old);
   }
   return found;
 }

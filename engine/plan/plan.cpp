@@ -93,7 +93,10 @@ class Planner {
   [[nodiscard]] std::int64_t cost(JobId job, std::int64_t seconds) const {
     if (!rules_.budget_core_ms) return 0;
     const auto granted = state_.cores_granted.find(graph_.section_of(job));
-    return std::max(rules_.cores(job), granted == state_.cores_granted.end() ? 0 : granted->second) * seconds * kSecond;
+    const auto in_use = state_.cores_in_use.find(job);
+    return std::max({rules_.cores(job), granted == state_.cores_granted.end() ? 0 : granted->second,
+                     in_use == state_.cores_in_use.end() ? 0 : in_use->second}) *
+           seconds * kSecond;
   }
 
   [[nodiscard]] bool can_afford(JobId job, std::int64_t seconds) const {
@@ -106,10 +109,13 @@ class Planner {
       // Only a pending slot can be taken back, so all others hold their room whatever is decided.
       if (live.phase != Phase::pending) room_.take(graph_.section_of(live.first), live.phase == Phase::unsure);
       if (live.phase == Phase::ending) continue;
-      if (live.phase != Phase::pending) reserved_ += cost(live.first, live.seconds);
+      if (live.phase != Phase::pending) reserved_ += cost(live.job.value_or(live.first), live.seconds);
       if (!live.job) spares_[lanes_.lane_of(live.first)].push_back(id);
       if (live.job && state_.of(*live.job) == JobState::running) expect(*live.job, id);
     }
+    // A rebuilt database does not know their slots.
+    for (const JobId job : state_.running())
+      reserved_ += expected_.contains(job) || !rules_.budget_core_ms ? 0 : cost(job, demand(job).seconds);
   }
 
   void expect(JobId job, SlotId id) {

@@ -37,8 +37,8 @@ STINT_FIELDS(Guard, job, outputs, restarts)
 STINT_FIELDS(Text, path, pieces)
 STINT_FIELDS(SealedSource, job, next, readers, is_required)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, mounted, only_sealed,
-             purges_newest_restarts, sources, unfinished, has_more_unfinished, group)
-STINT_FIELDS(Purged, from, to, ssh_config, digest, names)
+             purges_newest_restarts, sources, unfinished, has_more_unfinished, member_prefix, group)
+STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
 STINT_FIELDS(Order, job, next, starts_chain, parents, guards, budget, interpreter, script, additional_files, archive,
              work_dir, aside_dir, step_prefix, restarts, outputs, verify, expired, stall_seconds, warn_seconds, is_held,
              retired_slots)
@@ -55,7 +55,7 @@ STINT_FIELDS(Verdict, is_skipped, cause)
 STINT_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request)
 STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed)
 STINT_FIELDS(Answer, changed, refusal, is_final, has_reached_slurm)
-STINT_FIELDS(Decisions, held, cancelled, skipped, is_stopped)
+STINT_FIELDS(Decisions, held, cancelled, skipped, is_stopped, keeps_queued)
 STINT_FIELDS(LeaseRecord, host, pid, start_ticks, beat, beat_seconds, is_brief, is_released)
 
 template <class Record>

@@ -17,7 +17,7 @@ constexpr const char* kWithdrawal = "withdrawn.json";
 constexpr const char* kVerdict = "verdict.json";
 constexpr const char* kCheckpoint = "checkpoint.json";
 constexpr const char* kPurgedBy = "purged.";
-constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "purging", "forgiven"};
+constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "forgiven"};
 constexpr std::string_view kMoments[] = {"before", "exit"};
 
 void complete_attempt(History& history, const Seal& seal) {
@@ -153,7 +153,7 @@ void Ledger::withdraw(const std::string& job, const Withdrawal& withdrawal) {
 
 std::vector<FileRecord> Ledger::redone_files(const std::string& except) {
   std::vector<FileRecord> files;
-  for (const auto& job : host_.list_folder(layout.redone())) {
+  for (const auto& job : redone_jobs()) {
     if (auto found = job == except ? std::nullopt : seal(job))
       std::ranges::move(found->snapshot.files, std::back_inserter(files));
   }
@@ -169,23 +169,32 @@ void Ledger::remove_verdict(const std::string& job) { host_.remove_file(layout.j
 
 void Ledger::add_purged(const std::string& job, const std::string& by, Purged purged) {
   const auto file = layout.job(job) / (kPurgedBy + by);
-  if (auto earlier = read<Purged>(file);
-      earlier && earlier->from == purged.from && earlier->to == purged.to && earlier->digest == purged.digest)
-    std::ranges::move(earlier->names, std::back_inserter(purged.names));
-  std::ranges::sort(purged.names);
-  purged.names.erase(std::ranges::unique(purged.names).begin(), purged.names.end());
+  auto earlier = read<Purged>(file).value_or(Purged{});
+  if (earlier.from != purged.from || earlier.to != purged.to || earlier.digest != purged.digest) earlier = {};
+  for (const auto list : {&Purged::names, &Purged::copied}) {
+    auto& all = purged.*list;
+    std::ranges::move(earlier.*list, std::back_inserter(all));
+    std::ranges::sort(all);
+    all.erase(std::ranges::unique(all).begin(), all.end());
+  }
   host_.write_file(file, encode(purged), Durability::synced);
 }
 
 std::vector<Purged> Ledger::purged(const std::string& job) {
   std::vector<Purged> found;
-  const auto current = seal(job);
-  for (const auto& name : current ? host_.list_folder(layout.job(job)) : Strings{}) {
+  for (const auto& name : host_.list_folder(layout.job(job))) {
     if (auto record = name.starts_with(kPurgedBy) ? read<Purged>(layout.job(job) / name) : std::nullopt;
-        record && record->digest == current->digest)
+        record && record->digest == seal(job).value_or(Seal{}).digest)
       found.push_back(std::move(*record));
   }
   return found;
+}
+
+bool Ledger::lacks_purged_files(const std::string& job) {
+  return std::ranges::any_of(purged(job), [&](const Purged& record) {
+    return std::ranges::any_of(
+        record.names, [&](const std::string& name) { return !host_.stamp_of(host::Path(record.from) / name); });
+  });
 }
 
 Strings Ledger::leftovers(const std::string& group) {

@@ -12,7 +12,7 @@
 namespace stint::records {
 
 // Facts about an attempt that need no more than a file's name.
-enum class Mark { progressed, finished, answered, rolled_back, purging, forgiven };
+enum class Mark { progressed, finished, answered, rolled_back, forgiven };
 
 // The points at which an attempt lists its job's files.
 enum class Moment { before, exit };
@@ -59,6 +59,8 @@ class Ledger {
   bool put_seal(const std::string& job, const Seal& seal);
   std::optional<Seal> seal(const std::string& job);
   void withdraw(const std::string& job, const Withdrawal& withdrawal);
+  // Those whose seal has ever been revoked.
+  Strings redone_jobs() { return host_.list_folder(layout.redone()); }
   // The files that jobs have sealed after an earlier seal of theirs was revoked, other than `except`.
   std::vector<FileRecord> redone_files(const std::string& except);
   void put_verdict(const std::string& job, const Verdict& verdict);
@@ -68,6 +70,8 @@ class Ledger {
   void add_purged(const std::string& job, const std::string& by, Purged purged);
   // Of its present seal.
   std::vector<Purged> purged(const std::string& job);
+  // Whether any of those has not been restored.
+  bool lacks_purged_files(const std::string& job);
   // The archive jobs of a group that have left files for unfinished readers; of all groups, if none is named.
   Strings leftovers(const std::string& group = {});
   void set_leftover(const std::string& group, const std::string& job, bool has_left_files);

@@ -15,7 +15,8 @@ std::optional<std::string> name_below(const std::string& path, const std::string
 
 std::optional<std::string> Purged::name_of(const std::string& path) const {
   auto name = name_below(path, from);
-  return name && std::ranges::binary_search(names, *name) ? name : std::nullopt;
+  return name && (std::ranges::binary_search(names, *name) || std::ranges::binary_search(copied, *name)) ? name
+                                                                                                         : std::nullopt;
 }
 
 }  // namespace stint::records

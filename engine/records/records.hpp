@@ -86,7 +86,8 @@ struct ArchiveOrder {
   bool purges_newest_restarts = false;
   std::vector<SealedSource> sources;  // Oldest first: a path is held against the last seal that lists it.
   Strings unfinished;                 // The member's other jobs. Files without a seal are purged only after them.
-  bool has_more_unfinished = false;   // They are too many to list.
+  bool has_more_unfinished = false;   // They are too many to list, or a later archive job is among them.
+  std::string member_prefix;          // Of the names of the member's jobs.
   std::string group;                  // Jobs of one group purge what the earlier ones had to leave.
 };
 
@@ -100,6 +101,7 @@ struct Purged {
   std::string ssh_config;
   std::string digest;  // Of the seal that lists them.
   Strings names;       // Below `from`, and sorted.
+  Strings copied;      // The same for those that are archived, and were left in place.
 
   // The name of a sealed file, if it is one of them.
   [[nodiscard]] std::optional<std::string> name_of(const std::string& path) const;
@@ -248,6 +250,7 @@ struct Decisions {
   Strings cancelled;
   Strings skipped;
   bool is_stopped = false;
+  bool keeps_queued = false;
 };
 
 struct Attempt {

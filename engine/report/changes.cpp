@@ -32,8 +32,10 @@ std::string change_text(const workflow::Change& change) {
   if (change.is_file && !change.after) return printable(change.name + ": gone\n");
   if (change.is_file || lines(change.before).size() > 1 || lines(change.after).size() > 1)
     return printable(fmt::format("{}:\n{}", change.name, differing_lines(lines(change.before), lines(change.after))));
-  return printable(fmt::format("{}: {} -> {}\n", change.name, change.before.value_or("(not set)"),
-                               change.after.value_or("(not set)")));
+  const auto shown = [](const std::optional<std::string>& text) {
+    return !text ? "(not set)" : text->empty() ? "(set)" : *text;
+  };
+  return printable(fmt::format("{}: {} -> {}\n", change.name, shown(change.before), shown(change.after)));
 }
 
 std::string jobs_by_section(const graph::Graph& graph, const std::vector<graph::JobId>& jobs) {

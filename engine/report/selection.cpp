@@ -18,6 +18,9 @@ std::string hint(const graph::Graph& graph, const std::string& name) {
     return fmt::format(" It is a section, whose jobs match '*_{}'.", upper(name));
   Strings names;
   for (JobId job = 0; job < graph.size(); job += graph.size() / kMostCompared + 1) names.push_back(graph.name(job));
+  const auto longer =
+      std::ranges::find_if(names, [&](const std::string& other) { return other.ends_with("_" + name); });
+  if (longer != names.end()) return fmt::format(" Did you mean \"{}\"?", *longer);
   if (auto near = workflow::suggestion(name, names); !near.empty() || names.empty()) return near;
   return fmt::format(" Job names look like {}.", names.back());
 }

@@ -67,9 +67,9 @@ std::string outlook_text(const Status& status) {
   }
   if (const auto left = status.time_left()) {
     const bool is_hindered = status.count(JobState::failed) + status.count(JobState::held) > 0 || !status.daemon;
-    text += fmt::format(
-        "Forecast: {} more{}\n", spoken_duration(*left),
-        is_hindered ? ", once all of it moves." : fmt::format(", until {:.16}.", local_time(status.now + *left)));
+    text += fmt::format("Forecast: {} more{}\n", spoken_duration(*left),
+                        is_hindered ? ", if nothing stays failed, held or stopped."
+                                    : fmt::format(", until {:.16}.", local_time(status.now + *left)));
   }
   if (status.core_hours > 0 || status.budget) {
     text += fmt::format("Cost: {}{} core-hours", hours_text(status.core_hours),
@@ -161,8 +161,8 @@ std::string status_text(const Status& status, const std::string& run_dir, Screen
   auto foot = listing("Failed", status.failed, status.count(JobState::failed), screen) +
               listing("Held", status.held, status.count(JobState::held), screen);
   if (!status.failed.empty())
-    foot +=
-        wrapped(fmt::format("For its log: stint why {} {}", shell_quote(run_dir), status.failed.front().name), screen);
+    foot += wrapped(
+        fmt::format("For a failure's log: stint why {} {}", shell_quote(run_dir), status.failed.front().name), screen);
   if (screen.rows) *screen.rows -= static_cast<int>(std::ranges::count(head + foot, '\n')) + 2;
   return head + '\n' + grid_text(status.grid, status.columns, screen) + foot;
 }

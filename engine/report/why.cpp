@@ -166,9 +166,11 @@ std::string why_text(const Why& why) {
     text += fmt::format("The end of {}:\n  {}\n", workflow::shown_path(why.log),
                         replace_all(printable(why.log_tail), "\n", "\n  "));
   if (!why.other_roots.empty()) text += fmt::format("Also failed or held: {}\n", join(why.other_roots, " "));
-  return why.remedy.empty() ? text
-                            : text + fmt::format("To go on{}: {}\n",
-                                                 why.kind == "failed" ? ", once the cause is mended" : "", why.remedy);
+  return why.remedy.empty()
+             ? text
+             : text + fmt::format("To go on{}: {}\n",
+                                  why.kind == "failed" ? ", after a `stint reload` if you edit the workflow" : "",
+                                  why.remedy);
 }
 
 Json why_json(const Why& why) {

@@ -131,33 +131,34 @@ class Shipment {
     if (!bad.empty()) throw Damaged(std::move(bad));
   }
 
-  void record_purge(const transfer::Manifest& going) {
+  void record(const transfer::Manifest& files, Strings records::Purged::*list) {
     std::map<std::string, records::Purged> by_job;
-    for (const auto& [name, hash] : going) {
+    for (const auto& [name, hash] : files) {
       const auto found = sealed_.find(name);
       if (found == sealed_.end() || found->second.file.sha256 != hash) continue;
       auto& purged = by_job
                          .try_emplace(found->second.source->job,
                                       records::Purged{order_.from, order_.to, order_.ssh_config, found->second.digest})
                          .first->second;
-      purged.names.push_back(name);
+      (purged.*list).push_back(name);
     }
     for (auto& [source, purged] : by_job) ledger_.add_purged(source, job_, std::move(purged));
   }
 
   transfer::ArchiveRequest request(bool only_sealed) {
-    transfer::ArchiveRequest request{.from = order_.from,
-                                     .to = order_.to,
-                                     .purge = order_.purge,
-                                     .bandwidth = order_.bandwidth,
-                                     .exclude = order_.exclude,
-                                     .streams = order_.streams,
-                                     .bundle_bytes = order_.bundle_bytes,
-                                     .ssh_config = order_.ssh_config,
-                                     .mounted = order_.mounted,
-                                     .may_purge = [this](const std::string& name) { return may_purge(name); },
-                                     .before_purge = [this](const transfer::Manifest& going) { record_purge(going); },
-                                     .on_progress = on_progress};
+    transfer::ArchiveRequest request{
+        .from = order_.from,
+        .to = order_.to,
+        .purge = order_.purge,
+        .bandwidth = order_.bandwidth,
+        .exclude = order_.exclude,
+        .streams = order_.streams,
+        .bundle_bytes = order_.bundle_bytes,
+        .ssh_config = order_.ssh_config,
+        .mounted = order_.mounted,
+        .may_purge = [this](const std::string& name) { return may_purge(name); },
+        .before_purge = [this](const transfer::Manifest& going) { record(going, &records::Purged::names); },
+        .on_progress = on_progress};
     Strings names;
     for (const auto& [name, sealed] : sealed_) {
       if (sealed.is_outdated) continue;
@@ -184,10 +185,14 @@ class Shipment {
   void archive(bool only_sealed) {
     if (!only_sealed) look_for_required_files();
     for (;;) {
+      seals_.clear();  // The purge must go by them as they are after the copy.
       const auto asked = request(only_sealed);
       if (asked.only && asked.only->empty()) return;
       try {
         const auto report = transfer::archive(asked);
+        auto copied = asked.seals;
+        std::erase_if(copied, [&](const auto& entry) { return !host::stamp_of(sealed_.at(entry.first).file.path); });
+        record(copied, &records::Purged::copied);
         for (const auto& notice : report.notices) say(notice);
         return say(fmt::format("{} in {}: {}", job_, order_.to, transfer::report_text(report)));
       } catch (const transfer::SourceDiffers& error) {
@@ -227,16 +232,20 @@ class ArchiveRun {
   std::unique_ptr<Shipment> shipment(const std::string& job, const records::ArchiveOrder& order) {
     auto made = std::make_unique<Shipment>(ledger_, job, order);
     made->on_progress = [this](const transfer::Progress& progress) { note(progress); };
-    made->is_member_finished = [this] { return is_member_finished(); };
+    made->is_member_finished = [this, known = std::optional<bool>()]() mutable {
+      return known ? *known : known.emplace(is_member_finished());
+    };
     return made;
   }
 
+  // Jobs that had finished when the orders were written may have been reset since.
   bool is_member_finished() {
-    if (!is_finished_)
-      is_finished_ =
-          !order_.only_sealed && !order_.has_more_unfinished &&
-          std::ranges::all_of(order_.unfinished, [&](const std::string& job) { return ledger_.seal(job).has_value(); });
-    return *is_finished_;
+    if (order_.only_sealed || order_.has_more_unfinished) return false;
+    auto jobs = order_.unfinished;
+    std::ranges::copy_if(ledger_.redone_jobs(), std::back_inserter(jobs), [&](const std::string& job) {
+      return job.starts_with(order_.member_prefix) && !job.ends_with(order_.group.substr(order_.member_prefix.size()));
+    });
+    return std::ranges::all_of(jobs, [&](const std::string& job) { return ledger_.seal(job).has_value(); });
   }
 
   void note(const transfer::Progress& progress) {
@@ -266,7 +275,7 @@ class ArchiveRun {
   const std::string& job_;
   const records::ArchiveOrder& order_;
   int attempt_;
-  std::optional<bool> is_finished_;
+
   bool has_progressed_ = false;
   Time said_ = 0;
 };

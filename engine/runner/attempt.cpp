@@ -85,7 +85,7 @@ class AttemptRun {
       return {.outcome = Outcome::cancelled, .detail = "an earlier attempt has sealed it after all", .is_free = true};
     site_.host().make_folder(order_.work_dir);
     // Half of the inputs may be purged by now, so only the archive is taken up again.
-    if (order_.archive && was_purging()) {
+    if (order_.archive && order_.archive->purge && was_purging()) {
       if (auto ending = run_archive()) return *ending;
       return seal({});
     }
@@ -110,10 +110,12 @@ class AttemptRun {
     return seal(std::move(files));
   }
 
+  // Whether an earlier attempt got as far as its archive, from the same parents and with no word from the user since.
   bool was_purging() {
     for (const auto& attempt : std::views::reverse(claimed_.history.since_last_seal())) {
-      if (attempt.ending && !attempt.ending->bad_inputs.empty()) return false;
-      if (ledger_.has_mark(job_, attempt.number, records::Mark::purging)) return true;
+      if (attempt.is_forgiven || (attempt.ending && !attempt.ending->bad_inputs.empty())) return false;
+      if (const auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit))
+        return exit->parents == claimed_.parents;
     }
     return false;
   }
@@ -171,7 +173,7 @@ class AttemptRun {
 
   std::optional<Ending> run_archive() {
     if (!order_.archive) return std::nullopt;
-    if (order_.archive->purge) ledger_.mark(job_, number_, records::Mark::purging);
+    if (order_.archive->purge) ledger_.put_snapshot(job_, number_, Moment::exit, {{}, claimed_.parents});
     return execute("the archive", launch({ledger_.layout.runner(), "archive"}));
   }
 

@@ -110,6 +110,9 @@ fs::path archive_path(Scope& scope, const Node& keys, std::string_view key, cons
   if (written == nullptr || !check_no_empty_variable(scope, *written)) return {};
   const auto text = read_text(scope.filled(written), scope.diagnostics).value_or("");
   if (is_remote(text)) return text;
+  if (key == "TO" && !text.starts_with('/'))
+    scope.diagnostics.warn(written->where,
+                           "TO starts from WORKDIR, so the archive would lie beside the work. Write the whole path.");
   if (text.starts_with('~') || text.starts_with('$') || contains(text, "/$"))
     scope.diagnostics.error(written->where,
                             "no shell reads this path, so ~ and $ stay as they are. Write the whole path.");
@@ -245,6 +248,8 @@ Config read_config(const Node& tree, Diagnostics& diagnostics) {
   read("CONFIG.HEARTBEAT", {1, 3600}, config.heartbeat_seconds);
   read("CONFIG.MAX_REDO", {0}, config.max_redo);
   config.budget_core_hours = read_number(tree.get("CONFIG.BUDGET"), {0, 1'000'000'000'000}, diagnostics);
+  if (const auto* stray = tree.get("BUDGET"); stray != nullptr && stray->is_scalar() && !config.budget_core_hours)
+    diagnostics.warn(stray->key_where, "BUDGET limits nothing here. Put it under CONFIG.");
   config.poll_seconds = std::max(config.poll_seconds, 1);
   return config;
 }

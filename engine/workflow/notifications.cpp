@@ -29,6 +29,8 @@ std::set<std::string> read_kinds(const Node* written, Diagnostics& diagnostics) 
 
 Strings read_addresses(const Node& tree, Diagnostics& diagnostics) {
   const auto* is_on = tree.get("MAIL.NOTIFICATIONS");
+  if (const auto* to = tree.get("MAIL.TO"); to != nullptr && is_on == nullptr)
+    diagnostics.warn(to->where, "no mail is sent unless MAIL has NOTIFICATIONS: true.");
   if (!read_boolean(is_on, diagnostics).value_or(false)) return {};
   const auto* written = tree.get("MAIL.TO");
   if (written == nullptr) {
@@ -49,6 +51,8 @@ Strings read_addresses(const Node& tree, Diagnostics& diagnostics) {
 
 Notifications read_notifications(const Workflow& workflow, Diagnostics& diagnostics) {
   const auto& tree = workflow.source.tree;
+  if (const auto* keys = tree.get("NOTIFY"); keys != nullptr && !keys->is_mapping() && !workflow.is_autosubmit)
+    diagnostics.warn(keys->where, "NOTIFY has no effect as it stands. Write NOTIFY: {{COMMAND: ...}}.");
   Notifications found{.addresses = read_addresses(tree, diagnostics),
                       .command = read_text(tree.get("NOTIFY.COMMAND"), diagnostics).value_or("")};
   found.delay_seconds = read_duration(tree.get("NOTIFY.DELAY"), diagnostics).value_or(found.delay_seconds);

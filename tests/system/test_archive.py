@@ -171,3 +171,110 @@ def test_an_archive_over_ssh_outlasts_its_wall_time(lab, chain):
     assert names_in(lab.folder / "to") == ["a"] and not names_in(lab.work / "out")
     sealed = json.loads(lab.record("A", "seal.json").read_text())["snapshot"]["files"][0]["sha256"]
     assert lab.command("sha256sum", "to/a").stdout.split()[0] == sealed
+
+
+def test_a_purge_of_a_folder_that_members_share_is_refused(lab):
+    lab.workflow("""
+        EXPERIMENT: {DATELIST: 2000 2001, MEMBERS: a b}
+        JOBS: {STORE: {RUNNING: member, ARCHIVE: {FROM: "%MEMBER%", TO: "/gdata/%SDATE%", PURGE: true}}}
+    """)
+    assert "which holds the files of 20010101_a_STORE too" in lab.run(status=2).stderr
+
+
+def test_a_whole_folder_goes_by_the_seals_of_jobs_that_it_does_not_wait_for(lab):
+    lab.workflow(
+        f"""
+        JOBS:
+          SIDE: {{SCRIPT: 'mkdir -p out; echo side >out/side', SEAL: {{OUTPUTS: out/side}}}}
+          GATE: {{SCRIPT: 'until test -e {lab.folder}/gate; do sleep 0.1; done'}}
+          STORE: {{DEPENDENCIES: GATE, ARCHIVE: {{FROM: out, TO: {lab.folder}/to, PURGE: true}}}}
+        """,
+        head="",
+    )
+    daemon = lab.start()
+    lab.wait_until_completed("SIDE")
+    flip(lab.work / "out/side")
+    lab.write("gate", "")
+    lab.finish(daemon)
+    assert (lab.folder / "to/side").read_text() == "side\n" and len(lab.outcomes("SIDE")) == 2
+    assert "verified 1 file" in lab.stint("restore", "run", "SIDE").stdout
+
+
+def test_after_a_rerun_an_archive_jobs_script_runs_again(lab):
+    archive = f"FROM: pack, TO: {lab.folder}/to, PURGE: true, MOUNTED: {lab.folder}/up"
+    lab.workflow(
+        f"""
+        JOBS:
+          SIM: {{SCRIPT: 'cat {lab.folder}/input >o', SEAL: {{OUTPUTS: o}}}}
+          STORE: {{DEPENDENCIES: SIM, SCRIPT: 'mkdir -p pack; cp o pack', ARCHIVE: {{{archive}}}}}
+        """,
+        head="",
+    )
+    lab.write("input", "old")
+    lab.run(status=1)
+    lab.write("input", "new")
+    lab.write("up/mark", "")
+    lab.stint("rerun", "run", "SIM")
+    lab.run()
+    assert (lab.folder / "to/o").read_text() == "new"
+
+
+@pytest.mark.parametrize("keys", ["", "SEALED: SIM"])
+def test_a_reader_that_is_run_again_keeps_its_input_from_a_purge_under_way(lab, keys):
+    lab.workflow(
+        f"""
+        JOBS:
+          SIM: {{SCRIPT: 'mkdir -p out; echo 1 >out/o; echo 2 >out/notes', SEAL: {{OUTPUTS: out/o}}}}
+          PLOT: {{DEPENDENCIES: SIM, SCRIPT: 'cat out/o out/notes'}}
+          GATE: {{DEPENDENCIES: SIM, SCRIPT: 'until ls %ROOTDIR%/jobs/*/PLOT/seal.json; do sleep 0.1; done'}}
+          STORE:
+            DEPENDENCIES: GATE
+            SCRIPT: 'until test -e {lab.folder}/gate; do sleep 0.1; done'
+            ARCHIVE: {{FROM: out, TO: {lab.folder}/to, PURGE: true, {keys}}}
+        """,
+        head="",
+    )
+    lab.start()
+    wait_for(lambda: lab.record("STORE", "1.claim"))
+    lab.stint("stop", "run")
+    lab.stint("rerun", "run", "PLOT")
+    lab.write("gate", "")
+    lab.wait_until_completed("STORE")
+    assert names_in(lab.work / "out") == ["notes", "o"]
+
+
+def test_a_chunk_that_a_reload_adds_waits_for_its_purged_input(lab):
+    lab.workflow(
+        f"""
+        EXPERIMENT: {{NUMCHUNKS: 1}}
+        JOBS:
+          INI: {{SCRIPT: 'echo 1 >forcing', SEAL: {{OUTPUTS: forcing}}}}
+          SIM: {{RUNNING: chunk, DEPENDENCIES: INI, SCRIPT: 'cat forcing'}}
+          STORE: {{DEPENDENCIES: SIM, ARCHIVE: {{FROM: ., TO: {lab.folder}/to, PURGE: true, SEALED: INI}}}}
+        """,
+        head="",
+    )
+    lab.run()
+    lab.stint("reload", "run", "--set", "EXPERIMENT.NUMCHUNKS=2", "-y")
+    assert f"stint restore {lab.run_dir} INI" in lab.stint("run", "run", status=1).stderr
+    lab.stint("restore", "run", "INI")
+    lab.stint("run", "run")
+
+
+def test_a_restart_that_a_scratch_sweep_took_comes_back_from_the_archive(lab, chain):
+    chain.define(chunks=1)
+    add_store(lab, SEALED="SIM POST", PURGE=False)
+    lab.run()
+    (lab.work / "a/SIM_1.rst").unlink()
+    lab.stint("reload", "run", "--set", "EXPERIMENT.NUMCHUNKS=2", "-y")
+    assert f"stint restore {lab.run_dir} a_1_SIM" in lab.stint("run", "run", status=1).stderr
+    assert "verified 1 file" in lab.stint("restore", "run", "a_1_SIM").stdout
+    lab.stint("run", "run")
+    assert [chain.starts(f"a_{chunk}_SIM") for chunk in (1, 2)] == [1, 1]
+
+
+@pytest.mark.parametrize("to, message", [("/gdata", "replace each other"), ("tape/%MEMBER%", "beside the work")])
+def test_a_doubtful_destination_gets_a_warning(lab, to, message):
+    store = f"STORE: {{RUNNING: member, ARCHIVE: {{FROM: '%MEMBER%', TO: '{to}'}}}}"
+    lab.workflow(f"EXPERIMENT: {{MEMBERS: a b}}\nJOBS: {{{store}}}")
+    assert message in lab.stint("check", "workflow.yml").stderr

@@ -1,6 +1,7 @@
 """Campaigns that meet no trouble but their own."""
 
 import datetime
+import re
 import shutil
 import sqlite3
 

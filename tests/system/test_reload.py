@@ -73,10 +73,25 @@ def test_a_job_that_is_taken_out_and_put_back_does_not_run_again(lab):
     assert lab.outcomes("20000101_a_2_SIM") == ["completed"] and lab.status()["counts"]["completed"] == 2
 
 
+def test_a_job_that_comes_back_with_a_new_parent_or_is_split_anew_runs_again(lab):
+    def change(jobs):
+        lab.workflow(f"JOBS: {{A: {{SCRIPT: 'true'}}, B: {{SCRIPT: 'true'}}, {jobs}}}", head="")
+        if lab.run_dir.exists():
+            lab.stint("reload", "run", "-y")
+        lab.run()
+
+    change("P: {SCRIPT: 'true', DEPENDENCIES: A}, S: {SCRIPT: 'true', SPLITS: 2}")
+    change("S: {SCRIPT: 'true', SPLITS: 3}")
+    assert [len(job["attempts"]) for job in lab.jobs().values()] == [1, 1, 2, 2, 1]
+    change("P: {SCRIPT: 'true', DEPENDENCIES: A B}")
+    assert lab.outcomes("P") == ["completed", "completed"]
+
+
 @pytest.mark.parametrize(
     "edit, message",
     [
         ("EXPERIMENT.CHUNKSIZE=2", "CHUNKSIZE has changed"),
+        ("JOBS.SIM.WORKDIR=elsewhere", "would now work in"),
         ("DEFAULT.EXPID=other", "EXPID has changed"),
         ("JOBS.SUM.DEPENDENCIES=SIMM", 'Did you mean "SIM"?'),
     ],
@@ -109,6 +124,7 @@ def test_a_reload_copies_what_was_edited_in_the_project(lab):
     lab.run(status=1)
     lab.write("project/helper.sh", "cat %s\n" % (lab.run_dir / "proj/p/made"))
     assert "Copies 1 file of the project, such as helper.sh" in lab.stint("reload", "run", "-y").stdout
+    assert "Nothing has changed" in lab.stint("reload", "run").stdout
     lab.stint("retry", "run")
     lab.run()
     assert lab.stint("logs", "run", "A").stdout == "built\n"
@@ -164,3 +180,29 @@ def test_adopt_goes_by_the_markers_of_an_autosubmit_experiment(lab):
     assert "its parent 20000101_fc0_3_SIM is not finished" in lab.stint("adopt", "a000", "--run-dir", "run").stderr
     lab.stint("run", "run")
     assert [len(job["attempts"]) for job in lab.jobs().values()] == [0, 0, 1, 1]
+
+
+def test_adopt_does_not_take_a_word_for_files_that_are_not_there(lab, half_finished):
+    refused = lab.stint("adopt", "workflow.yml", "--run-dir", "run", "--chunk", "3", status=2)
+    assert "a_3_POST lacks files" in refused.stderr and not lab.run_dir.exists()
+    assert "Adopted 3 jobs" in lab.stint("adopt", "workflow.yml", "--run-dir", "run", "--chunk", "1").stdout
+
+
+def test_an_override_is_named_and_dropped_and_moved_files_are_found(lab):
+    lab.workflow(LOCAL, head="")
+    lab.run("--set", "EXPERIMENT.NUMCHUNKS=1")
+    assert "until --unset: EXPERIMENT.NUMCHUNKS=1" in lab.stint("reload", "run").stderr
+    (lab.folder / "workflow.yml").rename(lab.folder / "moved.yml")
+    assert "give --from" in lab.stint("reload", "run", status=2).stderr
+    lab.stint("reload", "run", "--from", "moved.yml", "--unset", "experiment.numchunks", "-y")
+    assert lab.status()["total"] == 3 and "Nothing has changed" in lab.stint("reload", "run").stdout
+
+
+def test_two_campaigns_never_share_a_root_dir(lab):
+    platform = f"PLATFORMS: {{p: {{TYPE: ps, SCRATCH_DIR: {lab.folder}/scratch, PROJECT: x, USER: me}}}}"
+    lab.workflow(LOCAL, head=f"DEFAULT: {{EXPID: t, HPCARCH: p}}\n{platform}")
+    lab.run()
+    second = ("run", "workflow.yml", "--run-dir", "second")
+    assert f"the campaign in {lab.run_dir}" in lab.stint(*second, status=2).stderr
+    shutil.rmtree(lab.run_dir)
+    lab.stint(*second)

@@ -192,3 +192,50 @@ def test_a_wrong_selection_names_the_nearest_match_and_changes_nothing(lab):
         result = lab.stint(*words.split(), status=2)
         assert message in result.stderr and not result.stdout, words
     assert lab.stint("events", "run").stdout == before
+
+
+STAGED = """
+EXPERIMENT: {NUMCHUNKS: 5}
+JOBS:
+  SIM:
+    RUNNING: chunk
+    DEPENDENCIES: SIM-1
+    SCRIPT: 'echo %CHUNK% | tee -a state >%CHUNK%.out; test ! -e ../../fails_%CHUNK%'
+    SEAL: {RESTARTS: state, OUTPUTS: "%CHUNK%.out"}
+"""
+
+
+def test_a_rerun_says_where_it_can_start_and_a_staged_restart_is_never_lost(lab):
+    lab.workflow(STAGED, head="")
+    lab.write("run/work/state", "mine\n")
+    lab.run()
+    assert "Rerun from 1_SIM" in lab.stint("rerun", "run", "3_SIM", status=2).stderr
+    lab.stint("clean", "run")
+    lab.stint("rerun", "run", "1_SIM")
+    lab.run()
+    assert (lab.work / "state").read_text().split() == ["mine", *"12345"]
+
+
+def test_a_skip_rolls_back_what_the_job_had_written(lab):
+    lab.workflow(STAGED, head="")
+    lab.write("fails_2", "")
+    lab.run(status=1)
+    lab.stint("skip", "run", "2_SIM")
+    lab.run()
+    assert (lab.work / "state").read_text().split() == [*"1345"] and not (lab.work / "2.out").exists()
+
+
+def test_a_stop_that_slurm_has_not_heard_is_carried_out_by_the_next_pass(lab, chain):
+    chain.define()
+    chain.hook("a_1_SIM", "step", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    wait_for(lambda: lab.states()["a_3_SIM"] == "queued")
+    kill(daemon)
+    lab.wrap("scancel", "exit 1")
+    lab.stint("stop", "run")
+    assert lab.slots("pending")
+    (lab.folder / "bin/scancel").unlink()
+    lab.run("--once")
+    assert not lab.slots("pending")
+    chain.open_gate()
