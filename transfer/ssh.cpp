@@ -57,8 +57,8 @@ host::CommandResult with_retries(const std::function<host::CommandResult()>& run
   return run();
 }
 
-Ssh::Ssh(std::string host, const std::string& config)
-    : host_(replace_all(replace_all(std::move(host), "[", ""), "]", "")),
+Ssh::Ssh(const std::string& host, const std::string& config)
+    : host_(replace_all(replace_all(host, "[", ""), "]", "")),
       ssh_{"ssh", "-T", "-x", "-oServerAliveInterval=30", "-oConnectTimeout=60", "-oClearAllForwardings=yes"} {
   if (!config.empty()) ssh_.insert(ssh_.end(), {"-F", std::filesystem::absolute(config)});
   if (::isatty(STDIN_FILENO) == 0) ssh_.emplace_back("-oBatchMode=yes");
