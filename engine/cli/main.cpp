@@ -12,6 +12,8 @@ void add_commands(Command& stint) {
   add_status_commands(stint);
   add_job_commands(stint);
   add_action_commands(stint);
+  add_stats_commands(stint);
+  add_ui_commands(stint);
   add_reload_command(stint);
   add_adopt_command(stint);
   add_clean_command(stint);
