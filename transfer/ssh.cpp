@@ -57,8 +57,8 @@ host::CommandResult with_retries(const std::function<host::CommandResult()>& run
   return run();
 }
 
-Ssh::Ssh(std::string host, const std::string& config)
-    : host_(replace_all(replace_all(std::move(host), "[", ""), "]", "")),
+Ssh::Ssh(const std::string& host, const std::string& config)
+    : host_(replace_all(replace_all(host, "[", ""), "]", "")),
       ssh_{"ssh", "-T", "-x", "-oServerAliveInterval=30", "-oConnectTimeout=60", "-oClearAllForwardings=yes"} {
   if (!config.empty()) ssh_.insert(ssh_.end(), {"-F", std::filesystem::absolute(config)});
   if (::isatty(STDIN_FILENO) == 0) ssh_.emplace_back("-oBatchMode=yes");
@@ -76,6 +76,7 @@ Ssh::Ssh(std::string host, const std::string& config)
                   trim(probe.err), host_);
   }
   has_shell_ = contains(probe.out, kEnd);
+  is_rrsync_ = !has_shell_ && contains(probe.err, "SSH_ORIGINAL_COMMAND");
   is_chatty_ = has_shell_ && !probe.out.starts_with(kBegin);
 
   std::string wrapper = is_chatty_ ? "" : "exec ";

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "engine/cli/commands.hpp"
+#include "engine/cli/job_files.hpp"
 #include "engine/cli/request.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/requests.hpp"
@@ -31,7 +32,7 @@ struct Words {
 };
 
 constexpr Words kWords[] = {
-    {Verb::retry, "Retried", "failed jobs", "Give failed jobs a new budget of attempts",
+    {Verb::retry, "Renewed the retries of", "failed jobs", "Give failed jobs a new budget of attempts",
      "Without a selection, it takes all that have failed.\nExample: stint retry decadal-run '*_ATM'"},
     {Verb::rerun, "Reset", "jobs that have begun", "Run jobs again, with all their descendants",
      "What they sealed is moved to quarantine.\nExample: stint rerun decadal-run --member fc0 --chunk 2- --dry-run"},
@@ -75,11 +76,13 @@ int act(const Words& words, const Arguments& arguments) {
                     arguments.selection.is_empty()
                         ? "there are none"
                         : fmt::format("{} is {}{}", nearest.name, nearest.state,
-                                      selected.size() > 1 ? "; nor is another of the selection one" : ""));
+                                      selected.size() > 1 ? ", as the first of the selection" : ""));
   }
   const auto names = names_of(progress.graph, jobs);
   const auto count = count_of(std::ssize(jobs), "job");
+  if (words.verb == Verb::rerun) check_inputs_of_rerun(run, jobs);
   if (!arguments.as_json) show(arguments, progress, jobs);
+
   const bool loses_work =
       words.verb == Verb::rerun || (words.verb == Verb::cancel && std::ranges::any_of(jobs, [&](JobId job) {
                                       return progress.state.of(job) == JobState::running;
@@ -88,9 +91,11 @@ int act(const Words& words, const Arguments& arguments) {
       !ask(fmt::format("Work that is done will have to be done again. Really {} {}?", name, count)))
     throw Failure("nothing was changed.");
   records::Answer answer;
-  if (!arguments.is_dry_run)
-    answer =
-        send(run, {.verb = words.verb, .jobs = words.verb == Verb::rerun ? names_of(progress.graph, selected) : names});
+  if (!arguments.is_dry_run) {
+    const auto named = words.verb == Verb::rerun ? names_of(progress.graph, selected) : names;
+    if (words.verb == Verb::skip) roll_back_before_skip(run, jobs);
+    answer = send(run, {.verb = words.verb, .jobs = named});
+  }
   if (arguments.as_json) {
     print_now(dump_output(
         {{"command", name}, {"dry_run", arguments.is_dry_run}, {"jobs", names}, {"changed", answer.changed}}));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/daemon/archive_order.hpp"
 #include "engine/graph/rerun.hpp"
 #include "engine/workflow/check.hpp"
 #include "engine/workflow/resources.hpp"
@@ -63,7 +64,9 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
   for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
     const JobId first = graph.section_begin(section);
     const JobId end = graph.section_end(section);
+    if (first < end && declares(first).archive) check_archive(*this, section, diagnostics);
     // Jobs of one depth cannot wait for each other.
+
     const JobId other = first < end ? lanes_->last_of(first) + 1 : end;
     if (other < end && graph.depth(other) == graph.depth(first))
       check_apart(workflow, graph.place(first), graph.place(other), diagnostics);
@@ -135,6 +138,12 @@ workflow::JobFiles Campaign::files(JobId job) const {
   return read_job_files(scope);
 }
 
+bool Campaign::starts_from_staged_files(JobId job) const {
+  return declares(job).restarts && !lanes().previous(job) &&
+         std::ranges::none_of(graph.parents(job),
+                              [&](const graph::Link& parent) { return declares(parent.job).restarts; });
+}
+
 slurm::Submission Campaign::submission(JobId job) const {
   const auto& known = sections_[graph.section_of(job)].asks;
   auto result = known ? known->submission : read_asks(job).submission;
@@ -152,6 +161,10 @@ std::string Campaign::lane_name(JobId job) const {
     if (has_differed) shared.*part = graph::Place::kNone;
   }
   return workflow.job_name(shared);
+}
+
+bool Campaign::archives() const {
+  return std::ranges::any_of(sections_, [](const Section& section) { return section.declares.archive; });
 }
 
 bool Campaign::uses_slurm() const { return std::ranges::any_of(platforms, &workflow::Platform::is_slurm); }
