@@ -13,9 +13,9 @@ namespace stint::transfer {
 namespace {
 
 constexpr int kStreams = 4;
-constexpr int kMostRounds = 3;
+constexpr int kMostFetches = 3;
 
-bool is_pending(const Entry& entry) { return entry.state == State::pending; }
+bool is_unfetched(const Entry& entry) { return entry.state == State::pending; }
 
 class Restorer {
  public:
@@ -35,10 +35,10 @@ class Restorer {
       make_folders();
       survey();
       std::int64_t needed = 0;
-      for (const auto& entry : inventory_.entries()) needed += is_pending(entry) && !entry.sparse ? entry.size : 0;
+      for (const auto& entry : inventory_.entries()) needed += is_unfetched(entry) && !entry.sparse ? entry.size : 0;
       check_space(into_, needed, stage_);
       stage_.open();
-      for (int round = 0; round < kMostRounds; ++round) fetch_pending();
+      for (int round = 0; round < kMostFetches; ++round) fetch_pending();
       into_.sync();
       stage_.clear();
     }
@@ -77,7 +77,7 @@ class Restorer {
   }
 
   void survey() {
-    inventory_.in_batches([](const Entry& entry) { return is_pending(entry) && entry.bundle == 0; },
+    inventory_.in_batches([](const Entry& entry) { return is_unfetched(entry) && entry.bundle == 0; },
                           [&](const Parcel& parcel) {
                             const auto stamps = archive_.look(files_of(parcel));
                             for (std::size_t i = 0; i < parcel.size(); ++i) {
@@ -85,7 +85,7 @@ class Restorer {
                               parcel[i]->sparse = stamps[i].sparse;
                             }
                           });
-    const auto all = inventory_.select(is_pending);
+    const auto all = inventory_.select(is_unfetched);
     meter_.begin("comparing", bytes_of(all));
     const auto parcels = balance(all, kStreams);
     in_parallel(parcels.size(), kStreams, [&](std::size_t i) { pass_over_present(parcels[i]); });
@@ -107,7 +107,7 @@ class Restorer {
   }
 
   void fetch_pending() {
-    auto all = inventory_.select(is_pending);
+    auto all = inventory_.select(is_unfetched);
     if (all.empty()) return;
     meter_.begin("restoring", bytes_of(all));
     std::vector<Parcel> parcels;
@@ -204,7 +204,7 @@ RestoreReport restore(const RestoreRequest& request) {
   }
   if (!absent.empty())
     faults.push_back(fmt::format("it does not list {} with the hash that is wanted", some_of(absent)));
-  if (const auto damaged = catalog.inventory.names_of(catalog.inventory.select(is_pending)); !damaged.empty())
+  if (const auto damaged = catalog.inventory.names_of(catalog.inventory.select(is_unfetched)); !damaged.empty())
     faults.push_back(fmt::format("its copy of {} is missing or damaged", some_of(damaged)));
   // Such an index may hide a newer version, but not that with a given hash.
   if (!catalog.damaged_indexes.empty() && (wants_all || !request.patterns.empty() || !absent.empty()))

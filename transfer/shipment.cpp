@@ -5,7 +5,7 @@
 namespace stint::transfer {
 namespace {
 
-std::string key_of(const Folder& source, std::optional<Strings> only) {
+std::string source_key(const Folder& source, std::optional<Strings> only) {
   Hasher hasher;
   hasher.add(source.address());
   if (only) {
@@ -28,7 +28,7 @@ Shipment::Shipment(const ArchiveRequest& asked)
     : request(asked),
       source(open_folder(asked.from, asked.ssh_config)),
       target(open_folder(asked.to, asked.ssh_config)),
-      key(key_of(*source, asked.only)),
+      key(source_key(*source, asked.only)),
       streams(streams_for(asked, *source, *target)),
       journal(*target, key, inventory),
       stage(*target, key, Stage::Times::kept),

@@ -16,7 +16,7 @@ using graph::JobId;
 using plan::JobState;
 using records::Verb;
 
-struct Arguments : SelectionArguments {
+struct ActionArguments : SelectionArguments {
   bool is_dry_run = false;
   bool is_agreed = false;
   bool ends_running = false;
@@ -45,7 +45,7 @@ constexpr Words kWords[] = {
     {Verb::cancel, "Cancelled", "unfinished jobs", "End jobs, running or not, as failed",
      "`stint retry` takes it back.\nExample: stint cancel decadal-run --member fc1"}};
 
-void show(const Arguments& arguments, const report::Progress& progress, const std::vector<JobId>& jobs) {
+void show(const ActionArguments& arguments, const report::Progress& progress, const std::vector<JobId>& jobs) {
   for (const JobId job :
        std::span(jobs).first(arguments.is_dry_run ? jobs.size() : std::min<std::size_t>(jobs.size(), 10))) {
     const auto row = progress.row(job);
@@ -54,7 +54,7 @@ void show(const Arguments& arguments, const report::Progress& progress, const st
   if (!arguments.is_dry_run && jobs.size() > 10) fmt::print("and {} more\n", jobs.size() - 10);
 }
 
-int act(const Words& words, const Arguments& arguments) {
+int act(const Words& words, const ActionArguments& arguments) {
   const auto name = records::kVerbNames[index_of(words.verb)];
   OpenRun run(arguments.run);
   if (arguments.selection.is_empty() && words.verb != Verb::retry && words.verb != Verb::release)
@@ -106,7 +106,7 @@ int act(const Words& words, const Arguments& arguments) {
   return arguments.is_dry_run ? kDone : conclude_request(run, answer);
 }
 
-int stop(const Arguments& arguments) {
+int stop(const ActionArguments& arguments) {
   OpenRun run(arguments.run);
   const auto before = run.status();
   const auto running = before.count(JobState::running);
@@ -136,7 +136,8 @@ int stop(const Arguments& arguments) {
 void add_action_commands(Command& stint) {
   for (const auto& words : kWords) {
     auto command = stint.add(std::string(records::kVerbNames[index_of(words.verb)]), words.summary, words.more);
-    auto& arguments = command.does<Arguments>([&words](const Arguments& given) { return act(words, given); });
+    auto& arguments =
+        command.does<ActionArguments>([&words](const ActionArguments& given) { return act(words, given); });
     arguments.add_to(command);
     command.flag("-n,--dry-run", arguments.is_dry_run, "List the jobs, and change nothing")
         .flag("-y,--yes", arguments.is_agreed, "Do not ask first, on a terminal");
@@ -144,7 +145,7 @@ void add_action_commands(Command& stint) {
   auto command = stint.add(
       "stop", "Stop a campaign until the next `stint run`",
       "The daemon exits, queued slots are cancelled, and running jobs finish.\nExample: stint stop decadal-run --now");
-  auto& arguments = command.does<Arguments>(stop);
+  auto& arguments = command.does<ActionArguments>(stop);
   command.argument("RUN", arguments.run, "The run directory")
       .json_flag(arguments.as_json)
       .flag("--now", arguments.ends_running, "End running jobs too; that costs them no retry")

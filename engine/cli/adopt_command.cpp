@@ -10,13 +10,13 @@
 namespace stint::cli {
 namespace {
 
-struct Arguments : WorkflowArguments {
+struct AdoptArguments : WorkflowArguments {
   report::Selection selection;
   bool is_dry_run = false;
   bool as_json = false;
 };
 
-std::unique_ptr<daemon::Campaign> read_campaign(const Arguments& arguments) {
+std::unique_ptr<daemon::Campaign> read_campaign(const AdoptArguments& arguments) {
   Reading reading(arguments, Reading::Purpose::check);
   auto source = reading.source();
   const records::Layout layout{source.run_dir};
@@ -39,7 +39,7 @@ void show(const Adoption& adoption, const daemon::Campaign& campaign, bool is_dr
     fmt::print("To quarantine, since {} has yet to run: {}\n", campaign.graph.name(job), printable(path));
 }
 
-int adopt(const Arguments& arguments) {
+int adopt(const AdoptArguments& arguments) {
   const auto campaign = read_campaign(arguments);
   const auto& graph = campaign->graph;
   store::Store nothing_yet(":memory:", store::Store::Access::write);
@@ -91,7 +91,7 @@ void add_adopt_command(Command& stint) {
                            "Stop whatever ran it first. Jobs that you select count as finished, with their ancestors. "
                            "It reads every file, so for many, run it under srun.\n"
                            "Example: stint adopt ~/autosubmit/a000 --dry-run");
-  auto& arguments = command.does<Arguments>(adopt);
+  auto& arguments = command.does<AdoptArguments>(adopt);
   arguments.add_to(command);
   add_selection(command, arguments.selection);
   command.flag("-n,--dry-run", arguments.is_dry_run, "List the jobs, and change nothing").json_flag(arguments.as_json);

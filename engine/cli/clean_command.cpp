@@ -10,7 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 using graph::JobId;
 
-struct Arguments : SelectionArguments {
+struct CleanArguments : SelectionArguments {
   bool only_quarantine = false;
   bool only_kept = false;
   bool is_dry_run = false;
@@ -41,7 +41,7 @@ void find_folders(const fs::path& root, const graph::Graph& graph, const std::fu
   }
 }
 
-std::vector<Folder> folders_to_clean(OpenRun& run, const Arguments& arguments) {
+std::vector<Folder> folders_to_clean(OpenRun& run, const CleanArguments& arguments) {
   const auto& progress = run.progress();
   const auto selected = select(progress, arguments.selection);
   const auto campaign = daemon::frozen_campaign(run.layout);
@@ -70,7 +70,7 @@ std::vector<Folder> folders_to_clean(OpenRun& run, const Arguments& arguments) {
   return folders;
 }
 
-int clean(const Arguments& arguments) {
+int clean(const CleanArguments& arguments) {
   OpenRun run(arguments.run);
   const auto folders = folders_to_clean(run, arguments);
   Folder sum;
@@ -101,7 +101,7 @@ void add_clean_command(Command& stint) {
   auto command = stint.add("clean", "Delete quarantined files and kept copies",
                            "Kept copies stay until their lane has finished, since a rollback may need them.\nExample: "
                            "stint clean decadal-run --member fc0 --dry-run");
-  auto& arguments = command.does<Arguments>(clean);
+  auto& arguments = command.does<CleanArguments>(clean);
   arguments.add_to(command);
   command.flag("--quarantine", arguments.only_quarantine, "Only quarantined files")
       .flag("--kept", arguments.only_kept, "Only kept copies")

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* kLevelNames[] = {"ok", "note", "problem"};
 
-struct Arguments {
+struct DoctorArguments {
   std::string folder = ".";
   std::string partition;
   std::string account;
@@ -22,7 +22,7 @@ struct Arguments {
 
 bool is_problem(const Finding& finding) { return finding.level == Finding::Level::problem; }
 
-Findings examine(const Arguments& arguments) {
+Findings examine(const DoctorArguments& arguments) {
   Findings found;
   check_slurm(found);
   const bool has_slurm = std::ranges::none_of(found, is_problem);
@@ -40,7 +40,7 @@ Findings examine(const Arguments& arguments) {
   return found;
 }
 
-int doctor(const Arguments& arguments) {
+int doctor(const DoctorArguments& arguments) {
   if (!std::filesystem::is_directory(arguments.folder))
     throw UserError("{} is no folder. Name the one that will hold your run directories.", arguments.folder);
   const auto found = examine(arguments);
@@ -62,7 +62,7 @@ void add_doctor_command(Command& stint) {
   auto command = stint.add("doctor", "Check a site, and say what to set",
                            "It looks at Slurm, its limits, the file system, rsync and the clocks, and exits 1 if it "
                            "finds a problem.\nExample: stint doctor /scratch/me --job");
-  auto& arguments = command.does<Arguments>(doctor);
+  auto& arguments = command.does<DoctorArguments>(doctor);
   command.optional_argument("DIR", arguments.folder, "Where your run directories will be (default: here)")
       .flag("--job", arguments.submits, "Also check a compute node, with one job of a minute")
       .option("--partition", "NAME", arguments.partition, "For that job")

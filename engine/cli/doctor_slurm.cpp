@@ -14,7 +14,7 @@ namespace {
 
 using Level = Finding::Level;
 
-host::CommandResult run(Strings argv) {
+host::CommandResult ask_slurm(Strings argv) {
   return host::run_command({.argv = std::move(argv), .deadline = std::chrono::seconds(20)});
 }
 
@@ -22,7 +22,7 @@ void check_job_limit(std::map<std::string, std::string>& config, Findings& found
   std::optional<std::int64_t> limit;
   if (contains(config["AccountingStorageType"], "slurmdbd")) {
     const auto own =
-        run({"sacctmgr", "-nP", "show", "association", "user=" + host::user_name(), "format=QOS,MaxSubmitJobs"});
+        ask_slurm({"sacctmgr", "-nP", "show", "association", "user=" + host::user_name(), "format=QOS,MaxSubmitJobs"});
     if (!own.ok())
       return found.push_back({Level::note, "limits", "sacctmgr does not answer",
                               "Ask the site how many jobs you may queue, and set TOTALJOBS."});
@@ -30,8 +30,8 @@ void check_job_limit(std::map<std::string, std::string>& config, Findings& found
     for (const auto& line : words(own.out, "\n"))
       std::ranges::move(words(split(line, '|')[0], ","), std::back_inserter(usable));
     limit = slurm::lowest_limit(own.out);
-    const auto of_qos =
-        slurm::lowest_limit(run({"sacctmgr", "-nP", "show", "qos", "format=Name,MaxSubmitJobsPerUser"}).out, usable);
+    const auto of_qos = slurm::lowest_limit(
+        ask_slurm({"sacctmgr", "-nP", "show", "qos", "format=Name,MaxSubmitJobsPerUser"}).out, usable);
     if (of_qos) limit = std::min(*of_qos, limit.value_or(*of_qos));
   }
   if (limit)
@@ -51,7 +51,7 @@ void check_slurm(Findings& found) {
       return found.push_back({Level::problem, "Slurm", fmt::format("{} is not on PATH", command),
                               "Load the site's Slurm module, or try stint with: eval \"$(stint sandbox up)\""});
   }
-  const auto shown = run({"scontrol", "show", "config"});
+  const auto shown = ask_slurm({"scontrol", "show", "config"});
   if (!shown.ok())
     return found.push_back({Level::problem, "Slurm",
                             "the controller does not answer: " + split(trim(shown.err), '\n').back(),

@@ -14,12 +14,12 @@ std::span<const EmbeddedFile> embedded_files();
 
 namespace {
 
-struct Arguments {
+struct InitArguments {
   std::string kind;
   std::string folder;
 };
 
-int init(const Arguments& arguments) {
+int init(const InitArguments& arguments) {
   const bool has_slurm = host::find_program("sbatch").has_value();
   std::map<host::Path, std::string> files;
   for (const auto& file : embedded_files()) {
@@ -47,7 +47,7 @@ void add_init_command(Command& stint) {
   auto command = stint.add("init", "Write a commented workflow to start from",
                            "An ensemble has members that run in chunks; a sweep has cases that run once.\nExample: "
                            "stint init ensemble my-run");
-  auto& arguments = command.does<Arguments>(init);
+  auto& arguments = command.does<InitArguments>(init);
   command.choice("KIND", {"ensemble", "sweep"}, arguments.kind, "Which kind of campaign")
       .argument("DIR", arguments.folder, "The folder to write it in");
 }

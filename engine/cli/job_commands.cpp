@@ -13,13 +13,13 @@ namespace {
 
 constexpr std::chrono::milliseconds kFollowPause{500};
 
-struct Arguments : SelectionArguments {
+struct JobArguments : SelectionArguments {
   std::string job;
   std::optional<int> number;
   bool follows = false;
 };
 
-int jobs(const Arguments& arguments) {
+int jobs(const JobArguments& arguments) {
   OpenRun run(arguments.run);
   std::vector<report::JobReport> found;
   for (const auto job : select(run.progress(), arguments.selection))
@@ -31,7 +31,7 @@ int jobs(const Arguments& arguments) {
   return kDone;
 }
 
-int why(const Arguments& arguments) {
+int why(const JobArguments& arguments) {
   OpenRun run(arguments.run);
   const auto found = run.why(report::job_named(run.graph(), arguments.job), true);
   print_now(arguments.as_json ? dump_output(why_json(found)) : why_text(found));
@@ -40,7 +40,7 @@ int why(const Arguments& arguments) {
 
 class LogPrinter {
  public:
-  LogPrinter(OpenRun& run, const Arguments& arguments)
+  LogPrinter(OpenRun& run, const JobArguments& arguments)
       : run_(run),
         arguments_(arguments),
         job_(run.graph().name(report::job_named(run.graph(), arguments.job))),
@@ -100,7 +100,7 @@ class LogPrinter {
   }
 
   OpenRun& run_;
-  const Arguments& arguments_;
+  const JobArguments& arguments_;
   std::string job_;
   host::LocalHost host_;
   records::Ledger ledger_;
@@ -108,7 +108,7 @@ class LogPrinter {
   std::streamoff printed_ = 0;
 };
 
-int logs(const Arguments& arguments) {
+int logs(const JobArguments& arguments) {
   OpenRun run(arguments.run);
   LogPrinter(run, arguments).print();
   return kDone;
@@ -124,7 +124,7 @@ std::vector<store::Event> events_after(store::Store& store, std::int64_t& seen, 
   return events;
 }
 
-int events(const Arguments& arguments) {
+int events(const JobArguments& arguments) {
   OpenRun run(arguments.run);
   std::set<std::string> names;
   if (!arguments.selection.is_empty()) {
@@ -159,11 +159,11 @@ int events(const Arguments& arguments) {
 void add_job_commands(Command& stint) {
   auto command = stint.add("jobs", "List a campaign's jobs and their attempts",
                            "Example: stint jobs decadal-run --member fc0 --state failed");
-  command.does<Arguments>(jobs).add_to(command);
+  command.does<JobArguments>(jobs).add_to(command);
 
-  const auto add_for_job = [&](const char* name, const char* summary, const char* more, auto work) -> Arguments& {
+  const auto add_for_job = [&](const char* name, const char* summary, const char* more, auto work) -> JobArguments& {
     command = stint.add(name, summary, more);
-    auto& arguments = command.does<Arguments>(work);
+    auto& arguments = command.does<JobArguments>(work);
     command.argument("RUN", arguments.run, "The run directory")
         .argument("JOB", arguments.job, "A job's name")
         .json_flag(arguments.as_json);
@@ -178,7 +178,7 @@ void add_job_commands(Command& stint) {
 
   command =
       stint.add("events", "Print what has happened in a campaign", "Example: stint events decadal-run --last 20 -f");
-  auto& listing = command.does<Arguments>(events);
+  auto& listing = command.does<JobArguments>(events);
   listing.add_to(command);
   command.number("--last", listing.number, 0, "Only the last N")
       .flag("-f,--follow", listing.follows, "Go on until the campaign ends");

@@ -15,7 +15,7 @@ namespace {
 using graph::JobId;
 using plan::JobState;
 
-struct Arguments {
+struct ReloadArguments {
   std::string run;
   std::string from;
   Strings sets;
@@ -118,7 +118,7 @@ Json as_json(const Effect& effect, const graph::Graph& before, const graph::Grap
   return json;
 }
 
-int reload(const Arguments& arguments) {
+int reload(const ReloadArguments& arguments) {
   OpenRun run(arguments.run);
   const auto& progress = run.progress();
   const auto& frozen = progress.graph.workflow().source;
@@ -197,7 +197,7 @@ void add_reload_command(Command& stint) {
       stint.add("reload", "Show how the workflow's files have changed, and apply that to a campaign",
                 "It rereads the files that the campaign was started from, with the same --set. Finished work stands, "
                 "unless it gains a parent.\nExample: stint reload decadal-run --set EXPERIMENT.NUMCHUNKS=20");
-  auto& arguments = command.does<Arguments>(reload);
+  auto& arguments = command.does<ReloadArguments>(reload);
   command.argument("RUN", arguments.run, "The run directory")
       .option("--set", "KEY.PATH=VALUE", arguments.sets, "Override one key from now on; may be repeated")
       .option("--unset", "KEY.PATH", arguments.unsets, "Drop an earlier --set")

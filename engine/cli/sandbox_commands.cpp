@@ -7,7 +7,7 @@
 namespace stint::cli {
 namespace {
 
-struct Arguments {
+struct SandboxArguments {
   std::string folder = host::environment_value("STINT_SANDBOX_DIR");
   Strings settings;
 
@@ -16,7 +16,7 @@ struct Arguments {
   }
 };
 
-int sandbox_up(const Arguments& arguments) {
+int sandbox_up(const SandboxArguments& arguments) {
   const auto sandbox = arguments.sandbox();
   if (sandbox.is_up() && !arguments.settings.empty())
     throw UserError("the sandbox is up already. For new settings, run `stint sandbox down` first.");
@@ -26,12 +26,12 @@ int sandbox_up(const Arguments& arguments) {
   return kDone;
 }
 
-int sandbox_down(const Arguments& arguments) {
+int sandbox_down(const SandboxArguments& arguments) {
   arguments.sandbox().down();
   return kDone;
 }
 
-int sandbox_status(const Arguments& arguments) {
+int sandbox_status(const SandboxArguments& arguments) {
   const auto sandbox = arguments.sandbox();
   std::vector<Strings> rows;
   for (const auto& daemon : sandbox.daemons())
@@ -41,7 +41,7 @@ int sandbox_status(const Arguments& arguments) {
   return sandbox.is_up() ? kDone : kWorkFailed;
 }
 
-int sandbox_env(const Arguments& arguments) {
+int sandbox_env(const SandboxArguments& arguments) {
   const auto sandbox = arguments.sandbox();
   if (!sandbox.is_up())
     throw Failure("the sandbox in {} is down. Start it with `stint sandbox up`.", sandbox.folder().string());
@@ -56,9 +56,9 @@ void add_sandbox_commands(Command& stint) {
                                "It listens on 127.0.0.1 only, with four nodes in the partition compute and one in "
                                "dtn.\nExample: eval \"$(stint sandbox up)\"");
   auto verb = group;
-  const auto add = [&](const char* name, const char* summary, auto work) -> Arguments& {
+  const auto add = [&](const char* name, const char* summary, auto work) -> SandboxArguments& {
     verb = group.add(name, summary, "");
-    auto& arguments = verb.does<Arguments>(work);
+    auto& arguments = verb.does<SandboxArguments>(work);
     verb.option("--dir", "DIR", arguments.folder,
                 "Its folder (default: $STINT_SANDBOX_DIR, or /tmp/stint-sandbox-UID)");
     return arguments;

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Arguments {
+struct StatsArguments {
   std::string run;
   std::string by;
   std::string format;
@@ -21,7 +21,7 @@ struct Arguments {
   std::string output;
 };
 
-int stats(const Arguments& arguments) {
+int stats(const StatsArguments& arguments) {
   using report::Breakdown;
   OpenRun run(arguments.run);
   const report::Timesheet sheet(run.graph(), run.store(), run.layout);
@@ -53,7 +53,7 @@ void write_crate_to(const fs::path& folder, OpenRun& run) {
   fmt::print(stderr, "stint: wrote the crate {}\n", folder.string());
 }
 
-int provenance(const Arguments& arguments) {
+int provenance(const StatsArguments& arguments) {
   OpenRun run(arguments.run);
   if (arguments.output.empty()) {
     write_crate(run.store(), run.layout, run.status(), {[](std::string_view text) { fmt::print("{}", text); }});
@@ -69,7 +69,7 @@ void add_stats_commands(Command& stint) {
   auto command = stint.add("stats", "Show a campaign's speed, cost, losses and queue wait, and suggest wall times",
                            "SYPD is simulated years per day of running, and ASYPD per day that has passed. CH/YEAR is "
                            "core-hours per simulated year.\nExample: stint stats decadal-run --by member --format csv");
-  auto& counting = command.does<Arguments>(stats);
+  auto& counting = command.does<StatsArguments>(stats);
   command.argument("RUN", counting.run, "The run directory")
       .choice("--by", {"section", "member"}, counting.by, "Only by section, or only by member")
       .choice("--format", {"text", "csv", "json"}, counting.format, "text (default), csv or json")
@@ -79,7 +79,7 @@ void add_stats_commands(Command& stint) {
   command = stint.add("provenance", "Export every attempt, script and sealed hash as a Workflow Run RO-Crate",
                       "Without --output it prints ro-crate-metadata.json. It reads no data file.\nExample: stint "
                       "provenance decadal-run --output decadal-crate");
-  auto& exporting = command.does<Arguments>(provenance);
+  auto& exporting = command.does<StatsArguments>(provenance);
   command.argument("RUN", exporting.run, "The run directory")
       .option("--output", "DIR", exporting.output,
               "Write the crate, with the workflow and the scripts, to a new folder");

@@ -12,14 +12,14 @@
 namespace stint::cli {
 namespace {
 
-struct Arguments {
+struct StatusArguments {
   std::string run;
   bool as_json = false;
   bool watches = false;
   std::optional<int> interval;
 };
 
-int watch(OpenRun& run, const Arguments& arguments) {
+int watch(OpenRun& run, const StatusArguments& arguments) {
   for (std::optional<plan::Counts> shown;; run.refresh()) {
     const auto status = run.status();
     const auto screen = output_screen();
@@ -35,7 +35,7 @@ int watch(OpenRun& run, const Arguments& arguments) {
   }
 }
 
-int status(const Arguments& arguments) {
+int status(const StatusArguments& arguments) {
   OpenRun run(arguments.run);
   if (arguments.watches) return watch(run, arguments);
   const auto found = run.status();
@@ -44,7 +44,7 @@ int status(const Arguments& arguments) {
   return kDone;
 }
 
-int list(const Arguments& arguments) {
+int list(const StatusArguments& arguments) {
   auto json = Json::array();
   std::vector<Strings> rows{{"NAME", "STATE", "DONE", "FAILED", "HELD", "LEFT", "RUN"}};
   for (const auto& folder : registered_campaigns()) {
@@ -74,14 +74,14 @@ void add_status_commands(Command& stint) {
   auto command = stint.add("status", "Show how far a campaign is, what broke, when it will end and what it has cost",
                            "On a terminal the grid is merged to fit; in a pipe it has a row for each member.\nExample: "
                            "stint status decadal-run --watch");
-  auto& showing = command.does<Arguments>(status);
+  auto& showing = command.does<StatusArguments>(status);
   command.argument("RUN", showing.run, "The run directory")
       .json_flag(showing.as_json)
       .flag("--watch", showing.watches, "Follow it until it ends")
       .number("--interval", showing.interval, 1, "Seconds between looks (default: 2)");
   command = stint.add("list", "List your campaigns",
                       "It knows those that you have started, for as long as their folders exist.\nExample: stint list");
-  command.json_flag(command.does<Arguments>(list).as_json);
+  command.json_flag(command.does<StatusArguments>(list).as_json);
 }
 
 }  // namespace stint::cli

@@ -8,7 +8,7 @@
 namespace stint::cli {
 namespace {
 
-struct Arguments {
+struct UiArguments {
   std::string run;
   std::optional<int> port;
   std::string output;
@@ -30,7 +30,7 @@ class ShownRun : public web::Campaign {
   OpenRun run_;
 };
 
-int ui(const Arguments& arguments) {
+int ui(const UiArguments& arguments) {
   constexpr int kHighestPort = 65535;
   if (arguments.port > kHighestPort)
     throw UserError("--port goes up to {}. Leave it out for any free port.", kHighestPort);
@@ -46,7 +46,7 @@ int ui(const Arguments& arguments) {
   return kDone;
 }
 
-int write_report(const Arguments& arguments) {
+int write_report(const UiArguments& arguments) {
   ShownRun run(arguments.run);
   if (arguments.output == "-") {
     print_now(report_html(run));
@@ -67,14 +67,14 @@ void add_ui_commands(Command& stint) {
   auto command = stint.add("ui", "Serve a live page of a campaign, and its metrics for Prometheus",
                            "It listens on 127.0.0.1 only, and prints an address with a token that every request "
                            "needs.\nExample: stint ui decadal-run");
-  auto& serving = command.does<Arguments>(ui);
+  auto& serving = command.does<UiArguments>(ui);
   command.argument("RUN", serving.run, "The run directory")
       .number("--port", serving.port, 0, "The port to listen on (default: any free one)");
 
   command =
       stint.add("report", "Write the page of `stint ui` as one HTML file",
                 "The file holds the ends of jobs' logs.\nExample: stint report decadal-run --output week-12.html");
-  auto& writing = command.does<Arguments>(write_report);
+  auto& writing = command.does<UiArguments>(write_report);
   command.argument("RUN", writing.run, "The run directory")
       .option("--output", "FILE", writing.output, "The file, or - for standard output (default: EXPID-report.html)");
 }

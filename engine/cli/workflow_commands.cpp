@@ -14,7 +14,7 @@
 namespace stint::cli {
 namespace {
 
-struct Arguments : WorkflowArguments {
+struct ReadingArguments : WorkflowArguments {
   std::string name;
   std::string format = "text";
   bool as_json = false;
@@ -42,7 +42,7 @@ std::string file_notes(const workflow::JobFiles& files) {
   return text;
 }
 
-int check(const Arguments& arguments) {
+int check(const ReadingArguments& arguments) {
   Reading reading(arguments, Reading::Purpose::check);
   const auto campaign = reading.campaign(reading.source());
   if (arguments.ask_slurm && !reading.diagnostics.has_errors()) {
@@ -75,7 +75,7 @@ int check(const Arguments& arguments) {
   return kDone;
 }
 
-int graph(const Arguments& arguments) {
+int graph(const ReadingArguments& arguments) {
   Reading reading(arguments, Reading::Purpose::shape);
   reading.attempt([&] {
     const workflow::Workflow workflow(reading.source(), reading.diagnostics);
@@ -88,7 +88,7 @@ int graph(const Arguments& arguments) {
   return kDone;
 }
 
-int inspect(const Arguments& arguments) {
+int inspect(const ReadingArguments& arguments) {
   Reading reading(arguments, Reading::Purpose::check);
   const auto campaign = reading.campaign(reading.source());
   reading.show_problems();
@@ -109,7 +109,7 @@ int inspect(const Arguments& arguments) {
   return kDone;
 }
 
-int config(const Arguments& arguments) {
+int config(const ReadingArguments& arguments) {
   const auto& key = arguments.name;
   Reading reading(arguments, Reading::Purpose::shape);
   const auto source = reading.source();
@@ -138,9 +138,9 @@ int schema() {
 
 void add_workflow_commands(Command& stint) {
   auto command = stint;
-  const auto add = [&](const char* name, const char* summary, const char* more, auto work) -> Arguments& {
+  const auto add = [&](const char* name, const char* summary, const char* more, auto work) -> ReadingArguments& {
     command = stint.add(name, summary, more);
-    auto& arguments = command.does<Arguments>(work);
+    auto& arguments = command.does<ReadingArguments>(work);
     arguments.add_to(command);
     return arguments;
   };

@@ -46,9 +46,9 @@ struct Variable {
   std::function<std::string(const Times&)> value;
 };
 
-using Table = std::map<std::string, Variable, std::less<>>;
+using DateTable = std::map<std::string, Variable, std::less<>>;
 
-void add_with_parts(Table& table, const std::string& stem, Needs needs, Date (*date)(const Times&)) {
+void add_with_parts(DateTable& table, const std::string& stem, Needs needs, Date (*date)(const Times&)) {
   table[stem + "_DATE"] = {needs, [=](const Times& t) { return t.text(date(t)); }};
   table[stem + "_YEAR"] = {needs, [=](const Times& t) { return std::to_string(date(t).year); }};
   table[stem + "_MONTH"] = {needs, [=](const Times& t) { return fmt::format("{:02}", date(t).month); }};
@@ -56,8 +56,8 @@ void add_with_parts(Table& table, const std::string& stem, Needs needs, Date (*d
   table[stem + "_HOUR"] = {needs, [=](const Times& t) { return fmt::format("{:02}", date(t).hour); }};
 }
 
-Table make_table() {
-  Table table{
+DateTable make_table() {
+  DateTable table{
       {"SDATE", {Needs::date, [](const Times& t) { return t.text(t.start()); }}},
       {"DAY_BEFORE",
        {Needs::date, [](const Times& t) { return t.text(add(t.experiment.calendar, t.start(), -1, Unit::day)); }}},
@@ -78,8 +78,8 @@ Table make_table() {
   return table;
 }
 
-const Table& table() {
-  static const Table instance = make_table();
+const DateTable& table() {
+  static const DateTable instance = make_table();
   return instance;
 }
 
