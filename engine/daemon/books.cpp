@@ -136,7 +136,7 @@ void Books::refresh(JobId job) {
     decisions.set(job, Decision::none);
   } else if (history.withdrawal && !history.withdrawal->must_rerun) {
     suspended.insert(state.rank(job));
-    set(job, JobState::held, "an ancestor is being redone; its seal stands if that gives the same bytes");
+    set(job, JobState::held, store::kSuspendedNote);
   } else {
     if (history.withdrawal) revoked.insert(job);
     follow_tally(job, history);

@@ -101,6 +101,11 @@ store::JobRow Progress::row(JobId job) const {
           note == notes_.end() ? "" : note->second};
 }
 
+bool Progress::is_suspended(JobId job) const {
+  const auto note = notes_.find(job);
+  return note != notes_.end() && note->second == store::kSuspendedNote;
+}
+
 bool Selection::is_empty() const {
   return patterns.empty() && sections.empty() && dates.empty() && members.empty() && chunks.empty() && states.empty();
 }

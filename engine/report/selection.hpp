@@ -14,6 +14,8 @@ class Progress {
  public:
   Progress(const graph::Graph& of, store::Store& store);
   [[nodiscard]] store::JobRow row(JobId job) const;
+  // Whether it had completed, and its seal waits for an ancestor that runs again.
+  [[nodiscard]] bool is_suspended(JobId job) const;
 
   const graph::Graph& graph;
   plan::State state;

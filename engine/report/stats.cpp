@@ -269,8 +269,7 @@ std::size_t redone_count(const Timesheet& sheet, const Progress& progress, JobId
   const auto shifts = sheet.of(job);
   const auto state = progress.state.of(job);
   // A seal that waits for an ancestor to be redone may come back.
-  bool stands =
-      state == JobState::completed || (state == JobState::held && progress.row(job).note.starts_with("an ancestor"));
+  bool stands = state == JobState::completed || progress.is_suspended(job);
   for (auto count = shifts.size(); count > 0; --count) {
     const auto outcome = shifts[count - 1].outcome;
     if (outcome == Outcome::running) stands = false;

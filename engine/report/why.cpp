@@ -44,8 +44,7 @@ class Explainer {
     std::vector<JobId> roots;
     for (std::deque<JobId> next{job}; !next.empty(); next.pop_front()) {
       const JobId current = next.front();
-      const bool is_suspended =
-          state_.of(current) == JobState::held && from_.progress.row(current).note.starts_with("an ancestor");
+      const bool is_suspended = from_.progress.is_suspended(current);
       if ((state_.of(current) > JobState::queued && !is_suspended) || state_.unmet(current) == 0 ||
           unmeetable(current)) {
         roots.push_back(current);

@@ -9,6 +9,9 @@
 
 namespace stint::store {
 
+inline constexpr const char* kSuspendedNote =
+    "an ancestor is being redone; its seal stands if that gives the same bytes";
+
 // A job that has no row is waiting.
 struct JobRow {
   std::string name;

@@ -52,9 +52,9 @@ class Scene {
     state_.set(id(job), state);
   }
 
- void has_spent(Time core_time) { state_.spent_core_ms = core_time; }
+  void has_spent(Time core_time) { state_.spent_core_ms = core_time; }
 
-private:
+ private:
   [[nodiscard]] graph::JobId id(const std::string& job) const {
     return campaign_->graph.find(job).value_or(campaign_->graph.size());
   }

@@ -59,7 +59,9 @@ TEST_CASE("a retry renews the budget, and the script is still told of every fail
 
 TEST_CASE("the worst case has every timeout, and then every failure at the longest wall time") {
   CHECK(most_seconds({.retrials = 2, .seconds = 600}) == 1800);
-  CHECK(most_seconds({.retrials = 1, .timeouts = 3, .can_roll_back = true, .seconds = 600, .max_seconds = 1800, .growth = 2}) == 600 + 1200 + 1800 + 1800);
+  CHECK(most_seconds(
+            {.retrials = 1, .timeouts = 3, .can_roll_back = true, .seconds = 600, .max_seconds = 1800, .growth = 2}) ==
+        600 + 1200 + 1800 + 1800);
 }
 
 }  // namespace

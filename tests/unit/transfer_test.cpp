@@ -142,7 +142,8 @@ TEST_CASE("sizes, locations and patterns are read as people write them") {
   CHECK(parse_location("me@tape:/a:b").host == "me@tape");
   CHECK(parse_location("[::1]:a").path == "a");
   CHECK(parse_location("./a:b").host.empty());
-  for (const auto* text : {"", "tape:", "-v:a", "a b:c", "tape::module"}) CHECK_THROWS_AS(parse_location(text), UserError);
+  for (const auto* text : {"", "tape:", "-v:a", "a b:c", "tape::module"})
+    CHECK_THROWS_AS(parse_location(text), UserError);
 
   CHECK(matches_any("a/logs/b", {"logs"}));
   CHECK(matches_any("logs/b", {"./logs/"}));
