@@ -9,7 +9,7 @@ namespace {
 using records::Verb;
 
 std::string described(const records::Request& request, std::int64_t changed) {
-  const auto text = fmt::format("{} ran `stint {}`", request.by, records::kVerbNames[index_of(request.verb)]);
+  auto text = fmt::format("{} ran `stint {}`", request.by, records::kVerbNames[index_of(request.verb)]);
   if (request.verb == Verb::stop || request.verb == Verb::reload) return text;
   return fmt::format("{} on {}{}", text, count_of(changed, "job"),
                      request.jobs.empty() ? "" : ", from " + request.jobs.front());

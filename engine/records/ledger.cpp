@@ -171,12 +171,13 @@ void Ledger::add_purged(const std::string& job, const std::string& by, Purged pu
   const auto file = layout.job(job) / (kPurgedBy + by);
   auto earlier = read<Purged>(file).value_or(Purged{});
   if (earlier.from != purged.from || earlier.to != purged.to || earlier.digest != purged.digest) earlier = {};
-  for (const auto list : {&Purged::names, &Purged::copied}) {
-    auto& all = purged.*list;
-    std::ranges::move(earlier.*list, std::back_inserter(all));
+  const auto add = [](Strings& all, const Strings& more) {
+    all.insert(all.end(), more.begin(), more.end());
     std::ranges::sort(all);
     all.erase(std::ranges::unique(all).begin(), all.end());
-  }
+  };
+  add(purged.names, earlier.names);
+  add(purged.copied, earlier.copied);
   host_.write_file(file, encode(purged), Durability::synced);
 }
 

@@ -192,9 +192,9 @@ def test_an_override_is_named_and_dropped_and_moved_files_are_found(lab):
     lab.workflow(LOCAL, head="")
     lab.run("--set", "EXPERIMENT.NUMCHUNKS=1")
     assert "until --unset: EXPERIMENT.NUMCHUNKS=1" in lab.stint("reload", "run").stderr
-    (lab.folder / "workflow.yml").rename(lab.folder / "moved.yml")
+    lab.command("sh", "-ec", "mkdir moved; mv workflow.yml moved")
     assert "give --from" in lab.stint("reload", "run", status=2).stderr
-    lab.stint("reload", "run", "--from", "moved.yml", "--unset", "experiment.numchunks", "-y")
+    lab.stint("reload", "run", "--from", "moved/workflow.yml", "--unset", "experiment.numchunks", "-y")
     assert lab.status()["total"] == 3 and "Nothing has changed" in lab.stint("reload", "run").stdout
 
 
