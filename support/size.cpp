@@ -9,7 +9,7 @@
 namespace stint {
 namespace {
 
-constexpr std::string_view kUnits = "KMGTP";
+constexpr std::string_view kPrefixes = "KMGTP";
 
 }  // namespace
 
@@ -17,8 +17,8 @@ std::string size_text(std::int64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   auto value = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;
-  for (; value >= 1024 && unit + 1 < kUnits.size(); ++unit) value /= 1024;
-  return fmt::format("{:.1f} {}iB", value, kUnits[unit]);
+  for (; value >= 1024 && unit + 1 < kPrefixes.size(); ++unit) value /= 1024;
+  return fmt::format("{:.1f} {}iB", value, kPrefixes[unit]);
 }
 
 std::optional<std::int64_t> parse_size(std::string_view text) {
@@ -28,7 +28,7 @@ std::optional<std::int64_t> parse_size(std::string_view text) {
   if (error != std::errc() || end != number.data() + number.size()) return std::nullopt;
   const auto suffix = upper(trim(text.substr(number.size())));
   if (!suffix.empty() && suffix != "B") {
-    const auto unit = kUnits.find(suffix[0]);
+    const auto unit = kPrefixes.find(suffix[0]);
     const auto rest = suffix.substr(1);
     if (unit == std::string_view::npos || !(rest.empty() || rest == "B" || rest == "IB")) return std::nullopt;
     for (std::size_t i = 0; i <= unit; ++i) value *= 1024;
