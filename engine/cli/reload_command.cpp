@@ -136,6 +136,10 @@ int reload(const ReloadArguments& arguments) {
   if (!std::filesystem::exists(files.workflow))
     throw UserError("{} does not exist. If the workflow has moved, give --from its new place.", files.workflow);
   files.sets.insert(files.sets.end(), arguments.sets.begin(), arguments.sets.end());
+  // An EXPID that was never written came from the files' old name.
+  if (const auto* expid = frozen.tree.get("DEFAULT.EXPID");
+      !arguments.from.empty() && expid != nullptr && expid->where.line == 0)
+    files.sets.insert(files.sets.begin(), "DEFAULT.EXPID=" + expid->text);
   Reading reading(files, Reading::Purpose::run);
   auto source = reading.load_files(frozen.environment);
   source.revision = frozen.revision + 1;

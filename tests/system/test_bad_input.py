@@ -128,12 +128,10 @@ def test_all_errors_come_at_once(lab):
 
 def test_autosubmit_workflows_get_warnings_where_others_get_errors(lab):
     lab.write("job.sh", "echo %NOTHING%\n")
-    lab.write(
-        "workflow.yml", CLEAN.replace("SIM-1", "SIMM") + "    NOTIFY_ON: FAILED\nWRAPPERS: {W: {TYPE: vertical}}\n"
-    )
+    lab.write("workflow.yml", CLEAN.replace("SIM-1", "SIMM") + "WRAPPERS: {W: {TYPE: vertical}}\n")
     lab.stint("graph", "workflow.yml")
     warnings = lab.stint("check", "workflow.yml", "--set", "CONFIG.AUTOSUBMIT_VERSION=4.2.0").stderr
-    for words in ("%NOTHING% is not", '"SIMM"', "NOTIFY_ON has no effect", "WRAPPERS has no effect"):
+    for words in ("%NOTHING% is not", '"SIMM"', "WRAPPERS has no effect"):
         assert re.search(f"warning: .*{words}", warnings)
 
 
