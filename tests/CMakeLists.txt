@@ -14,7 +14,8 @@ target_link_libraries(unit-tests PRIVATE stint_daemon stint_runner Catch2::Catch
 add_test(NAME unit COMMAND unit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
 
-add_test(NAME simulation COMMAND simulate --seeds 2000)
+# The sanitizers make it ten times slower, so scripts/test runs more seeds without them.
+add_test(NAME simulation COMMAND simulate --seeds 200)
 foreach(part claim guard token)
   add_test(NAME simulation-catches-a-broken-${part} COMMAND simulate --seeds 2000 --break ${part})
 endforeach()

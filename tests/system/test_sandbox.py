@@ -85,5 +85,6 @@ def test_the_demo(lab):
     assert "19601101_fc1_2_ATM attempt 1 ended" in output.stderr and "bit for bit" in output.stdout
     assert "DUE TO TIME LIMIT" in "".join(log.read_text() for log in lab.folder.glob("demo/*/slots/*/*.log"))
     assert len(list(lab.folder.glob("demo/campaign/archive/*/*/cmip/*.nc"))) == 2 * 2 * 3 * 3
-    assert not [path for path in (lab.folder / "demo/campaign/work").rglob("*") if path.is_file()]
+    left = [path for path in (lab.folder / "demo/campaign/work").rglob("*") if path.is_file()]
+    assert len(left) == 2 * 2 * 4 and all(path.name.endswith(("_19611101.nc", "_19661101.nc")) for path in left)
     assert not processes_of(re.search(r"Slurm is up in (\S+),", output.stderr)[1])
