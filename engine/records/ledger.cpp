@@ -145,6 +145,13 @@ bool Ledger::put_seal(const std::string& job, const Seal& seal) {
 }
 std::optional<Seal> Ledger::seal(const std::string& job) { return read<Seal>(layout.job(job) / kSeal); }
 
+// In this order, since a withdrawal is written before its seal is removed.
+bool Ledger::may_be_sealed(const std::string& job) {
+  if (seal(job)) return true;
+  const auto withdrawal = read<Withdrawal>(layout.job(job) / kWithdrawal);
+  return withdrawal && !withdrawal->must_rerun;
+}
+
 void Ledger::withdraw(const std::string& job, const Withdrawal& withdrawal) {
   if (withdrawal.must_rerun) host_.write_file(layout.redone() / job, "", Durability::synced);
   host_.write_file(layout.job(job) / kWithdrawal, encode(withdrawal), Durability::synced);

@@ -58,6 +58,8 @@ class Ledger {
   // False if the job has one.
   bool put_seal(const std::string& job, const Seal& seal);
   std::optional<Seal> seal(const std::string& job);
+  // Whether it has a seal, or one that the daemon may put back at any moment.
+  bool may_be_sealed(const std::string& job);
   void withdraw(const std::string& job, const Withdrawal& withdrawal);
   // Those whose seal has ever been revoked.
   Strings redone_jobs() { return host_.list_folder(layout.redone()); }

@@ -81,7 +81,7 @@ class AttemptRun {
     if (!current) return withdrawn();
     if (current->is_held)
       return {.outcome = Outcome::cancelled, .detail = "it was held as it started", .is_free = true};
-    if (ledger_.seal(job_))
+    if (ledger_.may_be_sealed(job_))
       return {.outcome = Outcome::cancelled, .detail = "an earlier attempt has sealed it after all", .is_free = true};
     site_.host().make_folder(order_.work_dir);
     // Half of the inputs may be purged by now, so only the archive is taken up again.

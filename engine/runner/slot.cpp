@@ -85,6 +85,7 @@ class SlotRun {
 
   std::optional<Empty> hindrance(const records::Order& order, const records::History& history, const Tally& tally) {
     if (order.is_held) return Empty{job_ + " is held"};
+    if (history.withdrawal && !history.withdrawal->must_rerun) return Empty{job_ + " may get its seal back"};
     if (std::ranges::count(order.retired_slots, slot_.token) > 0) return Empty{job_ + " now asks for other resources"};
     if (tally.next != Tally::Next::attempt) return Empty{job_ + " may not be tried now"};
     if (site_.now() < tally.not_before) return Empty{job_ + " waits for its retry time"};

@@ -19,18 +19,23 @@ void User::maybe_act() {
 }
 
 void User::act(Fault kind, const std::string& job) {
-  if (kind == Fault::user_reruns) return send(Verb::rerun, job);
-  send(kind == Fault::user_holds ? Verb::hold : Verb::cancel, job);
+  const auto answer = send(kind == Fault::user_reruns  ? Verb::rerun
+                           : kind == Fault::user_holds ? Verb::hold
+                                                       : Verb::cancel,
+                           job);
+  if (kind == Fault::user_reruns) return;
   auto& modelled = model_.jobs.at(job);
-  modelled.is_kept_back = !model_.has_open_claim(job) && !model_.is_sealed(job) && kind == Fault::user_holds;
+  modelled.is_kept_back =
+      kind == Fault::user_holds && answer.changed > 0 && !model_.has_open_claim(job) && !model_.is_sealed(job);
   world_.timeline.sleep(world_.timeline.between(0, 30 * kSecond));
   modelled.is_kept_back = false;
   send(kind == Fault::user_holds ? Verb::release : Verb::retry, job);
 }
 
-void User::send(Verb verb, const std::string& job) {
+records::Answer User::send(Verb verb, const std::string& job) {
   world_.trace(fmt::format("user: {} {}", records::kVerbNames[index_of(verb)], job));
-  for (std::string name; name.empty() || !ledger_.answer(name); world_.timeline.sleep(200)) {
+  for (std::string name;; world_.timeline.sleep(200)) {
+    if (auto answer = name.empty() ? std::nullopt : ledger_.answer(name)) return *answer;
     try {
       if (name.empty()) name = ledger_.put_request({.verb = verb, .jobs = {job}}, world_.timeline.now());
     } catch (const Failure& full_disk) {

@@ -15,7 +15,7 @@ class User {
 
  private:
   void act(Fault kind, const std::string& job);
-  void send(records::Verb verb, const std::string& job);
+  records::Answer send(records::Verb verb, const std::string& job);
 
   World& world_;
   Model& model_;

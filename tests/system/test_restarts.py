@@ -1,5 +1,6 @@
 """Files that are missing, cut short or damaged."""
 
+import json
 import re
 
 import pytest
@@ -196,3 +197,16 @@ def test_a_sealed_file_that_keeps_going_is_made_again_only_once(lab):
     """)
     assert "though its job has been redone before" in lab.run(status=1).stderr
     assert lab.outcomes("SIM") == ["completed", "completed"]
+
+
+@pytest.mark.parametrize("must_rerun", [True, False])
+def test_a_slot_leaves_a_job_whose_seal_may_come_back(lab, must_rerun):
+    lab.workflow("JOBS: {A: {SCRIPT: 'echo ran >>../count; touch out', SEAL: {OUTPUTS: out}}}", head="")
+    lab.run()
+    seal = lab.record("A", "seal.json")
+    record = json.loads(seal.read_text())
+    withdrawal = {"format": record["format"], "seal": record, "must_rerun": must_rerun}
+    seal.with_name("withdrawn.json").write_text(json.dumps(withdrawal))
+    seal.unlink()
+    lab.command(lab.run_dir / "bin/stint-runner", "local-slot", lab.run_dir, "spare", "A", "999999")
+    assert (lab.run_dir / "count").read_text().count("ran") == (2 if must_rerun else 1)
