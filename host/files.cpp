@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,15 +62,6 @@ class Draft {
  private:
   Path path_;
 };
-
-std::string escape_glob(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (std::string_view("*?[]\\").find(c) != std::string_view::npos) escaped += '\\';
-    escaped += c;
-  }
-  return escaped;
-}
 
 }  // namespace
 
@@ -149,22 +139,22 @@ std::optional<FileStamp> stamp_of(const Path& path) {
   return FileStamp{status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec, status.st_ino};
 }
 
-Strings glob_files(const Path& base, const std::string& pattern) {
-  const auto prefix = pattern.starts_with('/') ? "" : (base / "").string();
-  glob_t found{};
-  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
-  // A folder that fails to list must not read as empty: its files would later pass for new.
-  const auto is_fatal = [](const char*, int error) {
-    return error == ENOENT || error == ENOTDIR || error == EACCES ? 0 : 1;
-  };
-  const int status = ::glob((escape_glob(prefix) + pattern).c_str(), GLOB_NOSORT, is_fatal, &found);
-  if (status != 0 && status != GLOB_NOMATCH) throw_errno("list", prefix + pattern);
-  Strings files;
-  for (const std::string_view match : std::span(found.gl_pathv, found.gl_pathc)) {
-    if (stamp_of(match)) files.emplace_back(match.substr(prefix.size()));
-  }
-  std::ranges::sort(files);
-  return files;
+std::string link_of(const Path& path) {
+  std::error_code not_a_link;
+  return fs::read_symlink(path, not_a_link);
+}
+
+std::optional<std::int64_t> birth_ns(const Path& path) {
+  struct statx status {};
+  if (::statx(AT_FDCWD, path.c_str(), 0, STATX_BTIME, &status) != 0 || (status.stx_mask & STATX_BTIME) == 0)
+    return std::nullopt;
+  return status.stx_btime.tv_sec * 1'000'000'000 + status.stx_btime.tv_nsec;
+}
+
+void make_link(const std::string& text, const Path& path) {
+  const Draft draft(path);
+  if (::symlink(text.c_str(), draft.path().c_str()) != 0) throw_errno("make the link", path);
+  draft.rename_to(path, Durability::synced);
 }
 
 void copy_whole(const Path& from, const Path& to) {

@@ -43,9 +43,12 @@ void remove_file(const Path& path);
 
 // Follows links. Empty unless the path leads to a regular file.
 std::optional<FileStamp> stamp_of(const Path& path);
-// The sorted regular files that a shell pattern matches, as the pattern spells them. A relative one starts in `base`.
-Strings glob_files(const Path& base, const std::string& pattern);
+// The text of a symbolic link. Empty for anything else.
+std::string link_of(const Path& path);
+// When the file was made, where the file system keeps that.
+std::optional<std::int64_t> birth_ns(const Path& path);
 
+void make_link(const std::string& text, const Path& path);
 // `to` appears whole and synced, or not at all.
 void copy_whole(const Path& from, const Path& to);
 // Works across file systems, and never replaces `to`: a name that is taken gets a number. Returns the name used.

@@ -2,6 +2,7 @@
 
 #include "host/command.hpp"
 #include "host/files.hpp"
+#include "host/glob.hpp"
 #include "host/machine.hpp"
 
 namespace stint::host {
@@ -21,6 +22,8 @@ class Host {
   virtual Path move_aside(const Path& from, const Path& to) = 0;
   virtual std::string random_hex(int digits) = 0;
   virtual std::optional<FileStamp> stamp_of(const Path& path) = 0;
+  virtual std::string link_of(const Path& path) = 0;
+  virtual Strings glob_files(const Path& base, const std::string& pattern) = 0;
   virtual std::string read_tail(const Path& path, int lines) = 0;
 };
 
@@ -38,6 +41,8 @@ class LocalHost : public Host {
   Path move_aside(const Path& from, const Path& to) override { return host::move_aside(from, to); }
   std::string random_hex(int digits) override { return host::random_hex(digits); }
   std::optional<FileStamp> stamp_of(const Path& path) override { return host::stamp_of(path); }
+  std::string link_of(const Path& path) override { return host::link_of(path); }
+  Strings glob_files(const Path& base, const std::string& pattern) override { return host::glob_files(base, pattern); }
   std::string read_tail(const Path& path, int lines) override { return host::read_tail(path, lines); }
 };
 

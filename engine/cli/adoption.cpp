@@ -11,15 +11,12 @@ namespace {
 
 records::Order declared(const daemon::Campaign& campaign, JobId job) {
   auto files = campaign.files(job);
-  return {.job = campaign.graph.name(job),
-          .work_dir = files.work_dir,
-          .restarts = std::move(files.restarts),
-          .outputs = std::move(files.outputs)};
+  return {.job = campaign.graph.name(job), .work_dir = files.work_dir, .files = std::move(files.rules)};
 }
 
 std::int64_t restart_bytes(const runner::Files& files) {
   std::int64_t bytes = 0;
-  for (const auto& file : files) bytes += file.is_restart ? file.size : 0;
+  for (const auto& file : files) bytes += file.is_restart && !file.is_state ? file.size : 0;
   return bytes;
 }
 
@@ -59,19 +56,18 @@ void Adoption::read_markers() {
 void Adoption::find_files() {
   std::unordered_map<std::string, int> users;
   for (JobId job = 0; job < graph_.size(); ++job) {
-    if (!campaign_.declares(job).restarts && !campaign_.declares(job).outputs) continue;
+    if (!campaign_.declares(job).files()) continue;
     const auto order = declared(campaign_, job);
-    runner::Workspace workspace(site_, ledger_, order, 0);
+    runner::Keeper keeper(site_, ledger_, order, 0);
+    const runner::Workspace workspace(keeper);
     auto& found = jobs_[job];
     found.files = workspace.declared_files();
-    found.has_all = !found.files.empty() && std::ranges::none_of(workspace.globs(), [&](const std::string& glob) {
-      return site_.glob_files(order.work_dir, glob).empty();
-    });
+    found.has_all = !found.files.empty() && workspace.has_every_file();
     for (const auto& file : found.files) ++users[file.path];
   }
   for (auto& job : jobs_) {
     for (const auto& file : job.files) {
-      if (users[file.path] == 1) job.own.push_back(file.path);
+      if (users[file.path] == 1 && file.has_content() && !file.is_state) job.own.push_back(file.path);
     }
   }
 }
@@ -82,7 +78,7 @@ std::optional<std::string> Adoption::doubt_of(JobId job, bool is_last) {
     if (const auto defect = site_.defect_of(path)) return fmt::format("{} is not whole: {}", path, *defect);
   }
   for (const auto& file : own.files) {
-    if (file.is_restart && file.size == 0) return file.path + " is empty";
+    if (file.is_restart && !file.is_state && file.size == 0) return file.path + " is empty";
   }
   // Only its size can show that a restart of another format was cut short.
   const auto previous = campaign_.lanes().previous(job);
@@ -126,8 +122,7 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
         return is_near && !jobs_[child.job].is_finished && !jobs_[child.job].is_sealed;
       };
       const auto& declares = campaign_.declares(job);
-      if (!own.is_sealed && (declares.restarts || declares.outputs) && !own.has_all &&
-          std::ranges::any_of(graph_.children(job), waits))
+      if (!own.is_sealed && declares.files() && !own.has_all && std::ranges::any_of(graph_.children(job), waits))
         doubts.push_back(fmt::format("{} is adopted, but lacks files that it declares, and that its children may need",
                                      graph_.name(job)));
       std::erase_if(own.files, [&](const records::FileRecord& file) { return !taken.insert(file.path).second; });
@@ -165,9 +160,7 @@ void Adoption::survey(const std::vector<JobId>& named) {
     };
     const auto next = campaign_.lanes().next(job);
     const bool may_be_tidied = next ? is_finished({*next}) : std::ranges::any_of(graph_.children(job), is_finished);
-    if (jobs_[job].is_sealed || jobs_[job].has_all || may_be_tidied ||
-        !(campaign_.declares(job).restarts || campaign_.declares(job).outputs))
-      continue;
+    if (jobs_[job].is_sealed || jobs_[job].has_all || may_be_tidied || !campaign_.declares(job).files()) continue;
     throw UserError("{} lacks files that its SEAL names, in {}. Select only jobs that have finished.", graph_.name(job),
                     campaign_.files(job).work_dir.string());
   }
@@ -179,7 +172,7 @@ void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
   for (const JobId job : finished) {
     const auto order = declared(campaign_, job);
     records::Seal seal{.sealed = site_.now(), .snapshot = {jobs_[job].files}};
-    runner::Workspace(site_, ledger_, order, 0).hash(seal.snapshot.files);
+    runner::Keeper(site_, ledger_, order, 0).hash_whole(seal.snapshot.files);
     for (const auto& parent : graph_.parents(job).first(std::min(graph_.parents(job).size(), daemon::kMostListed))) {
       const auto name = graph_.name(parent.job);
       if (const auto used = ledger_.seal(name)) seal.snapshot.parents.push_back({name, used->digest});

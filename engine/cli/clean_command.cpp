@@ -50,8 +50,7 @@ std::vector<Folder> folders_to_clean(OpenRun& run, const CleanArguments& argumen
   std::set<fs::path> roots;
   for (const JobId job : selected) {
     const auto& declares = campaign->declares(job);
-    if ((declares.restarts || declares.outputs) &&
-        (!campaign->lanes().previous(job) || !std::ranges::binary_search(selected, job - 1)))
+    if (declares.files() && (!campaign->lanes().previous(job) || !std::ranges::binary_search(selected, job - 1)))
       roots.insert(campaign->files(job).aside_dir);
   }
   const auto is_selected = [&](JobId job) {

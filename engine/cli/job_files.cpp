@@ -4,7 +4,7 @@
 #include "engine/daemon/orders.hpp"
 #include "engine/daemon/run_directory.hpp"
 #include "engine/runner/local_site.hpp"
-#include "engine/runner/workspace.hpp"
+#include "engine/runner/rollback.hpp"
 
 namespace stint::cli {
 namespace {
@@ -20,13 +20,18 @@ std::optional<std::string> lost_restart(const daemon::Campaign& campaign, record
   const auto name = campaign.graph.name(job);
   const auto own = ledger.seal(name).value_or(records::Seal{}).snapshot.files;
   const auto purges = ledger.purged(campaign.graph.name(*previous));
+  const auto consumed = ledger.consumed(campaign.graph.name(*previous), seal->attempt);
   const auto kept = records::Aside{campaign.files(job).aside_dir}.kept() / records::spread(name);
   for (const auto& file : seal->snapshot.files) {
     const bool is_in_place =
         host::stamp_of(file.path) && std::ranges::count(own, file.path, &records::FileRecord::path) == 0;
     const bool is_archived = std::ranges::any_of(
         purges, [&](const records::Purged& purged) { return purged.name_of(file.path).has_value(); });
-    if (file.is_restart && !is_in_place && !is_archived && !host::stamp_of(kept / file.sha256)) return file.path;
+    const bool was_moved =
+        std::ranges::any_of(consumed, [&](const records::Consumed& each) { return each.lists(file.path); });
+    if (file.is_restart && file.link.empty() && !is_in_place && !is_archived && !was_moved &&
+        !host::stamp_of(kept / file.sha256))
+      return file.path;
   }
   return std::nullopt;
 }
@@ -48,7 +53,8 @@ void check_inputs_of_rerun(OpenRun& run, const std::vector<JobId>& jobs) {
     JobId possible = *previous;
     while (lost_restart(*campaign, ledger, possible)) --possible;
     throw UserError(
-        "{} starts from a version of {} that is gone, and is no longer kept (see SEAL.KEEP). Rerun from {}.",
+        "{} starts from a version of {} that is gone, and is no longer kept (see SEAL.KEEP and SEAL.RETAIN). Rerun "
+        "from {}.",
         graph.name(job), *lost, graph.name(possible));
   }
   Strings purged;
@@ -80,7 +86,8 @@ void roll_back_before_skip(OpenRun& run, const std::vector<JobId>& jobs) {
     if (history.seal || !history.attempts.back().ending) continue;
     try {
       const auto order = daemon::make_order(*campaign, run.progress().state, ledger, job);
-      const auto bad = runner::Workspace(site, ledger, order, history.attempts.back().number).prepare(history);
+      runner::Keeper keeper(site, ledger, order, history.attempts.back().number);
+      const auto bad = runner::prepare(keeper, history).bad;
       if (!bad.empty()) throw Failure("{} cannot be put back", bad.front().found.path);
     } catch (const std::exception& error) {
       fmt::print(stderr, "stint: warning: check what {} has left: {}.\n", campaign->graph.name(job), error.what());

@@ -55,6 +55,7 @@ Layout prepare(const WorkflowArguments& arguments) {
   daemon::require_slurm(*campaign);
   host::LocalHost host;
   daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
+  daemon::look_for_inputs(*campaign, host, reading.diagnostics);
   reading.show_problems();
   daemon::claim_root_dirs(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);

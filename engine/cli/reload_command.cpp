@@ -174,6 +174,7 @@ int reload(const ReloadArguments& arguments) {
     daemon::require_slurm(*campaign);
     host::LocalHost host;
     daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
+    daemon::look_for_inputs(*campaign, host, reading.diagnostics);
     reading.show_problems();
     std::fflush(stdout);
     if (!arguments.is_agreed && !can_ask()) throw UserError("nothing was changed. To apply this, add --yes.");

@@ -36,9 +36,9 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
               .first->second;
       for (const auto& file : ledger.seal(name).value_or(records::Seal{}).snapshot.files) {
         // One that is there may be a later job's version, so it is replaced only for a job that waits for it.
-        const bool is_wanted = !host::stamp_of(file.path) || std::ranges::any_of(held, [&](const store::JobRow& row) {
-          return contains(row.note, file.path + " ");
-        });
+        const bool is_wanted =
+            (file.has_content() && !host::stamp_of(file.path)) ||
+            std::ranges::any_of(held, [&](const store::JobRow& row) { return contains(row.note, file.path + " "); });
         if (const auto below = is_wanted ? purged.name_of(file.path) : std::nullopt)
           request.exact[*below] = file.sha256;
       }

@@ -33,8 +33,25 @@ void print_values(const workflow::Node& node, const std::string& path) {
 
 std::string file_notes(const workflow::JobFiles& files) {
   auto text = fmt::format("# starts in {}\n", files.work_dir.string());
-  for (const auto& pattern : files.restarts) text += fmt::format("# seals the restart {}\n", pattern);
-  for (const auto& pattern : files.outputs) text += fmt::format("# seals the output {}\n", pattern);
+  const auto& rules = files.rules;
+  const std::pair<const char*, const Strings*> lists[] = {{"needs", &rules.inputs},
+                                                          {"consumes", &rules.consumes},
+                                                          {"seals the restart", &rules.restarts},
+                                                          {"seals the output", &rules.outputs},
+                                                          {"seals the state", &rules.state},
+                                                          {"resumes from", &rules.checkpoints.globs},
+                                                          {"watches", &rules.watched}};
+  for (const auto& [verb, globs] : lists) {
+    for (const auto& glob : *globs) {
+      const auto [count, is_optional] = rules.expected.contains(glob) ? rules.expected.at(glob) : Expected{};
+      text += fmt::format("# {} {}{}{}\n", verb, glob, count > 0 ? ", " + count_of(count, "file") : "",
+                          is_optional ? ", if there is any" : "");
+    }
+  }
+  if (const auto& retention = files.retention) {
+    text += fmt::format("# deletes older restarts than the last {}{}\n", retention->last,
+                        retention->every > 0 ? fmt::format(", but for multiples of {}", retention->every) : "");
+  }
   if (const auto& archive = files.archive) {
     text += fmt::format("# archives {} to {}{}\n", archive->from.string(), archive->to.string(),
                         archive->purge ? ", and purges what is proven" : "");
@@ -45,9 +62,10 @@ std::string file_notes(const workflow::JobFiles& files) {
 int check(const ReadingArguments& arguments) {
   Reading reading(arguments, Reading::Purpose::check);
   const auto campaign = reading.campaign(reading.source());
+  host::LocalHost host;
+  if (!reading.diagnostics.has_errors()) daemon::look_for_inputs(*campaign, host, reading.diagnostics);
   if (arguments.ask_slurm && !reading.diagnostics.has_errors()) {
     daemon::require_slurm(*campaign);
-    host::LocalHost host;
     daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
   }
   reading.show_problems();

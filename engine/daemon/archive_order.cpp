@@ -1,8 +1,8 @@
 #include "engine/daemon/archive_order.hpp"
 
 #include <ranges>
-#include <unordered_set>
 
+#include "engine/daemon/readers.hpp"
 #include "support/paths.hpp"
 
 namespace stint::daemon {
@@ -11,24 +11,6 @@ namespace {
 using graph::Place;
 
 constexpr std::size_t kMostUnfinished = 256;
-
-bool declares_files(const Campaign& campaign, JobId job) {
-  return campaign.declares(job).restarts || campaign.declares(job).outputs;
-}
-
-// All that `follow` lets it reach from `start`, along the edges that `links` gives.
-template <class Links, class Follow>
-std::vector<JobId> reach(JobId start, Links links, Follow follow) {
-  std::vector<JobId> found{start};
-  std::unordered_set<JobId> seen;
-  for (std::size_t next = 0; next < found.size(); ++next) {
-    for (const auto& link : links(found[next])) {
-      if (follow(found[next], link.job) && seen.insert(link.job).second) found.push_back(link.job);
-    }
-  }
-  found.erase(found.begin());
-  return found;
-}
 
 // Those of its date and member, and those that all members share.
 std::vector<JobId> jobs_of_member(const graph::Graph& graph, const Place& own) {
@@ -63,25 +45,6 @@ std::optional<JobId> successor_of(const Campaign& campaign, JobId job) {
   return std::nullopt;
 }
 
-Strings readers_of(const Campaign& campaign, const plan::State& state, JobId source, std::size_t archiving_section) {
-  const auto& graph = campaign.graph;
-  const int chunk = graph.place(source).chunk;
-  auto readers = reach(
-      source, [&](JobId job) { return graph.children(job); },
-      [&](JobId from, JobId to) {
-        return graph.section_of(to) != archiving_section &&
-               (from == source || (graph.place(from).chunk == chunk && graph.place(to).chunk == chunk));
-      });
-  if (const auto next = campaign.lanes().next(source)) readers.push_back(*next);
-  Strings names;
-  for (const JobId reader : readers) {
-    // One that has finished may be run again before the purge.
-    if (!state.is_done(reader) || (state.of(reader) == plan::JobState::completed && readers.size() <= kMostUnfinished))
-      names.push_back(graph.name(reader));
-  }
-  return names;
-}
-
 void add_unfinished(const Campaign& campaign, const plan::State& state, JobId job, const std::vector<JobId>& of_member,
                     records::ArchiveOrder& order) {
   const auto& graph = campaign.graph;
@@ -97,24 +60,12 @@ void add_unfinished(const Campaign& campaign, const plan::State& state, JobId jo
   }
 }
 
-// The jobs whose files are this one's to take: its ancestors since its section's last job in the member.
+// The jobs whose files are this one's to take.
 std::vector<JobId> archived_jobs(const Campaign& campaign, JobId job, const workflow::Archive& archive) {
   const auto& graph = campaign.graph;
-  const auto own = graph.place(job);
-  int archived_chunk = Place::kNone;
-  for (JobId earlier = job; archived_chunk == Place::kNone && earlier > graph.section_begin(own.section);) {
-    const auto place = graph.place(--earlier);
-    if (place.date != own.date || place.member != own.member) break;
-    if (place.chunk < own.chunk) archived_chunk = place.chunk;
-  }
-  // An ancestor without a chunk, such as INI, is the first archive job's to take.
-  auto jobs = reach(
-      job, [&](JobId each) { return graph.parents(each); },
-      [&](JobId from, JobId to) {
-        return archived_chunk == Place::kNone || from == job || graph.place(to).chunk > archived_chunk;
-      });
+  auto jobs = recent_ancestors(graph, job);
   std::erase_if(jobs, [&](JobId each) {
-    return archive.sealed.empty() ? !declares_files(campaign, each)
+    return archive.sealed.empty() ? !campaign.declares(each).files()
                                   : std::ranges::count(archive.sealed, graph.section_of(each)) == 0;
   });
 
@@ -197,7 +148,7 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
     const auto of_member = jobs_of_member(graph, own);
     add_unfinished(campaign, state, job, of_member, order);
     std::ranges::copy_if(of_member, std::back_inserter(sources),
-                         [&](JobId other) { return declares_files(campaign, other); });
+                         [&](JobId other) { return campaign.declares(other).files(); });
   }
   std::ranges::sort(sources, {}, [&](JobId source) { return state.rank(source); });
   sources.erase(std::ranges::unique(sources).begin(), sources.end());
@@ -205,9 +156,10 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
     const auto successor = successor_of(campaign, source);
     const bool is_guarded =
         graph.place(source).chunk == own.chunk && std::ranges::count(graph.parents(job), source, &graph::Link::job) > 0;
-    order.sources.push_back({graph.name(source), successor ? graph.name(*successor) : "",
-                             order.purge ? readers_of(campaign, state, source, own.section) : Strings{},
-                             order.only_sealed || is_guarded});
+    order.sources.push_back(
+        {graph.name(source), successor ? graph.name(*successor) : "",
+         order.purge ? names_to_await(state, graph, readers_of(campaign, source, own.section)) : Strings{},
+         order.only_sealed || is_guarded});
   }
   return order;
 }

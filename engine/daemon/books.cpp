@@ -183,6 +183,9 @@ void Books::record_attempts(JobId job, const std::string& name, const records::H
   const auto known = history.attempts.empty() ? std::vector<store::AttemptRow>{} : world.store.attempts(name);
   for (const auto& attempt : history.attempts) {
     if (on_claim) on_claim(attempt.claim.slot, job);
+    if (known.size() <= static_cast<std::size_t>(attempt.number)) {
+      for (const auto& change : attempt.changed_inputs) notice("input:" + change, change + ".", "input_changed");
+    }
     auto row = row_of(name, attempt);
     const auto index = static_cast<std::size_t>(attempt.number - 1);
     if (index < known.size() && known[index].outcome == row.outcome) continue;

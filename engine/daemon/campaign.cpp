@@ -88,7 +88,8 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   }
   const auto files = read_job_files(scope);
   auto& facts = sections_.back();
-  facts.declares = {!files.restarts.empty(), !files.outputs.empty(), files.archive.has_value()};
+  facts.declares = {files.rules.has_restarts(), files.rules.has_outputs(), files.archive.has_value(),
+                    !files.rules.inputs.empty()};
   facts.differs_in_time_only = !varies;
   if (!varies && scope.setting("WCHUNKINC") == nullptr) facts.asks = read_asks(first);
 }
@@ -106,7 +107,7 @@ Campaign::Asks Campaign::read_asks(JobId job) const {
                        .delay_seconds = recovery.delay_seconds,
                        .backoff = recovery.backoff,
                        .timeouts = recovery.timeouts,
-                       .can_roll_back = declared.restarts || declared.outputs || only_archives,
+                       .can_roll_back = declared.files() || only_archives,
                        .seconds = resources.seconds,
                        .max_seconds = resources.max_seconds.value_or(0),
                        .growth = recovery.wallclock_growth,

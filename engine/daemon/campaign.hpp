@@ -41,6 +41,9 @@ class Campaign {
     bool restarts = false;
     bool outputs = false;
     bool archive = false;
+    bool inputs = false;
+
+    [[nodiscard]] bool files() const { return restarts || outputs; }
   };
   [[nodiscard]] const Declares& declares(JobId job) const { return sections_[graph.section_of(job)].declares; }
 

@@ -45,7 +45,7 @@ bool Dispatcher::carry_out(const plan::Plan& plan) {
                                                                   : "a later job of its section has overtaken it"});
   }
   // A verdict changes the state, and so calls for a new plan.
-  if (!plan.skips.empty() || !write_orders(plan)) return true;
+  if (!plan.skips.empty() || !find_inputs(plan) || !write_orders(plan)) return true;
   if (!retie_and_cancel(plan)) return updates_not_before_ == 0;
   end_stopped_slots();
   submit_all(plan);
@@ -68,6 +68,29 @@ bool Dispatcher::write_order(JobId job) {
   books_.ledger.put_order(*order);
   books_.ordered.insert(job);
   return true;
+}
+
+// False if a job lacks one of SEAL.INPUTS, which calls for a new plan.
+bool Dispatcher::find_inputs(const plan::Plan& plan) {
+  bool are_found = true;
+  for (const auto& placement : plan.placements) {
+    const JobId job = placement.job;
+    if (!books_.campaign.declares(job).inputs || (placement.action != Action::submit && books_.ordered.contains(job)))
+      continue;
+    const auto files = books_.campaign.files(job);
+    const auto missing = records::missing_input(books_.world.host, files.work_dir, files.rules);
+    books_.state.lacking_inputs.erase(job);
+    if (!missing) continue;
+    are_found = false;
+    books_.has_changed = true;
+    books_.ordered.erase(job);
+    if (books_.state.is_ready(job)) {
+      books_.give_verdict(job, {.cause = *missing + ", so it was not submitted. Provide that, and `stint retry` it."});
+    } else {
+      books_.state.lacking_inputs.insert(job);
+    }
+  }
+  return are_found;
 }
 
 bool Dispatcher::write_orders(const plan::Plan& plan) {

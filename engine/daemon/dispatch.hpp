@@ -23,6 +23,7 @@ class Dispatcher {
 
  private:
   bool write_orders(const plan::Plan& plan);
+  bool find_inputs(const plan::Plan& plan);
   bool retie_and_cancel(const plan::Plan& plan);
   void end_stopped_slots();
   void submit_all(const plan::Plan& plan);

@@ -6,7 +6,7 @@ namespace stint::daemon {
 namespace {
 
 constexpr std::size_t kMostEvents = 100;
-constexpr std::string_view kAlwaysWanted[] = {"ended", "question", "alarm", "daemon_stopped"};
+constexpr std::string_view kAlwaysWanted[] = {"ended", "question", "alarm", "daemon_stopped", "input_changed"};
 constexpr std::pair<const char*, const char*> kVerbs[] = {{"job_failed", "failed"},   {"job_held", "held"},
                                                           {"job_skipped", "skipped"}, {"completed", "completed"},
                                                           {"started", "started"},     {"submitted", "submitted"}};

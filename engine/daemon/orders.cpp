@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/daemon/archive_order.hpp"
+#include "engine/daemon/readers.hpp"
 #include "engine/workflow/resources.hpp"
 #include "engine/workflow/script.hpp"
 
@@ -42,6 +43,41 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
   for (auto& [rank, guard] : guards) order.guards.push_back(std::move(guard));
 }
 
+// An archiver also takes the restarts that its own chunk has outdated.
+Strings makers_of(const Campaign& campaign, const plan::State& state, JobId job) {
+  std::set<plan::State::Rank> makers;
+  for (const JobId ancestor : recent_ancestors(campaign.graph, job)) {
+    if (!campaign.declares(ancestor).files()) continue;
+    makers.insert(state.rank(ancestor));
+    if (const auto previous = campaign.lanes().previous(ancestor)) makers.insert(state.rank(*previous));
+  }
+  Strings names;
+  for (const auto& [depth, maker] : makers) names.push_back(campaign.graph.name(maker));
+  return names;
+}
+
+void add_retention(const Campaign& campaign, const plan::State& state, records::Ledger& ledger, JobId job,
+                   const workflow::Retention& retention, records::Order& order) {
+  // Restarts that a reader holds up for longer than this stay.
+  constexpr int kMostOutdated = 64;
+  const auto& graph = campaign.graph;
+  int age = 1;
+  for (auto earlier = campaign.lanes().previous(job); earlier && age < retention.last + kMostOutdated;
+       earlier = campaign.lanes().previous(*earlier), ++age) {
+    const auto place = graph.place(*earlier);
+    const auto name = graph.name(*earlier);
+    const bool ends_chunk = place.split == graph::Place::kNone || place.split == place.splits;
+    if (age < retention.last) order.retained.push_back(name);
+    if (age < retention.last || (retention.every > 0 && ends_chunk && place.chunk % retention.every == 0) ||
+        ledger.is_freed(name))
+      continue;
+    // A job that waits for the whole chain gets what is retained.
+    auto readers = readers_of(campaign, *earlier);
+    std::erase_if(readers, [&](JobId reader) { return graph.place(reader).chunk == graph::Place::kNone; });
+    order.outdated.push_back({name, names_to_await(state, graph, readers)});
+  }
+}
+
 }  // namespace
 
 records::Order make_order(const Campaign& campaign, const plan::State& state, records::Ledger& ledger, JobId job) {
@@ -66,10 +102,10 @@ records::Order make_order(const Campaign& campaign, const plan::State& state, re
                        .interpreter = words(script.interpreter),
                        .work_dir = files.work_dir,
                        .aside_dir = files.aside_dir,
-                       .restarts = std::move(files.restarts),
-                       .outputs = std::move(files.outputs),
-                       .verify = std::move(files.verify),
+                       .files = std::move(files.rules),
+                       .chunk = std::max(graph.place(job).chunk, 1),
                        .stall_seconds = recovery.stall_seconds,
+                       .grace_seconds = recovery.grace_seconds,
                        .warn_seconds = recovery.warn_seconds};
   order.step_prefix = files.log_dir / fmt::format("{}_{}_CHECKPOINT_", campaign.workflow.expid, order.job);
   if (!script.body.empty()) order.script = pieces_of(script.text());
@@ -79,6 +115,8 @@ records::Order make_order(const Campaign& campaign, const plan::State& state, re
   if (const auto keep = static_cast<JobId>(files.keep);
       job - lanes.lane_of(job) >= keep && !campaign.starts_from_staged_files(job - keep))
     order.expired = graph.name(job - keep);
+  if (!order.files.consumes.empty()) order.makers = makers_of(campaign, state, job);
+  if (files.retention) add_retention(campaign, state, ledger, job, *files.retention, order);
   add_parents(campaign, state, ledger, job, order);
   // An archive holds each copy against its seal, and must not miss what it has purged.
   if (order.archive && order.script.empty()) order.guards.clear();

@@ -4,6 +4,7 @@
 
 #include "engine/daemon/dispatch.hpp"
 #include "host/machine.hpp"
+#include "support/paths.hpp"
 
 namespace stint::daemon {
 namespace {
@@ -36,6 +37,29 @@ void require_slurm(const Campaign& campaign) {
         "this workflow runs on Slurm, but {} is not on PATH. Run stint on a login node or load the site's Slurm "
         "module; to try things out, start a private Slurm with: eval \"$(stint sandbox up)\"",
         command);
+  }
+}
+
+void look_for_inputs(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics) {
+  constexpr JobId kMostJobs = 2000;
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    const JobId first = campaign.graph.section_begin(section);
+    const JobId end = std::min(campaign.graph.section_end(section), first + kMostJobs);
+    std::set<std::filesystem::path> seen;
+    for (JobId job = first; job < end && campaign.declares(job).inputs; ++job) {
+      auto files = campaign.files(job);
+      std::erase_if(files.rules.inputs, [&](const std::string& glob) {
+        const auto path = files.work_dir / glob;
+        return path_below(path, files.log_dir.parent_path()) || path_below(path, campaign.layout.root) ||
+               !seen.insert(path).second;
+      });
+      const auto missing = records::missing_input(host, files.work_dir, files.rules);
+      if (!missing) continue;
+      diagnostics.warn(campaign.workflow.sections[section].keys->get("SEAL.INPUTS")->key_where,
+                       "{} would not be submitted: {}. Provide that before its turn comes.", campaign.graph.name(job),
+                       *missing);
+      break;
+    }
   }
 }
 

@@ -62,13 +62,18 @@ void Repairer::answer(JobId job) {
     // A file that goes a second time is being moved by something, and would go again.
     const auto earlier = books_.ledger.history(bad.job).withdrawal;
     const bool is_repeat = earlier && earlier->must_rerun;
+    const auto consumed = books_.ledger.consumed(bad.job, bad.attempt);
+    const auto consumer =
+        std::ranges::find_if(consumed, [&](const records::Consumed& each) { return each.lists(bad.found.path); });
+    const bool is_consumed = consumer != consumed.end();
     const int jobs = jobs_to_redo(*maker);
-    const int count = std::max(jobs, is_archived || is_repeat ? books_.campaign.config.max_redo + 1 : 0);
+    const int count = std::max(jobs, is_archived || is_repeat || is_consumed ? books_.campaign.config.max_redo + 1 : 0);
     const auto why = fmt::format(
         "{} is missing or damaged{}. Put it back and `stint retry`, or have at least {} redone.", bad.found.path,
-        is_archived ? ", and what was made from it has been archived"
-        : is_repeat ? ", though its job has been redone before"
-                    : "",
+        is_archived   ? ", and what was made from it has been archived"
+        : is_consumed ? ", since " + consumer->by + " has consumed it"
+        : is_repeat   ? ", though its job has been redone before"
+                      : "",
         count_of(jobs, "finished job"));
     if (!may_redo(job, count, why)) return;
     books_.log("revoked", *maker, fmt::format("runs again, since {} is missing or damaged", bad.found.path));
@@ -83,7 +88,7 @@ int Repairer::jobs_to_redo(JobId job) {
   const auto& lanes = books_.campaign.lanes();
   const auto is_gone = [&](const records::FileRecord& file) {
     const auto stamp = books_.world.host.stamp_of(file.path);
-    return file.is_restart && (!stamp || stamp->size != file.size);
+    return file.is_restart && !file.is_state && file.has_content() && (!stamp || stamp->size != file.size);
   };
   int count = 1;
   for (auto earlier = lanes.previous(job); earlier; earlier = lanes.previous(*earlier), ++count) {

@@ -11,7 +11,10 @@ void quarantine(Books& books, JobId job, const records::Seal& seal) {
   const auto files = books.campaign.files(job);
   for (const auto& file : seal.snapshot.files) {
     const auto stamp = books.world.host.stamp_of(file.path);
-    if (!stamp || stamp->size != file.size || stamp->modified_ns != file.modified_ns) continue;
+    const bool is_as_sealed = file.link.empty()
+                                  ? stamp && stamp->size == file.size && stamp->modified_ns == file.modified_ns
+                                  : books.world.host.link_of(file.path) == file.link;
+    if (!is_as_sealed) continue;
     books.world.host.move_aside(file.path, records::Aside{files.aside_dir}.quarantined(
                                                books.graph.name(job), seal.attempt, file.path, files.work_dir));
   }
@@ -65,8 +68,10 @@ std::int64_t rerun(Books& books, Repairer& repairer, const std::vector<JobId>& j
       quarantine(books, job, seal);
     }
     ledger.remove_checkpoint(name);
-    for (const auto& attempt : history.since_last_seal())
+    for (const auto& attempt : history.since_last_seal()) {
       ledger.remove_snapshot(name, attempt.number, records::Moment::exit);
+      ledger.mark(name, attempt.number, records::Mark::examined);  // So that no checkpoint of its own is taken up.
+    }
     forgive(books, repairer, job);
   }
   for (const JobId job : begun) books.refresh(job);

@@ -293,7 +293,8 @@ class Planner {
     while (!eligible.empty()) {
       const JobId job = eligible.extract(eligible.begin()).value().second;
       auto& ahead = slots_ahead_[lanes_.lane_of(job)];
-      if (expected_.contains(job) || state_.of(job) > JobState::queued || is_left_out(job) || ahead >= rules_.lookahead)
+      if (expected_.contains(job) || state_.of(job) > JobState::queued || is_left_out(job) ||
+          ahead >= rules_.lookahead || state_.lacking_inputs.contains(job))
         continue;
       if (!(action == Action::retie ? place_in_spare_slot(job) : place_in_new_slot(job))) continue;
       ++ahead;

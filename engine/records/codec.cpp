@@ -13,6 +13,16 @@ struct nlohmann::adl_serializer<std::optional<T>> {
   }
 };
 
+// A field's name is its key on disk. A key that is missing keeps its default, so that fields can be added.
+#define STINT_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+
+namespace stint {
+STINT_FIELDS(Expected, count, is_optional)
+STINT_FIELDS(OwnCheckpoints, globs, count, verify)
+STINT_FIELDS(FileRules, restarts, outputs, state, expected, takes_declarations, inputs, consumes, watched, checkpoints,
+             verify, fingerprint, on_rollback, on_warning)
+}  // namespace stint
+
 namespace stint::records {
 
 constexpr int kFormat = 1;
@@ -29,8 +39,6 @@ void from_json(const Json& in, Verb& verb) {
   verb = *known;
 }
 
-// A field's name is its key on disk. A key that is missing keeps its default, so that fields can be added.
-#define STINT_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
 STINT_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, seconds, max_seconds, growth,
              heartbeat_seconds)
 STINT_FIELDS(Guard, job, outputs, restarts)
@@ -39,16 +47,19 @@ STINT_FIELDS(SealedSource, job, next, readers, is_required)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, mounted, only_sealed,
              purges_newest_restarts, sources, unfinished, has_more_unfinished, member_prefix, group)
 STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
+STINT_FIELDS(Outdated, job, readers)
+STINT_FIELDS(Consumed, by, attempt, paths)
 STINT_FIELDS(Order, job, next, starts_chain, parents, guards, budget, interpreter, script, additional_files, archive,
-             work_dir, aside_dir, step_prefix, restarts, outputs, verify, expired, stall_seconds, warn_seconds, is_held,
-             retired_slots)
+             work_dir, aside_dir, step_prefix, files, chunk, makers, outdated, retained, expired, stall_seconds,
+             grace_seconds, warn_seconds, is_held, retired_slots)
 STINT_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition)
 STINT_FIELDS(SealRef, job, digest)
-STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256)
+STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, link)
 STINT_FIELDS(BadInput, job, attempt, found)
-STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, disk_full, bad_inputs)
-STINT_FIELDS(Snapshot, files, parents, globs)
-STINT_FIELDS(Checkpoint, snapshot, resume, seen)
+STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, disk_full, stopped_cleanly, bad_inputs)
+STINT_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs)
+STINT_FIELDS(Declaration, globs, is_restart, before)
+STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time)
 STINT_FIELDS(Seal, attempt, sealed, snapshot, digest)
 STINT_FIELDS(Withdrawal, seal, must_rerun, not_before, is_cleared)
 STINT_FIELDS(Verdict, is_skipped, cause)
@@ -66,7 +77,10 @@ std::string encode(const Record& record) {
 template <class Record>
 Record decode(std::string_view text, const std::filesystem::path& file) {
   try {
-    return load_document(text, kFormat, file.string()).get<Record>();
+    auto document = load_document(text, kFormat, file.string());
+    // Some orders have their file rules at the top.
+    if (std::is_same_v<Record, Order> && !document.contains("files")) document["files"] = Json(document);
+    return document.template get<Record>();
   } catch (const Json::exception& error) {
     throw Unreadable("{} is damaged ({}). Restore it from a backup.", file.string(), error.what());
   } catch (const Failure& error) {
@@ -89,6 +103,9 @@ STINT_RECORD(Withdrawal)
 STINT_RECORD(Verdict)
 STINT_RECORD(Note)
 STINT_RECORD(Purged)
+STINT_RECORD(Consumed)
+STINT_RECORD(Declaration)
+STINT_RECORD(FileRecord)
 STINT_RECORD(Request)
 STINT_RECORD(Answer)
 STINT_RECORD(Decisions)

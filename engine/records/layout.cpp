@@ -8,11 +8,26 @@
 
 namespace stint::records {
 
-std::filesystem::path spread(std::string_view name) {
-  // FNV-1a. It is part of the stored format, which std::hash could not be.
+namespace {
+
+// FNV-1a. It is part of the stored format, which std::hash could not be.
+std::uint32_t hash_of(std::string_view text) {
   std::uint32_t hash = 2166136261U;
-  for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
+  return hash;
+}
+
+}  // namespace
+
+std::filesystem::path spread(std::string_view name) {
+  const auto hash = hash_of(name);
   return fmt::format("{:03x}/{}", (hash ^ (hash >> 16U)) & 0xFFFU, name);
+}
+
+std::filesystem::path Layout::input(std::string_view file) const {
+  return root / "inputs" /
+         spread(
+             fmt::format("{:08x}.{}", hash_of(file), std::filesystem::path(file).filename().string().substr(0, 100)));
 }
 
 std::filesystem::path Aside::quarantined(std::string_view job, int attempt, const std::filesystem::path& file,

@@ -25,6 +25,7 @@ struct Layout {
   [[nodiscard]] std::filesystem::path answers() const { return root / "answers"; }
   [[nodiscard]] std::filesystem::path decisions() const { return root / "decisions.json"; }
   [[nodiscard]] std::filesystem::path leftovers() const { return root / "leftovers"; }
+  [[nodiscard]] std::filesystem::path input(std::string_view file) const;
   [[nodiscard]] std::filesystem::path revision(int number) const {
     return root / "revisions" / (std::to_string(number) + ".json");
   }

@@ -17,7 +17,9 @@ constexpr const char* kWithdrawal = "withdrawn.json";
 constexpr const char* kVerdict = "verdict.json";
 constexpr const char* kCheckpoint = "checkpoint.json";
 constexpr const char* kPurgedBy = "purged.";
-constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "forgiven"};
+constexpr const char* kConsumedBy = "consumed.";
+constexpr const char* kFreed = "freed";
+constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "forgiven", "examined"};
 constexpr std::string_view kMoments[] = {"before", "exit"};
 
 void complete_attempt(History& history, const Seal& seal) {
@@ -28,6 +30,20 @@ void complete_attempt(History& history, const Seal& seal) {
 }
 
 }  // namespace
+
+std::optional<std::string> missing_input(host::Host& host, const host::Path& work_dir, const FileRules& files) {
+  for (const auto& glob : files.inputs) {
+    const auto count = std::ranges::count_if(host.glob_files(work_dir, glob), [&](const std::string& match) {
+      return host.stamp_of(work_dir / match).has_value();
+    });
+    const auto [wanted, is_optional] = files.expected.contains(glob) ? files.expected.at(glob) : Expected{};
+    if (count == 0 ? is_optional : wanted == 0 || count == wanted) continue;
+    const auto path = (work_dir / glob).lexically_normal().string();
+    return count == 0 ? fmt::format("its input {} is missing", path)
+                      : fmt::format("its input {} matches {}, and COUNT is {}", path, count_of(count, "file"), wanted);
+  }
+  return std::nullopt;
+}
 
 template <class Record>
 std::optional<Record> Ledger::read(const host::Path& file) {
@@ -63,6 +79,8 @@ History Ledger::history(const std::string& job) {
                     .is_answered = has(file(kMarks[index_of(Mark::answered)])),
                     .is_forgiven = has(file(kMarks[index_of(Mark::forgiven)]))};
     if (has(file("end"))) attempt.ending = read<Ending>(folder / file("end"));
+    if (has(file("changed")))
+      attempt.changed_inputs = words(host_.read_file(folder / file("changed")).value_or(""), "\n");
     if (has(file("steps")))
       attempt.steps = static_cast<int>(parse_integer(host_.read_file(folder / file("steps")).value_or("")).value_or(0));
     history.attempts.push_back(std::move(attempt));
@@ -113,6 +131,10 @@ bool Ledger::has_mark(const std::string& job, int attempt, Mark mark) {
   return host_.stamp_of(layout.attempt_file(job, attempt, kMarks[index_of(mark)])).has_value();
 }
 
+void Ledger::unmark(const std::string& job, int attempt, Mark mark) {
+  host_.remove_file(layout.attempt_file(job, attempt, kMarks[index_of(mark)]));
+}
+
 int Ledger::add_step(const std::string& job, int attempt) {
   const auto file = layout.attempt_file(job, attempt, "steps");
   const auto step = parse_integer(host_.read_file(file).value_or("")).value_or(0) + 1;
@@ -130,6 +152,33 @@ std::optional<Snapshot> Ledger::snapshot(const std::string& job, int attempt, Mo
 
 void Ledger::remove_snapshot(const std::string& job, int attempt, Moment moment) {
   host_.remove_file(layout.attempt_file(job, attempt, kMoments[index_of(moment)]));
+}
+
+// A file for each, since several processes may call at once.
+void Ledger::add_declaration(const std::string& job, int attempt, const Declaration& declaration) {
+  host_.write_file(layout.attempt_file(job, attempt, "declared") / host_.random_hex(12), encode(declaration),
+                   Durability::synced);
+}
+
+std::vector<Declaration> Ledger::declarations(const std::string& job, int attempt) {
+  const auto folder = layout.attempt_file(job, attempt, "declared");
+  std::vector<Declaration> found;
+  for (const auto& name : host_.list_folder(folder))
+    found.push_back(read<Declaration>(folder / name).value_or(Declaration{}));
+  return found;
+}
+
+std::optional<FileRecord> Ledger::known_input(const std::string& path) {
+  auto found = read<FileRecord>(layout.input(path));
+  return found && found->path == path ? found : std::nullopt;
+}
+
+void Ledger::put_known_input(const FileRecord& file) {
+  host_.write_file(layout.input(file.path), encode(file), Durability::synced);
+}
+
+void Ledger::put_changed_inputs(const std::string& job, int attempt, const Strings& changes) {
+  host_.write_file(layout.attempt_file(job, attempt, "changed"), join(changes, "\n"), Durability::synced);
 }
 
 void Ledger::put_checkpoint(const std::string& job, const Checkpoint& checkpoint) {
@@ -153,7 +202,10 @@ bool Ledger::may_be_sealed(const std::string& job) {
 }
 
 void Ledger::withdraw(const std::string& job, const Withdrawal& withdrawal) {
-  if (withdrawal.must_rerun) host_.write_file(layout.redone() / job, "", Durability::synced);
+  if (withdrawal.must_rerun) {
+    host_.write_file(layout.redone() / job, "", Durability::synced);
+    host_.remove_file(layout.job(job) / kFreed);
+  }
   host_.write_file(layout.job(job) / kWithdrawal, encode(withdrawal), Durability::synced);
   host_.remove_file(layout.job(job) / kSeal);
 }
@@ -173,6 +225,23 @@ void Ledger::put_verdict(const std::string& job, const Verdict& verdict) {
 }
 
 void Ledger::remove_verdict(const std::string& job) { host_.remove_file(layout.job(job) / kVerdict); }
+
+void Ledger::put_consumed(const std::string& job, const Consumed& consumed) {
+  host_.write_file(layout.job(job) / (kConsumedBy + consumed.by), encode(consumed), Durability::synced);
+}
+
+std::vector<Consumed> Ledger::consumed(const std::string& job, int attempt) {
+  std::vector<Consumed> found;
+  for (const auto& name : host_.list_folder(layout.job(job))) {
+    if (auto record = name.starts_with(kConsumedBy) ? read<Consumed>(layout.job(job) / name) : std::nullopt;
+        record && record->attempt == attempt)
+      found.push_back(std::move(*record));
+  }
+  return found;
+}
+
+bool Ledger::is_freed(const std::string& job) { return host_.stamp_of(layout.job(job) / kFreed).has_value(); }
+void Ledger::set_freed(const std::string& job) { host_.write_file(layout.job(job) / kFreed, "", Durability::cached); }
 
 void Ledger::add_purged(const std::string& job, const std::string& by, Purged purged) {
   const auto file = layout.job(job) / (kPurgedBy + by);

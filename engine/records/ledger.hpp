@@ -12,10 +12,13 @@
 namespace stint::records {
 
 // Facts about an attempt that need no more than a file's name.
-enum class Mark { progressed, finished, answered, rolled_back, forgiven };
+enum class Mark { progressed, finished, answered, rolled_back, forgiven, examined };
 
 // The points at which an attempt lists its job's files.
 enum class Moment { before, exit };
+
+// Says which glob of SEAL.INPUTS matches no file, if any does not.
+std::optional<std::string> missing_input(host::Host& host, const host::Path& work_dir, const FileRules& files);
 
 // The records of one campaign, on the host that its jobs run on. Each is written whole or not at all.
 class Ledger {
@@ -44,12 +47,20 @@ class Ledger {
 
   void mark(const std::string& job, int attempt, Mark mark);
   bool has_mark(const std::string& job, int attempt, Mark mark);
+  void unmark(const std::string& job, int attempt, Mark mark);
   // Returns the step's number, from 1.
   int add_step(const std::string& job, int attempt);
 
   void put_snapshot(const std::string& job, int attempt, Moment moment, const Snapshot& snapshot);
   std::optional<Snapshot> snapshot(const std::string& job, int attempt, Moment moment);
   void remove_snapshot(const std::string& job, int attempt, Moment moment);
+  void add_declaration(const std::string& job, int attempt, const Declaration& declaration);
+  std::vector<Declaration> declarations(const std::string& job, int attempt);
+
+  // What the last job to look at one of SEAL.INPUTS has found.
+  std::optional<FileRecord> known_input(const std::string& path);
+  void put_known_input(const FileRecord& file);
+  void put_changed_inputs(const std::string& job, int attempt, const Strings& changes);
 
   void put_checkpoint(const std::string& job, const Checkpoint& checkpoint);
   std::optional<Checkpoint> checkpoint(const std::string& job);
@@ -67,6 +78,13 @@ class Ledger {
   std::vector<FileRecord> redone_files(const std::string& except);
   void put_verdict(const std::string& job, const Verdict& verdict);
   void remove_verdict(const std::string& job);
+
+  void put_consumed(const std::string& job, const Consumed& consumed);
+  // Of the seal that this attempt wrote.
+  std::vector<Consumed> consumed(const std::string& job, int attempt);
+  // Whether SEAL.RETAIN has dealt with the restarts of its present seal.
+  bool is_freed(const std::string& job);
+  void set_freed(const std::string& job);
 
   // Adds to what `by` has purged of the job's files.
   void add_purged(const std::string& job, const std::string& by, Purged purged);

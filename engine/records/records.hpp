@@ -9,6 +9,7 @@
 
 #include "support/backoff.hpp"
 #include "support/error.hpp"
+#include "support/file_rules.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -107,6 +108,21 @@ struct Purged {
   [[nodiscard]] std::optional<std::string> name_of(const std::string& path) const;
 };
 
+// An earlier job of the lane, whose restarts SEAL.RETAIN frees once each of its readers has a seal.
+struct Outdated {
+  std::string job;
+  Strings readers;
+};
+
+// Sealed files that another job moves or deletes.
+struct Consumed {
+  std::string by;
+  int attempt = 0;  // The one that sealed them.
+  Strings paths;    // Sorted.
+
+  [[nodiscard]] bool lists(const std::string& path) const { return std::ranges::binary_search(paths, path); }
+};
+
 // All that a runner needs to know of a job.
 struct Order {
   std::string job;
@@ -122,11 +138,14 @@ struct Order {
   std::string work_dir;
   std::string aside_dir;
   std::string step_prefix;  // With a number, the file that as_checkpoint makes.
-  Strings restarts;
-  Strings outputs;
-  std::string verify;
+  FileRules files;
+  int chunk = 0;
+  Strings makers;  // The jobs whose sealed files it may consume.
+  std::vector<Outdated> outdated;
+  Strings retained;     // The jobs after those whose restarts stay.
   std::string expired;  // The job whose kept copies are no longer needed once this one is sealed.
   std::int64_t stall_seconds = 0;
+  std::int64_t grace_seconds = 0;
   std::int64_t warn_seconds = 0;
   bool is_held = false;
   Strings retired_slots;  // They ask for what the job needed before a reload.
@@ -157,7 +176,13 @@ struct FileRecord {
   std::int64_t modified_ns = 0;
   std::uint64_t inode = 0;
   bool is_restart = false;
-  std::string sha256;  // Empty until it is hashed.
+  std::string sha256;     // Empty until it is hashed.
+  bool is_state = false;  // A restart that stays in place from chunk to chunk.
+  // The text of a symbolic link. The fields above then describe the file that it leads to. If it leads to none, the
+  // size is -1 and the hash is the text's.
+  std::string link;
+
+  [[nodiscard]] bool has_content() const { return size >= 0; }
 };
 
 struct BadInput {
@@ -174,6 +199,7 @@ struct Ending {
   bool by_runner = false;  // If not, the script may still be alive.
   bool is_free = false;    // The job is not to blame, and spends no budget.
   bool disk_full = false;
+  bool stopped_cleanly = false;  // The script exited 0 after the warning.
   std::vector<BadInput> bad_inputs;
 };
 
@@ -181,13 +207,24 @@ struct Ending {
 struct Snapshot {
   std::vector<FileRecord> files;
   std::vector<SealRef> parents;
-  Strings globs;  // Before the script: what the attempt declared, which a reload may change.
+  Strings globs;                   // Before the script: what the attempt declared, which a reload may change.
+  Strings empty_folders;           // Before the script: those that the globs matched.
+  std::vector<FileRecord> inputs;  // After it: those of SEAL.INPUTS.
+};
+
+// One call of stint_declare.
+struct Declaration {
+  Strings globs;
+  bool is_restart = false;
+  std::vector<FileRecord> before;  // The files that are older than the attempt. Each has a kept copy.
 };
 
 struct Checkpoint {
   Snapshot snapshot;
-  Strings resume;  // The files of the newest call, as the script named them.
-  Strings seen;    // A short hash for each call so far, to tell progress from going over old ground.
+  Strings resume;                   // The files of the newest call, as the script named them.
+  Strings seen;                     // A short hash for each call so far, to tell progress from going over old ground.
+  std::vector<FileRecord> earlier;  // Of a model's own checkpoint: files that it had finished by then, and that stay.
+  std::string time;                 // Its name.
 };
 
 struct Seal {
@@ -262,6 +299,7 @@ struct Attempt {
   bool has_rolled_back = false;
   bool has_progressed = false;
   bool is_answered = false;  // The daemon has dealt with its bad inputs.
+  Strings changed_inputs;    // A sentence for each of SEAL.INPUTS that it was the first to find changed.
   bool is_forgiven = false;  // The user has given the job a new budget after it.
 };
 

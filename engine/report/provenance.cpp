@@ -35,6 +35,15 @@ Json action_status(std::string_view word) { return link(fmt::format("http://sche
 
 std::string seal_id(const records::SealRef& seal) { return fmt::format("#seal/{}/{}", as_uri(seal.job), seal.digest); }
 
+Json described(const records::FileRecord& file, const char* role) {
+  return {{"@type", "File"},
+          {"name", std::filesystem::path(file.path).filename().string()},
+          {"alternateName", file.path},
+          {"description", role},
+          {"contentSize", std::to_string(file.size)},
+          {"sha256", file.sha256}};
+}
+
 class Crate {
  public:
   Crate(const records::Layout& layout, const CrateSink& sink) : ledger_(host_, layout), sink_(sink) {
@@ -58,6 +67,7 @@ class Crate {
         action["result"] = links(add_seal(job, seal, is_in_force));
         for (const auto& parent : seal.snapshot.parents)
           action["object"].push_back(link(seals_.try_emplace(seal_id(parent), false).first->first));
+        for (const auto& input : seal.snapshot.inputs) action["object"].push_back(input_of(input));
       }
       if (attempt.outcome == "completed" && !is_in_force)
         action["additionalProperty"].push_back(property("seal", "withdrawn"));
@@ -157,19 +167,22 @@ class Crate {
     return action;
   }
 
+  Json input_of(const records::FileRecord& file) {
+    const auto id = fmt::format("file://{}#{}", as_uri(file.path), file.sha256);
+    if (!shared_.contains(id)) parts_.push_back(id);
+    return shared(id, described(file, "input"));
+  }
+
   // Returns its files.
   Strings add_seal(const std::string& job, const records::Seal& seal, bool is_in_force) {
     Strings files;
     for (const auto& file : seal.snapshot.files) {
+      if (!file.has_content()) continue;
       // Several jobs may have sealed one path, each with other bytes.
       files.push_back(fmt::format("file://{}#{}/{}", as_uri(file.path), as_uri(job), seal.attempt));
-      add({{"@id", files.back()},
-           {"@type", "File"},
-           {"name", std::filesystem::path(file.path).filename().string()},
-           {"alternateName", file.path},
-           {"description", file.is_restart ? "restart" : "output"},
-           {"contentSize", std::to_string(file.size)},
-           {"sha256", file.sha256}});
+      auto entity = described(file, file.is_restart ? "restart" : "output");
+      entity["@id"] = files.back();
+      add(entity);
       parts_.push_back(files.back());
       if (is_in_force) (seal.attempt > 0 ? results_ : adopted_).push_back(files.back());
     }

@@ -38,7 +38,7 @@ class Shipment {
       for (const auto& file : seal->snapshot.files) {
         const auto name = records::name_below(file.path, order.from);
         if (!name && order.only_sealed) outside_ = file.path;
-        if (name && !transfer::matches_any(*name, order.exclude))
+        if (name && file.has_content() && !transfer::matches_any(*name, order.exclude))
           sealed_[*name] = {&source, seal->attempt, seal->digest, file};
       }
     }
@@ -110,6 +110,13 @@ class Shipment {
     });
   }
 
+  bool is_consumed(const Sealed& sealed) {
+    const auto [entry, is_new] = consumed_.try_emplace(sealed.source->job);
+    if (is_new) entry->second = ledger_.consumed(sealed.source->job, sealed.attempt);
+    return std::ranges::any_of(entry->second,
+                               [&](const records::Consumed& consumed) { return consumed.lists(sealed.file.path); });
+  }
+
   // A file that somebody has rewritten or removed is no fault, unless the archive is there to take it. One whose
   // bytes have changed behind its size and time has rotted.
   void judge(const Strings& names) {
@@ -119,7 +126,7 @@ class Shipment {
       const auto stamp = host::stamp_of(sealed.file.path).value_or(host::FileStamp{});
       const bool has_rotted = stamp.size == sealed.file.size && stamp.modified_ns == sealed.file.modified_ns;
       const bool is_needed = sealed.source->is_required && (order_.only_sealed || !sealed.file.is_restart);
-      if (has_rotted || (is_needed && !is_superseded(sealed))) {
+      if (has_rotted || (is_needed && !is_superseded(sealed) && !is_consumed(sealed))) {
         bad.push_back(
             {sealed.source->job, sealed.attempt, {sealed.file.path, stamp.size, stamp.modified_ns, stamp.inode}});
       } else {
@@ -186,6 +193,7 @@ class Shipment {
     if (!only_sealed) look_for_required_files();
     for (;;) {
       seals_.clear();  // The purge must go by them as they are after the copy.
+      consumed_.clear();
       const auto asked = request(only_sealed);
       if (asked.only && asked.only->empty()) return;
       try {
@@ -206,6 +214,7 @@ class Shipment {
   const records::ArchiveOrder& order_;
   std::map<std::string, Sealed> sealed_;  // By name below FROM.
   std::map<std::string, std::optional<records::Seal>> seals_;
+  std::map<std::string, std::vector<records::Consumed>> consumed_;
   std::string outside_;
   std::string kept_for_;
 };

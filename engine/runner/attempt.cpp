@@ -6,6 +6,11 @@
 #include <ranges>
 
 #include "engine/records/tally.hpp"
+#include "engine/runner/checkpoint.hpp"
+#include "engine/runner/inputs.hpp"
+#include "engine/runner/own_checkpoints.hpp"
+#include "engine/runner/rollback.hpp"
+#include "engine/runner/tidying.hpp"
 #include "engine/runner/workspace.hpp"
 #include "slurm_adapter/client.hpp"
 #include "transfer/sha256.hpp"
@@ -17,6 +22,25 @@ using records::Ending;
 using records::Moment;
 using records::Outcome;
 
+Strings in_shell(const std::string& command, const Strings& arguments = {}) {
+  Strings argv{"/bin/bash", "-e", "-o", "pipefail", "-c", command, "stint"};
+  argv.insert(argv.end(), arguments.begin(), arguments.end());
+  return argv;
+}
+
+// A glob with the node's own $NAME and ${NAME} filled in.
+std::string with_environment(const std::string& glob) {
+  constexpr std::string_view kInName = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+  auto pieces = split(glob, '$');
+  for (auto& piece : std::span(pieces).subspan(1)) {
+    const std::size_t brace = piece.starts_with('{') ? 1 : 0;
+    const auto name = piece.substr(brace, piece.find_first_not_of(kInName, brace) - brace);
+    const auto value = host::environment_value(name.c_str());
+    piece.replace(0, name.size() + 2 * brace, value.empty() && name == "TMPDIR" ? "/tmp" : host::escape_glob(value));
+  }
+  return join(pieces, "");
+}
+
 class AttemptRun {
  public:
   AttemptRun(Site& site, records::Ledger& ledger, const Slot& slot, const Claimed& claimed)
@@ -27,7 +51,8 @@ class AttemptRun {
         order_(claimed.order),
         job_(order_.job),
         number_(claimed.number),
-        workspace_(site, ledger, order_, number_) {}
+        keeper_(site, ledger, order_, number_),
+        workspace_(keeper_) {}
   AttemptRun(const AttemptRun&) = delete;
   AttemptRun& operator=(const AttemptRun&) = delete;
   ~AttemptRun() { site_.set_heartbeat(0, {}); }
@@ -57,7 +82,7 @@ class AttemptRun {
     return {.outcome = Outcome::cancelled, .detail = "a seal that it builds on was withdrawn", .is_free = true};
   }
   static Ending interrupted(Outcome outcome) { return {.outcome = outcome, .detail = describe(outcome)}; }
-  [[nodiscard]] bool declares_files() const { return !order_.restarts.empty() || !order_.outputs.empty(); }
+  [[nodiscard]] bool declares_files() const { return order_.files.has_files(); }
   [[nodiscard]] host::Path log() const { return ledger_.layout.log(job_, number_); }
 
   void record(Ending ending) {
@@ -71,8 +96,20 @@ class AttemptRun {
     ending.ended = site_.now();
     ending.exit_code = exit_code_;
     ending.by_runner = true;
-    if (ending.outcome != Outcome::completed && !ending.disk_full) workspace_.say(ending.detail);
+    if (ending.outcome != Outcome::completed && !ending.disk_full) keeper_.say(ending.detail);
+    if (ending.outcome != Outcome::completed && !ending.disk_full) note_likely_progress(ending);
     ledger_.end(job_, number_, ending);
+  }
+
+  // The next attempt reads the set, and corrects this. After one false hope, it must wait for that.
+  void note_likely_progress(const Ending& ending) {
+    if (order_.files.checkpoints.globs.empty() || was_hope_false_ || ending.outcome == Outcome::invalid_output) return;
+    try {
+      if (may_have_new_checkpoint(keeper_, ending.stopped_cleanly))
+        ledger_.mark(job_, number_, records::Mark::progressed);
+    } catch (const Failure& error) {
+      keeper_.say(error.what());
+    }
   }
 
   Ending work() {
@@ -89,25 +126,75 @@ class AttemptRun {
       if (auto ending = run_archive()) return *ending;
       return seal({});
     }
-    if (auto files = left_unsealed()) {
-      workspace_.say("the script had already ended well, so only its seal is left to finish");
-      return seal(std::move(*files));
+    if (auto exit = left_unsealed()) {
+      keeper_.say("the script had already ended well, so only its seal is left to finish");
+      inputs_ = std::move(exit->inputs);
+      return seal(std::move(exit->files));
     }
-    const auto checkpoint = claimed_.history.attempts.empty() ? std::nullopt : workspace_.resume(claimed_.parents);
-    if (auto bad = workspace_.prepare(claimed_.history); !bad.empty()) {
+    const auto resume = resume_from_checkpoint();
+    auto [sealed_inputs, bad] = prepare(keeper_, claimed_.history, workspace_.resumed);
+    if (!bad.empty()) {
       auto detail =
           fmt::format("its input {} is missing or differs from the seal of {}", bad[0].found.path, bad[0].job);
       return {
           .outcome = Outcome::cancelled, .detail = std::move(detail), .is_free = true, .bad_inputs = std::move(bad)};
     }
-    const auto before = workspace_.files_before();
-    if (declares_files())
-      ledger_.put_snapshot(job_, number_, Moment::before, {before, claimed_.parents, workspace_.globs()});
-    if (auto ending = run_script(checkpoint ? checkpoint->resume : Strings{})) return *ending;
+    if (!order_.files.inputs.empty()) {
+      inputs_ = record_inputs(keeper_);
+      ledger_.post({.slot = slot_.token, .job = job_});
+    }
+    claim_consumed(keeper_, sealed_inputs);
+    auto before = workspace_.snapshot_before(sealed_inputs);
+    before.parents = claimed_.parents;
+    if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::before, before);
+    if (auto ending = run_rollback_command(resume)) return *ending;
+    if (auto ending = run_script(resume)) return *ending;
     if (auto ending = run_archive()) return *ending;
-    auto files = workspace_.made_since(before);
-    if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::exit, {files, claimed_.parents});
+    auto files = workspace_.made_since(before.files);
+    if (declares_files())
+      ledger_.put_snapshot(job_, number_, Moment::exit,
+                           {.files = files, .parents = claimed_.parents, .inputs = inputs_});
     return seal(std::move(files));
+  }
+
+  // Returns what STINT_RESUME says.
+  Strings resume_from_checkpoint() {
+    if (claimed_.history.attempts.empty()) return {};
+    if (!order_.files.checkpoints.globs.empty()) look_for_own_checkpoint();
+    const auto checkpoint = restore_checkpoint(keeper_, claimed_.parents);
+    if (!checkpoint) return {};
+    workspace_.resume(*checkpoint, claimed_.history);
+    return checkpoint->resume;
+  }
+
+  void look_for_own_checkpoint() {
+    const auto* last = last_at_work(claimed_.history);
+    const auto& withdrawal = claimed_.history.withdrawal;
+    if (last == nullptr || (withdrawal && withdrawal->seal.attempt >= last->number) ||
+        (last->ending && last->ending->outcome == Outcome::invalid_output) ||
+        ledger_.has_mark(job_, last->number, records::Mark::examined))
+      return;
+    const auto passes = [&](const std::string& time) {
+      const auto& command = order_.files.checkpoints.verify;
+      if (command.empty()) return true;
+      const auto exit = site_.run(launch(in_shell(command, {time})));
+      if (exit.cause != Exit::Cause::own || (exit.status != 0 && cut_short())) throw Stopped();
+      return exit.status == 0;
+    };
+    was_hope_false_ = !take_own_checkpoint(keeper_, *last, claimed_.parents, passes);
+    was_hope_false_ ? ledger_.unmark(job_, last->number, records::Mark::progressed)
+                    : ledger_.mark(job_, last->number, records::Mark::progressed);
+    // Before the rollback, which may leave a part of a later set looking whole.
+    ledger_.mark(job_, last->number, records::Mark::examined);
+  }
+
+  std::optional<Ending> run_rollback_command(const Strings& resume) {
+    if (order_.files.on_rollback.empty() ||
+        std::ranges::none_of(claimed_.history.attempts, &records::Attempt::has_started_script))
+      return std::nullopt;
+    auto command = launch(in_shell(order_.files.on_rollback, {std::to_string(order_.chunk)}));
+    command.variables.push_back("STINT_RESUME=" + join(resume, "\n"));
+    return execute("ROLLBACK", command);
   }
 
   // Whether an earlier attempt got as far as its archive, from the same parents and with no word from the user since.
@@ -121,13 +208,13 @@ class AttemptRun {
   }
 
   // The files of an earlier attempt whose script ended well, if only the hashing was cut short.
-  std::optional<Files> left_unsealed() {
+  std::optional<records::Snapshot> left_unsealed() {
     for (const auto& attempt : std::views::reverse(claimed_.history.attempts)) {
       const auto outcome = attempt.ending ? attempt.ending->outcome : Outcome::lost;
       if (outcome == Outcome::completed || outcome == Outcome::failed || outcome == Outcome::invalid_output) break;
       if (!attempt.has_started_script) continue;
-      const auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit);
-      if (exit && exit->parents == claimed_.parents && workspace_.are_untouched(exit->files)) return exit->files;
+      auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit);
+      if (exit && exit->parents == claimed_.parents && keeper_.are_untouched(exit->files)) return exit;
       break;
     }
     return std::nullopt;
@@ -161,11 +248,16 @@ class AttemptRun {
     script.argv.push_back(file);
     script.variables.push_back("STINT_RESUME=" + join(resume, "\n"));
     if (order_.warn_seconds > 0) script.warn_at = slot_.claim.started + (slot_.seconds - order_.warn_seconds) * kSecond;
+    if (!order_.files.on_warning.empty()) script.on_warning = in_shell(order_.files.on_warning);
     script.stall = order_.stall_seconds * kSecond;
+    script.grace = order_.grace_seconds * kSecond;
     script.activity = [this] {
       auto signs = std::to_string(site_.host().stamp_of(log()).value_or(host::FileStamp{}).size);
-      for (const auto& found : workspace_.declared_files())
-        signs += fmt::format(" {} {}", found.size, found.modified_ns);
+      auto watched = any_time(order_.files.checkpoints.globs);
+      std::ranges::transform(order_.files.watched, std::back_inserter(watched), with_environment);
+      auto files = workspace_.declared_files();
+      append(files, keeper_.matching(watched));
+      for (const auto& found : files) signs += fmt::format(" {} {}", found.size, found.modified_ns);
       return signs;
     };
     return execute("the script", script);
@@ -187,7 +279,9 @@ class AttemptRun {
     // Slurm signals the script before the runner, and a script may exit 0 on that. So even then, ask.
     if (auto ending = cut_short()) return ending;
     if (exit.was_warned && (exit.status != 0 || !ledger_.has_mark(job_, number_, records::Mark::finished))) {
-      return Ending{.outcome = Outcome::timeout, .detail = "it stopped early, after the warning before its wall time"};
+      return Ending{.outcome = Outcome::timeout,
+                    .detail = "it stopped early, after the warning before its wall time",
+                    .stopped_cleanly = exit.status == 0};
     }
     if (exit.status == 0) return std::nullopt;
     if (slurm::shows_out_of_memory(site_.host().read_tail(log(), 50))) return interrupted(Outcome::out_of_memory);
@@ -208,21 +302,53 @@ class AttemptRun {
     return interrupted(records::interruption_named(name_of(cause)));
   }
 
-  Ending seal(Files files) {
-    if (!order_.verify.empty()) {
-      auto ending = execute("VERIFY", launch({"/bin/bash", "-e", "-o", "pipefail", "-c", order_.verify}));
-      if (ending && ending->outcome == Outcome::failed) ending->outcome = Outcome::invalid_output;
-      if (ending) return *ending;
+  std::optional<Ending> check_with(std::string_view key, Strings command) {
+    auto ending = execute(key, launch(std::move(command)));
+    if (ending && ending->outcome == Outcome::failed) ending->outcome = Outcome::invalid_output;
+    return ending;
+  }
+
+  // Puts the hash of what FINGERPRINT prints for each file in the place of the file's own.
+  std::optional<Ending> take_fingerprints(Files& files) {
+    auto& host = site_.host();
+    const auto list = ledger_.layout.attempt_file(job_, number_, "files");
+    const auto prints = ledger_.layout.attempt_file(job_, number_, "fingerprints");
+    std::string paths;
+    for (const auto& file : files) paths += file.has_content() ? file.path + '\0' : "";
+    host.write_file(list, paths, host::Durability::cached);
+    const auto loop = fmt::format(
+        "stint_fingerprint() {{\n{}\n}}\n"
+        R"(while IFS= read -rd '' file; do stint_fingerprint "$file" </dev/null | sha256sum; done <"$1" >"$2")",
+        order_.files.fingerprint);
+    if (auto ending = check_with("FINGERPRINT", in_shell(loop, {list, prints}))) return ending;
+    const auto lines = words(host.read_file(prints).value_or(""), "\n");
+    host.remove_file(list);
+    std::size_t next = 0;
+    for (auto& file : files) {
+      if (!file.has_content()) continue;
+      if (next == lines.size()) throw InvalidOutput("FINGERPRINT gave no answer for " + file.path);
+      // Silence would make all versions of the file look alike.
+      if (auto print = lines[next++].substr(0, file.sha256.size()); print != transfer::sha256_of_text(""))
+        file.sha256 = std::move(print);
     }
-    workspace_.hash(files);
+    return std::nullopt;
+  }
+
+  Ending seal(Files files) {
+    if (auto ending = order_.files.verify.empty() ? std::nullopt : check_with("VERIFY", in_shell(order_.files.verify)))
+      return *ending;
+    keeper_.hash_whole(files);
+    auto compared = files;
+    if (auto ending = order_.files.fingerprint.empty() ? std::nullopt : take_fingerprints(compared)) return *ending;
     for (const auto& parent : claimed_.parents) {
       if (const auto seal = ledger_.seal(parent.job); !seal || seal->digest != parent.digest) return withdrawn();
     }
     if (ledger_.has_ended(job_, number_)) return withdrawn();
-    records::Seal seal{number_, site_.now(), {std::move(files), claimed_.parents}};
-    seal.digest = digest_of(seal.snapshot);
+    records::Seal seal{
+        number_, site_.now(), {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_}};
+    seal.digest = digest_of({std::move(compared), claimed_.parents});
     if (!ledger_.put_seal(job_, seal)) return withdrawn();
-    if (declares_files()) workspace_.drop_expired_copies();
+    if (declares_files() || !order_.files.consumes.empty()) tidy_up(keeper_, seal);
     return {.outcome = Outcome::completed};
   }
 
@@ -233,7 +359,10 @@ class AttemptRun {
   const records::Order& order_;
   const std::string& job_;
   int number_;
+  Keeper keeper_;
   Workspace workspace_;
+  Files inputs_;
+  bool was_hope_false_ = false;
   std::optional<int> exit_code_;
 };
 

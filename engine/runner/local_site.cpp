@@ -1,6 +1,7 @@
 #include "engine/runner/local_site.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
@@ -42,6 +43,8 @@ std::optional<std::string> LocalSite::defect_of(const host::Path& path) {
   std::ifstream file(path, std::ios::binary);
   return netcdf_defect(file, std::filesystem::file_size(path));
 }
+
+void LocalSite::remove_empty_folder(const host::Path& path) { ::rmdir(path.c_str()); }
 
 bool LocalSite::has_room(const host::Path& folder) {
   // Only a write sees a quota.

@@ -15,9 +15,12 @@ class LocalSite : public Site {
   bool is_stopping() override;
   void set_heartbeat(Time interval, std::function<bool()> beat) override;
 
-  Strings glob_files(const host::Path& base, const std::string& pattern) override {
-    return host::glob_files(base, pattern);
+  void make_link(const std::string& text, const host::Path& path) override { host::make_link(text, path); }
+  Strings glob_empty_folders(const host::Path& base, const std::string& pattern) override {
+    return host::glob_empty_folders(base, pattern);
   }
+  void remove_empty_folder(const host::Path& path) override;
+  std::optional<std::int64_t> birth_ns(const host::Path& path) override { return host::birth_ns(path); }
   Strings hash_files(const std::vector<host::Path>& paths) override;
   std::optional<std::string> defect_of(const host::Path& path) override;
   void copy_whole(const host::Path& from, const host::Path& to) override { host::copy_whole(from, to); }

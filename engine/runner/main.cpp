@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/runner/archiving.hpp"
+#include "engine/runner/checkpoint.hpp"
 #include "engine/runner/local_site.hpp"
 #include "engine/runner/slot.hpp"
 #include "engine/runner/supervisor.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: stint-runner slot|local-slot RUN TOKEN FIRST_JOB SECONDS [SUBMITTED]\n"
-    "   or, from a job's script: stint-runner step | checkpoint FILE... | finished";
+    "   or, from a job's script: stint-runner step | checkpoint FILE... | declare [--restart] FILE... | finished";
 
 records::Claim allocation(bool in_slurm) {
   if (!in_slurm) return {.user = host::user_name()};
@@ -65,10 +66,13 @@ int run_for_script(LocalSite& site, const Strings& arguments) {
   if (arguments[0] == "step") {
     host::write_file(order->step_prefix + std::to_string(ledger.add_step(job, attempt)), "");
     ledger.post({.slot = slot_and_number.front(), .job = job});
-  } else if (arguments[0] == "checkpoint" && arguments.size() > 1) {
+  } else if (const bool is_restart = arguments.size() > 1 && arguments[1] == "--restart";
+             (arguments[0] == "checkpoint" || arguments[0] == "declare") && arguments.size() > (is_restart ? 2 : 1)) {
     Strings paths;
-    for (const auto& name : std::span(arguments).subspan(1)) paths.push_back(as_declared(name, order->work_dir));
-    Workspace(site, ledger, *order, attempt).add_checkpoint(paths);
+    for (const auto& name : std::span(arguments).subspan(is_restart ? 2 : 1))
+      paths.push_back(as_declared(name, order->work_dir));
+    Keeper keeper(site, ledger, *order, attempt);
+    arguments[0] == "declare" ? declare(keeper, paths, is_restart) : add_checkpoint(keeper, paths);
   } else if (arguments[0] == "finished") {
     ledger.mark(job, attempt, records::Mark::finished);
   } else if (arguments[0] == "archive") {

@@ -19,8 +19,10 @@ struct Launch {
   host::Path work_dir;
   host::Path log;
   std::optional<Time> warn_at;
+  Strings on_warning;           // A command that takes the place of USR1.
   std::optional<Time> wall_at;  // Only where no scheduler enforces it.
   Time stall = 0;
+  Time grace = 0;  // Silence counts only after it.
   // A value that changes for as long as the job is getting somewhere.
   std::function<std::string()> activity;
 };
@@ -33,7 +35,7 @@ struct Exit {
 };
 
 // The node that a runner is on: its clock, files and processes. The runner's logic touches nothing else, so that a
-// simulation can run it. Methods named as in host/files.hpp mean the same.
+// simulation can run it. Methods named as in host/ mean the same.
 class Site {
  public:
   virtual ~Site() = default;
@@ -46,7 +48,11 @@ class Site {
   // Calls `beat` at every interval until it is replaced; an empty function ends it.
   virtual void set_heartbeat(Time interval, std::function<bool()> beat) = 0;
 
-  virtual Strings glob_files(const host::Path& base, const std::string& pattern) = 0;
+  virtual void make_link(const std::string& text, const host::Path& path) = 0;
+  virtual Strings glob_empty_folders(const host::Path& base, const std::string& pattern) = 0;
+  // It leaves one that is not empty.
+  virtual void remove_empty_folder(const host::Path& path) = 0;
+  virtual std::optional<std::int64_t> birth_ns(const host::Path& path) = 0;
   // Also puts the files on disk. Throws Stopped.
   virtual Strings hash_files(const std::vector<host::Path>& paths) = 0;
   // What shows that a file is not whole, if anything does.

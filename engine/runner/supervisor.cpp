@@ -65,9 +65,14 @@ void warn_below(pid_t parent) {
   }
 }
 
+void warn(const Launch& launch) {
+  if (launch.on_warning.empty()) return warn_below(::getpid());
+  host::start_command({.argv = launch.on_warning, .set = launch.variables}, launch.log, host::Session::same);
+}
+
 class StallWatch {
  public:
-  explicit StallWatch(const Launch& launch) : launch_(launch) {}
+  explicit StallWatch(const Launch& launch) : launch_(launch), next_look_(host::now() + launch.grace) {}
 
   bool has_stalled(Time now) {
     // A few looks in each period keep the load on the file system low.
@@ -84,7 +89,7 @@ class StallWatch {
   const Launch& launch_;
   std::string last_;
   Time changed_ = 0;
-  Time next_look_ = 0;
+  Time next_look_;
 };
 
 }  // namespace
@@ -121,7 +126,7 @@ Exit supervise(const Launch& launch) {
     for (StallWatch watch(launch); reap_children(script, status) && !status && exit.cause == Exit::Cause::own;) {
       wait_for_signal(kSecond / 2);
       const auto now = host::now();
-      if (launch.warn_at && now >= *launch.warn_at && !std::exchange(exit.was_warned, true)) warn_below(::getpid());
+      if (launch.warn_at && now >= *launch.warn_at && !std::exchange(exit.was_warned, true)) warn(launch);
       if (watch.has_stalled(now)) exit.cause = Exit::Cause::stall;
       if (launch.wall_at && now >= *launch.wall_at) exit.cause = Exit::Cause::wall;
       if (stopping) exit.cause = Exit::Cause::stopped;

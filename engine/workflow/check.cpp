@@ -40,7 +40,8 @@ bool check_false_friend(const Node& entry, Diagnostics& diagnostics) {
   const auto* row = std::ranges::find(kMeant, entry.key, [](const auto& pair) { return pair.first; });
   std::string meant(row != std::end(kMeant) ? row->second : "");
   for (const auto& group : key_groups()) {
-    if (group.is_closed && std::ranges::count(group.keys, entry.key, &Key::name) > 0)
+    if (group.is_closed && std::ranges::count(group.path, '.') == 2 &&
+        std::ranges::count(group.keys, entry.key, &Key::name) > 0)
       meant = fmt::format("{}.{}", group.path.substr(7), entry.key);
   }
   if (meant.empty() || is_used(entry)) return false;
@@ -129,12 +130,14 @@ void check_apart(const Workflow& workflow, const Place& one, const Place& other,
                      "%MEMBER% or the like in TO.",
                      keys.key);
   }
-  for (const auto patterns : {&JobFiles::restarts, &JobFiles::outputs}) {
-    for (std::size_t i = 0; i < std::min((a.*patterns).size(), (b.*patterns).size()); ++i) {
-      if (a.work_dir / (a.*patterns)[i] != b.work_dir / (b.*patterns)[i]) continue;
+  for (const auto globs : {&FileRules::restarts, &FileRules::outputs, &FileRules::state}) {
+    const auto& own = a.rules.*globs;
+    const auto& others = b.rules.*globs;
+    for (std::size_t i = 0; i < std::min(own.size(), others.size()); ++i) {
+      if (a.work_dir / own[i] != b.work_dir / others[i]) continue;
       diagnostics.warn(keys.get("SEAL")->key_where,
                        "{} and {} may run at once, and both seal {}. Put %MEMBER% or the like in it, or in WORKDIR.",
-                       workflow.job_name(one), workflow.job_name(other), (a.*patterns)[i]);
+                       workflow.job_name(one), workflow.job_name(other), own[i]);
     }
   }
 }

@@ -41,15 +41,6 @@ const Node* group(Scope& scope, std::string_view key) {
   return nullptr;
 }
 
-Strings patterns(Scope& scope, std::string_view key) {
-  Strings found;
-  const auto* listed = scope.own(key);
-  for (const auto* item : listed != nullptr ? items_of(*listed) : std::vector<const Node*>{}) {
-    if (auto text = read_text(item, scope.diagnostics).value_or(""); !text.empty()) found.push_back(std::move(text));
-  }
-  return found;
-}
-
 fs::path below(const fs::path& base, const std::string& path) {
   return ((base / path).lexically_normal() / "").parent_path();
 }
@@ -93,8 +84,7 @@ std::vector<std::size_t> sealed_sections(Scope& scope) {
     if (index == names.size()) {
       scope.diagnostics.error(written->where, "SEALED names \"{}\", which is no section.{}", name,
                               suggestion(upper(name), names));
-    } else if (const auto* keys = scope.workflow.sections[index].keys;
-               keys->get("SEAL.RESTARTS") == nullptr && keys->get("SEAL.OUTPUTS") == nullptr) {
+    } else if (const auto* keys = scope.workflow.sections[index].keys; !seals_files(*keys)) {
       scope.diagnostics.error(written->where, "SEALED names {}, which seals no files. Give that section a SEAL.", name);
     } else {
       found.push_back(index);
@@ -126,7 +116,7 @@ Archive read_archive(Scope& scope, const Node& keys, const fs::path& work_dir) {
       .to = archive_path(scope, keys, "TO", work_dir),
       .purge = read_boolean(scope.own("ARCHIVE.PURGE"), diagnostics).value_or(false),
       .bandwidth = read_text(scope.own("ARCHIVE.BWLIMIT"), diagnostics).value_or(""),
-      .exclude = patterns(scope, "ARCHIVE.EXCLUDE"),
+      .exclude = read_texts(scope, "ARCHIVE.EXCLUDE"),
       .sealed = sealed_sections(scope),
       .purges_restarts = read_boolean(scope.own("ARCHIVE.PURGE_RESTARTS"), diagnostics).value_or(false),
       .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, 64}, diagnostics).value_or(0),
@@ -203,14 +193,13 @@ JobFiles read_job_files(Scope& scope) {
                  .aside_dir = path_below(root, run_dir) ? run_dir : root / ".stint"};
   const auto work_dir = read_text(scope.setting("WORKDIR"), diagnostics);
   files.work_dir = work_dir ? below(root, *work_dir) : scope.workflow.is_autosubmit ? files.log_dir : root;
+  files.rules = read_file_rules(scope);
   if (group(scope, "SEAL") != nullptr) {
-    files.restarts = patterns(scope, "SEAL.RESTARTS");
-    files.outputs = patterns(scope, "SEAL.OUTPUTS");
-    files.verify = read_text(scope.own("SEAL.VERIFY"), diagnostics).value_or("");
+    files.retention = read_retention(scope);
     files.keep = read_integer(scope.own("SEAL.KEEP"), {1}, diagnostics).value_or(files.keep);
   }
   if (const auto* keys = group(scope, "ARCHIVE")) files.archive = read_archive(scope, *keys, files.work_dir);
-  if (files.archive && files.archive->purge && !(files.restarts.empty() && files.outputs.empty())) {
+  if (files.archive && files.archive->purge && files.rules.has_files()) {
     diagnostics.error(scope.section.keys->get("SEAL")->key_where,
                       "a job that purges cannot also seal files. Give the ARCHIVE a section of its own.");
   }
@@ -228,6 +217,7 @@ Recovery read_recovery(Scope& scope) {
   recovery.timeouts = read_integer(scope.own("RECOVERY.TIMEOUTS"), {1}, diagnostics).value_or(recovery.timeouts);
   recovery.wallclock_growth = read_number(scope.own("RECOVERY.WALLCLOCK_GROWTH"), {1, 10}, diagnostics).value_or(1);
   recovery.stall_seconds = read_duration(scope.own("RECOVERY.STALL"), diagnostics).value_or(0);
+  recovery.grace_seconds = read_duration(scope.own("RECOVERY.GRACE"), diagnostics).value_or(0);
   const auto* warn = scope.own("RECOVERY.WARN");
   recovery.warn_seconds = read_duration(warn, diagnostics).value_or(0);
   if (warn != nullptr && recovery.warn_seconds >= wallclock_seconds(scope)) {

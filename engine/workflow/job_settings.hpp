@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/workflow/file_settings.hpp"
 #include "engine/workflow/scope.hpp"
 #include "support/backoff.hpp"
 
@@ -43,10 +44,9 @@ struct JobFiles {
   std::filesystem::path work_dir;
   std::filesystem::path log_dir;
   std::filesystem::path aside_dir;  // For quarantine and kept copies; on the same file system as the work.
-  Strings restarts;
-  Strings outputs;
-  std::string verify;
+  FileRules rules;
   int keep = 2;
+  std::optional<Retention> retention;
   std::optional<Archive> archive;
 };
 
@@ -59,6 +59,7 @@ struct Recovery {
   int timeouts = 3;
   double wallclock_growth = 1;
   std::int64_t stall_seconds = 0;
+  std::int64_t grace_seconds = 0;
   std::int64_t warn_seconds = 0;
   bool skippable = false;
 };

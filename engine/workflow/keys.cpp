@@ -183,8 +183,25 @@ constexpr Key kJob[] = {
 constexpr Key kSeal[] = {
     {"RESTARTS", "Globs of the files that the next chunk starts from."},
     {"OUTPUTS", "Globs of the other results."},
+    {"STATE", "Globs of files and links that a job may change in place."},
+    {"DECLARED", "The script names files with stint_declare.", "true false"},
+    {"INPUTS", "Globs of files that must exist before a job is submitted."},
+    {"CONSUMES", "Globs of other jobs' sealed files that this one moves or deletes."},
+    {"RETAIN", "Which restarts stay. The others are deleted."},
+    {"FINGERPRINT", "A command that prints what matters of the file $1."},
     {"VERIFY", "A command that must exit 0 before the seal is written."},
     {"KEEP", "Copies kept of a restart that is overwritten in place."},
+};
+
+constexpr Key kRetain[] = {
+    {"LAST", "So many of the newest jobs of a chain keep their restarts."},
+    {"EVERY", "So do the chunks whose number is a multiple of this."},
+};
+
+constexpr Key kCheckpoints[] = {
+    {"GLOB", "Globs of the files of a set, with <TIME> for its name."},
+    {"COUNT", "The files in a complete set."},
+    {"VERIFY", "A command that exits 0 if the set $1 is complete."},
 };
 
 constexpr Key kRecovery[] = {
@@ -192,6 +209,11 @@ constexpr Key kRecovery[] = {
     {"WALLCLOCK_GROWTH", "The factor by which each timeout lengthens the wall time."},
     {"STALL", "End a job that is silent for this long."},
     {"WARN", "Send USR1 this long before the wall time."},
+    {"WARN_COMMAND", "A command that warns the model, in place of USR1."},
+    {"WATCH", "Globs of further files whose growth shows that a job is alive."},
+    {"GRACE", "How long a job may take to start before STALL counts."},
+    {"CHECKPOINTS", "The checkpoints that the model writes by itself."},
+    {"ROLLBACK", "A command to run after a rollback to the chunk $1."},
 };
 
 constexpr Key kArchive[] = {
@@ -230,6 +252,8 @@ constexpr KeyGroup kGroups[] = {
     {"JOBS.*", kSplit},
     {"JOBS.*.SEAL", kSeal, true},
     {"JOBS.*.RECOVERY", kRecovery, true},
+    {"JOBS.*.SEAL.RETAIN", kRetain, true},
+    {"JOBS.*.RECOVERY.CHECKPOINTS", kCheckpoints, true},
     {"JOBS.*.ARCHIVE", kArchive, true},
 };
 

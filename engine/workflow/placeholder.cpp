@@ -19,6 +19,8 @@ std::optional<std::string> value_of(const Placeholder& found, const Filler& fill
   auto value = is_date_piece(found) ? std::nullopt : filler.value(found);
   if (value && found.typed.ends_with("^^%")) return upper(*value);
   if (value && found.typed.ends_with(",,%")) return lower(*value);
+  if (value && is_digits(*value) && std::ssize(*value) < found.width)
+    value->insert(0, static_cast<std::size_t>(found.width) - value->size(), '0');
   return value;
 }
 
@@ -32,8 +34,14 @@ std::optional<Placeholder> placeholder_at(std::string_view text, std::size_t off
   while (end < text.size() && is_name_character(static_cast<unsigned char>(text[end]))) ++end;
   const auto name = text.substr(first, end - first);
   if (text.substr(end).starts_with("^^") || text.substr(end).starts_with(",,")) end += 2;
+  int width = 0;
+  if (const auto digits = text.substr(end).starts_with(":0") ? text.substr(end + 2, text.find('%', end) - end - 2) : "";
+      is_digits(digits) && digits.size() <= 2) {
+    width = static_cast<int>(parse_integer(digits).value_or(0));
+    end += 2 + digits.size();
+  }
   if (name.empty() || !text.substr(end).starts_with('%')) return std::nullopt;
-  return Placeholder{offset, text.substr(offset, end + 1 - offset), name, upper(name), late};
+  return Placeholder{offset, text.substr(offset, end + 1 - offset), name, upper(name), late, width};
 }
 
 Strings cut_at_commas(std::string_view text) {

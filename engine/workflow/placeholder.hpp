@@ -16,6 +16,7 @@ struct Placeholder {
   std::string_view written;  // The name alone, as typed.
   std::string name;          // In upper case.
   bool late = false;         // %^NAME%
+  int width = 0;             // %NAME:03%
 };
 
 // The placeholder whose first % is at `offset`.
@@ -29,7 +30,7 @@ struct Filler {
   bool collapse_double_percent = false;
 };
 
-// Replaces placeholders, applying ^^ and ,, to their values. The pieces of a `date` format stay as typed.
+// Replaces placeholders, applying ^^, ,, and padding to their values. The pieces of a `date` format stay as typed.
 std::string fill_placeholders(std::string_view text, const Filler& filler);
 
 // The pieces between commas, except for those of a %NAME,,%.

@@ -98,10 +98,12 @@ std::string Scope::fill(std::string_view text, const Origin& start, bool is_temp
     return std::ranges::any_of(safe, [&](const auto& name) { return upper(name) == found.name; });
   };
   const auto value = [&](const Placeholder& found) {
+    if (found.width > 0 && found.name == "FAIL_COUNT")
+      diagnostics.error(origin_at(text, found.offset, start), "FAIL_COUNT cannot be padded. Use printf in the script.");
     return is_safe(found) ? std::nullopt : variable(found.name, start);
   };
   const auto drop_unknown = [&](const Placeholder& found) {
-    if (is_safe(found)) return false;
+    if (is_safe(found) || (workflow.is_autosubmit && found.width > 0)) return false;
     if ((!workflow.is_autosubmit || !is_template) && looks_like_format(found.written)) return false;
     diagnostics.add(Severity::doubtful, origin_at(text, found.offset, start),
                     "{} is not a variable{}. Define it, or list it in CONFIG.SAFE_PLACEHOLDERS to keep it as typed.{}",

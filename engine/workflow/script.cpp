@@ -9,12 +9,13 @@ namespace {
 // numbers in a log stay close to the template's.
 constexpr std::string_view kBashFunctions =
     R"(as_checkpoint() { "$STINT_RUNNER" step; }; stint_checkpoint() { "$STINT_RUNNER" checkpoint "$@"; }; )"
-    R"(stint_finished() { "$STINT_RUNNER" finished; })";
+    R"(stint_declare() { "$STINT_RUNNER" declare "$@"; }; stint_finished() { "$STINT_RUNNER" finished; })";
 
 constexpr std::string_view kPythonFunctions =
     R"(def _stint(*words): import os, subprocess; subprocess.check_call((os.environ["STINT_RUNNER"],) + words)
 def as_checkpoint(): _stint("step")
 def stint_checkpoint(*files): _stint("checkpoint", *map(str, files))
+def stint_declare(*files): _stint("declare", *map(str, files))
 def stint_finished(): _stint("finished")
 )";
 
@@ -22,6 +23,7 @@ constexpr std::string_view kRFunctions =
     R"(.stint <- function(...) stopifnot(system2(Sys.getenv("STINT_RUNNER"), shQuote(c(...))) == 0)
 as_checkpoint <- function() .stint("step")
 stint_checkpoint <- function(...) .stint("checkpoint", ...)
+stint_declare <- function(...) .stint("declare", ...)
 stint_finished <- function() .stint("finished")
 )";
 

@@ -215,7 +215,10 @@ std::optional<std::string> variable_value(Scope& scope, const std::string& name)
   for (const auto family : {platform_variable, component_variable, wrapper_variable}) {
     if (auto found = family(scope, name)) return found;
   }
-  return std::nullopt;
+  // Autosubmit lacks these, so a user's key of the same name comes first.
+  if (name != "CHUNK_NEXT" && name != "CHUNK_PREVIOUS") return std::nullopt;
+  scope.used_place = true;
+  return std::to_string(chunk_of(scope) + (name == "CHUNK_NEXT" ? 1 : -1));
 }
 
 Strings variable_names(Scope& scope) {
@@ -226,7 +229,7 @@ Strings variable_names(Scope& scope) {
     for (const auto& [name, value] : *table) names.emplace_back(name);
   }
   names.insert(names.end(), std::begin(kPlainSettings), std::end(kPlainSettings));
-  names.emplace_back("FAIL_COUNT");
+  names.insert(names.end(), {"FAIL_COUNT", "CHUNK_NEXT", "CHUNK_PREVIOUS"});
   add_paths(*scope.section.keys, "CURRENT_", names);
   if (const auto* platform = scope.platform_keys()) add_paths(*platform, "CURRENT_", names);
   add_paths(scope.workflow.source.tree, "", names);

@@ -1,6 +1,6 @@
 #include "tests/simulation/node.hpp"
 
-#include "engine/runner/workspace.hpp"
+#include "engine/runner/checkpoint.hpp"
 #include "support/error.hpp"
 #include "transfer/sha256.hpp"
 
@@ -32,10 +32,6 @@ void Node::beat_later(Time interval, int generation) {
     }
     beat_later(interval, generation);
   });
-}
-
-Strings Node::glob_files(const host::Path& base, const std::string& pattern) {
-  return host_.stamp_of(base / pattern) ? Strings{pattern} : Strings{};
 }
 
 Strings Node::hash_files(const std::vector<host::Path>& paths) {
@@ -88,7 +84,8 @@ int Node::script(const std::string& name, int attempt, bool resumes) {
     records::Ledger ledger(host_, model_.layout);
     const auto order = ledger.order(name);
     if (!order || ledger.has_ended(name, attempt)) return 1;
-    runner::Workspace(*this, ledger, *order, attempt).add_checkpoint({halfway});
+    runner::Keeper keeper(*this, ledger, *order, attempt);
+    runner::add_checkpoint(keeper, {halfway});
   }
   for (const auto& [path, expected] : job.writes) host_.write_file(path, "half written", host::Durability::synced);
   if (!work_for(world_.strikes(Fault::script_hangs, 12) ? 1000 * kSecond : kSecond)) return status_on_term;

@@ -15,7 +15,11 @@ class Node : public runner::Site {
   void sleep(Time span) override { world_.timeline.sleep(span); }
   bool is_stopping() override { return runner_has_term; }
   void set_heartbeat(Time interval, std::function<bool()> beat) override;
-  Strings glob_files(const host::Path& base, const std::string& pattern) override;
+  // The modelled jobs have neither links nor folders.
+  void make_link(const std::string& /*text*/, const host::Path& /*path*/) override {}
+  Strings glob_empty_folders(const host::Path& /*base*/, const std::string& /*pattern*/) override { return {}; }
+  void remove_empty_folder(const host::Path& /*path*/) override {}
+  std::optional<std::int64_t> birth_ns(const host::Path& /*path*/) override { return std::nullopt; }
   Strings hash_files(const std::vector<host::Path>& paths) override;
   std::optional<std::string> defect_of(const host::Path& path) override;
   void copy_whole(const host::Path& from, const host::Path& to) override;

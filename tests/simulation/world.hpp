@@ -90,6 +90,10 @@ class SimulatedHost : public host::Host {
   host::Path move_aside(const host::Path& from, const host::Path& to) override;
   std::string random_hex(int digits) override;
   std::optional<host::FileStamp> stamp_of(const host::Path& path) override;
+  std::string link_of(const host::Path& /*path*/) override { return {}; }
+  Strings glob_files(const host::Path& base, const std::string& pattern) override {
+    return stamp_of(base / pattern) ? Strings{pattern} : Strings{};
+  }
   std::string read_tail(const host::Path& /*path*/, int /*lines*/) override { return {}; }
 
  private:

@@ -6,6 +6,9 @@ import pytest
 from chain import Chain
 from lab import Lab
 from slurm import Slurm
+from wall import Wall
+
+SLOWEST = ("real_models", "timeouts", "slurm_trouble", "nodes")
 
 
 def pytest_addoption(parser):
@@ -14,6 +17,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: needs the machine to itself")
+    config.addinivalue_line("markers", "large: needs OpenFOAM, which only scripts/test --all installs")
     if hasattr(config, "workerinput"):
         return
     # The workers inherit all of this, so one Slurm serves them.
@@ -43,7 +47,7 @@ def pytest_sessionfinish(session):
 
 def pytest_collection_modifyitems(items):
     # Those that wait longest start first.
-    items.sort(key=lambda item: not any(word in item.nodeid for word in ("timeouts", "slurm_trouble", "nodes")))
+    items.sort(key=lambda item: not any(word in item.nodeid for word in SLOWEST))
 
 
 @pytest.fixture
@@ -56,6 +60,11 @@ def lab(tmp_path):
 @pytest.fixture
 def chain(lab):
     return Chain(lab)
+
+
+@pytest.fixture
+def wall(lab):
+    return Wall(lab)
 
 
 @pytest.fixture

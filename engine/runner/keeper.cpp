@@ -1,0 +1,128 @@
+#include "engine/runner/keeper.hpp"
+
+#include <fmt/core.h>
+
+#include "support/paths.hpp"
+#include "transfer/sha256.hpp"
+
+namespace stint::runner {
+
+using records::FileRecord;
+
+void Keeper::say(const std::string& text) const {
+  site.append(ledger.layout.log(order.job, attempt), "stint: " + text + "\n");
+}
+
+host::Path Keeper::in_work_dir(const std::string& name) const {
+  return (host::Path(order.work_dir) / name).lexically_normal();
+}
+
+host::Path Keeper::kept_folder(const std::string& job) const {
+  return records::Aside{order.aside_dir}.kept() / records::spread(job);
+}
+
+std::optional<FileRecord> Keeper::look_at(const host::Path& path) const {
+  const auto stamp = site.host().stamp_of(path).value_or(host::FileStamp{.size = -1});
+  FileRecord file{.path = path,
+                  .size = stamp.size,
+                  .modified_ns = stamp.modified_ns,
+                  .inode = stamp.inode,
+                  .link = site.host().link_of(path)};
+  if (!file.has_content() && file.link.empty()) return std::nullopt;
+  return file;
+}
+
+Files Keeper::matching(const Strings& globs) const {
+  Files files;
+  for (const auto& glob : globs) {
+    for (const auto& match : site.host().glob_files(order.work_dir, glob)) {
+      if (auto file = look_at(in_work_dir(match))) files.push_back(std::move(*file));
+    }
+  }
+  return by_path(std::move(files));
+}
+
+bool Keeper::are_untouched(const Files& files) const {
+  return std::ranges::all_of(files, [&](const FileRecord& file) {
+    const auto current = look_at(file.path);
+    return current && has_same_stamp(*current, file);
+  });
+}
+
+void Keeper::hash(Files& files) const {
+  std::vector<host::Path> paths;
+  for (const auto& file : files) {
+    if (file.has_content()) paths.emplace_back(file.path);
+  }
+  const auto hashes = site.hash_files(paths);
+  auto next = hashes.begin();
+  for (auto& file : files) file.sha256 = file.has_content() ? *next++ : transfer::sha256_of_text(file.link);
+}
+
+void Keeper::hash_whole(Files& files) const {
+  for (const auto& file : files) {
+    if (const auto defect = file.has_content() ? site.defect_of(file.path) : std::nullopt)
+      throw InvalidOutput(fmt::format("{} is not whole: {}", file.path, *defect));
+  }
+  hash(files);
+  for (const auto& file : files) {
+    if (!are_untouched({file})) throw InvalidOutput(file.path + " changed while it was being sealed");
+  }
+}
+
+Files Keeper::damaged(const Files& files) const {
+  Files bad;
+  Files alike;
+  for (const auto& file : files) {
+    const auto current = look_at(file.path);
+    // A link to the same bytes may stand in for a file.
+    const bool is_alike = current && (file.link.empty() || current->link == file.link);
+    if (is_alike && !file.has_content()) continue;
+    (is_alike && current->size == file.size ? alike : bad).push_back(file);
+  }
+  auto hashed = alike;
+  hash(hashed);
+  for (std::size_t i = 0; i < alike.size(); ++i) {
+    if (hashed[i].sha256 != alike[i].sha256) bad.push_back(alike[i]);
+  }
+  return bad;
+}
+
+bool Keeper::holds(const host::Path& path, const FileRecord& content) const {
+  return damaged({{.path = path, .size = content.size, .sha256 = content.sha256}}).empty();
+}
+
+void Keeper::quarantine(const std::string& path) const {
+  if (!look_at(path)) return;
+  const auto target = site.host().move_aside(
+      path, records::Aside{order.aside_dir}.quarantined(order.job, attempt, path, order.work_dir));
+  say(fmt::format("moved {} to {}", path, target.string()));
+}
+
+void Keeper::keep_copy(const FileRecord& file, const host::Path& folder) const {
+  if (file.has_content() && !look_at(folder / file.sha256)) site.copy_whole(file.path, folder / file.sha256);
+}
+
+bool Keeper::restore(const FileRecord& file, const host::Path& folder) const {
+  if (restore_from(file, folder / file.sha256)) return true;
+  site.host().remove_file(folder / file.sha256);  // Or it would pass for a copy later.
+  return false;
+}
+
+bool Keeper::restore_from(const FileRecord& file, const host::Path& source) const {
+  const host::Path path = file.path;
+  const auto target = file.link.empty() ? path : real_path(path.parent_path() / file.link);
+  if (file.has_content() && !(holds(target, file) && site.host().link_of(target).empty())) {
+    if (!holds(source, file)) return false;
+    quarantine(target);
+    site.copy_whole(source, target);
+    say(fmt::format("restored {} from {}", target.string(), source.string()));
+  }
+  if (site.host().link_of(path) == file.link) return true;
+  quarantine(path);
+  site.make_link(file.link, path);
+  say(fmt::format("restored the link {} -> {}", file.path, file.link));
+  return true;
+}
+
+}  // namespace stint::runner

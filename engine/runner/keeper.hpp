@@ -1,0 +1,52 @@
+#pragma once
+
+#include "engine/records/ledger.hpp"
+#include "engine/runner/file_lists.hpp"
+#include "engine/runner/site.hpp"
+
+namespace stint::runner {
+
+// A job's output is missing or not whole.
+class InvalidOutput : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Looks at, hashes, copies and restores files for one attempt. It deletes nothing but its own copies.
+class Keeper {
+ public:
+  Keeper(Site& on, records::Ledger& records, const records::Order& of, int number)
+      : site(on), ledger(records), order(of), attempt(number) {}
+
+  [[nodiscard]] host::Path in_work_dir(const std::string& name) const;
+  [[nodiscard]] std::optional<records::FileRecord> look_at(const host::Path& path) const;
+  [[nodiscard]] Files matching(const Strings& globs) const;
+  [[nodiscard]] bool are_untouched(const Files& files) const;
+  void hash(Files& files) const;
+  // The same, but it throws InvalidOutput for a file that is not whole, or changes meanwhile.
+  void hash_whole(Files& files) const;
+  // The files that are missing, or are not as recorded.
+  [[nodiscard]] Files damaged(const Files& files) const;
+
+  [[nodiscard]] host::Path kept_folder() const { return kept_folder(order.job); }
+  [[nodiscard]] host::Path kept_folder(const std::string& job) const;
+  void keep_copy(const records::FileRecord& file, const host::Path& folder) const;
+  // False if the folder has no sound copy.
+  [[nodiscard]] bool restore(const records::FileRecord& file, const host::Path& folder) const;
+  // The same from a file that is not one of stint's copies.
+  [[nodiscard]] bool restore_from(const records::FileRecord& file, const host::Path& source) const;
+  void quarantine(const std::string& path) const;
+
+  // Adds a line to the attempt's log.
+  void say(const std::string& text) const;
+
+  Site& site;
+  records::Ledger& ledger;
+  const records::Order& order;
+  const int attempt;
+
+ private:
+  [[nodiscard]] bool holds(const host::Path& path, const records::FileRecord& content) const;
+};
+
+}  // namespace stint::runner

@@ -1,0 +1,156 @@
+#include "engine/runner/tidying.hpp"
+
+#include <fmt/core.h>
+
+#include <ranges>
+#include <set>
+
+#include "engine/runner/checkpoint.hpp"
+#include "support/paths.hpp"
+
+namespace stint::runner {
+namespace {
+
+using records::FileRecord;
+
+// Copies and not hard links: gzip and its like refuse a file that has two names.
+host::Path consumed_folder(const Keeper& keeper, const std::string& job) {
+  return keeper.kept_folder(job) / "consumed";
+}
+
+// Only what is still as it was sealed is deleted, and nothing that a newer seal lists or reaches through a link.
+void free_restarts(Keeper& keeper, const records::Outdated& outdated, const Files& needed,
+                   const std::set<host::Path>& reached) {
+  const auto is_sealed = [&](const std::string& job) { return keeper.ledger.seal(job).has_value(); };
+  const auto seal = keeper.ledger.is_freed(outdated.job) ? std::nullopt : keeper.ledger.seal(outdated.job);
+  if (!seal || !std::ranges::all_of(outdated.readers, is_sealed)) return;
+  std::vector<host::Path> going;
+  bool is_all = true;
+  for (const auto& file : seal->snapshot.files) {
+    if (!file.is_restart || file.is_state || find_file(needed, file.path) != nullptr) continue;
+    const bool is_reached = reached.contains(real_path(file.path));
+    is_all = is_all && !is_reached;
+    if (!is_reached && file.has_content() && (keeper.are_untouched({file}) || keeper.damaged({file}).empty()))
+      going.emplace_back(file.path);
+  }
+  if (!going.empty())
+    keeper.say(fmt::format("RETAIN frees {} of {}, such as {}", count_of(std::ssize(going), "restart file"),
+                           outdated.job, going[0].string()));
+  std::set<host::Path> folders;
+  const auto& globs = keeper.order.files.restarts;
+  const bool seals_folders = std::ranges::any_of(globs, [](const std::string& glob) { return glob.ends_with('/'); });
+  for (const auto& file : going) {
+    keeper.site.host().remove_file(file);
+    for (auto folder = file.parent_path();
+         seals_folders && path_below(folder, keeper.order.work_dir).value_or(".") != "."; folder = folder.parent_path())
+      folders.insert(folder);
+  }
+  for (const auto& folder : std::views::reverse(folders)) keeper.site.remove_empty_folder(folder);
+  if (is_all) keeper.ledger.set_freed(outdated.job);
+}
+
+}  // namespace
+
+void claim_consumed(Keeper& keeper, const Files& sound_inputs) {
+  const auto& order = keeper.order;
+  if (order.files.consumes.empty()) return;
+  auto unclaimed = keeper.matching(order.files.consumes);
+  for (const auto& maker : std::views::reverse(order.makers)) {
+    const auto seal = keeper.ledger.seal(maker);
+    if (!seal) continue;
+    Files files;
+    Files unchecked;
+    for (const auto& file : seal->snapshot.files) {
+      if (find_file(unclaimed, file.path) == nullptr) continue;
+      const auto* input = find_file(sound_inputs, file.path);
+      if (input == nullptr || input->sha256 != file.sha256) unchecked.push_back(file);
+      files.push_back(file);
+    }
+    // One that has changed since is somebody else's by now.
+    const auto changed = by_path(keeper.damaged(unchecked));
+    std::erase_if(files, [&](const FileRecord& file) { return find_file(changed, file.path) != nullptr; });
+    if (files.empty()) continue;
+    records::Consumed consumed{order.job, seal->attempt};
+    for (const auto& file : files) {
+      keeper.keep_copy(file, consumed_folder(keeper, order.job));
+      consumed.paths.push_back(file.path);
+    }
+    keeper.ledger.put_consumed(maker, consumed);
+  }
+}
+
+std::vector<std::pair<records::BadInput, FileRecord>> consumed_earlier(Keeper& keeper) {
+  std::vector<std::pair<records::BadInput, FileRecord>> found;
+  for (const auto& maker : std::views::reverse(keeper.order.makers)) {
+    const auto seal = keeper.attempt > 1 ? keeper.ledger.seal(maker) : std::nullopt;
+    if (!seal) continue;
+    for (const auto& consumed : keeper.ledger.consumed(maker, seal->attempt)) {
+      for (const auto& file : seal->snapshot.files) {
+        // The lane may have changed its state since, and has a right to.
+        if (consumed.by == keeper.order.job && consumed.lists(file.path) &&
+            !(file.is_state && keeper.look_at(file.path)))
+          found.push_back({{maker, seal->attempt}, file});
+      }
+    }
+  }
+  return found;
+}
+
+Strings MovedFiles::consumers(const records::BadInput& maker, const FileRecord& file) {
+  const auto [entry, is_new] = consumed_.try_emplace(maker.job);
+  if (is_new) entry->second = keeper_.ledger.consumed(maker.job, maker.attempt);
+  Strings jobs;
+  for (const auto& consumed : entry->second) {
+    if (consumed.lists(file.path)) jobs.push_back(consumed.by);
+  }
+  return jobs;
+}
+
+bool MovedFiles::is_consumed_by_other(const records::BadInput& maker, const FileRecord& file) {
+  const auto jobs = consumers(maker, file);
+  return !jobs.empty() && std::ranges::count(jobs, keeper_.order.job) == 0;
+}
+
+const std::multimap<std::string, host::Path>& MovedFiles::places_by_hash(const std::string& consumer) {
+  const auto [entry, is_new] = places_.try_emplace(consumer);
+  if (!is_new) return entry->second;
+  const auto& order = keeper_.order;
+  const bool is_own = consumer == order.job;
+  const auto history = is_own ? history_ : keeper_.ledger.history(consumer);
+  const auto seal = history.seal.value_or(history.withdrawal.value_or(records::Withdrawal{}).seal);
+  for (const auto& file : seal.snapshot.files) {
+    entry->second.emplace(file.sha256, file.path);
+    // A rerun has put them aside.
+    for (const int attempt : {seal.attempt, is_own ? keeper_.attempt : seal.attempt + 1})
+      entry->second.emplace(file.sha256,
+                            records::Aside{order.aside_dir}.quarantined(consumer, attempt, file.path, order.work_dir));
+  }
+  return entry->second;
+}
+
+bool MovedFiles::bring_back(const records::BadInput& maker, const FileRecord& file) {
+  for (const auto& consumer : consumers(maker, file)) {
+    if (keeper_.restore_from(file, consumed_folder(keeper_, consumer) / file.sha256)) return true;
+    const auto [first, last] = places_by_hash(consumer).equal_range(file.sha256);
+    if (std::any_of(first, last, [&](const auto& place) { return keeper_.restore_from(file, place.second); }))
+      return true;
+  }
+  return false;
+}
+
+void tidy_up(Keeper& keeper, const records::Seal& seal) {
+  const auto& order = keeper.order;
+  drop_checkpoint(keeper);
+  if (!order.files.consumes.empty()) keeper.site.remove_tree(consumed_folder(keeper, order.job));
+  if (!order.expired.empty()) keeper.site.remove_tree(keeper.kept_folder(order.expired));
+  if (order.outdated.empty()) return;
+  auto needed = seal.snapshot.files;
+  for (const auto& job : order.retained)
+    append(needed, keeper.ledger.seal(job).value_or(records::Seal{}).snapshot.files);
+  needed = by_path(std::move(needed));
+  std::set<host::Path> reached;
+  for (const auto& file : needed) reached.insert(real_path(file.path));
+  for (const auto& outdated : order.outdated) free_restarts(keeper, outdated, needed, reached);
+}
+
+}  // namespace stint::runner

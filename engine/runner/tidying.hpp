@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "engine/runner/keeper.hpp"
+
+// Sealed files that go on purpose: those of SEAL.CONSUMES, and those that SEAL.RETAIN frees.
+namespace stint::runner {
+
+// Copies the sealed files that the job may move or delete, and tells other jobs not to miss them.
+void claim_consumed(Keeper& keeper, const Files& sound_inputs);
+// Those that its earlier attempts claimed, each with the job and attempt that sealed it.
+std::vector<std::pair<records::BadInput, records::FileRecord>> consumed_earlier(Keeper& keeper);
+
+// Finds out what became of inputs that are not in place.
+class MovedFiles {
+ public:
+  MovedFiles(Keeper& keeper, const records::History& history) : keeper_(keeper), history_(history) {}
+
+  bool is_consumed_by_other(const records::BadInput& maker, const records::FileRecord& file);
+  // From this job's copy, or from where a consumer has sealed the same bytes.
+  bool bring_back(const records::BadInput& maker, const records::FileRecord& file);
+
+ private:
+  Strings consumers(const records::BadInput& maker, const records::FileRecord& file);
+  const std::multimap<std::string, host::Path>& places_by_hash(const std::string& consumer);
+
+  Keeper& keeper_;
+  const records::History& history_;
+  std::map<std::string, std::vector<records::Consumed>> consumed_;
+  std::map<std::string, std::multimap<std::string, host::Path>> places_;
+};
+
+// For a job that has just been sealed: deletes its spent copies, and the restarts that SEAL.RETAIN does not keep.
+void tidy_up(Keeper& keeper, const records::Seal& seal);
+
+}  // namespace stint::runner
