@@ -182,7 +182,7 @@ void Books::follow_tally(JobId job, const records::History& history) {
 void Books::record_attempts(JobId job, const std::string& name, const records::History& history) {
   const auto known = history.attempts.empty() ? std::vector<store::AttemptRow>{} : world.store.attempts(name);
   for (const auto& attempt : history.attempts) {
-    if (on_claim) on_claim(attempt.claim.slot, job);
+    if (on_claim) on_claim(attempt.claim, job);
     if (known.size() <= static_cast<std::size_t>(attempt.number)) {
       for (const auto& change : attempt.changed_inputs) notice("input:" + change, change + ".", "input_changed");
     }

@@ -71,7 +71,7 @@ class Books {
   std::set<JobId> revoked;
   std::set<std::string> slots_to_end;  // The tokens of slots whose attempts were stopped.
   // Called for each attempt that a refresh finds.
-  std::function<void(const std::string& slot_token, JobId)> on_claim;
+  std::function<void(const records::Claim&, JobId)> on_claim;
 
  private:
   void forget_other_revision();

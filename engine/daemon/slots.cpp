@@ -7,9 +7,12 @@ namespace stint::daemon {
 using Phase = plan::Slot::Phase;
 
 Slots::Slots(Books& books, std::string campaign_id) : books_(books), campaign_id_(std::move(campaign_id)) {
-  books.on_claim = [this](const std::string& token, JobId job) {
-    const auto id = with_token(token);
+  books.on_claim = [this](const records::Claim& claim, JobId job) {
+    const auto id = with_token(claim.slot);
     if (!id) return;
+    // Of twins, the one at work is the slot. A tie to the other could close a circle.
+    if (!claim.slurm_id.empty() && !row(*id).scheduler_id.empty())
+      set_text(*id, &store::SlotRow::scheduler_id, claim.slurm_id);
     auto& slot = books_.state.slots.at(*id);
     slot.job = job;
     if (slot.phase != Phase::ending) slot.phase = Phase::running;

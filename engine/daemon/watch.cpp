@@ -89,7 +89,12 @@ std::optional<Watch::Queue> Watch::ask_slurm() {
     for (const auto& entry : found) {
       const auto token = slots_.token_in(entry.name);
       if (!token) continue;
-      // Should Slurm have made two jobs of one sbatch, the slot lives for as long as either does.
+      // Should Slurm have made two jobs of one sbatch, a twin that has yet to start is a stray.
+      const auto id = slots_.with_token(*token);
+      if (id && entry.phase == slurm::Phase::pending && is_in_slurm(*id) && slots_.row(*id).scheduler_id != entry.id) {
+        queue.emplace("twin " + entry.id, entry);
+        continue;
+      }
       if (auto& known = queue.emplace(*token, entry).first->second; slurm::has_ended(known.phase)) known = entry;
     }
   };

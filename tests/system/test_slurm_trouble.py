@@ -182,3 +182,16 @@ def test_an_unknown_error_that_passes_and_a_site_that_forbids_updates(lab, chain
     lab.wrap("scontrol", "echo Access/permission denied >&2; exit 1")
     assert "filter is down" in lab.run().stderr
     chain.check(again={"a_1_SIM": 2})
+
+
+def test_the_idle_twin_of_a_slot_is_cancelled_even_if_sbatch_named_it(lab, chain):
+    chain.define(chunks=1)
+    chain.hook("a_1_SIM", "step", "wait_for_gate")
+    twice = 'script=$(cat); $real "$@" <<<"$script" >/dev/null; exec $real --hold "$@" <<<"$script"'
+    lab.wrap("sbatch", f'[[ $* == *--parsable*_SIM.* ]] || exec $real "$@"\n{twice}')
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    wait_for(lambda: not [slot for slot in lab.slots("pending") if "_SIM." in slot[2]])
+    chain.open_gate()
+    lab.finish(daemon)
+    chain.check()
