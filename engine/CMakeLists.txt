@@ -1,3 +1,3 @@
-foreach(layer workflow graph plan records store runner daemon report web cli)
+foreach(layer workflow graph plan records store runner remote daemon report web cli)
   add_subdirectory(${layer})
 endforeach()

@@ -1,1 +1,2 @@
 stint_layer(host USES support PUBLIC Threads::Threads)
+add_subdirectory(ssh)

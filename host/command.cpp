@@ -177,6 +177,27 @@ pid_t start_command(const Command& command, const std::filesystem::path& log, Se
   return child;
 }
 
+ConnectedCommand::ConnectedCommand(const Command& command) {
+  auto both_ways = make_input_channel();
+  auto err = make_pipe();
+  child_ =
+      spawn(command, {both_ways.read_end.get(), both_ways.read_end.get(), err.write_end.get()}, POSIX_SPAWN_SETSID);
+  if (child_ < 0) throw_errno("run", command.argv[0]);
+  socket_ = std::move(both_ways.write_end);
+  errors_ = std::move(err.read_end);
+}
+
+ConnectedCommand::~ConnectedCommand() {
+  ::kill(-child_, SIGKILL);
+  ::waitpid(child_, nullptr, 0);
+}
+
+std::string ConnectedCommand::errors() {
+  std::string text;
+  for (pollfd ready{errors_.get(), POLLIN, 0}; errors_.get() >= 0 && ::poll(&ready, 1, 0) > 0;) drain(errors_, text);
+  return text;
+}
+
 std::optional<int> reap(pid_t child) {
   int status = 0;
   const pid_t ended = ::waitpid(child, &status, WNOHANG);

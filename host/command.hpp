@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "host/descriptor.hpp"
 #include "support/text.hpp"
 
 namespace stint::host {
@@ -42,6 +43,24 @@ enum class Session { same, own };
 
 // Starts the command with no input and its output appended to `log`. The caller reaps it.
 pid_t start_command(const Command& command, const std::filesystem::path& log, Session session);
+
+// A command whose input and output are one socket. It is killed, with its process group, when this object goes.
+class ConnectedCommand {
+ public:
+  explicit ConnectedCommand(const Command& command);
+  ConnectedCommand(const ConnectedCommand&) = delete;
+  ConnectedCommand& operator=(const ConnectedCommand&) = delete;
+  ~ConnectedCommand();
+
+  [[nodiscard]] int socket() const { return socket_.get(); }
+  // What it has written to its errors since the last call.
+  std::string errors();
+
+ private:
+  pid_t child_ = -1;
+  Descriptor socket_;
+  Descriptor errors_;
+};
 
 // The status of a child that has ended, or nothing while it runs.
 std::optional<int> reap(pid_t child);

@@ -26,7 +26,9 @@ class Matches {
     for (const std::string match : std::span(found.gl_pathv, found.gl_pathc)) {
       // For a name without wildcards, glob ignores the slash.
       if (!pattern.ends_with('/')) add_file(match);
-      if (pattern.ends_with('/') && std::filesystem::is_directory(match)) add_folder(match);
+      if (!pattern.ends_with('/') || !std::filesystem::is_directory(match)) continue;
+      add_file(match.substr(0, match.find_last_not_of('/') + 1));  // If it is a link.
+      add_folder(match);
     }
     std::ranges::sort(files);
   }

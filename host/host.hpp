@@ -13,6 +13,17 @@ class Host {
  public:
   virtual ~Host() = default;
   virtual CommandResult run_command(const Command& command) = 0;
+  // One after another, up to and including the first that fails. Over a link it takes one round trip.
+  virtual std::vector<CommandResult> run_commands(const std::vector<Command>& commands);
+  // How many regular files each pattern matches. Over a link it takes one round trip.
+  virtual std::vector<std::int64_t> count_files(const Strings& absolute_patterns);
+  // In a session of its own. Returns "HOST:PID".
+  virtual std::string start_command(const Command& command, const Path& log) = 0;
+  // Whether that process lives, and has this argument. Nothing if it is on another machine.
+  virtual std::optional<bool> is_alive(const std::string& process, const std::string& argument) = 0;
+  // Collects the commands that it has started and that have ended. True if one of them was killed.
+  virtual bool reap_commands() { return false; }
+  [[nodiscard]] virtual bool has_commands() const { return false; }
   virtual std::optional<std::string> read_file(const Path& path) = 0;
   virtual void write_file(const Path& path, std::string_view content, Durability durability) = 0;
   virtual bool create_file(const Path& path, std::string_view content) = 0;
@@ -30,6 +41,10 @@ class Host {
 class LocalHost : public Host {
  public:
   CommandResult run_command(const Command& command) override { return host::run_command(command); }
+  std::string start_command(const Command& command, const Path& log) override;
+  std::optional<bool> is_alive(const std::string& process, const std::string& argument) override;
+  bool reap_commands() override;
+  [[nodiscard]] bool has_commands() const override { return !children_.empty(); }
   std::optional<std::string> read_file(const Path& path) override { return host::read_file(path); }
   void write_file(const Path& path, std::string_view content, Durability durability) override {
     host::write_file(path, content, durability);
@@ -44,6 +59,9 @@ class LocalHost : public Host {
   std::string link_of(const Path& path) override { return host::link_of(path); }
   Strings glob_files(const Path& base, const std::string& pattern) override { return host::glob_files(base, pattern); }
   std::string read_tail(const Path& path, int lines) override { return host::read_tail(path, lines); }
+
+ private:
+  std::vector<pid_t> children_;
 };
 
 }  // namespace stint::host

@@ -16,24 +16,15 @@ std::string batch_script(const Submission& submission) {
   return script + '\n';
 }
 
-}  // namespace
-
-Strings after_setup(const std::string& setup, Strings argv) {
-  const auto script =
-      fmt::format("{{ {}\n}} </dev/null >&2 || {{ echo 'EXPORT failed' >&2; exit 2; }}\nexec \"$@\"", setup);
-  argv.insert(argv.begin(), {"bash", "-c", script, "bash"});
-  return argv;
-}
-
-host::CommandResult Client::run(Strings argv, std::string input) {
+host::Command slurm_command(Strings argv, std::string input = {}) {
   // SBATCH_* beats #SBATCH, SQUEUE_* and SCANCEL_* hide jobs, and an enclosing job's SLURM_* breaks srun.
-  return host_.run_command({.argv = std::move(argv),
-                            .input = std::move(input),
-                            .drop = {"SBATCH_", "SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SCONTROL_", "SLURM_"},
-                            .keep = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_MPI_TYPE="}});
+  return {.argv = std::move(argv),
+          .input = std::move(input),
+          .drop = {"SBATCH_", "SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SCONTROL_", "SLURM_"},
+          .keep = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_MPI_TYPE="}};
 }
 
-host::CommandResult Client::sbatch(const Submission& submission, const std::string& mode) {
+host::Command sbatch(const Submission& submission, const std::string& mode) {
   const auto log = replace_all(submission.log.string(), "%", "%%");
   Strings argv{"sbatch",
                mode,
@@ -46,13 +37,32 @@ host::CommandResult Client::sbatch(const Submission& submission, const std::stri
   if (!submission.after.empty()) argv.push_back("--dependency=" + after_any(submission.after));
   if (!submission.avoid.empty()) argv.push_back("--exclude=" + join(submission.avoid, ","));
   if (!submission.setup.empty()) argv = after_setup(submission.setup, std::move(argv));
-  return run(std::move(argv), batch_script(submission));
+  return slurm_command(std::move(argv), batch_script(submission));
 }
 
-SubmitReply Client::submit(const Submission& submission) { return read_submit_reply(sbatch(submission, "--parsable")); }
+}  // namespace
+
+Strings after_setup(const std::string& setup, Strings argv) {
+  const auto script =
+      fmt::format("{{ {}\n}} </dev/null >&2 || {{ echo 'EXPORT failed' >&2; exit 2; }}\nexec \"$@\"", setup);
+  argv.insert(argv.begin(), {"bash", "-c", script, "bash"});
+  return argv;
+}
+
+host::CommandResult Client::run(Strings argv) { return host_.run_command(slurm_command(std::move(argv))); }
+
+SubmitReply Client::submit(const Submission& submission) { return submit(std::vector{submission}).at(0); }
+
+std::vector<SubmitReply> Client::submit(const std::vector<Submission>& submissions) {
+  std::vector<host::Command> commands;
+  for (const auto& submission : submissions) commands.push_back(sbatch(submission, "--parsable"));
+  std::vector<SubmitReply> replies;
+  for (const auto& result : host_.run_commands(commands)) replies.push_back(read_submit_reply(result));
+  return replies;
+}
 
 SubmitReply Client::test(const Submission& submission) {
-  const auto result = sbatch(submission, "--test-only");
+  const auto result = host_.run_command(sbatch(submission, "--test-only"));
   if (result.ok()) return {.answer = Answer::accepted};
   if (!contains(result.err, "node configuration is not available")) return read_submit_reply(result);
   // The test says this also while nodes are merely down, and a real job would wait for them.

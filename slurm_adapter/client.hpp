@@ -26,6 +26,8 @@ class Client {
   explicit Client(host::Host& host) : host_(host) {}
 
   SubmitReply submit(const Submission& submission);
+  // One after another, up to and including the first that sbatch turns down.
+  std::vector<SubmitReply> submit(const std::vector<Submission>& submissions);
   // Asks whether the submission would be accepted, and makes no job.
   SubmitReply test(const Submission& submission);
 
@@ -45,8 +47,7 @@ class Client {
   bool retie(const std::string& id, const Strings& after);
 
  private:
-  host::CommandResult run(Strings argv, std::string input = {});
-  host::CommandResult sbatch(const Submission& submission, const std::string& mode);
+  host::CommandResult run(Strings argv);
 
   host::Host& host_;
 };

@@ -20,6 +20,7 @@ struct OwnCheckpoints {
   Strings globs;
   int count = 0;
   std::string verify;
+  Strings pointers;  // Files that the job writes anew when it resumes.
 };
 
 // What a job's SEAL and RECOVERY say of its files, from the workflow to the runner. Globs start in its work folder.

@@ -34,7 +34,10 @@ store::Store& OpenRun::store() {
     const bool may_wait = tries < 200;
     if (tries > 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
     try {
-      daemon::catch_up(layout);
+      // A command that keeps looking must not log in to a cluster each time.
+      const bool may_log_in = host::now() - logged_in_ > 30 * kSecond;
+      if (may_log_in) logged_in_ = host::now();
+      daemon::catch_up(layout, may_log_in);
     } catch (const Failure& error) {
       fmt::print(stderr, "stint: warning: what follows may be out of date: {}\n", error.what());
     }
@@ -66,7 +69,10 @@ report::Status OpenRun::status() {
 report::Why OpenRun::why(graph::JobId job, bool may_ask_slurm) {
   const auto pending_reason = [&](const store::SlotRow& slot) {
     host::LocalHost host;
-    const auto entries = may_ask_slurm ? slurm::Client(host).look_up(slot.scheduler_id) : std::nullopt;
+    // The slot may be in another machine's Slurm.
+    const auto entries = may_ask_slurm && host::list_folder(layout.links()).empty()
+                             ? slurm::Client(host).look_up(slot.scheduler_id)
+                             : std::nullopt;
     if (!entries)
       return slot.reason.empty() ? std::string("Slurm has not said why") : slurm::explain_reason(slot.reason);
     if (entries->empty() || !entries->front().name.ends_with(slot.token) || slurm::has_ended(entries->front().phase))

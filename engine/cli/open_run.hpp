@@ -32,6 +32,7 @@ class OpenRun {
   std::optional<store::Store> store_;
   std::unique_ptr<Frozen> frozen_;
   std::optional<report::Progress> progress_;
+  Time logged_in_ = 0;
 };
 
 // All of it but the states.

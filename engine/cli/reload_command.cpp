@@ -72,6 +72,26 @@ void check_same_folders(const report::Progress& progress, const daemon::Campaign
   }
 }
 
+// A job's records lie where it runs, under the name of that machine's first platform.
+void check_same_machines(OpenRun& run, const daemon::Campaign& after) {
+  if (after.sites.size() == 1 && host::list_folder(run.layout.links()).empty()) return;
+  const auto before = daemon::frozen_campaign(run.layout);
+  const auto& graph = before->graph;
+  for (std::size_t section = 0; section < before->workflow.sections.size(); ++section) {
+    for (JobId old = graph.section_begin(section); old < graph.section_end(section); ++old) {
+      const auto job =
+          run.progress().state.of(old) != JobState::waiting ? after.graph.find(graph.name(old)) : std::nullopt;
+      if (!job) continue;
+      const auto& was = before->sites[before->site_of(old)];
+      const auto& is = after.sites[after.site_of(*job)];
+      if (was.name == is.name && was.layout.root == is.layout.root) break;
+      throw UserError(
+          "{} has its records in {}{}, and this would move its section. Change that back, or start a new campaign.",
+          graph.name(old), was.layout.root.string(), was.name.empty() ? "" : " on " + was.name);
+    }
+  }
+}
+
 std::vector<JobId> jobs_redone(const report::Progress& progress, const graph::Graph& after,
                                const graph::Difference& difference) {
   const auto has_work = [&](std::optional<JobId> old) {
@@ -149,6 +169,7 @@ int reload(const ReloadArguments& arguments) {
   const auto& graph = campaign->graph;
   check_same_campaign(progress.graph.workflow(), campaign->workflow, progress);
   check_same_folders(progress, *campaign);
+  check_same_machines(run, *campaign);
   if (graph.size() == 0)
     throw UserError("the new workflow has no jobs. To end the campaign: stint stop {}", run.shown());
 

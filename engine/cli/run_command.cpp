@@ -8,6 +8,7 @@
 #include "engine/daemon/run_directory.hpp"
 #include "engine/report/status.hpp"
 #include "engine/workflow/encoding.hpp"
+#include "host/ssh/questions.hpp"
 #include "support/paths.hpp"
 
 namespace stint::cli {
@@ -16,6 +17,9 @@ namespace {
 using daemon::Standing;
 using records::Layout;
 using records::Lease;
+
+// The daemon says this once it has logged in everywhere, and needs the terminal no more.
+constexpr std::string_view kRunning = "stint: running ";
 
 struct RunArguments : WorkflowArguments {
   bool detach = false;
@@ -33,15 +37,22 @@ int detach(const Layout& layout, const RunArguments& arguments) {
   Strings argv{host::own_executable(), "run", layout.root};
   if (arguments.max_redo) argv.push_back(fmt::format("--max-redo={}", *arguments.max_redo));
   const auto size_before = host::stamp_of(layout.daemon_log()).value_or(host::FileStamp{}).size;
-  const pid_t child = host::start_command({.argv = argv}, layout.daemon_log(), host::Session::own);
+  const pid_t child = host::start_command({.argv = argv, .set = {ssh::terminal_variable(ssh::terminal_path())}},
+                                          layout.daemon_log(), host::Session::own);
+  const auto said = [&] {
+    return host::read_file(layout.daemon_log()).value_or("").substr(static_cast<std::size_t>(size_before));
+  };
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     if (const auto status = host::reap(child)) {
-      std::fputs(
-          host::read_file(layout.daemon_log()).value_or("").substr(static_cast<std::size_t>(size_before)).c_str(),
-          stderr);
+      std::fputs(said().c_str(), stderr);
       return *status == kBadInput ? kBadInput : *status == kDone ? kDone : kWorkFailed;
     }
-    if (const auto holder = Lease::daemon(layout); holder && holder->pid == child) break;
+    const auto holder = Lease::daemon(layout);
+    if (const auto end = holder && holder->pid == child ? said().find(kRunning) : std::string::npos;
+        end != std::string::npos) {
+      std::fputs(said().substr(0, end).c_str(), stderr);
+      break;
+    }
   }
   fmt::print("The daemon runs as process {}, and writes to {}. Watch it with: stint status {}\n", child,
              workflow::shown_path(layout.daemon_log()), shown(layout));
@@ -78,6 +89,29 @@ int conclude(const Layout& layout, Standing standing, bool once) {
   return standing == Standing::completed || once ? kDone : kWorkFailed;
 }
 
+// A campaign that is under way goes on without a machine that is merely away.
+void check_clusters(const daemon::Campaign& campaign, daemon::Links& links, bool once) {
+  if (links.clusters().empty()) return;
+  links.await(kHour);
+  const bool has_begun = daemon::has_begun(campaign.layout);
+  const WorkflowArguments frozen;
+  Reading reading(frozen, Reading::Purpose::run);
+  for (std::size_t site = 1; site < campaign.sites.size(); ++site) {
+    auto& cluster = *links.clusters()[site - 1];
+    if (const auto& trouble = cluster.trouble()) {
+      const auto text = fmt::format("the platform {} cannot be used: {}", cluster.name, trouble->why);
+      if (trouble->kind != remote::Trouble::Kind::passing && !(has_begun && once)) throw UserError("{}", text);
+      if (!has_begun) throw Failure("{}", text);
+    }
+    if (has_begun) continue;
+    if (campaign.uses_slurm(site) && !cluster.run_command({.argv = {"sbatch", "--version"}}).ok())
+      throw UserError("sbatch does not run on {}, even in a login shell. Put Slurm on its PATH there.", cluster.host());
+    daemon::ask_slurm_about_sections(campaign, cluster, reading.diagnostics, site);
+    daemon::look_for_inputs(campaign, cluster, reading.diagnostics, site);
+  }
+  reading.show_problems();
+}
+
 int run(const RunArguments& arguments) {
   const auto layout = prepare(arguments);
   register_campaign(layout);
@@ -89,13 +123,16 @@ int run(const RunArguments& arguments) {
   // Both then show as failed writes.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  if (!arguments.once)
-    say(fmt::format("stint: running {} in {}", count_of(campaign->graph.size(), "job"), shown(layout)));
+  const auto terminal = ssh::terminal_path();
+  daemon::Links links(*campaign, arguments.once && terminal.empty() ? remote::Logins::unattended : remote::Logins::any,
+                      terminal);
+  check_clusters(*campaign, links, arguments.once);
+  if (!arguments.once) say(fmt::format("{}{} in {}", kRunning, count_of(campaign->graph.size(), "job"), shown(layout)));
   const auto show_event = [](const store::Event& event, const plan::Counts& counts) {
     if (const auto line = report::progress_line(event, counts)) say(*line);
   };
   const auto standing =
-      daemon::run_loop(std::move(campaign), *lease,
+      daemon::run_loop(std::move(campaign), *lease, links,
                        {arguments.once, arguments.resume || !arguments.once, false, arguments.max_redo, show_event,
                         [](const std::string& alarm) { say("stint: " + alarm); }});
   return conclude(layout, standing, arguments.once);

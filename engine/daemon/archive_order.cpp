@@ -140,6 +140,8 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
                               .purges_newest_restarts = archive.purges_restarts,
                               .group = campaign.workflow.job_name({own.section, own.date, own.member})};
   order.member_prefix = order.group.substr(0, order.group.size() - campaign.workflow.sections[own.section].name.size());
+  if (const auto colon = order.from.find(':'); archive.staged && colon < order.from.find('/'))
+    order.far_folder = order.from.substr(colon + 1);
   auto sources = archived_jobs(campaign, job, archive);
   // Only a member's last archive job purges files that seem to have no seal, so it must know every seal.
   const bool is_last = job + 1 == graph.section_end(own.section) || !is_same_member(own, graph.place(job + 1));
@@ -158,7 +160,7 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
         graph.place(source).chunk == own.chunk && std::ranges::count(graph.parents(job), source, &graph::Link::job) > 0;
     order.sources.push_back(
         {graph.name(source), successor ? graph.name(*successor) : "",
-         order.purge ? names_to_await(state, graph, readers_of(campaign, source, own.section)) : Strings{},
+         order.purge ? names_to_await(campaign, state, job, readers_of(campaign, source, own.section)) : Strings{},
          order.only_sealed || is_guarded});
   }
   return order;

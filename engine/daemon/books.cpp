@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/records/tally.hpp"
+#include "engine/remote/cluster.hpp"
 #include "support/names.hpp"
 
 namespace stint::daemon {
@@ -226,8 +227,10 @@ void Books::record_ending(JobId job, const records::Attempt& attempt, const reco
   if (ending.is_free) return;
   // The slots queued by now know nothing of where it failed.
   world.store.put_fact("fresh:" + graph.name(job), std::to_string(state.next_slot));
-  if (ending.outcome == Outcome::node_fail)
-    node_faults_[attempt.claim.nodes] = {node_faults_[attempt.claim.nodes].count + 1, world.now()};
+  if (ending.outcome == Outcome::node_fail) {
+    auto& faults = node_faults_[{campaign.site_of(job), attempt.claim.nodes}];
+    faults = {faults.count + 1, world.now()};
+  }
   if (ending.outcome != Outcome::failed && ending.outcome != Outcome::invalid_output) return;
   const auto way = name_of(ending.outcome) + std::to_string(ending.exit_code.value_or(-1));
   std::ranges::copy(breaker.note_failure(section, job, way, ending.ended), std::back_inserter(to_refresh_));
@@ -236,10 +239,31 @@ void Books::record_ending(JobId job, const records::Attempt& attempt, const reco
 Strings Books::nodes_to_avoid(JobId job) const {
   const auto own = bad_nodes_of_job_.find(job);
   auto nodes = own == bad_nodes_of_job_.end() ? Strings{} : own->second;
-  for (const auto& [node, faults] : node_faults_) {
-    if (faults.count >= 2 && world.now() - faults.last < kNodeBan && !node.empty()) nodes.push_back(node);
+  for (const auto& [where, faults] : node_faults_) {
+    const auto& [site, node] = where;
+    if (site == campaign.site_of(job) && faults.count >= 2 && world.now() - faults.last < kNodeBan && !node.empty())
+      nodes.push_back(node);
   }
   return nodes;
+}
+
+host::Host& Books::host_at(std::size_t site) const { return site == kHere ? world.host : *world.clusters.at(site - 1); }
+bool Books::is_up(std::size_t site) const { return site == kHere || world.clusters.at(site - 1)->is_up(); }
+
+std::optional<JobId> Books::out_of_reach(const std::vector<JobId>& jobs) const {
+  const auto found = std::ranges::find_if(jobs, [&](JobId job) {
+    if (can_reach(job)) return false;
+    const auto name = graph.name(job);
+    return world.clusters.at(campaign.site_of(job) - 1)->is_open(name) ||
+           !world.host.list_folder(campaign.layout.job(name)).empty();
+  });
+  return found != jobs.end() ? std::optional(*found) : std::nullopt;
+}
+
+std::string Books::slot_log_tail(JobId job, const std::string& token) const {
+  return can_reach(job)
+             ? records::Ledger(host_of(job), campaign.sites[campaign.site_of(job)].layout).slot_log_tail(token)
+             : "";
 }
 
 void Books::move(JobId job, JobState next) {
@@ -314,6 +338,7 @@ void Books::notice(const std::string& topic, const std::string& text, const std:
 }
 
 void Books::commit() {
+  for (auto* cluster : world.clusters) cluster->flush();
   if (decisions.has_changes()) world.confirm_lease();
   decisions.save();
   for (const auto row : grid_.take_changed())

@@ -12,6 +12,10 @@
 #include "engine/records/ledger.hpp"
 #include "engine/store/store.hpp"
 
+namespace stint::remote {
+class Cluster;
+}
+
 namespace stint::daemon {
 
 using plan::JobState;
@@ -19,11 +23,12 @@ using plan::SlotId;
 
 // What the daemon needs from the world. A simulation gives it others.
 struct Surroundings {
-  host::Host& host;
+  host::Host& host;  // This machine, and every job's records.
   store::Store& store;
   std::function<Time()> now;
   std::function<void()> confirm_lease;
   std::function<void(const store::Event&, const plan::Counts&)> on_event;
+  std::vector<remote::Cluster*> clusters;  // One for each site after the first.
 };
 
 // The state of the jobs, in memory and in the store. The records are the truth; this follows them.
@@ -52,6 +57,16 @@ class Books {
   void commit();
 
   [[nodiscard]] Strings nodes_to_avoid(JobId job) const;
+
+  // For commands and users' files.
+  [[nodiscard]] host::Host& host_at(std::size_t site) const;
+  [[nodiscard]] host::Host& host_of(JobId job) const { return host_at(campaign.site_of(job)); }
+  [[nodiscard]] bool is_up(std::size_t site) const;
+  [[nodiscard]] bool can_reach(JobId job) const { return is_up(campaign.site_of(job)); }
+  // The first of them that has records to change on a machine that is unreachable.
+  [[nodiscard]] std::optional<JobId> out_of_reach(const std::vector<JobId>& jobs) const;
+  // The last lines of what Slurm said in one of the job's slots.
+  [[nodiscard]] std::string slot_log_tail(JobId job, const std::string& token) const;
 
   const Campaign& campaign;
   const graph::Graph& graph;
@@ -88,7 +103,7 @@ class Books {
     int count = 0;
     Time last = 0;
   };
-  std::map<std::string, NodeFaults> node_faults_;
+  std::map<std::pair<std::size_t, std::string>, NodeFaults> node_faults_;
   std::unordered_map<JobId, std::string> notes_;
   std::vector<JobId> to_refresh_;
 };

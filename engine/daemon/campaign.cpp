@@ -47,7 +47,8 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
       graph(workflow, diagnostics),
       config(read_config(workflow.source.tree, diagnostics)),
       notifications(read_notifications(workflow, diagnostics)),
-      layout{workflow.source.run_dir} {
+      layout{workflow.source.run_dir},
+      sites{{.layout = layout}} {
   rules.lookahead = config.lookahead;
   rules.left_out = left_out_by_rerun(graph, diagnostics);
   rules.seconds = [this](JobId job) { return budget(job).seconds; };
@@ -84,13 +85,18 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
                            read_recovery(scope).skippable};
   if (index == platforms.size()) {
     rules.platforms.push_back(platform.limits);
-    platforms.push_back(std::move(platform));
+    platforms.push_back(platform);
   }
   const auto files = read_job_files(scope);
   auto& facts = sections_.back();
   facts.declares = {files.rules.has_restarts(), files.rules.has_outputs(), files.archive.has_value(),
                     !files.rules.inputs.empty()};
   facts.differs_in_time_only = !varies;
+  facts.staged = files.archive ? files.archive->staged : std::nullopt;
+  facts.site = static_cast<std::size_t>(std::ranges::find(sites, platform.login, &Site::login) - sites.begin());
+  if (facts.site == sites.size())
+    sites.push_back({platform.name, platform.login, {scope.root_dir(scope.platform_keys()) / ".stint" / "run"}});
+  sites[facts.site].has_slurm = sites[facts.site].has_slurm || platform.is_slurm;
   if (!varies && scope.setting("WCHUNKINC") == nullptr) facts.asks = read_asks(first);
 }
 
@@ -167,7 +173,5 @@ std::string Campaign::lane_name(JobId job) const {
 bool Campaign::archives() const {
   return std::ranges::any_of(sections_, [](const Section& section) { return section.declares.archive; });
 }
-
-bool Campaign::uses_slurm() const { return std::ranges::any_of(platforms, &workflow::Platform::is_slurm); }
 
 }  // namespace stint::daemon

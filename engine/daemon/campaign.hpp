@@ -14,6 +14,15 @@ namespace stint::daemon {
 
 using graph::JobId;
 
+// A machine that runs jobs. Platforms with the same login share one.
+struct Site {
+  std::string name;  // That of its first platform.
+  Login login;
+  records::Layout layout;  // Where its runners find their records.
+  bool has_slurm = false;
+};
+inline constexpr std::size_t kHere = 0;
+
 // A checked workflow with all that follows from it, and nothing that happens later.
 class Campaign {
  public:
@@ -26,7 +35,12 @@ class Campaign {
   [[nodiscard]] const workflow::Platform& platform_of(JobId job) const {
     return platforms[rules.sections[graph.section_of(job)].platform];
   }
-  [[nodiscard]] bool uses_slurm() const;
+  [[nodiscard]] std::size_t site_of(JobId job) const { return sections_[graph.section_of(job)].site; }
+  // For a transfer of STAGE, it is the other end.
+  [[nodiscard]] std::size_t site_needed_by(std::size_t section) const {
+    return sections_[sections_[section].staged.value_or(section)].site;
+  }
+  [[nodiscard]] bool uses_slurm(std::size_t site) const { return sites[site].has_slurm; }
   [[nodiscard]] bool archives() const;
   // The request of a slot for the job, and its name without the token.
   [[nodiscard]] slurm::Submission submission(JobId job) const;
@@ -53,6 +67,7 @@ class Campaign {
   const workflow::Notifications notifications;
   const records::Layout layout;
   std::vector<workflow::Platform> platforms;
+  std::vector<Site> sites;
   plan::Rules rules;
 
  private:
@@ -65,6 +80,8 @@ class Campaign {
     Declares declares;
     std::optional<Asks> asks;  // If all of its jobs ask the same.
     bool differs_in_time_only = false;
+    std::size_t site = kHere;
+    std::optional<std::size_t> staged;
   };
 
   void add_section(std::size_t section, workflow::Diagnostics& diagnostics);

@@ -1,11 +1,13 @@
 #include "engine/daemon/engine.hpp"
 
+#include "engine/remote/cluster.hpp"
 #include "support/names.hpp"
 
 namespace stint::daemon {
 
 Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroundings surroundings, int max_redo)
     : books_(campaign, std::move(surroundings)),
+      reachability_(books_),
       slots_(books_, campaign_id),
       watch_(books_, slots_),
       dispatcher_(books_, slots_, watch_),
@@ -29,6 +31,10 @@ void Engine::resume() {
 
 Standing Engine::step() {
   const auto now = books_.world.now();
+  if (reachability_.follow()) {
+    watch_.poll_soon();
+    books_.ordered.clear();  // A STAGE may have to go to another login host.
+  }
   dispatcher_.reap();
   slots_.remove_ended();
   watch_.read_notes();
@@ -67,6 +73,7 @@ void Engine::give_up(const std::string& why) {
 }
 
 void Engine::catch_up() {
+  reachability_.follow();
   watch_.read_notes();
   // With nothing left to run, no slot is needed to tell how it ended.
   if (books_.state.counts()[index_of(JobState::completed)] == books_.graph.size()) record(Standing::completed);
@@ -94,7 +101,8 @@ Standing Engine::standing_when_idle() const {
 
 Standing Engine::conclude() {
   const auto& state = books_.state;
-  const bool is_idle = !books_.has_changed && !slots_.has_live() && state.running().empty();
+  const bool is_idle = !books_.has_changed && !slots_.has_live() && state.running().empty() &&
+                       std::ranges::none_of(books_.world.clusters, &remote::Cluster::is_fetching_logs);
   auto standing = is_idle ? standing_when_idle() : Standing::running;
   if (standing == Standing::running && books_.decisions.mode() != plan::State::Mode::running && !has_more())
     standing = Standing::stopped;

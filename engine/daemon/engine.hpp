@@ -2,6 +2,7 @@
 
 #include "engine/daemon/dispatch.hpp"
 #include "engine/daemon/notifier.hpp"
+#include "engine/daemon/reachability.hpp"
 #include "engine/daemon/repair.hpp"
 #include "engine/daemon/requests.hpp"
 
@@ -33,7 +34,7 @@ class Engine {
   void catch_up();
   // Whether another step at once would do more.
   [[nodiscard]] bool has_more() const;
-  [[nodiscard]] bool has_local_runners() const { return dispatcher_.has_local_runners(); }
+  [[nodiscard]] bool has_local_runners() const { return books_.world.host.has_commands(); }
 
  private:
   Standing conclude();
@@ -42,6 +43,7 @@ class Engine {
   void commit(bool is_last);
 
   Books books_;
+  Reachability reachability_;
   Slots slots_;
   Watch watch_;
   Dispatcher dispatcher_;

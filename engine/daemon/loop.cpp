@@ -9,6 +9,7 @@
 
 #include "engine/daemon/run_directory.hpp"
 #include "host/machine.hpp"
+#include "host/ssh/questions.hpp"
 
 namespace stint::daemon {
 namespace {
@@ -19,20 +20,26 @@ using namespace std::chrono_literals;
 // Parallel file systems send no word of changes, so the inbox is listed this often.
 constexpr auto kTick = 200ms;
 constexpr auto kShortestPause = 5s;
+constexpr Time kPatienceWithLinks = 60 * kSecond;
 
 // An engine with its store. After any failure both are dropped, and made anew from what is on disk.
 class Session {
  public:
-  Session(std::unique_ptr<Campaign> campaign, const records::Lease& lease, const LoopOptions& options)
-      : campaign_(std::move(campaign)), layout_(campaign_->layout), lease_(lease), options_(options) {}
+  Session(std::unique_ptr<Campaign> campaign, const records::Lease& lease, Links& links, const LoopOptions& options)
+      : campaign_(std::move(campaign)), layout_(campaign_->layout), lease_(lease), links_(links), options_(options) {}
 
   template <class Use>
   auto with_engine(Use use) {
+    std::size_t drops = 0;
     for (bool is_rebuilt = false;;) {
       try {
         return use(engine());
       } catch (const Reloaded&) {
         drop();
+      } catch (const host::Unreachable&) {
+        // It is as after a crash, and the next engine leaves that machine alone. Another may drop meanwhile.
+        drop();
+        if (++drops > links_.clusters().size()) throw;
       } catch (const store::Damaged&) {
         drop();
         if (std::exchange(is_rebuilt, true)) throw;
@@ -48,14 +55,17 @@ class Session {
   Engine& engine() {
     if (!engine_ || lease_.is_known_lost()) lease_.confirm();
     if (engine_) return *engine_;
-    if (frozen_source(layout_).revision != campaign_->workflow.source.revision) campaign_ = frozen_campaign(layout_);
+    if (frozen_source(layout_).revision != campaign_->workflow.source.revision) {
+      campaign_ = frozen_campaign(layout_);
+      links_.follow(*campaign_);
+    }
     auto& store = store_.emplace(layout_.database(), store::Store::Access::write);
     // A daemon that a person starts frees the retries that were held. Passes and restarts keep them.
     if (!options_.once && !has_begun_) store.put_fact("breaker", "");
-    auto& engine =
-        engine_.emplace(*campaign_, campaign_id(layout_),
-                        Surroundings{host_, store, host::now, [this] { lease_.confirm(); }, options_.on_event},
-                        options_.max_redo.value_or(campaign_->config.max_redo));
+    auto& engine = engine_.emplace(*campaign_, campaign_id(layout_),
+                                   Surroundings{links_.records(), store, host::now, [this] { lease_.confirm(); },
+                                                options_.on_event, links_.clusters()},
+                                   options_.max_redo.value_or(campaign_->config.max_redo));
     if (options_.resumes && !has_begun_) engine.resume();
     if (options_.tends_only) engine.tend_only();
     has_begun_ = true;
@@ -77,18 +87,19 @@ class Session {
   std::unique_ptr<Campaign> campaign_;
   records::Layout layout_;
   const records::Lease& lease_;
+  Links& links_;
   const LoopOptions& options_;
   bool has_begun_ = false;
-  host::LocalHost host_;
+
   std::optional<store::Store> store_;
   std::optional<Engine> engine_;
 };
 
 class Loop {
  public:
-  Loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, const LoopOptions& options)
+  Loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, Links& links, const LoopOptions& options)
       : longest_pause_(std::max(kShortestPause, std::chrono::seconds(campaign->config.poll_seconds))),
-        session_(std::move(campaign), lease, options),
+        session_(std::move(campaign), lease, links, options),
         options_(options) {}
 
   Standing run() {
@@ -158,8 +169,9 @@ bool is_behind(const records::Layout& layout) {
 
 }  // namespace
 
-Standing run_loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, const LoopOptions& options) {
-  return Loop(std::move(campaign), lease, options).run();
+Standing run_loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, Links& links,
+                  const LoopOptions& options) {
+  return Loop(std::move(campaign), lease, links, options).run();
 }
 
 std::optional<records::Answer> submit_request(const records::Layout& layout, const records::Request& request) {
@@ -176,7 +188,15 @@ std::optional<records::Answer> submit_request(const records::Layout& layout, con
        !is_answered() && std::chrono::steady_clock::now() < until;) {
     if (const auto lease = records::Lease::try_patiently(layout, is_answered)) {
       const LoopOptions options{.once = true, .tends_only = true};
-      Session session(frozen_campaign(layout), *lease, options);
+      auto campaign = frozen_campaign(layout);
+      const auto terminal = request.keeps_queued ? "" : ssh::terminal_path();
+      Links links(*campaign,
+                  request.keeps_queued ? remote::Logins::none
+                  : terminal.empty()   ? remote::Logins::unattended
+                                       : remote::Logins::any,
+                  terminal);
+      links.await(kPatienceWithLinks);
+      Session session(std::move(campaign), *lease, links, options);
       while (
           session.with_engine([](Engine& engine) { return engine.step() == Standing::running && engine.has_more(); })) {
       }
@@ -189,13 +209,21 @@ std::optional<records::Answer> submit_request(const records::Layout& layout, con
   return answer;
 }
 
-void catch_up(const records::Layout& layout) {
-  if (::access(layout.lease().c_str(), W_OK) != 0 || !is_behind(layout) || frozen_source(layout).run_dir != layout.root)
+void catch_up(const records::Layout& layout, bool may_log_in) {
+  const bool logs_in =
+      may_log_in && std::ranges::any_of(host::list_folder(layout.links()), [&](const std::string& name) {
+        return !host::list_folder(layout.links() / name / "open").empty();
+      });
+  if (::access(layout.lease().c_str(), W_OK) != 0 || !(logs_in || is_behind(layout)) ||
+      frozen_source(layout).run_dir != layout.root)
     return;
   const auto lease = records::Lease::try_briefly(layout);
   if (!lease) return;
   const LoopOptions options{.once = true};
-  Session(frozen_campaign(layout), *lease, options).with_engine([](Engine& engine) { engine.catch_up(); });
+  auto campaign = frozen_campaign(layout);
+  Links links(*campaign, logs_in ? remote::Logins::unattended : remote::Logins::none, {});
+  links.await(kPatienceWithLinks);
+  Session(std::move(campaign), *lease, links, options).with_engine([](Engine& engine) { engine.catch_up(); });
 }
 
 }  // namespace stint::daemon

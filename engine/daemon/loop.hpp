@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/daemon/engine.hpp"
+#include "engine/daemon/links.hpp"
 #include "engine/records/lease.hpp"
 
 namespace stint::daemon {
@@ -16,7 +17,8 @@ struct LoopOptions {
 };
 
 // Steps the engine until the campaign ends. It returns `running` after one pass or a signal, and the jobs go on.
-Standing run_loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, const LoopOptions& options);
+Standing run_loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, Links& links,
+                  const LoopOptions& options);
 
 // Has the daemon apply a user's command, or applies it if there is none. Nothing if the daemon has not come to it in
 // time; the request then stays.
@@ -24,6 +26,6 @@ std::optional<records::Answer> submit_request(const records::Layout& layout, con
 
 // With no daemon alive, brings the database up to date with what the runners have recorded since.
 // It does nothing if that is not needed, or not possible, as for another user's campaign.
-void catch_up(const records::Layout& layout);
+void catch_up(const records::Layout& layout, bool may_log_in);
 
 }  // namespace stint::daemon

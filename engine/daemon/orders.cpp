@@ -24,6 +24,12 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
   for (const auto& link : graph.parents(job)) {
     const bool is_completed = state.of(link.job) == JobState::completed;
     if (!is_completed && (link.condition != 0 || state.of(link.job) == JobState::skipped)) continue;
+    if (is_completed && campaign.site_of(link.job) != campaign.site_of(job)) {
+      const auto name = graph.name(link.job);
+      if (const auto seal = graph.parents(job).size() <= kMostListed ? ledger.seal(name) : std::nullopt)
+        order.far_parents.push_back({name, seal->digest});
+      continue;
+    }
     const auto& declared = campaign.declares(link.job);
     // After a rerun or a reload, a parent's files may be in the archive. Guarding them has the job wait for them.
     const bool outputs =
@@ -67,14 +73,17 @@ void add_retention(const Campaign& campaign, const plan::State& state, records::
     const auto place = graph.place(*earlier);
     const auto name = graph.name(*earlier);
     const bool ends_chunk = place.split == graph::Place::kNone || place.split == place.splits;
-    if (age < retention.last) order.retained.push_back(name);
-    if (age < retention.last || (retention.every > 0 && ends_chunk && place.chunk % retention.every == 0) ||
-        ledger.is_freed(name))
+    if (age < retention.last || (retention.every > 0 && ends_chunk && place.chunk % retention.every == 0)) {
+      order.retained.push_back(name);
       continue;
+    }
+    if (ledger.is_freed(name)) continue;
     // A job that waits for the whole chain gets what is retained.
     auto readers = readers_of(campaign, *earlier);
-    std::erase_if(readers, [&](JobId reader) { return graph.place(reader).chunk == graph::Place::kNone; });
-    order.outdated.push_back({name, names_to_await(state, graph, readers)});
+    std::erase_if(readers, [&](JobId reader) {
+      return graph.place(reader).chunk == graph::Place::kNone && graph.descends(reader, campaign.lanes().last_of(job));
+    });
+    order.outdated.push_back({name, names_to_await(campaign, state, job, readers)});
   }
 }
 

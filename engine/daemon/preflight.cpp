@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/daemon/dispatch.hpp"
+#include "engine/daemon/submitter.hpp"
+#include "engine/records/inputs.hpp"
 #include "host/machine.hpp"
 #include "support/paths.hpp"
 
@@ -32,7 +33,7 @@ void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request&
 
 void require_slurm(const Campaign& campaign) {
   for (const char* command : {"sbatch", "squeue", "scancel"}) {
-    if (!campaign.uses_slurm() || host::find_program(command)) continue;
+    if (!campaign.uses_slurm(kHere) || host::find_program(command)) continue;
     throw UserError(
         "this workflow runs on Slurm, but {} is not on PATH. Run stint on a login node or load the site's Slurm "
         "module; to try things out, start a private Slurm with: eval \"$(stint sandbox up)\"",
@@ -40,37 +41,42 @@ void require_slurm(const Campaign& campaign) {
   }
 }
 
-void look_for_inputs(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics) {
+void look_for_inputs(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics, std::size_t site) {
   constexpr JobId kMostJobs = 2000;
   for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
     const JobId first = campaign.graph.section_begin(section);
     const JobId end = std::min(campaign.graph.section_end(section), first + kMostJobs);
     std::set<std::filesystem::path> seen;
-    for (JobId job = first; job < end && campaign.declares(job).inputs; ++job) {
+    std::vector<records::Needs> needs;
+    for (JobId job = first; job < end && campaign.declares(job).inputs && campaign.site_of(job) == site; ++job) {
       auto files = campaign.files(job);
       std::erase_if(files.rules.inputs, [&](const std::string& glob) {
         const auto path = files.work_dir / glob;
         return path_below(path, files.log_dir.parent_path()) || path_below(path, campaign.layout.root) ||
                !seen.insert(path).second;
       });
-      const auto missing = records::missing_input(host, files.work_dir, files.rules);
-      if (!missing) continue;
-      diagnostics.warn(campaign.workflow.sections[section].keys->get("SEAL.INPUTS")->key_where,
-                       "{} would not be submitted: {}. Provide that before its turn comes.", campaign.graph.name(job),
-                       *missing);
-      break;
+      needs.push_back({files.work_dir, std::move(files.rules)});
     }
+    const auto missing = records::missing_inputs(host, needs);
+    const auto found = std::ranges::find_if_not(missing, &std::string::empty);
+    if (found == missing.end()) continue;
+    diagnostics.warn(campaign.workflow.sections[section].keys->get("SEAL.INPUTS")->key_where,
+                     "{} would not be submitted: {}. Provide that before its turn comes.",
+                     campaign.graph.name(first + static_cast<JobId>(found - missing.begin())), *found);
   }
 }
 
-void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics) {
+void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics,
+                              std::size_t site) {
   slurm::Client client(host);
   std::optional<std::vector<slurm::Partition>> partitions;
   std::set<std::string> asked;
   std::set<std::string> refusals;
   for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
     const JobId last = campaign.graph.section_end(section) - 1;
-    if (campaign.graph.section_begin(section) == last + 1 || !campaign.platform_of(last).is_slurm) continue;
+    if (campaign.graph.section_begin(section) == last + 1 || !campaign.platform_of(last).is_slurm ||
+        campaign.site_of(last) != site)
+      continue;
     auto submission = campaign.submission(last);
     submission.argv = {"true"};
     submission.log = "/dev/null";

@@ -8,10 +8,12 @@ namespace stint::daemon {
 void require_slurm(const Campaign& campaign);
 
 // Warns of SEAL.INPUTS that are missing now, and that lie where no job is likely to make them.
-void look_for_inputs(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics);
+void look_for_inputs(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics,
+                     std::size_t site = kHere);
 
 // Asks `sbatch --test-only` about each section, and holds its wall time against its partition's, which sbatch does
 // not. A mistake in the last section then shows now, and not after a month.
-void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics);
+void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics,
+                              std::size_t site = kHere);
 
 }  // namespace stint::daemon

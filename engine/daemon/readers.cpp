@@ -49,13 +49,15 @@ std::vector<JobId> readers_of(const Campaign& campaign, JobId source, std::optio
   return readers;
 }
 
-Strings names_to_await(const plan::State& state, const graph::Graph& graph, const std::vector<JobId>& readers) {
+Strings names_to_await(const Campaign& campaign, const plan::State& state, JobId job,
+                       const std::vector<JobId>& readers) {
   constexpr std::size_t kMostFinished = 256;
   Strings names;
   for (const JobId reader : readers) {
+    if (state.is_done(reader) && campaign.site_of(reader) != campaign.site_of(job)) continue;
     // One that has finished may be run again before the purge.
     if (!state.is_done(reader) || (state.of(reader) == plan::JobState::completed && readers.size() <= kMostFinished))
-      names.push_back(graph.name(reader));
+      names.push_back(campaign.graph.name(reader));
   }
   return names;
 }

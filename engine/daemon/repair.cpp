@@ -7,13 +7,26 @@
 
 namespace stint::daemon {
 
+bool Repairer::can_reach_all_for(JobId job) const {
+  std::vector<JobId> makers{job};
+  for (const auto& bad : books_.last_attempts.at(job).ending.value_or(records::Ending{}).bad_inputs) {
+    if (const auto maker = books_.graph.find(bad.job)) makers.push_back(*maker);
+  }
+  return books_.state.cut_off_sections.empty() || !books_.out_of_reach(books_.graph.with_descendants(makers));
+}
+
 void Repairer::run() {
+  bool is_any_put_off = false;
   for (const JobId job : std::set(books_.awaiting_repair)) {
-    if (books_.awaiting_repair.contains(job) && !asked_.contains(job)) answer(job);
+    if (!books_.awaiting_repair.contains(job) || asked_.contains(job)) continue;
+    if (can_reach_all_for(job))
+      answer(job);
+    else
+      is_any_put_off = true;
   }
   // A crash in the middle of a repair is made good above, so only now can the suspended seals be judged.
   for (const auto& [depth, job] : std::set(books_.suspended)) {
-    if (books_.state.unmet(job) == 0 && !asked_.contains(job)) settle(job);
+    if (books_.state.unmet(job) == 0 && !asked_.contains(job) && books_.can_reach(job) && !is_any_put_off) settle(job);
   }
 }
 
@@ -50,7 +63,7 @@ void Repairer::answer(JobId job) {
     // A seal that is newer than the complaint has already made the file anew.
     if (!maker || !seal || seal->attempt != bad.attempt) continue;
     // If the user has put a file there since, a runner should look at it.
-    if (const auto stamp = books_.world.host.stamp_of(bad.found.path);
+    if (const auto stamp = books_.host_of(*maker).stamp_of(bad.found.path);
         stamp && (stamp->inode != bad.found.inode || stamp->modified_ns != bad.found.modified_ns))
       break;
     if (asks_for_restore(job, bad)) return;
@@ -87,7 +100,7 @@ void Repairer::answer(JobId job) {
 int Repairer::jobs_to_redo(JobId job) {
   const auto& lanes = books_.campaign.lanes();
   const auto is_gone = [&](const records::FileRecord& file) {
-    const auto stamp = books_.world.host.stamp_of(file.path);
+    const auto stamp = books_.host_of(job).stamp_of(file.path);
     return file.is_restart && !file.is_state && file.has_content() && (!stamp || stamp->size != file.size);
   };
   int count = 1;
@@ -154,8 +167,9 @@ bool Repairer::is_overwritten(JobId job, const records::Seal& seal) {
     if (later && std::ranges::count(later->seal.snapshot.files, file.path, &records::FileRecord::path) > 0)
       return false;
     return std::ranges::any_of(redone, [&](const records::FileRecord& other) {
-      const auto stamp =
-          other.path == file.path && other.sha256 != file.sha256 ? books_.world.host.stamp_of(file.path) : std::nullopt;
+      const auto stamp = other.path == file.path && other.sha256 != file.sha256
+                             ? books_.host_of(job).stamp_of(file.path)
+                             : std::nullopt;
       return stamp && stamp->modified_ns == other.modified_ns && stamp->inode == other.inode;
     });
   });

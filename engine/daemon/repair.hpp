@@ -15,6 +15,7 @@ class Repairer {
   void forget_question(JobId job) { asked_.erase(job); }
 
  private:
+  [[nodiscard]] bool can_reach_all_for(JobId job) const;
   void answer(JobId job);
   void ask(JobId job, const std::string& question);
   void settle(JobId job);

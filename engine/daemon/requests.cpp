@@ -45,7 +45,15 @@ void Requests::apply_all() {
       answer.refusal = error.what();
     }
     books_.world.confirm_lease();
-    if (request) answer = apply(*request);
+    const auto hindered = request ? out_of_reach(*request) : std::nullopt;
+    // A reload that has replaced the workflow cannot be taken back.
+    if (hindered && request->verb == Verb::reload && request->revision != books_.campaign.workflow.source.revision)
+      continue;
+    if (hindered)
+      answer.refusal =
+          *hindered +
+          " is unreachable, and this would change jobs there. Try again once `stint status` shows that it is back.";
+    if (request && !hindered) answer = apply(*request);
     if (request && answer.refusal.empty() && request->verb != Verb::look)
       books_.log("command", std::nullopt, described(*request, answer.changed));
     books_.has_changed = true;
@@ -70,6 +78,21 @@ std::vector<JobId> Requests::jobs_named(const Strings& names) const {
   }
   std::ranges::sort(jobs, {}, [&](JobId job) { return books_.state.rank(job); });
   return jobs;
+}
+
+std::optional<std::string> Requests::out_of_reach(const records::Request& request) const {
+  const auto& campaign = books_.campaign;
+  if (request.verb == Verb::reload || (request.verb == Verb::stop && !request.keeps_queued)) {
+    for (std::size_t site = 0; site < campaign.sites.size(); ++site) {
+      const bool has_slots = std::ranges::any_of(slots_.live(), [&](SlotId id) { return slots_.site_of(id) == site; });
+      if (!books_.is_up(site) && (has_slots || !request.jobs.empty() || !request.removed.empty()))
+        return campaign.sites[site].name;
+    }
+  }
+  if (books_.state.cut_off_sections.empty() || request.verb == Verb::look) return std::nullopt;
+  const auto jobs = jobs_named(request.jobs);
+  const auto job = books_.out_of_reach(request.verb == Verb::rerun ? books_.graph.with_descendants(jobs) : jobs);
+  return job ? std::optional(campaign.sites[campaign.site_of(*job)].name) : std::nullopt;
 }
 
 records::Answer Requests::apply(const records::Request& request) {

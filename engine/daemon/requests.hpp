@@ -25,6 +25,8 @@ class Requests {
   void finish(bool has_reached_slurm);
 
  private:
+  // The machine that is unreachable, if the request would change records there.
+  [[nodiscard]] std::optional<std::string> out_of_reach(const records::Request& request) const;
   records::Answer apply(const records::Request& request);
   [[nodiscard]] std::vector<JobId> jobs_named(const Strings& names) const;
   bool apply_to(JobId job, const records::Request& request);

@@ -10,13 +10,13 @@ void quarantine(Books& books, JobId job, const records::Seal& seal) {
   if (seal.snapshot.files.empty()) return;
   const auto files = books.campaign.files(job);
   for (const auto& file : seal.snapshot.files) {
-    const auto stamp = books.world.host.stamp_of(file.path);
+    const auto stamp = books.host_of(job).stamp_of(file.path);
     const bool is_as_sealed = file.link.empty()
                                   ? stamp && stamp->size == file.size && stamp->modified_ns == file.modified_ns
-                                  : books.world.host.link_of(file.path) == file.link;
+                                  : books.host_of(job).link_of(file.path) == file.link;
     if (!is_as_sealed) continue;
-    books.world.host.move_aside(file.path, records::Aside{files.aside_dir}.quarantined(
-                                               books.graph.name(job), seal.attempt, file.path, files.work_dir));
+    books.host_of(job).move_aside(file.path, records::Aside{files.aside_dir}.quarantined(
+                                                 books.graph.name(job), seal.attempt, file.path, files.work_dir));
   }
 }
 

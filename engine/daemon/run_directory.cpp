@@ -120,7 +120,8 @@ void claim_root_dirs(const Campaign& campaign) {
   constexpr int kFormat = 1;
   std::set<fs::path> folders;
   for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
-    if (const JobId job = campaign.graph.section_begin(section); job < campaign.graph.section_end(section))
+    if (const JobId job = campaign.graph.section_begin(section);
+        job < campaign.graph.section_end(section) && campaign.site_of(job) == kHere)
       folders.insert(campaign.files(job).aside_dir);
   }
   folders.erase(campaign.layout.root);

@@ -53,8 +53,8 @@ const store::SlotRow& Slots::add(SlotId id, const plan::Slot& slot, bool is_for_
   // Random, so that a rebuilt database cannot repeat the token of a slot that is still queued.
   const auto token = fmt::format("{}-{}", campaign_id_, books_.world.host.random_hex(10));
   books_.state.slots[id] = slot;
-  books_.state.next_slot = id + 1;
-  books_.world.store.put_fact("next_slot", std::to_string(id + 1));
+  books_.state.next_slot = std::max(books_.state.next_slot, id + 1);
+  books_.world.store.put_fact("next_slot", std::to_string(books_.state.next_slot));
   ids_[token] = id;
   rows_[id] = {.id = id,
                .token = token,

@@ -33,6 +33,10 @@ class Slots {
   // The token in a Slurm job's name, if it is this campaign's.
   [[nodiscard]] std::optional<std::string> token_in(const std::string& job_name) const;
 
+  [[nodiscard]] std::size_t site_of(SlotId id) const {
+    return books_.campaign.site_of(books_.state.slots.at(id).first);
+  }
+
  private:
   [[nodiscard]] std::string asks_of(JobId job) const;
   void set_text(SlotId id, std::string store::SlotRow::*field, const std::string& text);

@@ -1,7 +1,7 @@
 #include "engine/daemon/watch.hpp"
 
-#include "engine/daemon/local_slots.hpp"
 #include "engine/records/tally.hpp"
+#include "engine/remote/cluster.hpp"
 
 namespace stint::daemon {
 namespace {
@@ -57,12 +57,13 @@ std::int64_t Watch::count_up(const std::string& fact) {
 void Watch::count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot) {
   const auto count = count_up("empty:" + books_.graph.name(job));
   books_.ordered.erase(job);  // In case it was the orders that were missing.
-  if (count < kMostEmptySlots) return;
-  const auto log = books_.campaign.layout.slot_log(slot.token);
-  const auto tail = books_.ledger.slot_log_tail(slot.token);
-  const auto evidence =
-      tail.empty() ? "It left no log, so check that the compute nodes see " + books_.campaign.layout.root.string() + "."
-                   : fmt::format("Its log {} ends: {}", log.string(), tail);
+  if (count < kMostEmptySlots || !books_.can_reach(job)) return;
+  const auto& layout = books_.campaign.sites[books_.campaign.site_of(job)].layout;
+  const auto log = layout.slot_log(slot.token);
+  const auto tail = books_.slot_log_tail(job, slot.token);
+  const auto evidence = tail.empty()
+                            ? "It left no log, so check that the compute nodes see " + layout.root.string() + "."
+                            : fmt::format("Its log {} ends: {}", log.string(), tail);
   books_.give_verdict(job, {.cause = fmt::format("{} slots in a row ended without starting it; the last because {}. {}",
                                                  count, why, evidence)});
 }
@@ -73,17 +74,32 @@ void Watch::poll_if_due() {
   if (next_poll_ && books_.world.now() < *next_poll_) return;
   next_poll_ = books_.world.now() + books_.campaign.config.poll_seconds * kSecond;
   // After a rebuild, Slurm may hold slots that the database has never heard of.
-  if (slots_.has_live() || !books_.state.running().empty() || books_.was_rebuilt) poll();
+  if (slots_.has_live() || !books_.state.running().empty() || books_.was_rebuilt) {
+    bool have_answered = true;
+    for (std::size_t site = 0; site < books_.campaign.sites.size(); ++site)
+      have_answered = books_.is_up(site) && poll(site) && have_answered;
+    books_.was_rebuilt = books_.was_rebuilt && !have_answered;
+  }
   // In case a note was lost.
   has_requests_ = true;
 }
 
-std::optional<Watch::Queue> Watch::ask_slurm() {
+std::vector<SlotId> Watch::slots_at(std::size_t site) const {
+  auto ids = slots_.live();
+  std::erase_if(ids, [&](SlotId id) { return slots_.site_of(id) != site; });
+  return ids;
+}
+
+std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
+  slurm::Client slurm(books_.host_at(site));
   Queue queue;
   const auto is_in_slurm = [&](SlotId id) { return is_digits(slots_.row(id).scheduler_id); };
-  if (!books_.campaign.uses_slurm() && std::ranges::none_of(slots_.live(), is_in_slurm)) return queue;
-  const auto entries = slurm_.queue();
-  books_.notice("squeue", entries ? "" : "Slurm does not answer. Nothing is changed until it does.");
+  if (!books_.campaign.uses_slurm(site) && std::ranges::none_of(slots_at(site), is_in_slurm)) return queue;
+  const auto entries = slurm.queue();
+  const auto& name = books_.campaign.sites[site].name;
+  books_.notice("squeue" + name, entries ? ""
+                                         : fmt::format("Slurm does not answer{}{}. Nothing is changed until it does.",
+                                                       name.empty() ? "" : " on ", name));
   if (!entries) return std::nullopt;
   const auto add = [&](const std::vector<slurm::QueueEntry>& found) {
     for (const auto& entry : found) {
@@ -100,32 +116,41 @@ std::optional<Watch::Queue> Watch::ask_slurm() {
   };
   add(*entries);
   Strings forgotten;
-  for (const SlotId id : slots_.live()) {
+  for (const SlotId id : slots_at(site)) {
     const auto& row = slots_.row(id);
     if (is_digits(row.scheduler_id) && !queue.contains(row.token)) forgotten.push_back(row.scheduler_id);
   }
-  if (!forgotten.empty()) add(slurm_.history(forgotten));
+  if (!forgotten.empty()) add(slurm.history(forgotten));
   return queue;
 }
 
-void Watch::poll() {
-  auto queue = ask_slurm();
+bool Watch::poll(std::size_t site) {
+  auto queue = ask_slurm(site);
   const bool has_answered = queue.has_value();
   if (!queue) queue.emplace();
-  const auto can_judge = [&](JobId job) { return has_answered || !books_.campaign.platform_of(job).is_slurm; };
-  for (const SlotId id : slots_.live()) {
-    if (const auto entry = LocalSlots::look_up(slots_.row(id))) queue->emplace(slots_.row(id).token, *entry);
+  const auto can_judge = [&](JobId job) {
+    return books_.campaign.site_of(job) == site && (has_answered || !books_.campaign.platform_of(job).is_slurm);
+  };
+  for (const SlotId id : slots_at(site)) {
+    const auto& row = slots_.row(id);
+    if (const auto is_alive =
+            contains(row.scheduler_id, ":") ? books_.host_at(site).is_alive(row.scheduler_id, row.token) : std::nullopt)
+      queue->emplace(row.token, slurm::QueueEntry{.id = row.scheduler_id,
+                                                  .phase = *is_alive ? slurm::Phase::running : slurm::Phase::failed});
   }
-  read_notes();  // A slot may have ended while Slurm was asked.
-  for (const SlotId id : slots_.live()) {
+  // A slot may have ended while Slurm was asked.
+  if (site != kHere) books_.world.clusters.at(site - 1)->look_again();
+  read_notes();
+  for (const SlotId id : slots_at(site)) {
     if (can_judge(books_.state.slots.at(id).first)) follow(id, *queue);
   }
   for (const JobId job : std::set(books_.state.running())) {
     // Following one job can refresh others.
     if (books_.state.of(job) == JobState::running && can_judge(job)) follow_open_attempt(job, *queue);
   }
-  if (has_answered) cancel_strays(*queue);
+  if (has_answered) cancel_strays(site, *queue);
   books_.has_changed = true;
+  return has_answered;
 }
 
 void Watch::follow(SlotId id, const Queue& queue) {
@@ -175,7 +200,7 @@ void Watch::follow_open_attempt(JobId job, const Queue& queue) {
   if (has_ended || books_.ledger.has_ended(name, attempt.number) || heartbeat_has_stopped(name, attempt.number)) {
     const auto outcome = found == queue.end() ? records::Outcome::lost
                                               : records::interruption_named(name_of(cause_of(
-                                                    found->second, books_.ledger.slot_log_tail(attempt.claim.slot))));
+                                                    found->second, books_.slot_log_tail(job, attempt.claim.slot))));
     books_.world.confirm_lease();
     books_.ledger.end(name, attempt.number,
                       {.outcome = outcome, .ended = books_.world.now(), .detail = describe(outcome)});
@@ -198,7 +223,7 @@ bool Watch::heartbeat_has_stopped(const std::string& job, int attempt) {
 }
 
 // A slot that was given up as never made, and then turned up. It would do no harm, but would hold a place.
-void Watch::cancel_strays(const Queue& queue) {
+void Watch::cancel_strays(std::size_t site, const Queue& queue) {
   std::set<std::int64_t, std::greater<>> strays;
   for (const auto& [token, entry] : queue) {
     if (entry.phase == slurm::Phase::pending && !slots_.with_token(token))
@@ -206,10 +231,10 @@ void Watch::cancel_strays(const Queue& queue) {
   }
   Strings ids;
   for (const auto id : strays) ids.push_back(std::to_string(id));
-  books_.was_rebuilt = false;
+
   if (ids.empty()) return;
   books_.world.confirm_lease();
-  if (slurm_.cancel_pending(ids))
+  if (slurm::Client(books_.host_at(site)).cancel_pending(ids))
     books_.log("cancelled_slots", std::nullopt, "cancelled stray slots " + join(ids, " "));
 }
 

@@ -7,7 +7,7 @@ namespace stint::daemon {
 // Finds out what has happened: from the runners' notes, and from Slurm for what notes cannot say.
 class Watch {
  public:
-  Watch(Books& books, Slots& slots) : books_(books), slots_(slots), slurm_(books.world.host) {}
+  Watch(Books& books, Slots& slots) : books_(books), slots_(slots) {}
 
   void read_notes();
   // Call it after the commit that holds what they said.
@@ -22,19 +22,21 @@ class Watch {
  private:
   using Queue = std::map<std::string, slurm::QueueEntry>;  // By token.
 
-  void poll();
-  std::optional<Queue> ask_slurm();
+  // False if its Slurm did not answer.
+  bool poll(std::size_t site);
+  [[nodiscard]] std::vector<SlotId> slots_at(std::size_t site) const;
+  std::optional<Queue> ask_slurm(std::size_t site);
   void follow(SlotId id, const Queue& queue);
   void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
   std::int64_t count_up(const std::string& fact);
   void count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot);
   void follow_open_attempt(JobId job, const Queue& queue);
   bool heartbeat_has_stopped(const std::string& job, int attempt);
-  void cancel_strays(const Queue& queue);
+  void cancel_strays(std::size_t site, const Queue& queue);
 
   Books& books_;
   Slots& slots_;
-  slurm::Client slurm_;
+
   Strings read_notes_;
   std::optional<Time> next_poll_;
   bool has_requests_ = true;

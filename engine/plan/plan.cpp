@@ -119,8 +119,8 @@ class Planner {
   }
 
   void expect(JobId job, SlotId id) {
-    expected_[job] = id;
-    placed_.push_back(job);
+    // The slot of an attempt that died may linger beside that of the next.
+    if (expected_.insert_or_assign(job, id).second) placed_.push_back(job);
   }
 
   // The first job of the lane that is not done, as the runner of a slot that starts at `job` will find it.
@@ -205,6 +205,7 @@ class Planner {
   }
 
   std::optional<Wait> hindrance(std::size_t section) {
+    if (state_.cut_off_sections.contains(section)) return Wait::unreachable;
     const auto paused = state_.section_paused_until.find(section);
     if (paused == state_.section_paused_until.end() || paused->second <= now_) return room_.lack(section);
     wake_at(paused->second);

@@ -37,9 +37,9 @@ struct Placement {
 };
 
 // Why a job that is ready has no slot.
-enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy, budget };
-inline constexpr std::string_view kWaitNames[] = {"total_jobs", "waiting_jobs", "retry_delay", "slurm_is_busy",
-                                                  "budget"};
+enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy, budget, unreachable };
+inline constexpr std::string_view kWaitNames[] = {"total_jobs",    "waiting_jobs", "retry_delay",
+                                                  "slurm_is_busy", "budget",       "unreachable"};
 
 // To be carried out in this order: skips, re-ties, cancels, submissions.
 struct Plan {

@@ -75,6 +75,7 @@ class State {
   std::unordered_map<JobId, Demand> demands;
   std::set<JobId> lacking_inputs;                     // A parent may yet make them, so these get no slot ahead.
   std::map<std::size_t, Time> section_paused_until;   // Slurm has said "not now".
+  std::set<std::size_t> cut_off_sections;             // Their machine is unreachable.
   std::int64_t spent_core_ms = 0;                     // By attempts that have ended.
   std::map<JobId, std::int64_t> cores_in_use;         // By running jobs.
   std::map<std::size_t, std::int64_t> cores_granted;  // By section, where Slurm gives more than was asked for.

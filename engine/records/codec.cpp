@@ -18,7 +18,7 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace stint {
 STINT_FIELDS(Expected, count, is_optional)
-STINT_FIELDS(OwnCheckpoints, globs, count, verify)
+STINT_FIELDS(OwnCheckpoints, globs, count, verify, pointers)
 STINT_FIELDS(FileRules, restarts, outputs, state, expected, takes_declarations, inputs, consumes, watched, checkpoints,
              verify, fingerprint, on_rollback, on_warning)
 }  // namespace stint
@@ -45,21 +45,22 @@ STINT_FIELDS(Guard, job, outputs, restarts)
 STINT_FIELDS(Text, path, pieces)
 STINT_FIELDS(SealedSource, job, next, readers, is_required)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, mounted, only_sealed,
-             purges_newest_restarts, sources, unfinished, has_more_unfinished, member_prefix, group)
+             far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, member_prefix, group)
 STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
+STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(Outdated, job, readers)
 STINT_FIELDS(Consumed, by, attempt, paths)
-STINT_FIELDS(Order, job, next, starts_chain, parents, guards, budget, interpreter, script, additional_files, archive,
-             work_dir, aside_dir, step_prefix, files, chunk, makers, outdated, retained, expired, stall_seconds,
-             grace_seconds, warn_seconds, is_held, retired_slots)
+STINT_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards, budget, interpreter, script,
+             additional_files, archive, work_dir, aside_dir, step_prefix, files, chunk, makers, outdated, retained,
+             expired, stall_seconds, grace_seconds, warn_seconds, is_held, retired_slots)
 STINT_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition)
-STINT_FIELDS(SealRef, job, digest)
-STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, link)
+
+STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, disk_full, stopped_cleanly, bad_inputs)
 STINT_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs)
 STINT_FIELDS(Declaration, globs, is_restart, before)
-STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time)
+STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent)
 STINT_FIELDS(Seal, attempt, sealed, snapshot, digest)
 STINT_FIELDS(Withdrawal, seal, must_rerun, not_before, is_cleared)
 STINT_FIELDS(Verdict, is_skipped, cause)

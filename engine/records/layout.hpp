@@ -9,6 +9,9 @@ namespace stint::records {
 // "3fa/NAME": a name under one of 4,096 folders, so that none grows large on a parallel file system.
 std::filesystem::path spread(std::string_view name);
 
+inline constexpr const char* kOrderFile = "order.json";
+inline constexpr const char* kSealFile = "seal.json";
+
 // The paths of a run directory.
 struct Layout {
   std::filesystem::path root;
@@ -25,6 +28,7 @@ struct Layout {
   [[nodiscard]] std::filesystem::path answers() const { return root / "answers"; }
   [[nodiscard]] std::filesystem::path decisions() const { return root / "decisions.json"; }
   [[nodiscard]] std::filesystem::path leftovers() const { return root / "leftovers"; }
+  [[nodiscard]] std::filesystem::path links() const { return root / "links"; }
   [[nodiscard]] std::filesystem::path input(std::string_view file) const;
   [[nodiscard]] std::filesystem::path revision(int number) const {
     return root / "revisions" / (std::to_string(number) + ".json");

@@ -11,8 +11,6 @@ namespace {
 
 using host::Durability;
 
-constexpr const char* kOrder = "order.json";
-constexpr const char* kSeal = "seal.json";
 constexpr const char* kWithdrawal = "withdrawn.json";
 constexpr const char* kVerdict = "verdict.json";
 constexpr const char* kCheckpoint = "checkpoint.json";
@@ -20,7 +18,7 @@ constexpr const char* kPurgedBy = "purged.";
 constexpr const char* kConsumedBy = "consumed.";
 constexpr const char* kFreed = "freed";
 constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "forgiven", "examined"};
-constexpr std::string_view kMoments[] = {"before", "exit"};
+constexpr std::string_view kMoments[] = {"before", "exit", "left"};
 
 void complete_attempt(History& history, const Seal& seal) {
   for (auto& attempt : history.attempts) {
@@ -31,20 +29,6 @@ void complete_attempt(History& history, const Seal& seal) {
 
 }  // namespace
 
-std::optional<std::string> missing_input(host::Host& host, const host::Path& work_dir, const FileRules& files) {
-  for (const auto& glob : files.inputs) {
-    const auto count = std::ranges::count_if(host.glob_files(work_dir, glob), [&](const std::string& match) {
-      return host.stamp_of(work_dir / match).has_value();
-    });
-    const auto [wanted, is_optional] = files.expected.contains(glob) ? files.expected.at(glob) : Expected{};
-    if (count == 0 ? is_optional : wanted == 0 || count == wanted) continue;
-    const auto path = (work_dir / glob).lexically_normal().string();
-    return count == 0 ? fmt::format("its input {} is missing", path)
-                      : fmt::format("its input {} matches {}, and COUNT is {}", path, count_of(count, "file"), wanted);
-  }
-  return std::nullopt;
-}
-
 template <class Record>
 std::optional<Record> Ledger::read(const host::Path& file) {
   const auto text = host_.read_file(file);
@@ -53,11 +37,11 @@ std::optional<Record> Ledger::read(const host::Path& file) {
 }
 
 void Ledger::put_order(const Order& order) {
-  host_.write_file(layout.job(order.job) / kOrder, encode(order), Durability::synced);
+  host_.write_file(layout.job(order.job) / kOrderFile, encode(order), Durability::synced);
 }
-std::optional<Order> Ledger::order(const std::string& job) { return read<Order>(layout.job(job) / kOrder); }
-bool Ledger::has_order(const std::string& job) { return host_.stamp_of(layout.job(job) / kOrder).has_value(); }
-void Ledger::remove_order(const std::string& job) { host_.remove_file(layout.job(job) / kOrder); }
+std::optional<Order> Ledger::order(const std::string& job) { return read<Order>(layout.job(job) / kOrderFile); }
+bool Ledger::has_order(const std::string& job) { return host_.stamp_of(layout.job(job) / kOrderFile).has_value(); }
+void Ledger::remove_order(const std::string& job) { host_.remove_file(layout.job(job) / kOrderFile); }
 
 void Ledger::set_order_held(const std::string& job, bool is_held) {
   auto found = order(job);
@@ -86,7 +70,7 @@ History Ledger::history(const std::string& job) {
     history.attempts.push_back(std::move(attempt));
   }
   // A seal is written before its attempt's end, but a listing taken meanwhile may show only the later file.
-  if (has(kSeal) || !history.attempts.empty()) history.seal = seal(job);
+  if (has(kSealFile) || !history.attempts.empty()) history.seal = seal(job);
   if (has(kWithdrawal)) history.withdrawal = read<Withdrawal>(folder / kWithdrawal);
   if (has(kVerdict)) history.verdict = read<Verdict>(folder / kVerdict);
 
@@ -190,9 +174,9 @@ std::optional<Checkpoint> Ledger::checkpoint(const std::string& job) {
 void Ledger::remove_checkpoint(const std::string& job) { host_.remove_file(layout.job(job) / kCheckpoint); }
 
 bool Ledger::put_seal(const std::string& job, const Seal& seal) {
-  return host_.create_file(layout.job(job) / kSeal, encode(seal));
+  return host_.create_file(layout.job(job) / kSealFile, encode(seal));
 }
-std::optional<Seal> Ledger::seal(const std::string& job) { return read<Seal>(layout.job(job) / kSeal); }
+std::optional<Seal> Ledger::seal(const std::string& job) { return read<Seal>(layout.job(job) / kSealFile); }
 
 // In this order, since a withdrawal is written before its seal is removed.
 bool Ledger::may_be_sealed(const std::string& job) {
@@ -207,7 +191,7 @@ void Ledger::withdraw(const std::string& job, const Withdrawal& withdrawal) {
     host_.remove_file(layout.job(job) / kFreed);
   }
   host_.write_file(layout.job(job) / kWithdrawal, encode(withdrawal), Durability::synced);
-  host_.remove_file(layout.job(job) / kSeal);
+  host_.remove_file(layout.job(job) / kSealFile);
 }
 
 std::vector<FileRecord> Ledger::redone_files(const std::string& except) {
@@ -228,6 +212,7 @@ void Ledger::remove_verdict(const std::string& job) { host_.remove_file(layout.j
 
 void Ledger::put_consumed(const std::string& job, const Consumed& consumed) {
   host_.write_file(layout.job(job) / (kConsumedBy + consumed.by), encode(consumed), Durability::synced);
+  post({.slot = consumed.by, .job = job});
 }
 
 std::vector<Consumed> Ledger::consumed(const std::string& job, int attempt) {
@@ -241,7 +226,10 @@ std::vector<Consumed> Ledger::consumed(const std::string& job, int attempt) {
 }
 
 bool Ledger::is_freed(const std::string& job) { return host_.stamp_of(layout.job(job) / kFreed).has_value(); }
-void Ledger::set_freed(const std::string& job) { host_.write_file(layout.job(job) / kFreed, "", Durability::cached); }
+void Ledger::set_freed(const std::string& job) {
+  host_.write_file(layout.job(job) / kFreed, "", Durability::cached);
+  post({.slot = job, .job = job});
+}
 
 void Ledger::add_purged(const std::string& job, const std::string& by, Purged purged) {
   const auto file = layout.job(job) / (kPurgedBy + by);
@@ -255,6 +243,7 @@ void Ledger::add_purged(const std::string& job, const std::string& by, Purged pu
   add(purged.names, earlier.names);
   add(purged.copied, earlier.copied);
   host_.write_file(file, encode(purged), Durability::synced);
+  post({.slot = by, .job = job});
 }
 
 std::vector<Purged> Ledger::purged(const std::string& job) {
@@ -316,19 +305,21 @@ std::string Ledger::post(const Note& note) {
   return name;
 }
 
+// Notes are not synced, so a crash may leave one empty. Slurm's queue tells the same later.
+Note read_note(const std::string& text) {
+  try {
+    return decode<Note>(text, "a note");
+  } catch (const Failure&) {
+    return {};
+  }
+}
+
 std::vector<std::pair<std::string, Note>> Ledger::notes() {
   std::vector<std::pair<std::string, Note>> found;
   for (auto& name : host_.list_folder(layout.inbox())) {
     const auto text = host_.read_file(layout.inbox() / name);
     if (!text) continue;
-    // Notes are not synced, so a crash may leave one empty. Slurm's queue tells the same later.
-    Note note;
-    try {
-      note = decode<Note>(*text, name);
-    } catch (const Failure&) {
-      note = {};
-    }
-    found.emplace_back(std::move(name), std::move(note));
+    found.emplace_back(std::move(name), read_note(*text));
   }
   return found;
 }

@@ -15,10 +15,13 @@ namespace stint::records {
 enum class Mark { progressed, finished, answered, rolled_back, forgiven, examined };
 
 // The points at which an attempt lists its job's files.
-enum class Moment { before, exit };
+enum class Moment {
+  before,
+  exit,
+  left  // What it had changed when it ended without a seal.
+};
 
-// Says which glob of SEAL.INPUTS matches no file, if any does not.
-std::optional<std::string> missing_input(host::Host& host, const host::Path& work_dir, const FileRules& files);
+Note read_note(const std::string& text);
 
 // The records of one campaign, on the host that its jobs run on. Each is written whole or not at all.
 class Ledger {

@@ -84,6 +84,7 @@ struct ArchiveOrder {
   std::string ssh_config;
   std::string mounted;
   bool only_sealed = false;
+  std::string far_folder;  // Of a STAGE that fetches: `from` without its host.
   bool purges_newest_restarts = false;
   std::vector<SealedSource> sources;  // Oldest first: a path is held against the last seal that lists it.
   Strings unfinished;                 // The member's other jobs. Files without a seal are purged only after them.
@@ -108,6 +109,13 @@ struct Purged {
   [[nodiscard]] std::optional<std::string> name_of(const std::string& path) const;
 };
 
+// A job, and the digest of one of its seals.
+struct SealRef {
+  std::string job;
+  std::string digest;
+  bool operator==(const SealRef&) const = default;
+};
+
 // An earlier job of the lane, whose restarts SEAL.RETAIN frees once each of its readers has a seal.
 struct Outdated {
   std::string job;
@@ -128,8 +136,9 @@ struct Order {
   std::string job;
   std::string next;  // The job after it in its lane.
   bool starts_chain = false;
-  Strings parents;            // Each must have a seal.
-  std::vector<Guard> guards;  // Oldest first: a path is held against the last seal that lists it.
+  Strings parents;                   // Each must have a seal.
+  std::vector<SealRef> far_parents;  // Those on other machines, by the daemon's word.
+  std::vector<Guard> guards;         // Oldest first: a path is held against the last seal that lists it.
   Budget budget;
   Strings interpreter;
   Strings script;  // In pieces, as a Text's. None for a job that only archives.
@@ -142,7 +151,7 @@ struct Order {
   int chunk = 0;
   Strings makers;  // The jobs whose sealed files it may consume.
   std::vector<Outdated> outdated;
-  Strings retained;     // The jobs after those whose restarts stay.
+  Strings retained;     // The recent ones whose restarts stay.
   std::string expired;  // The job whose kept copies are no longer needed once this one is sealed.
   std::int64_t stall_seconds = 0;
   std::int64_t grace_seconds = 0;
@@ -163,21 +172,15 @@ struct Claim {
   std::string partition;
 };
 
-// A job, and the digest of one of its seals.
-struct SealRef {
-  std::string job;
-  std::string digest;
-  bool operator==(const SealRef&) const = default;
-};
-
 struct FileRecord {
   std::string path;
   std::int64_t size = 0;
   std::int64_t modified_ns = 0;
   std::uint64_t inode = 0;
   bool is_restart = false;
-  std::string sha256;     // Empty until it is hashed.
-  bool is_state = false;  // A restart that stays in place from chunk to chunk.
+  std::string sha256;        // Empty until it is hashed.
+  bool is_state = false;     // A restart that stays in place from chunk to chunk.
+  bool is_retained = false;  // RETAIN spares it: it is an output too, or the job did not write it.
   // The text of a symbolic link. The fields above then describe the file that it leads to. If it leads to none, the
   // size is -1 and the hash is the text's.
   std::string link;
@@ -209,7 +212,7 @@ struct Snapshot {
   std::vector<SealRef> parents;
   Strings globs;                   // Before the script: what the attempt declared, which a reload may change.
   Strings empty_folders;           // Before the script: those that the globs matched.
-  std::vector<FileRecord> inputs;  // After it: those of SEAL.INPUTS.
+  std::vector<FileRecord> inputs;  // Before it, the unsealed files that it may consume; after it, those of SEAL.INPUTS.
 };
 
 // One call of stint_declare.
@@ -225,6 +228,7 @@ struct Checkpoint {
   Strings seen;                     // A short hash for each call so far, to tell progress from going over old ground.
   std::vector<FileRecord> earlier;  // Of a model's own checkpoint: files that it had finished by then, and that stay.
   std::string time;                 // Its name.
+  Strings absent;                   // Files that the script had deleted by then.
 };
 
 struct Seal {

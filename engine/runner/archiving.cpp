@@ -36,7 +36,7 @@ class Shipment {
       const auto seal = ledger.seal(source.job);
       if (!seal) continue;
       for (const auto& file : seal->snapshot.files) {
-        const auto name = records::name_below(file.path, order.from);
+        const auto name = records::name_below(file.path, order.far_folder.empty() ? order.from : order.far_folder);
         if (!name && order.only_sealed) outside_ = file.path;
         if (name && file.has_content() && !transfer::matches_any(*name, order.exclude))
           sealed_[*name] = {&source, seal->attempt, seal->digest, file};
@@ -48,6 +48,7 @@ class Shipment {
   std::function<bool()> is_member_finished;
 
   void archive_all() {
+    if (!order_.far_folder.empty()) return archive(!sealed_.empty());
     if (!outside_.empty() && sealed_.empty())
       throw Failure("no sealed file lies in FROM, which is {}; one is {}. Correct FROM.", order_.from, outside_);
     if (!outside_.empty()) say(fmt::format("sealed files outside FROM are not archived, such as {}", outside_));
@@ -200,7 +201,7 @@ class Shipment {
         const auto report = transfer::archive(asked);
         auto copied = asked.seals;
         std::erase_if(copied, [&](const auto& entry) { return !host::stamp_of(sealed_.at(entry.first).file.path); });
-        record(copied, &records::Purged::copied);
+        if (order_.far_folder.empty()) record(copied, &records::Purged::copied);
         for (const auto& notice : report.notices) say(notice);
         return say(fmt::format("{} in {}: {}", job_, order_.to, transfer::report_text(report)));
       } catch (const transfer::SourceDiffers& error) {

@@ -97,18 +97,20 @@ class AttemptRun {
     ending.exit_code = exit_code_;
     ending.by_runner = true;
     if (ending.outcome != Outcome::completed && !ending.disk_full) keeper_.say(ending.detail);
-    if (ending.outcome != Outcome::completed && !ending.disk_full) note_likely_progress(ending);
+    if (ending.outcome != Outcome::completed && !ending.disk_full && declares_files()) leave_notes(ending);
     ledger_.end(job_, number_, ending);
   }
 
-  // The next attempt reads the set, and corrects this. After one false hope, it must wait for that.
-  void note_likely_progress(const Ending& ending) {
-    if (order_.files.checkpoints.globs.empty() || was_hope_false_ || ending.outcome == Outcome::invalid_output) return;
+  void leave_notes(const Ending& ending) {
     try {
+      record_what_is_left(keeper_);
+      // The next attempt reads the set, and corrects this. After one false hope, it must wait for that.
+      if (order_.files.checkpoints.globs.empty() || was_hope_false_ || ending.outcome == Outcome::invalid_output)
+        return;
       if (may_have_new_checkpoint(keeper_, ending.stopped_cleanly))
         ledger_.mark(job_, number_, records::Mark::progressed);
-    } catch (const Failure& error) {
-      keeper_.say(error.what());
+    } catch (const Failure&) {  // A full disk, say. The rollback then goes by the globs alone.
+      return;
     }
   }
 
@@ -143,8 +145,9 @@ class AttemptRun {
       inputs_ = record_inputs(keeper_);
       ledger_.post({.slot = slot_.token, .job = job_});
     }
-    claim_consumed(keeper_, sealed_inputs);
+    auto consumed = claim_consumed(keeper_, sealed_inputs);
     auto before = workspace_.snapshot_before(sealed_inputs);
+    before.inputs = std::move(consumed);
     before.parents = claimed_.parents;
     if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::before, before);
     if (auto ending = run_rollback_command(resume)) return *ending;
@@ -283,6 +286,13 @@ class AttemptRun {
                     .detail = "it stopped early, after the warning before its wall time",
                     .stopped_cleanly = exit.status == 0};
     }
+    // What the command has done may outlast the attempt, and stop a later one that was never warned.
+    if (exit.status == 0 && !command.on_warning.empty() && !ledger_.has_mark(job_, number_, records::Mark::finished)) {
+      return Ending{.outcome = Outcome::invalid_output,
+                    .detail =
+                        "it exited 0 without stint_finished, which WARN_COMMAND calls for. See that the script undoes "
+                        "an earlier warning"};
+    }
     if (exit.status == 0) return std::nullopt;
     if (slurm::shows_out_of_memory(site_.host().read_tail(log(), 50))) return interrupted(Outcome::out_of_memory);
     return Ending{.outcome = Outcome::failed, .detail = fmt::format("{} exited with status {}", what, exit.status)};
@@ -316,10 +326,16 @@ class AttemptRun {
     std::string paths;
     for (const auto& file : files) paths += file.has_content() ? file.path + '\0' : "";
     host.write_file(list, paths, host::Durability::cached);
-    const auto loop = fmt::format(
-        "stint_fingerprint() {{\n{}\n}}\n"
-        R"(while IFS= read -rd '' file; do stint_fingerprint "$file" </dev/null | sha256sum; done <"$1" >"$2")",
-        order_.files.fingerprint);
+    const auto loop = fmt::format(R"sh(stint_fingerprint() {{
+{}
+}}
+set +e
+while IFS= read -rd '' file; do
+  print=$( (set -e; stint_fingerprint "$file") </dev/null | sha256sum)
+  if (($? != 0)); then print=none; echo "stint: FINGERPRINT failed on $file, so its hash counts" >&2; fi
+  echo "$print"
+done <"$1" >"$2")sh",
+                                  order_.files.fingerprint);
     if (auto ending = check_with("FINGERPRINT", in_shell(loop, {list, prints}))) return ending;
     const auto lines = words(host.read_file(prints).value_or(""), "\n");
     host.remove_file(list);
@@ -328,7 +344,8 @@ class AttemptRun {
       if (!file.has_content()) continue;
       if (next == lines.size()) throw InvalidOutput("FINGERPRINT gave no answer for " + file.path);
       // Silence would make all versions of the file look alike.
-      if (auto print = lines[next++].substr(0, file.sha256.size()); print != transfer::sha256_of_text(""))
+      if (auto print = lines[next++].substr(0, file.sha256.size());
+          print != "none" && print != transfer::sha256_of_text(""))
         file.sha256 = std::move(print);
     }
     return std::nullopt;
@@ -340,7 +357,7 @@ class AttemptRun {
     keeper_.hash_whole(files);
     auto compared = files;
     if (auto ending = order_.files.fingerprint.empty() ? std::nullopt : take_fingerprints(compared)) return *ending;
-    for (const auto& parent : claimed_.parents) {
+    for (const auto& parent : std::span(claimed_.parents).subspan(order_.far_parents.size())) {
       if (const auto seal = ledger_.seal(parent.job); !seal || seal->digest != parent.digest) return withdrawn();
     }
     if (ledger_.has_ended(job_, number_)) return withdrawn();

@@ -55,6 +55,10 @@ void add_checkpoint(Keeper& keeper, const Strings& paths) {
                        [&](const FileRecord& file) { return keeper.look_at(file.path).has_value(); });
   checkpoint.snapshot = {by_path(std::move(all)), before->parents};
   checkpoint.resume = paths;
+  checkpoint.absent.clear();
+  for (const auto& file : before->files) {
+    if (!file.sha256.empty() && !keeper.look_at(file.path)) checkpoint.absent.push_back(file.path);
+  }
   keep_checkpoint(keeper, checkpoint, files);
   if (is_progress) keeper.ledger.mark(job, keeper.attempt, records::Mark::progressed);
 }
@@ -73,6 +77,7 @@ std::optional<records::Checkpoint> restore_checkpoint(Keeper& keeper, const std:
     keeper.ledger.remove_checkpoint(keeper.order.job);
     return std::nullopt;
   }
+  for (const auto& path : checkpoint->absent) keeper.quarantine(path);
   keeper.say("resuming from " + join(checkpoint->resume, " "));
   return checkpoint;
 }

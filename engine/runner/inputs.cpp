@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "engine/records/inputs.hpp"
+
 namespace stint::runner {
 
 Files record_inputs(Keeper& keeper) {
   const auto& order = keeper.order;
-  if (const auto missing = records::missing_input(keeper.site.host(), order.work_dir, order.files))
-    throw Failure("{}", *missing);
+  if (const auto missing = records::missing_inputs(keeper.site.host(), {{order.work_dir, order.files}}).at(0);
+      !missing.empty())
+    throw Failure("{}", missing);
   Files known;
   Files unread;
   std::map<std::string, std::string> old_hashes;

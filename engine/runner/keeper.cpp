@@ -49,6 +49,16 @@ bool Keeper::are_untouched(const Files& files) const {
   });
 }
 
+Files Keeper::written_since(Files files, const Files& before) const {
+  files = changed_since(std::move(files), before);
+  // The first attempt's, since a checkpoint's files are older than the attempt that goes on from them.
+  const auto start = ledger.layout.attempt_file(order.job, 1, "claim");
+  std::erase_if(files, [&](const FileRecord& file) {
+    return find_file(before, file.path) == nullptr && site.is_old_behind_link(order.work_dir, file.path, start);
+  });
+  return files;
+}
+
 void Keeper::hash(Files& files) const {
   std::vector<host::Path> paths;
   for (const auto& file : files) {

@@ -22,6 +22,9 @@ class Keeper {
   [[nodiscard]] std::optional<records::FileRecord> look_at(const host::Path& path) const;
   [[nodiscard]] Files matching(const Strings& globs) const;
   [[nodiscard]] bool are_untouched(const Files& files) const;
+  // Those of `files` that the job has made or changed. An old file that a new link to a folder brings into view is
+  // neither.
+  [[nodiscard]] Files written_since(Files files, const Files& before) const;
   void hash(Files& files) const;
   // The same, but it throws InvalidOutput for a file that is not whole, or changes meanwhile.
   void hash_whole(Files& files) const;

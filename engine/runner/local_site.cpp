@@ -1,6 +1,7 @@
 #include "engine/runner/local_site.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,13 +14,18 @@
 #include "host/machine.hpp"
 #include "host/process.hpp"
 #include "support/error.hpp"
+#include "support/paths.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {
 
 Time LocalSite::now() { return host::now(); }
 bool LocalSite::is_stopping() { return stop_flag(); }
-Exit LocalSite::run(const Launch& launch) { return supervise(launch); }
+
+Exit LocalSite::run(const Launch& launch) {
+  is_linked_folder_.clear();
+  return supervise(launch);
+}
 
 void LocalSite::sleep(Time span) {
   for (const auto until = now() + span; !is_stopping() && now() < until;) wait_for_signal(until - now());
@@ -45,6 +51,19 @@ std::optional<std::string> LocalSite::defect_of(const host::Path& path) {
 }
 
 void LocalSite::remove_empty_folder(const host::Path& path) { ::rmdir(path.c_str()); }
+
+bool LocalSite::is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) {
+  const auto folder = path.parent_path();
+  const auto [known, is_new] = is_linked_folder_.try_emplace(folder);
+  if (const auto rest = is_new ? path_below(folder, base) : std::nullopt)
+    known->second = real_path(folder) != ((real_path(base) / *rest).lexically_normal() / "").parent_path();
+  else if (is_new)
+    known->second = real_path(folder) != folder;
+  struct stat file {};
+  struct stat start {};
+  return known->second && ::lstat(path.c_str(), &file) == 0 && ::stat(since.c_str(), &start) == 0 &&
+         std::tie(file.st_ctim.tv_sec, file.st_ctim.tv_nsec) < std::tie(start.st_mtim.tv_sec, start.st_mtim.tv_nsec);
+}
 
 bool LocalSite::has_room(const host::Path& folder) {
   // Only a write sees a quota.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "engine/runner/site.hpp"
@@ -21,6 +22,7 @@ class LocalSite : public Site {
   }
   void remove_empty_folder(const host::Path& path) override;
   std::optional<std::int64_t> birth_ns(const host::Path& path) override { return host::birth_ns(path); }
+  bool is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) override;
   Strings hash_files(const std::vector<host::Path>& paths) override;
   std::optional<std::string> defect_of(const host::Path& path) override;
   void copy_whole(const host::Path& from, const host::Path& to) override { host::copy_whole(from, to); }
@@ -34,6 +36,7 @@ class LocalSite : public Site {
  private:
   host::LocalHost host_;
   std::optional<host::Ticker> heartbeat_;
+  std::map<host::Path, bool> is_linked_folder_;
 };
 
 }  // namespace stint::runner

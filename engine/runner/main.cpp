@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/runner/agent.hpp"
 #include "engine/runner/archiving.hpp"
 #include "engine/runner/checkpoint.hpp"
 #include "engine/runner/local_site.hpp"
@@ -90,6 +91,12 @@ int main(int argc, char** argv) {
   using namespace stint::runner;
   try {
     const stint::Strings arguments(argv + 1, argv + argc);
+    // A daemon on another machine asks this first, to see that the program runs here.
+    if (arguments == stint::Strings{"check"}) return 0;
+    if (arguments.size() == 2 && arguments[0] == "serve") {
+      serve_daemon({arguments[1]});
+      return 0;
+    }
     LocalSite site;
     const bool is_slot = arguments.size() >= 5 && (arguments[0] == "slot" || arguments[0] == "local-slot");
     return is_slot ? run_as_slot(site, arguments) : run_for_script(site, arguments);

@@ -80,7 +80,13 @@ std::vector<Set> new_sets(const Keeper& keeper, const Files& before, const std::
 Files finished_before(const Keeper& keeper, const Set& set, const records::Snapshot& before) {
   const auto written = std::ranges::max(set.files, {}, &FileRecord::modified_ns).modified_ns;
   Files earlier;
-  for (auto& file : changed_since(keeper.matching(before.globs), before.files)) {
+  const auto pointers = keeper.matching(keeper.order.files.checkpoints.pointers);
+  for (const auto& file : before.files) {
+    if (file.is_state && !keeper.look_at(file.path))
+      throw InvalidOutput(file.path + " was deleted, and nothing shows whether before it or after it");
+  }
+  for (auto& file : keeper.written_since(keeper.matching(before.globs), before.files)) {
+    if (find_file(pointers, file.path) != nullptr) continue;
     if (const auto time = time_of(keeper, file.path)) {
       if (IsEarlier()(*time, set.time)) earlier.push_back(std::move(file));
     } else if (file.modified_ns <= written) {
@@ -89,7 +95,9 @@ Files finished_before(const Keeper& keeper, const Set& set, const records::Snaps
       earlier.push_back(std::move(file));
     } else if (find_file(before.files, file.path) != nullptr ||
                keeper.site.birth_ns(file.path).value_or(written) < written) {
-      throw InvalidOutput(file.path + " was begun before it and changed after it");
+      throw InvalidOutput(
+          file.path +
+          " was begun before it and changed after it. If it only names the checkpoint, list it under POINTERS");
     }
   }
   return earlier;

@@ -59,7 +59,12 @@ class Rollback {
   }
 
   Files left_behind() {
-    if (!was_sealed()) return changed_since(keeper_.matching(before_.globs), before_.files);
+    if (!was_sealed()) {
+      auto files = keeper_.written_since(keeper_.matching(before_.globs), before_.files);
+      if (const auto own = keeper_.ledger.snapshot(order_.job, last_->number, records::Moment::left))
+        std::erase_if(files, [&](const FileRecord& file) { return find_file(own->files, file.path) == nullptr; });
+      return files;
+    }
     const auto withdrawal = history_.withdrawal.value_or(records::Withdrawal{});
     if (withdrawal.is_cleared) return {};
     // All state is the lane's, so what later jobs have added to it goes too.
@@ -132,6 +137,10 @@ class Rollback {
   Prepared mend_inputs() {
     Prepared result;
     MovedFiles moved(keeper_, history_);
+    for (const auto& file : before_.inputs) {
+      if (!keeper_.look_at(file.path) && !moved.bring_back_from(order_.job, file))
+        keeper_.say("there is no copy of " + file.path);
+    }
     std::set<std::string> tidied;
     for (const auto& file : damaged_) {
       auto maker = sealed_by_.at(file.path);

@@ -53,6 +53,8 @@ class Site {
   // It leaves one that is not empty.
   virtual void remove_empty_folder(const host::Path& path) = 0;
   virtual std::optional<std::int64_t> birth_ns(const host::Path& path) = 0;
+  // Whether a link below `base` leads to the file's folder, and nothing has touched the file since `since` was written.
+  virtual bool is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) = 0;
   // Also puts the files on disk. Throws Stopped.
   virtual Strings hash_files(const std::vector<host::Path>& paths) = 0;
   // What shows that a file is not whole, if anything does.

@@ -64,7 +64,7 @@ class SlotRun {
     auto claim = slot_.claim;
     if (!history.attempts.empty())
       claim.queued = std::max(claim.queued, history.attempts.back().ending.value_or(records::Ending{}).ended);
-    std::vector<records::SealRef> parents;
+    auto parents = order->far_parents;
     for (const auto& parent : order->parents) {
       const auto seal = ledger_.seal(parent);
       if (!seal) return Empty{fmt::format("{} waits for {}", job_, parent), false};

@@ -27,8 +27,10 @@ void free_restarts(Keeper& keeper, const records::Outdated& outdated, const File
   std::vector<host::Path> going;
   bool is_all = true;
   for (const auto& file : seal->snapshot.files) {
-    if (!file.is_restart || file.is_state || find_file(needed, file.path) != nullptr) continue;
-    const bool is_reached = reached.contains(real_path(file.path));
+    if (!file.is_restart || file.is_state || file.is_retained || find_file(needed, file.path) != nullptr) continue;
+    bool is_reached = false;
+    for (auto path = real_path(file.path); path.has_relative_path(); path = path.parent_path())
+      is_reached = is_reached || reached.contains(path);
     is_all = is_all && !is_reached;
     if (!is_reached && file.has_content() && (keeper.are_untouched({file}) || keeper.damaged({file}).empty()))
       going.emplace_back(file.path);
@@ -51,9 +53,10 @@ void free_restarts(Keeper& keeper, const records::Outdated& outdated, const File
 
 }  // namespace
 
-void claim_consumed(Keeper& keeper, const Files& sound_inputs) {
+Files claim_consumed(Keeper& keeper, const Files& sound_inputs) {
   const auto& order = keeper.order;
-  if (order.files.consumes.empty()) return;
+  if (order.files.consumes.empty()) return {};
+  std::set<std::string> sealed;
   auto unclaimed = keeper.matching(order.files.consumes);
   for (const auto& maker : std::views::reverse(order.makers)) {
     const auto seal = keeper.ledger.seal(maker);
@@ -74,9 +77,14 @@ void claim_consumed(Keeper& keeper, const Files& sound_inputs) {
     for (const auto& file : files) {
       keeper.keep_copy(file, consumed_folder(keeper, order.job));
       consumed.paths.push_back(file.path);
+      sealed.insert(file.path);
     }
     keeper.ledger.put_consumed(maker, consumed);
   }
+  std::erase_if(unclaimed, [&](const FileRecord& file) { return sealed.contains(file.path); });
+  keeper.hash(unclaimed);
+  for (const auto& file : unclaimed) keeper.keep_copy(file, consumed_folder(keeper, order.job));
+  return unclaimed;
 }
 
 std::vector<std::pair<records::BadInput, FileRecord>> consumed_earlier(Keeper& keeper) {
@@ -129,13 +137,14 @@ const std::multimap<std::string, host::Path>& MovedFiles::places_by_hash(const s
 }
 
 bool MovedFiles::bring_back(const records::BadInput& maker, const FileRecord& file) {
-  for (const auto& consumer : consumers(maker, file)) {
-    if (keeper_.restore_from(file, consumed_folder(keeper_, consumer) / file.sha256)) return true;
-    const auto [first, last] = places_by_hash(consumer).equal_range(file.sha256);
-    if (std::any_of(first, last, [&](const auto& place) { return keeper_.restore_from(file, place.second); }))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(consumers(maker, file),
+                             [&](const std::string& consumer) { return bring_back_from(consumer, file); });
+}
+
+bool MovedFiles::bring_back_from(const std::string& consumer, const FileRecord& file) {
+  if (keeper_.restore_from(file, consumed_folder(keeper_, consumer) / file.sha256)) return true;
+  const auto [first, last] = places_by_hash(consumer).equal_range(file.sha256);
+  return std::any_of(first, last, [&](const auto& place) { return keeper_.restore_from(file, place.second); });
 }
 
 void tidy_up(Keeper& keeper, const records::Seal& seal) {
@@ -149,7 +158,13 @@ void tidy_up(Keeper& keeper, const records::Seal& seal) {
     append(needed, keeper.ledger.seal(job).value_or(records::Seal{}).snapshot.files);
   needed = by_path(std::move(needed));
   std::set<host::Path> reached;
-  for (const auto& file : needed) reached.insert(real_path(file.path));
+  for (const auto& file : needed) {
+    // A link to a folder that holds the job's own restarts, such as one to another disk, needs no older ones.
+    const auto is_below = [&](const FileRecord& other) {
+      return other.has_content() && other.path.starts_with(file.path + "/");
+    };
+    if (file.has_content() || std::ranges::none_of(needed, is_below)) reached.insert(real_path(file.path));
+  }
   for (const auto& outdated : order.outdated) free_restarts(keeper, outdated, needed, reached);
 }
 

@@ -7,8 +7,9 @@
 // Sealed files that go on purpose: those of SEAL.CONSUMES, and those that SEAL.RETAIN frees.
 namespace stint::runner {
 
-// Copies the sealed files that the job may move or delete, and tells other jobs not to miss them.
-void claim_consumed(Keeper& keeper, const Files& sound_inputs);
+// Copies the files that the job may move or delete, and tells other jobs not to miss them. Returns those without a
+// seal.
+Files claim_consumed(Keeper& keeper, const Files& sound_inputs);
 // Those that its earlier attempts claimed, each with the job and attempt that sealed it.
 std::vector<std::pair<records::BadInput, records::FileRecord>> consumed_earlier(Keeper& keeper);
 
@@ -20,6 +21,8 @@ class MovedFiles {
   bool is_consumed_by_other(const records::BadInput& maker, const records::FileRecord& file);
   // From this job's copy, or from where a consumer has sealed the same bytes.
   bool bring_back(const records::BadInput& maker, const records::FileRecord& file);
+
+  bool bring_back_from(const std::string& consumer, const records::FileRecord& file);
 
  private:
   Strings consumers(const records::BadInput& maker, const records::FileRecord& file);

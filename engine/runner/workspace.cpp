@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/runner/own_checkpoints.hpp"
+#include "engine/runner/rollback.hpp"
 
 namespace stint::runner {
 namespace {
@@ -10,6 +11,13 @@ namespace {
 using records::FileRecord;
 
 std::int64_t count_with_content(const Files& files) { return std::ranges::count_if(files, &FileRecord::has_content); }
+
+// A name may be declared before there is anything to show which it is.
+Strings as_files_and_folders(const Strings& names) {
+  auto globs = names;
+  for (const auto& name : names) globs.push_back(name + "/");
+  return globs;
+}
 
 }  // namespace
 
@@ -26,9 +34,11 @@ Workspace::Workspace(Keeper& keeper) : keeper_(keeper) {
 void Workspace::add_declarations(int attempt, bool is_optional) {
   if (!keeper_.order.files.takes_declarations) return;
   for (const auto& declaration : keeper_.ledger.declarations(keeper_.order.job, attempt)) {
-    for (const auto& glob : declaration.globs)
+    for (const auto& name : declaration.globs) {
+      const auto glob = keeper_.matching({name + "/"}).empty() ? name : name + "/";
       patterns_.push_back(
           {glob, declaration.is_restart ? Role::restart : Role::output, {.is_optional = is_optional}, !is_optional});
+    }
   }
   std::ranges::stable_sort(patterns_, {}, &Pattern::role);
 }
@@ -37,7 +47,11 @@ void Workspace::resume(const records::Checkpoint& checkpoint, const records::His
   for (const auto* files : {&checkpoint.snapshot.files, &checkpoint.earlier}) {
     for (const auto& file : *files) resumed.insert(file.path);
   }
+  resumed.insert(checkpoint.absent.begin(), checkpoint.absent.end());
   for (const auto& attempt : history.since_last_seal()) add_declarations(attempt.number, true);
+  if (const auto* last = last_at_work(history))
+    originals_ = snapshot_with_declarations(keeper_, last->number).value_or(records::Snapshot{}).files;
+  std::erase_if(originals_, [&](const FileRecord& file) { return !resumed.contains(file.path); });
 }
 
 Files Workspace::files_of(const Pattern& pattern) const {
@@ -87,10 +101,11 @@ records::Snapshot Workspace::snapshot_before(const Files& inputs) {
   }
   keeper_.hash(unhashed);
   append(before.files, std::move(unhashed));
-  before.files = by_path(std::move(before.files));
   for (const auto& file : before.files) {
     if (!file.sha256.empty()) keeper_.keep_copy(file, keeper_.kept_folder());
   }
+  append(before.files, originals_);
+  before.files = by_path(std::move(before.files));
   return before;
 }
 
@@ -109,16 +124,31 @@ void Workspace::check_count(const Pattern& pattern, const Files& all, const File
                                       : " (that is a folder; end it with /)"));
 }
 
-Files Workspace::made_since(const Files& before) {
+Files Workspace::made_since(const Files& before_script) {
   add_declarations(keeper_.attempt, false);
+  const auto before = keeper_.order.files.takes_declarations
+                          ? snapshot_with_declarations(keeper_, keeper_.attempt).value_or(records::Snapshot{}).files
+                          : before_script;
   Files made;
+  std::set<std::string> retained;
   for (const auto& pattern : patterns_) {
     const auto all = files_of(pattern);
-    auto own = pattern.takes_unchanged ? all : changed_since(all, before);
+    const auto written = keeper_.written_since(all, before);
+    const auto& own = pattern.takes_unchanged ? all : written;
     check_count(pattern, all, own);
-    append(made, std::move(own));
+    for (const auto& file : own) {
+      if (pattern.role == Role::output || find_file(written, file.path) == nullptr) retained.insert(file.path);
+    }
+    append(made, own);
   }
+  for (auto& file : made) file.is_retained = file.is_restart && retained.contains(file.path);
   return by_path(std::move(made));
+}
+
+void record_what_is_left(Keeper& keeper) {
+  if (const auto before = snapshot_with_declarations(keeper, keeper.attempt))
+    keeper.ledger.put_snapshot(keeper.order.job, keeper.attempt, records::Moment::left,
+                               {changed_since(keeper.matching(before->globs), before->files)});
 }
 
 void declare(Keeper& keeper, const Strings& paths, bool is_restart) {
@@ -127,11 +157,9 @@ void declare(Keeper& keeper, const Strings& paths, bool is_restart) {
   if (!keeper.order.files.takes_declarations || !start)
     throw UserError("stint_declare needs SEAL.DECLARED: true in the job's section.");
   records::Declaration declaration{.is_restart = is_restart};
-  for (const auto& path : paths) {
-    const bool lacks_slash = !path.ends_with('/') && std::filesystem::is_directory(path);
-    declaration.globs.push_back(host::escape_glob(path) + (lacks_slash ? "/" : ""));
-  }
-  declaration.before = keeper.matching(declaration.globs);
+  for (const auto& path : paths)
+    declaration.globs.push_back(host::escape_glob(path.substr(0, path.find_last_not_of('/') + 1)));
+  declaration.before = keeper.matching(as_files_and_folders(declaration.globs));
   std::erase_if(declaration.before, [&](const FileRecord& file) { return file.modified_ns >= start->modified_ns; });
   keeper.hash(declaration.before);
   for (const auto& file : declaration.before) keeper.keep_copy(file, keeper.kept_folder());
@@ -144,7 +172,7 @@ std::optional<records::Snapshot> snapshot_with_declarations(Keeper& keeper, int 
   Files files;
   for (auto& declaration : keeper.ledger.declarations(keeper.order.job, attempt)) {
     append(files, std::move(declaration.before));
-    std::ranges::move(declaration.globs, std::back_inserter(before->globs));
+    std::ranges::move(as_files_and_folders(declaration.globs), std::back_inserter(before->globs));
   }
   append(files, std::move(before->files));
   before->files = by_path(std::move(files));

@@ -21,7 +21,7 @@ class Workspace {
   // What a later attempt needs to roll this one back. It copies the files that the job may overwrite.
   records::Snapshot snapshot_before(const Files& inputs);
   // The declared files that are new or changed since then. Throws InvalidOutput if a glob lacks its own.
-  Files made_since(const Files& before);
+  Files made_since(const Files& before_script);
 
   std::set<std::string> resumed;
 
@@ -40,10 +40,14 @@ class Workspace {
 
   Keeper& keeper_;
   std::vector<Pattern> patterns_;
+  Files originals_;  // The resumed files as they were before the job, should it have to start again.
 };
 
 // Records a call of stint_declare.
 void declare(Keeper& keeper, const Strings& paths, bool is_restart);
+
+// For an attempt that ends without a seal, so that a later rollback takes nothing that others have written since.
+void record_what_is_left(Keeper& keeper);
 
 // An attempt's snapshot before its script, with what the script has declared since.
 std::optional<records::Snapshot> snapshot_with_declarations(Keeper& keeper, int attempt);

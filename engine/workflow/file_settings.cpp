@@ -48,7 +48,8 @@ OwnCheckpoints read_checkpoints(Scope& scope) {
   if (keys == nullptr) return {};
   OwnCheckpoints checkpoints{read_texts(scope, "RECOVERY.CHECKPOINTS.GLOB"),
                              read_integer(scope.own("RECOVERY.CHECKPOINTS.COUNT"), {1}, diagnostics).value_or(0),
-                             read_text(scope.own("RECOVERY.CHECKPOINTS.VERIFY"), diagnostics).value_or("")};
+                             read_text(scope.own("RECOVERY.CHECKPOINTS.VERIFY"), diagnostics).value_or(""),
+                             read_texts(scope, "RECOVERY.CHECKPOINTS.POINTERS")};
   const auto has_one_mark = [](const std::string& glob) {
     return contains(glob, kTimeMark) && glob.find(kTimeMark) == glob.rfind(kTimeMark);
   };

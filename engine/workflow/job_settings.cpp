@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/workflow/login_settings.hpp"
 #include "engine/workflow/placeholder.hpp"
 #include "engine/workflow/resources.hpp"
+#include "engine/workflow/staging.hpp"
 #include "engine/workflow/values.hpp"
 #include "support/paths.hpp"
 #include "support/size.hpp"
@@ -164,15 +166,11 @@ Platform read_platform(Scope& scope) {
     diagnostics.add(scope.workflow.is_autosubmit ? Severity::unrunnable : Severity::error, written->where,
                     "\"{}\" is no type of platform that stint drives. Write slurm or ps.", type);
   }
-  if (const auto* host = scope.of_platform("HOST"); host != nullptr && lower(host->text) != "localhost") {
-    diagnostics.add(Severity::unrunnable, host->where,
-                    "stint does not log in to other hosts. Run it on {}, with --set PLATFORMS.{}.HOST=localhost.",
-                    template_text(*host), scope.platform_name());
-  }
   const auto find = [&](std::string_view a, std::string_view b) {
     return first_set({scope.of_platform(a), scope.of_platform(b), scope.of_config(a), scope.of_config(b)});
   };
-  Platform platform{scope.platform_name(), type != "ps" && type != "local", read_limits(find, diagnostics)};
+  Platform platform{scope.platform_name(), type != "ps" && type != "local", read_limits(find, diagnostics),
+                    read_login(scope)};
   if (!platform.is_slurm && find("TOTALJOBS", "TOTAL_JOBS") == nullptr) platform.limits.total = kDefaultLocalJobs;
   return platform;
 }
@@ -193,12 +191,15 @@ JobFiles read_job_files(Scope& scope) {
                  .aside_dir = path_below(root, run_dir) ? run_dir : root / ".stint"};
   const auto work_dir = read_text(scope.setting("WORKDIR"), diagnostics);
   files.work_dir = work_dir ? below(root, *work_dir) : scope.workflow.is_autosubmit ? files.log_dir : root;
+  group(scope, "STAGE");
   files.rules = read_file_rules(scope);
   if (group(scope, "SEAL") != nullptr) {
     files.retention = read_retention(scope);
     files.keep = read_integer(scope.own("SEAL.KEEP"), {1}, diagnostics).value_or(files.keep);
   }
-  if (const auto* keys = group(scope, "ARCHIVE")) files.archive = read_archive(scope, *keys, files.work_dir);
+  if (const auto* keys = group(scope, "ARCHIVE"))
+    files.archive =
+        scope.own(kStagesKey) != nullptr ? read_stage(scope, *keys) : read_archive(scope, *keys, files.work_dir);
   if (files.archive && files.archive->purge && files.rules.has_files()) {
     diagnostics.error(scope.section.keys->get("SEAL")->key_where,
                       "a job that purges cannot also seal files. Give the ARCHIVE a section of its own.");

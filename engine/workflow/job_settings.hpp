@@ -7,6 +7,7 @@
 #include "engine/workflow/file_settings.hpp"
 #include "engine/workflow/scope.hpp"
 #include "support/backoff.hpp"
+#include "support/login.hpp"
 
 // A job's keys other than its resources and its script.
 namespace stint::workflow {
@@ -19,8 +20,9 @@ struct JobLimits {
 
 struct Platform {
   std::string name;
-  bool is_slurm = false;  // Otherwise its jobs are processes on this machine.
+  bool is_slurm = false;  // Otherwise its jobs are plain processes.
   JobLimits limits;
+  Login login;  // It has no hosts for this machine.
 };
 
 Platform read_platform(Scope& scope);
@@ -38,6 +40,7 @@ struct Archive {
   std::int64_t bundle_bytes = 0;
   std::string mounted;
   std::string ssh_config;
+  std::optional<std::size_t> staged;  // The section whose STAGE it is.
 };
 
 struct JobFiles {

@@ -137,16 +137,20 @@ constexpr Key kResource[] = {
 
 constexpr Key kPlatform[] = {
     {"TYPE", "The scheduler.", "slurm ps"},
-    {"HOST", "localhost, or nothing."},
-    {"USER", "The user's folder under SCRATCH_DIR."},
+    {"HOST", "Its login hosts. localhost, or nothing, means this machine."},
+    {"SSH_CONFIG", "A configuration file for ssh, in place of the user's own."},
+    {"SSH_MASTER", "Go through an open OpenSSH master connection.", "true false"},
+    {"STINT_PATH", "The folder there that holds stint-runner."},
+    {"ADD_PROJECT_TO_HOST", "Log in to HOST-PROJECT.", "true false"},
+    {"USER", "The name to log in with, and the user's folder under SCRATCH_DIR."},
     {"PROJECT", "Slurm's account."},
     {"BUDGET", "The value of %CURRENT_BUDG%."},
     {"SCRATCH_DIR", "Where the root dir lies."},
     {"SCRATCH_PROJECT_DIR", "The project's folder under SCRATCH_DIR."},
     {"SERIAL_PLATFORM", "The platform of one-processor jobs."},
     idle("MAX_PROCESSORS", "It bounds only wrappers."),
-    idle("ADD_PROJECT_TO_HOST", "stint logs in to no other host."),
-    idle("2FA", "stint logs in to no other host."),
+
+    idle("2FA", "A second factor is asked for whenever the host wants one."),
     idle("TEMP_DIR", "Experiments are not migrated."),
     idle("USER_TO", "Experiments are not migrated."),
     idle("TEST_SUITE", "There is no test suite to select."),
@@ -175,6 +179,7 @@ constexpr Key kJob[] = {
     {"SEAL", "The files that prove that a job ended well."},
     {"RECOVERY", "What happens at and before the wall time."},
     {"ARCHIVE", "A verified copy of a folder."},
+    {"STAGE", "Folders to send to the platform before each job, and to fetch after it."},
     {"NOTIFY_ON", "The states of its jobs that MAIL and NOTIFY tell of."},
     idle("RERUN_ONLY", "It has none in Autosubmit 4 either."),
     idle("CHECK_WARNINGS", "Unknown variables are always reported."),
@@ -202,6 +207,7 @@ constexpr Key kCheckpoints[] = {
     {"GLOB", "Globs of the files of a set, with <TIME> for its name."},
     {"COUNT", "The files in a complete set."},
     {"VERIFY", "A command that exits 0 if the set $1 is complete."},
+    {"POINTERS", "Globs of files that name the newest set, and that the job writes anew when it resumes."},
 };
 
 constexpr Key kRecovery[] = {
@@ -214,6 +220,11 @@ constexpr Key kRecovery[] = {
     {"GRACE", "How long a job may take to start before STALL counts."},
     {"CHECKPOINTS", "The checkpoints that the model writes by itself."},
     {"ROLLBACK", "A command to run after a rollback to the chunk $1."},
+};
+
+constexpr Key kStage[] = {
+    {"IN", "Folders to send before each job."},
+    {"OUT", "Folders to fetch after each job."},
 };
 
 constexpr Key kArchive[] = {
@@ -255,6 +266,7 @@ constexpr KeyGroup kGroups[] = {
     {"JOBS.*.SEAL.RETAIN", kRetain, true},
     {"JOBS.*.RECOVERY.CHECKPOINTS", kCheckpoints, true},
     {"JOBS.*.ARCHIVE", kArchive, true},
+    {"JOBS.*.STAGE", kStage, true},
 };
 
 }  // namespace

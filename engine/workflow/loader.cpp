@@ -7,6 +7,7 @@
 #include "engine/workflow/limits.hpp"
 #include "engine/workflow/loops.hpp"
 #include "engine/workflow/placeholder.hpp"
+#include "engine/workflow/staging.hpp"
 #include "engine/workflow/substitution.hpp"
 #include "engine/workflow/values.hpp"
 #include "engine/workflow/yaml.hpp"
@@ -363,6 +364,7 @@ class Loader {
     for (const auto& entry : known_.children) {
       if (entry.key.starts_with("AS_ENV")) source.environment.push_back(entry.key + "=" + entry.text);
     }
+    add_stage_sections(tree_, diagnostics_);
     source.tree = std::move(tree_);
     return source;
   }

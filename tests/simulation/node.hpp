@@ -20,6 +20,10 @@ class Node : public runner::Site {
   Strings glob_empty_folders(const host::Path& /*base*/, const std::string& /*pattern*/) override { return {}; }
   void remove_empty_folder(const host::Path& /*path*/) override {}
   std::optional<std::int64_t> birth_ns(const host::Path& /*path*/) override { return std::nullopt; }
+  bool is_old_behind_link(const host::Path& /*base*/, const host::Path& /*path*/,
+                          const host::Path& /*since*/) override {
+    return false;
+  }
   Strings hash_files(const std::vector<host::Path>& paths) override;
   std::optional<std::string> defect_of(const host::Path& path) override;
   void copy_whole(const host::Path& from, const host::Path& to) override;

@@ -81,6 +81,12 @@ class SimulatedHost : public host::Host {
  public:
   explicit SimulatedHost(World& world) : world_(world) {}
   host::CommandResult run_command(const host::Command& command) override;
+  std::string start_command(const host::Command& /*command*/, const host::Path& /*log*/) override {
+    throw std::logic_error("only Slurm is simulated");
+  }
+  std::optional<bool> is_alive(const std::string& /*process*/, const std::string& /*argument*/) override {
+    return std::nullopt;
+  }
   std::optional<std::string> read_file(const host::Path& path) override;
   void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
   bool create_file(const host::Path& path, std::string_view content) override;

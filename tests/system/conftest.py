@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 from chain import Chain
 from lab import Lab
+from login_node import Remote
 from slurm import Slurm
 from wall import Wall
 
-SLOWEST = ("real_models", "timeouts", "slurm_trouble", "nodes")
+SLOWEST = ("real_models", "remote", "timeouts", "slurm_trouble", "nodes")
 
 
 def pytest_addoption(parser):
@@ -65,6 +66,14 @@ def chain(lab):
 @pytest.fixture
 def wall(lab):
     return Wall(lab)
+
+
+@pytest.fixture
+def remote(lab):
+    remote = Remote(lab)
+    yield remote
+    lab.close()
+    remote.close()
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ class Lab:
         return result
 
     def stint(self, *argv, **options):
-        return self.command(shutil.which("stint"), *argv, **options)
+        return self.command(shutil.which("stint", path=self.env["PATH"]) or shutil.which("stint"), *argv, **options)
 
     def run(self, *argv, **options):
         return self.stint("run", "workflow.yml", "--run-dir", "run", *argv, **options)

@@ -140,7 +140,9 @@ def test_a_key_of_the_users_own_is_no_typo(lab):
     lab.stint("check", "workflow.yml")
 
 
-@pytest.mark.parametrize("keys, words", [("TYPE: pbs", "cannot run jobs on pbs"), ("HOST: far", "does not log in")])
+@pytest.mark.parametrize(
+    "keys, words", [("TYPE: pbs", "cannot run jobs on pbs"), ("HOST: far", "Give it a SCRATCH_DIR")]
+)
 def test_what_cannot_run_here_is_refused_by_name_only_when_run(lab, keys, words):
     lab.workflow(f"DEFAULT: {{HPCARCH: c}}\nPLATFORMS: {{c: {{{keys}}}}}\nJOBS: {{A: {{SCRIPT: x}}}}", head="")
     assert words in lab.stint("check", "workflow.yml").stderr

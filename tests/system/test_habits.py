@@ -340,9 +340,14 @@ def test_a_fingerprint_decides_whether_a_rerun_changed_anything(lab, wall, finge
     assert lab.outcomes("1_POST") == ["completed"] * posts
 
 
-def test_a_failing_fingerprint_seals_nothing(lab):
-    lab.workflow("JOBS: {A: {SCRIPT: touch a, SEAL: {OUTPUTS: a, FINGERPRINT: 'false; echo same'}}}", head="")
-    assert "FINGERPRINT exited with status 1" in lab.run(status=1).stderr
+def test_where_a_fingerprint_fails_the_hash_counts(lab):
+    lab.workflow("JOBS: {A: {SCRIPT: date +%N >a, SEAL: {OUTPUTS: a, FINGERPRINT: 'false; echo same'}}}", head="")
+    lab.run()
+    digests = [json.loads(lab.record("A", "seal.json").read_text())["digest"]]
+    assert f"FINGERPRINT failed on {lab.work}/a" in lab.stint("logs", "run", "A").stdout
+    lab.stint("rerun", "run", "A", "--yes")
+    lab.stint("run", "run")
+    assert json.loads(lab.record("A", "seal.json").read_text())["digest"] not in digests
 
 
 def test_a_missing_input_costs_no_sbatch_and_one_that_a_parent_makes_is_waited_for(lab):

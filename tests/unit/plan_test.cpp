@@ -71,6 +71,19 @@ TEST_CASE("each lane gets two slots beyond the job that can run now, tied to its
   CHECK(scene.plan().empty());
 }
 
+TEST_CASE("a job that two slots have claimed counts once among its child's parents") {
+  Scene scene(kDiamond);
+  scene.plan();
+  scene.starts(1, "1_ATM");
+  scene.starts(4, "1_ATM");
+  scene.ends(2, "1_OCE", JobState::waiting);
+  scene.ends(5, "2_OCE", JobState::waiting);
+  scene.ends(8, "3_OCE", JobState::waiting);
+  const auto actions = scene.plan();
+  CHECK(actions.at(0) == "submit 9 for 1_OCE");
+  CHECK(std::ranges::count(actions, "retie 3 for 1_SYNC <4 <9") == 0);
+}
+
 TEST_CASE("after a timeout the slot behind takes the job, and the others are re-tied so that none starts empty") {
   Scene scene(kDiamond);
   scene.plan();

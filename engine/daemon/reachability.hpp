@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/daemon/books.hpp"
+
+namespace stint::daemon {
+
+// Takes in what the other machines have sent, and says which of them are unreachable.
+class Reachability {
+ public:
+  explicit Reachability(Books& books) : books_(books) {}
+
+  // True if one has come back.
+  bool follow();
+
+ private:
+  void tell(const remote::Cluster& cluster);
+
+  Books& books_;
+  std::vector<int> sessions_;
+};
+
+}  // namespace stint::daemon

@@ -1,0 +1,1 @@
+stint_layer(remote USES records ssh transfer)

@@ -1,0 +1,136 @@
+#include "engine/remote/cluster.hpp"
+
+namespace stint::remote {
+
+Cluster::Cluster(std::string platform, const records::Layout& here, std::string campaign_id, LinkOptions options,
+                 Logins logins)
+    : name(std::move(platform)),
+      layout{options.far_root},
+      own_folder_(here.links() / name),
+      campaign_id_(std::move(campaign_id)),
+      mirror_(here, own_folder_ / "open") {
+  mirror_.load_open_jobs();
+  if (logins == Logins::unattended && host::stamp_of(own_folder_ / "needs_person")) {
+    trouble_ = {Trouble::Kind::person, "a login there needs a person."};
+  } else if (logins != Logins::none) {
+    link_.emplace(std::move(options));
+  }
+}
+
+void Cluster::take_news() {
+  while (auto event = link_ ? link_->next_event(0) : std::nullopt) handle(std::move(*event));
+}
+
+void Cluster::await_news(Time patience) {
+  take_news();
+  for (const auto until = host::now() + patience; link_ && !is_up_ && !trouble_ && host::now() < until;) {
+    if (auto event = link_->next_event(100)) handle(std::move(*event));
+  }
+}
+
+void Cluster::handle(Link::Event event) {
+  try {
+    const auto marker = own_folder_ / "needs_person";
+    if (event.trouble) {
+      has_lost_calls_ = has_lost_calls_ || (is_up_ && !unanswered_.empty());
+      is_up_ = false;
+      session_ = 0;
+      trouble_ = std::move(event.trouble);
+      if (trouble_->kind == Trouble::Kind::person) host::write_file(marker, "");
+    } else if (!event.host.empty()) {
+      session_ = event.session;
+      host_ = event.host;
+      event.has_needed_person ? host::write_file(marker, "") : host::remove_file(marker);
+      begin_session();
+    } else if (event.session == session_) {
+      take(event.message);
+    }
+    if (session_ != 0) return;
+    unanswered_.clear();
+    unanswered_by_job_.clear();
+  } catch (const std::exception& error) {
+    // The runner takes all that it has sent as known, so it must start again.
+    if (link_) link_->restart_session();
+    is_up_ = false;
+    session_ = 0;
+    unanswered_.clear();
+    unanswered_by_job_.clear();
+    throw Failure("{}", error.what());
+  }
+}
+
+void Cluster::begin_session() {
+  behind_.clear();
+  auto jobs = Json::array();
+  for (const auto& job : mirror_.load_open_jobs()) jobs.push_back(mirror_.holdings(job));
+  post({{"do", "begin"},
+        {"id", campaign_id_},
+        {"is_known", host::stamp_of(own_folder_ / "begun").has_value()},
+        {"jobs", std::move(jobs)}});
+}
+
+void Cluster::take(const Json& news) {
+  if (news.contains("answer")) {
+    if (unanswered_.empty()) throw Failure("{} sent an answer to no call", name);
+    if (!unanswered_.front().empty()) unanswered_by_job_.erase(unanswered_by_job_.find(unanswered_.front()));
+    unanswered_.pop_front();
+    last_answer_ = news["answer"];
+  }
+  if (news.contains("folder")) {
+    const auto job = mirror_.update(news["folder"]);
+    behind_.erase(job);
+    if (news["folder"].at("is_behind")) behind_.insert(job);
+    if (news["folder"].value("is_settled", false) && !has_sent_changes_to(job)) mirror_.set_open(job, false);
+  }
+  if (news.contains("note") && link_) {
+    mirror_.add_note(news["note"], news.at("text"));
+    link_->send(session_, {{"do", "forget"}, {"note", news["note"]}});
+  }
+  if (is_up_ || !news.contains("answer")) return;
+  if (!host::stamp_of(own_folder_ / "begun")) host::write_file(own_folder_ / "begun", "");
+  is_up_ = true;
+  trouble_.reset();
+}
+
+void Cluster::post(Json call, const std::string& job) {
+  unanswered_.push_back(job);
+  if (!job.empty()) unanswered_by_job_.insert(job);
+  if (link_) link_->send(session_, std::move(call));
+}
+
+void Cluster::throw_unreachable() const {
+  throw host::Unreachable("{} is unreachable: {}", name, trouble_ ? trouble_->why : "stint has not logged in yet");
+}
+
+void Cluster::send(Json call) {
+  if (!is_up_ || has_lost_calls_) {
+    has_lost_calls_ = false;
+    throw_unreachable();
+  }
+  const host::Path path = call.value("path", "");
+  const bool is_record = path.parent_path().parent_path().parent_path() == layout.jobs();
+  const auto job = is_record ? path.parent_path().filename().string() : "";
+  if (is_record) {
+    mirror_.set_open(job, true);
+    call["watch"] = mirror_.holdings(job);
+  }
+  post(std::move(call), job);
+}
+
+void Cluster::flush() {
+  // The link's own thread gives up on a silent peer, so this wait has an end.
+  while (link_ && is_up_ && !unanswered_.empty()) {
+    if (auto event = link_->next_event(kSecond)) handle(std::move(*event));
+  }
+  if (std::exchange(has_lost_calls_, false)) throw_unreachable();
+}
+
+Json Cluster::ask(Json call) {
+  send(std::move(call));
+  flush();
+  return std::exchange(last_answer_, {});
+}
+
+void Cluster::look_again() { ask({{"do", "look"}}); }
+
+}  // namespace stint::remote

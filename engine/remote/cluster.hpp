@@ -1,0 +1,67 @@
+#pragma once
+
+#include "engine/remote/link.hpp"
+#include "engine/remote/mirror.hpp"
+
+namespace stint::remote {
+
+enum class Logins {
+  none,
+  unattended,  // Only if the last one needed no person. Each try may count towards a lock-out.
+  any
+};
+
+// Another machine that runs some of a campaign's jobs. Its methods are for one thread, and for the holder of the lease.
+class Cluster : public host::RemoteHost {
+ public:
+  Cluster(std::string platform, const records::Layout& here, std::string campaign_id, LinkOptions options,
+          Logins logins);
+
+  // Brings the mirror up to date with what has arrived, and waits for nothing.
+  void take_news();
+  // Waits until it is up, or in trouble.
+  void await_news(Time patience);
+  // Has every open job's records looked at anew.
+  void look_again();
+  // Waits until all that was sent has been done.
+  void flush();
+
+  [[nodiscard]] bool is_up() const { return is_up_; }
+  // Another number after each drop, and 0 while it is down.
+  [[nodiscard]] int session() const { return is_up_ ? session_ : 0; }
+  [[nodiscard]] const std::optional<Trouble>& trouble() const { return trouble_; }
+  [[nodiscard]] const std::string& host() const { return host_; }
+  [[nodiscard]] bool is_fetching_logs() const { return is_up_ && !behind_.empty(); }
+  [[nodiscard]] bool has_sent_changes_to(const std::string& job) const { return unanswered_by_job_.contains(job); }
+  // If not, the mirror of its records is all there is.
+  [[nodiscard]] bool is_open(const std::string& job) const { return mirror_.is_open(job); }
+
+  const std::string name;
+  const records::Layout layout;  // There.
+
+ private:
+  void send(Json call) override;
+  Json ask(Json call) override;
+  void post(Json call, const std::string& job = {});
+  void handle(Link::Event event);
+  void begin_session();
+  void take(const Json& news);
+  [[noreturn]] void throw_unreachable() const;
+
+  host::Path own_folder_;
+  std::string campaign_id_;
+  Mirror mirror_;
+  std::optional<Link> link_;
+
+  int session_ = 0;
+  bool is_up_ = false;
+  bool has_lost_calls_ = false;
+  std::string host_;
+  std::optional<Trouble> trouble_;
+  std::deque<std::string> unanswered_;  // For each call, the job whose records it changes, if any.
+  std::multiset<std::string> unanswered_by_job_;
+  std::set<std::string> behind_;
+  Json last_answer_;
+};
+
+}  // namespace stint::remote

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include "engine/remote/cluster.hpp"
+
+namespace stint::remote {
+
+// The run directory as the daemon sees it. A change to a remote job's records goes to its cluster. They are read from
+// the mirror, once the cluster has answered that change with their state after it.
+class Router : public host::LocalHost {
+ public:
+  // `cluster_of` gives null for a job on this machine.
+  Router(records::Layout layout, const std::vector<Cluster*>& clusters,
+         std::function<Cluster*(const std::string& job)> cluster_of)
+      : layout_(std::move(layout)), clusters_(clusters), cluster_of_(std::move(cluster_of)) {}
+
+  std::optional<std::string> read_file(const host::Path& path) override;
+  Strings list_folder(const host::Path& path) override;
+  std::optional<host::FileStamp> stamp_of(const host::Path& path) override;
+  void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
+  bool create_file(const host::Path& path, std::string_view content) override;
+  void remove_file(const host::Path& path) override;
+
+ private:
+  [[nodiscard]] Cluster* owner_of(const host::Path& job_folder) const;
+  void await_changes(const host::Path& job_folder) const;
+  void flush_all_but(const Cluster* cluster) const;
+  [[nodiscard]] host::Path there(const Cluster& cluster, const host::Path& path) const;
+
+  records::Layout layout_;
+  const std::vector<Cluster*>& clusters_;
+  std::function<Cluster*(const std::string& job)> cluster_of_;
+};
+
+}  // namespace stint::remote

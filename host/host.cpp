@@ -1,0 +1,51 @@
+#include "host/host.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "host/process.hpp"
+
+namespace stint::host {
+
+std::vector<CommandResult> Host::run_commands(const std::vector<Command>& commands) {
+  std::vector<CommandResult> results;
+  for (const auto& command : commands) {
+    if (!results.emplace_back(run_command(command)).ok()) break;
+  }
+  return results;
+}
+
+std::vector<std::int64_t> Host::count_files(const Strings& absolute_patterns) {
+  std::vector<std::int64_t> counts;
+  for (const auto& pattern : absolute_patterns)
+    counts.push_back(std::ranges::count_if(glob_files("/", pattern),
+                                           [&](const std::string& match) { return stamp_of(match).has_value(); }));
+  return counts;
+}
+
+std::string LocalHost::start_command(const Command& command, const Path& log) {
+  children_.push_back(host::start_command(command, log, Session::own));
+  return fmt::format("{}:{}", host_name(), children_.back());
+}
+
+std::optional<bool> LocalHost::is_alive(const std::string& process, const std::string& argument) {
+  const auto parts = split(process, ':');
+  if (parts.size() != 2 || parts[0] != host_name()) return std::nullopt;
+  const auto pid = static_cast<pid_t>(parse_integer(parts[1]).value_or(0));
+  const auto arguments = arguments_of(pid);
+  // A process shows no arguments for a moment while it starts a program.
+  return arguments.empty() ? live_process(pid).has_value() : std::ranges::count(arguments, argument) > 0;
+}
+
+bool LocalHost::reap_commands() {
+  bool was_killed = false;
+  std::erase_if(children_, [&](pid_t child) {
+    const auto status = reap(child);
+    was_killed = was_killed || status > 1;
+    return status.has_value();
+  });
+  return was_killed;
+}
+
+}  // namespace stint::host

@@ -1,0 +1,1 @@
+stint_layer(ssh USES host PRIVATE ssh)

@@ -1,0 +1,142 @@
+#include "host/ssh/authentication.hpp"
+
+#include "host/files.hpp"
+#include "host/ssh/questions.hpp"
+
+namespace stint::ssh {
+namespace {
+
+using Key = std::shared_ptr<ssh_key_struct>;
+
+Key owned(ssh_key key) { return key != nullptr ? Key(key, ssh_key_free) : nullptr; }
+
+Key private_key(const std::string& file, const std::string& passphrase) {
+  ssh_key key = nullptr;
+  // With no passphrase at all, OpenSSL would ask for one by itself.
+  const auto decline = [](const char*, char*, std::size_t, int, int, void*) { return -1; };
+  ssh_pki_import_privkey_file(file.c_str(), passphrase.empty() ? nullptr : passphrase.c_str(), decline, nullptr, &key);
+  return owned(key);
+}
+
+class Authentication {
+ public:
+  Authentication(ssh_session session, const Settings& settings, const Attempt& attempt)
+      : session_(session), settings_(settings), attempt_(attempt) {}
+
+  bool run() {
+    note(ssh_userauth_none(session_, nullptr));
+    // Twice, for a host that wants a key after the code.
+    for (int round = 0; round < 2; ++round) {
+      if (offers(SSH_AUTH_METHOD_PUBLICKEY) && !std::exchange(has_tried_keys_, true)) try_keys();
+      if (offers(SSH_AUTH_METHOD_INTERACTIVE | SSH_AUTH_METHOD_PASSWORD) && !has_asked_) ask();
+    }
+    if (is_in_) return has_asked_;
+    if (has_asked_) throw Denied("it refused the login of {}. stint does not try again by itself.", settings_.user);
+    throw Denied("it accepts no key of {}{}. See that `ssh {}` works.", settings_.user,
+                 locked_.empty() ? "" : ", and " + locked_[0] + " needs its passphrase", settings_.alias);
+  }
+
+ private:
+  [[nodiscard]] bool offers(unsigned methods) const {
+    return !is_in_ && (static_cast<unsigned>(ssh_userauth_list(session_, nullptr)) & methods) != 0;
+  }
+
+  // True if the method has done its part.
+  bool note(int answer) {
+    const std::string error = ssh_get_error(session_);
+    if (answer != SSH_AUTH_SUCCESS && contains(error, "authentication failures"))
+      throw Denied("it was offered too many keys. Name the right one with IdentityFile.");
+    if (answer == SSH_AUTH_ERROR || answer == SSH_AUTH_AGAIN) {
+      if (has_asked_) throw Denied("the login broke off: {}", error);
+      throw Failure("the login broke off: {}", answer == SSH_AUTH_AGAIN ? "no answer" : error);
+    }
+    is_in_ = answer == SSH_AUTH_SUCCESS;
+    return is_in_ || answer == SSH_AUTH_PARTIAL;
+  }
+
+  bool try_key(const std::string& file, const Key& key) {
+    auto certificates = settings_.certificates;
+    certificates.push_back(file + "-cert.pub");
+    for (const auto& path : certificates) {
+      ssh_key read = nullptr;
+      ssh_pki_import_cert_file(path.c_str(), &read);
+      const auto certificate = owned(read);
+      const auto certified = owned(ssh_key_dup(key.get()));
+      if (certificate && ssh_pki_copy_cert_to_privkey(certificate.get(), certified.get()) == SSH_OK &&
+          note(ssh_userauth_publickey(session_, nullptr, certified.get())))
+        return true;
+    }
+    return note(ssh_userauth_publickey(session_, nullptr, key.get()));
+  }
+
+  // Files come first: an agent with many keys can use up the host's patience.
+  void try_keys() {
+    bool agent_may_have_one = !settings_.only_identities;
+    for (const auto& file : settings_.identities) {
+      if (!host::stamp_of(file)) continue;
+      auto key = private_key(file, "");
+      if (!key && attempt_.unlocked_keys.contains(file))
+        key = std::static_pointer_cast<ssh_key_struct>(attempt_.unlocked_keys.at(file));
+      if (key && try_key(file, key)) return;
+      if (!key) locked_.push_back(file);
+      agent_may_have_one = agent_may_have_one || !key;
+    }
+    if (agent_may_have_one && !settings_.agent.empty() && std::filesystem::is_socket(settings_.agent) &&
+        note(ssh_userauth_agent(session_, nullptr)))
+      return;
+    for (const auto& file : attempt_.terminal.empty() ? Strings{} : locked_) {
+      if (const auto key = unlock(file); key && try_key(file, key)) return;
+    }
+  }
+
+  Key unlock(const std::string& file) {
+    for (int tries = 0; tries < 3; ++tries) {
+      const auto passphrase = ask_person(attempt_.terminal, fmt::format("Passphrase for {}: ", file), false);
+      if (passphrase.empty()) break;
+      if (auto key = private_key(file, passphrase)) {
+        attempt_.unlocked_keys[file] = key;
+        return key;
+      }
+    }
+    return nullptr;
+  }
+
+  void ask() {
+    if (attempt_.terminal.empty())
+      throw Denied("it wants a password or a second factor, and nobody is at a terminal to give it.");
+    has_asked_ = true;
+    const auto who = fmt::format("({}@{}) ", settings_.user, settings_.alias);
+    if (!offers(SSH_AUTH_METHOD_INTERACTIVE)) {
+      note(ssh_userauth_password(session_, nullptr, ask_person(attempt_.terminal, who + "Password: ", false).c_str()));
+      return;
+    }
+    int answer = ssh_userauth_kbdint(session_, nullptr, nullptr);
+    for (; answer == SSH_AUTH_INFO; answer = ssh_userauth_kbdint(session_, nullptr, nullptr)) {
+      const char* instruction = ssh_userauth_kbdint_getinstruction(session_);
+      std::string heading = instruction != nullptr && *instruction != '\0' ? fmt::format("{}\n", instruction) : "";
+      for (unsigned i = 0; static_cast<int>(i) < ssh_userauth_kbdint_getnprompts(session_); ++i) {
+        char shows_answer = 0;
+        const auto question = fmt::format("{}{}{}", std::exchange(heading, {}), who,
+                                          ssh_userauth_kbdint_getprompt(session_, i, &shows_answer));
+        ssh_userauth_kbdint_setanswer(session_, i, ask_person(attempt_.terminal, question, shows_answer != 0).c_str());
+      }
+    }
+    note(answer);
+  }
+
+  ssh_session session_;
+  const Settings& settings_;
+  const Attempt& attempt_;
+  Strings locked_;
+  bool is_in_ = false;
+  bool has_tried_keys_ = false;
+  bool has_asked_ = false;
+};
+
+}  // namespace
+
+bool authenticate(ssh_session session, const Settings& settings, const Attempt& attempt) {
+  return Authentication(session, settings, attempt).run();
+}
+
+}  // namespace stint::ssh

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <libssh/libssh.h>
+
+#include "host/ssh/connection.hpp"
+#include "host/ssh/settings.hpp"
+
+namespace stint::ssh {
+
+// Returns whether the host asked the person something. Each question is put once, and none with nobody there.
+bool authenticate(ssh_session session, const Settings& settings, const Attempt& attempt);
+
+}  // namespace stint::ssh

@@ -1,0 +1,213 @@
+"""Campaigns on clusters that stint reaches only over SSH."""
+
+import json
+import re
+
+import pytest
+from lab import wait_for
+
+
+@pytest.fixture
+def far(remote):
+    return remote.node("far")
+
+
+def test_a_timeout_is_recovered_while_the_link_is_down_and_the_daemon_catches_up(lab, chain, remote, far):
+    chain.define("diamond", chunks=3, platform=remote.platform())
+    chain.hook("a_1_ATM", "write", "hang")
+    daemon = lab.start()
+    slurm_id = chain.reached("a_1_ATM")
+    wait_for(lambda: lab.states()["a_3_ATM"] == "queued")
+    far.kill()
+    wait_for(lambda: re.search(r"C has been unreachable since \d{4}-", remote.notices()))
+    assert "unreachable" in lab.stint("hold", "run", "a_3_ATM", status=2).stderr
+    chain.time_out(slurm_id)
+    wait_for(lambda: remote.record("a_1_ATM", "seal.json"))
+    far.resume()
+    lab.finish(daemon)
+    chain.check(again={"a_1_ATM": 2}, work=remote.root())
+    assert lab.outcomes("a_1_ATM") == ["timeout", "completed"]
+    assert "moved" in lab.stint("logs", "run", "a_1_ATM").stdout
+
+
+@pytest.mark.parametrize("pause", [0, 8], ids=["after sbatch", "before a slow sbatch"])
+def test_a_drop_around_sbatch_submits_nothing_twice(lab, chain, remote, far, pause):
+    chain.define(members="a b", chunks=2, platform=remote.platform())
+    stand = f"touch {lab.folder}/stands; until [ -e {lab.folder}/dropped ]; do sleep 0.1; done; sleep {pause}"
+    far.wrap(
+        "sbatch",
+        f"""[[ $1 == --parsable ]] || exec $real "$@"
+        echo "$3" >>{lab.folder}/submitted
+        [[ $3 == *b_SIM* ]] && mkdir {lab.folder}/once 2>/dev/null || exec $real "$@"
+        {f'{stand}; $real "$@"' if pause else f'$real "$@"; {stand}'}""",
+    )
+    daemon = lab.start()
+    wait_for((lab.folder / "stands").exists)
+    far.kill(stays_down=False)
+    lab.write("dropped", "")
+    lab.finish(daemon)
+    chain.check(work=remote.root())
+    assert len((lab.folder / "submitted").read_text().split()) == len(lab.jobs())
+    assert "found its slot in the queue" in lab.stint("events", "run").stdout
+
+
+def test_sshd_is_killed_again_and_again(lab, chain, remote, far):
+    chain.define(members="a b c", chunks=4, platform=remote.platform())
+    daemon = lab.start()
+    for done in range(1, 24, 2):
+        wait_for(lambda done=done: len(list(remote.root().glob(".stint/run/jobs/*/*/seal.json"))) >= done)
+        far.kill(stays_down=False)
+    lab.finish(daemon)
+    chain.check(work=remote.root())
+    assert len(far.logins) > 2
+
+
+def test_a_login_host_that_hangs_is_replaced_by_the_next(lab, chain, remote, far):
+    remote.node("dead").kill()
+    spare = remote.node("spare")
+    chain.define(chunks=5, platform=remote.platform("far,dead,spare"))
+    chain.hook("a_1_SIM", "step", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    far.pause()
+    chain.open_gate()
+    assert "reachable again, through spare" in lab.finish(daemon) + lab.stint("events", "run").stdout
+    chain.check(work=remote.root())
+    assert spare.logins
+
+
+def two_platforms(lab, remote, jobs, chunks=2):
+    workflow = {
+        "DEFAULT": {"EXPID": "t", "HPCARCH": "far"},
+        "CONFIG": {"HEARTBEAT": 2, "SAFETYSLEEPTIME": 2},
+        "EXPERIMENT": {"MEMBERS": "a", "NUMCHUNKS": chunks},
+        "PLATFORMS": {name: remote.platform(name, WORKDIR="%MEMBER%") for name in ("far", "other")},
+        "JOBS": {name: {"RUNNING": "chunk"} | keys for name, keys in jobs.items()},
+    }
+    lab.write("workflow.yml", json.dumps(workflow))
+
+
+@pytest.mark.parametrize("how", ["kill", "pause"])
+def test_a_dead_platform_does_not_stall_another(lab, remote, far, how):
+    remote.node("other")
+    script = f"touch begun; until [ -e {lab.folder}/gate ]; do sleep 0.1; done"
+    jobs = {name: {"PLATFORM": name, "SCRIPT": script, "DEPENDENCIES": f"{name}-1"} for name in ("far", "other")}
+    two_platforms(lab, remote, jobs, chunks=6)
+    daemon = lab.start()
+    wait_for((remote.root() / "a/begun").exists)
+    getattr(far, how)()
+    lab.write("gate", "")
+    wait_for(lambda: lab.states()["a_6_OTHER"] == "completed")
+    assert lab.states()["a_6_FAR"] == "waiting"
+    wait_for(lambda: "FAR has been unreachable" in remote.notices())
+    assert "OTHER has been" not in remote.notices()
+    far.resume()
+    lab.finish(daemon)
+    assert all(lab.outcomes(job) == ["completed"] for job in lab.jobs())
+
+
+def test_one_workflow_simulates_on_one_cluster_and_post_processes_on_another(lab, remote, far, own_slurm):
+    remote.node("other", env=own_slurm().env)
+    lab.env["PATH"] = f"{lab.folder}/bin:{lab.env['PATH']}"
+    lab.write("forcing/co2", "400\n")
+    sim = {
+        "DEPENDENCIES": "SIM-1",
+        "SCRIPT": "mkdir -p out; cat in/co2 >out/%CHUNK%; date +%N >>out/%CHUNK%; touch out/unsealed",
+        "SEAL": {"OUTPUTS": "out/%CHUNK%", "INPUTS": "in/co2"},
+        "STAGE": {"IN": {"FROM": str(lab.folder / "forcing"), "TO": "in"}, "OUT": "out"},
+    }
+    post = {
+        "PLATFORM": "other",
+        "DEPENDENCIES": "SIM",
+        "SCRIPT": "mkdir -p means; cp out/%CHUNK% means",
+        "SEAL": {"OUTPUTS": "means/%CHUNK%"},
+        "STAGE": {"IN": "out", "OUT": "means"},
+    }
+    plot = {"PLATFORM": "LOCAL", "DEPENDENCIES": "POST", "SCRIPT": "cat a/means/%CHUNK%"}
+    two_platforms(lab, remote, {"SIM": sim, "POST": post, "PLOT": plot})
+    lab.run()
+    first = (remote.root() / "a/out/2").read_text()
+    assert lab.stint("logs", "run", "a_2_PLOT").stdout == first and first.startswith("400\n")
+    assert not (lab.work / "a/out/unsealed").exists()
+    parents = json.loads(remote.record("a_2_POST", "seal.json", "other").read_text())["snapshot"]["parents"]
+    assert {
+        "job": "a_2_SIM",
+        "digest": json.loads(remote.record("a_2_SIM", "seal.json").read_text())["digest"],
+    } in parents
+
+    lab.stint("rerun", "run", "a_2_SIM", "--yes")
+    lab.stint("run", "run")
+    assert first != lab.stint("logs", "run", "a_2_PLOT").stdout == (remote.root() / "a/out/2").read_text()
+    assert next(remote.root().glob(".stint/quarantine/*/a_2_SIM/1/out/2")).read_text() == first
+
+
+def test_a_file_that_differs_from_its_seal_is_not_fetched_but_made_again(lab, remote, far):
+    sim = {"SCRIPT": "mkdir -p out; echo good >out/x", "SEAL": {"OUTPUTS": "out/x"}, "STAGE": {"OUT": "out"}}
+    two_platforms(lab, remote, {"SIM": sim}, chunks=1)
+    daemon = lab.start("--set=JOBS.SIM.SCRIPT=mkdir -p out; echo good >out/x; until [ -e ../gate ]; do sleep 0.1; done")
+    wait_for((remote.root() / "a/out/x").exists)
+    lab.stint("hold", "run", "*STAGE_OUT")
+    (remote.root() / "gate").touch()
+    lab.wait_until_completed("a_1_SIM")
+    (remote.root() / "a/out/x").write_text("evil\n")
+    lab.stint("release", "run")
+    lab.finish(daemon)
+    assert (lab.work / "a/out/x").read_text() == "good\n" and lab.outcomes("a_1_SIM") == ["completed"] * 2
+
+
+def test_a_damaged_restart_there_is_made_again(lab, chain, remote, far):
+    chain.define(chunks=3, sim={"RETRIALS": 1}, platform=remote.platform())
+    chain.hook("a_3_SIM", "step", f"until [ -e {lab.run_dir}/jobs/*/a_2_POST/seal.json ]; do sleep 0.1; done")
+    chain.hook("a_3_SIM", "write", "echo rot >SIM_2.rst; exit 1")
+    lab.run()
+    chain.check(again={"a_2_SIM": 2, "a_3_SIM": 2}, work=remote.root())
+
+
+def test_passes_alone_drive_it_and_commands_work_with_no_daemon(lab, chain, remote, far):
+    chain.define(chunks=2, platform=remote.platform())
+    chain.hook("a_1_SIM", "write", "hang")
+    lab.run("--once")
+    chain.reached("a_1_SIM")
+    assert lab.states()["a_1_SIM"] == "running"
+    lab.stint("cancel", "run", "a_1_SIM")
+    wait_for(lambda: not lab.slots())
+    (lab.run_dir / "state.db").unlink()
+    lab.stint("retry", "run")
+    wait_for(lambda: "completed (5 completed)" in lab.run("--once").stdout)
+    chain.check(again={"a_1_SIM": 2}, work=remote.root())
+
+
+def test_logs_follow_a_job_there_and_a_failure_shows_its_end(lab, remote, far):
+    script = (
+        f"echo first; until [ -e {lab.folder}/gate ]; do sleep 0.1; done; seq 300000; printf 'last \\377\\n'; false"
+    )
+    two_platforms(lab, remote, {"A": {"SCRIPT": script}}, chunks=1)
+    daemon = lab.start()
+    wait_for(lambda: remote.record("a_1_A", "1.log"))
+    follower = lab.spawn("stint", "logs", "run", "a_1_A", "-f")
+    wait_for(lambda: "first" in follower.output())
+    lab.write("gate", "")
+    assert daemon.wait(300) == 1 and follower.wait(300) == 0
+    assert lab.record("a_1_A", "1.log").read_bytes() == remote.record("a_1_A", "1.log").read_bytes()
+    assert b"\n300000\nlast \xff\n" in (lab.folder / "process-1.log").read_bytes()
+    assert "300000" in lab.stint("why", "run", "a_1_A").stdout
+
+
+def test_a_login_node_runs_plain_processes_beside_its_slurm(lab, remote, far):
+    jobs = {
+        "BUILD": {"PLATFORM": "login", "SCRIPT": "echo ${SLURM_JOB_ID:-none} >exe", "SEAL": {"OUTPUTS": "exe"}},
+        "SIM": {"DEPENDENCIES": "BUILD", "SCRIPT": "cat exe"},
+    }
+    two_platforms(lab, remote, jobs, chunks=1)
+    lab.run("--set=PLATFORMS.login=" + json.dumps(remote.platform(TYPE="ps", WORKDIR="%MEMBER%")))
+    assert lab.stint("logs", "run", "a_1_SIM").stdout == "none\n" and len(far.logins) == 1
+
+
+def test_a_reload_extends_it_and_cannot_move_it(lab, chain, remote, far):
+    chain.define(chunks=1, platform=remote.platform())
+    lab.run()
+    assert "would move its section" in lab.stint("reload", "run", "--set=PLATFORMS.c.HOST=localhost", status=2).stderr
+    chain.define(chunks=2, platform=remote.platform())
+    lab.stint("reload", "run", "--yes")
+    lab.stint("run", "run")
+    chain.check(work=remote.root())
