@@ -137,6 +137,11 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
 }
 
 void Adoption::survey(const std::vector<JobId>& named) {
+  if (campaign_.sites.size() > 1) {
+    throw UserError(
+        "stint adopts only files on its own machine. Run it on {0}, with --set PLATFORMS.{0}.HOST=localhost.",
+        campaign_.sites[1].name);
+  }
   std::vector<JobId> in_order(graph_.size());
   std::iota(in_order.begin(), in_order.end(), 0);
   std::ranges::stable_sort(in_order, {}, [&](JobId job) { return graph_.depth(job); });

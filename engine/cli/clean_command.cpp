@@ -1,4 +1,5 @@
 #include "engine/cli/commands.hpp"
+#include "engine/cli/machines.hpp"
 #include "engine/cli/open_run.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/run_directory.hpp"
@@ -18,64 +19,85 @@ struct CleanArguments : SelectionArguments {
 };
 
 struct Folder {
+  std::size_t site = daemon::kHere;
   fs::path path;
   std::int64_t files = 0;
   std::int64_t bytes = 0;
 };
 
 // The folders below `root` of the jobs that `is_wanted` accepts.
-void find_folders(const fs::path& root, const graph::Graph& graph, const std::function<bool(JobId)>& is_wanted,
-                  std::vector<Folder>& found) {
-  for (const auto& spread : host::list_folder(root)) {
-    for (const auto& name :
-         fs::is_directory(fs::symlink_status(root / spread)) ? host::list_folder(root / spread) : Strings{}) {
-      const auto job = graph.find(name);
-      Folder folder{root / spread / name};
-      if (!job || !is_wanted(*job) || !fs::is_directory(fs::symlink_status(folder.path))) continue;
-      for (const auto& entry : fs::recursive_directory_iterator(folder.path)) {
-        folder.files += fs::is_directory(entry.symlink_status()) ? 0 : 1;
-        folder.bytes += fs::is_regular_file(entry.symlink_status()) ? static_cast<std::int64_t>(entry.file_size()) : 0;
-      }
-      if (folder.files > 0) found.push_back(std::move(folder));
-    }
+void find_folders(host::Host& host, const Folder& root, const graph::Graph& graph,
+                  const std::function<bool(JobId)>& is_wanted, std::vector<Folder>& found) {
+  if (host.list_folder(root.path).empty()) return;
+  const auto listing = host.run_command(
+      {.argv = {"find", "-H", root.path, "-mindepth", "3", "!", "-type", "d", "-printf", "%y/%s/%P\\0"},
+       .deadline = std::nullopt});
+  if (!listing.ok()) throw Failure("{} cannot be listed: {}", root.path.string(), trim(listing.err));
+  std::map<fs::path, Folder> folders;
+  for (const auto& line : split(listing.out, '\0')) {
+    const auto fields = split(line, '/');
+    const auto job = fields.size() > 4 ? graph.find(fields[3]) : std::nullopt;
+    if (!job || !is_wanted(*job)) continue;
+    const auto path = root.path / fields[2] / fields[3];
+    auto& folder = folders.try_emplace(path, Folder{root.site, path}).first->second;
+    ++folder.files;
+    folder.bytes += fields[0] == "f" ? parse_integer(fields[1]).value_or(0) : 0;
+  }
+  for (auto& [path, folder] : folders) found.push_back(std::move(folder));
+}
+
+void remove_folders(Machines& machines, const std::vector<Folder>& folders) {
+  std::map<std::size_t, std::string> lists;
+  for (const auto& folder : folders) lists[folder.site] += folder.path.string() + '\0';
+  for (const auto& [site, list] : lists) {
+    const auto result = machines.at(site).run_command(
+        {.argv = {"xargs", "-0", "rm", "-rf", "--"}, .input = list, .deadline = std::nullopt});
+    if (!result.ok()) throw Failure("not all was deleted: {}", trim(result.err));
   }
 }
 
-std::vector<Folder> folders_to_clean(OpenRun& run, const CleanArguments& arguments) {
+std::vector<Folder> folders_to_clean(OpenRun& run, const daemon::Campaign& campaign, Machines& machines,
+                                     const CleanArguments& arguments) {
   const auto& progress = run.progress();
   const auto selected = select(progress, arguments.selection);
-  const auto campaign = daemon::frozen_campaign(run.layout);
-  if (campaign->workflow.source.revision != progress.graph.workflow().source.revision)
+
+  if (campaign.workflow.source.revision != progress.graph.workflow().source.revision)
     throw Failure("the campaign is being reloaded. Try again.");
-  std::set<fs::path> roots;
+  std::set<std::pair<std::size_t, fs::path>> roots;
   for (const JobId job : selected) {
-    const auto& declares = campaign->declares(job);
-    if (declares.files() && (!campaign->lanes().previous(job) || !std::ranges::binary_search(selected, job - 1)))
-      roots.insert(campaign->files(job).aside_dir);
+    const auto& declares = campaign.declares(job);
+    if (declares.files() && (!campaign.lanes().previous(job) || !std::ranges::binary_search(selected, job - 1)))
+      roots.emplace(campaign.site_of(job), campaign.files(job).aside_dir);
   }
   const auto is_selected = [&](JobId job) {
     return std::ranges::binary_search(selected, job) && progress.state.of(job) != plan::JobState::running;
   };
   // A rollback or a walk back may need a copy for as long as its lane goes on.
   const auto is_spent = [&](JobId job) {
-    return is_selected(job) && !campaign->starts_from_staged_files(job) && progress.state.is_done(job) &&
-           progress.state.is_done(campaign->lanes().last_of(job));
+    return is_selected(job) && !campaign.starts_from_staged_files(job) && progress.state.is_done(job) &&
+           progress.state.is_done(campaign.lanes().last_of(job));
   };
   std::vector<Folder> folders;
-  for (const auto& root : roots) {
-    if (!arguments.only_kept) find_folders(records::Aside{root}.quarantine(), progress.graph, is_selected, folders);
-    if (!arguments.only_quarantine) find_folders(records::Aside{root}.kept(), progress.graph, is_spent, folders);
+  for (const auto& [site, root] : roots) {
+    auto& host = machines.at(site);
+    if (!arguments.only_kept)
+      find_folders(host, {site, records::Aside{root}.quarantine()}, progress.graph, is_selected, folders);
+    if (!arguments.only_quarantine)
+      find_folders(host, {site, records::Aside{root}.kept()}, progress.graph, is_spent, folders);
   }
   return folders;
 }
 
 int clean(const CleanArguments& arguments) {
   OpenRun run(arguments.run);
-  const auto folders = folders_to_clean(run, arguments);
+  const auto campaign = daemon::frozen_campaign(run.layout);
+  Machines machines(*campaign);
+  const auto folders = folders_to_clean(run, *campaign, machines, arguments);
   Folder sum;
   Strings paths;
   for (const auto& folder : folders) {
-    sum = {{}, sum.files + folder.files, sum.bytes + folder.bytes};
+    sum.files += folder.files;
+    sum.bytes += folder.bytes;
     paths.push_back(folder.path);
     if (arguments.is_dry_run && !arguments.as_json)
       fmt::print("{} ({})\n", workflow::shown_path(folder.path), count_of(folder.files, "file"));
@@ -84,7 +106,7 @@ int clean(const CleanArguments& arguments) {
   if (!arguments.is_dry_run && !folders.empty()) {
     if (!arguments.is_agreed && can_ask() && !ask(fmt::format("Delete {} for good?", what)))
       throw Failure("nothing was deleted.");
-    for (const auto& folder : folders) fs::remove_all(folder.path);
+    remove_folders(machines, folders);
   }
   print_now(
       arguments.as_json

@@ -91,8 +91,9 @@ class LogPrinter {
       for (; attempt_ <= std::ssize(attempts); ++attempt_, printed_ = 0) {
         if (std::exchange(announced, attempt_) != attempt_)
           fmt::print(stderr, "stint: attempt {}, in {}\n", attempt_, file().string());
+        const bool has_more = host::stamp_of(run_.layout.job(job_) / records::kLogsBehindFile).has_value();
         print_news();
-        if (!attempts[static_cast<std::size_t>(attempt_ - 1)].ending) break;
+        if (has_more || !attempts[static_cast<std::size_t>(attempt_ - 1)].ending) break;
         if (arguments_.number) return;
       }
       if (is_over && attempt_ > std::ssize(attempts)) return;

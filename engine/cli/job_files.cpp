@@ -1,10 +1,10 @@
 #include "engine/cli/job_files.hpp"
 
+#include "engine/cli/machines.hpp"
 #include "engine/cli/request.hpp"
 #include "engine/daemon/orders.hpp"
 #include "engine/daemon/run_directory.hpp"
-#include "engine/runner/local_site.hpp"
-#include "engine/runner/rollback.hpp"
+#include "engine/records/codec.hpp"
 
 namespace stint::cli {
 namespace {
@@ -46,6 +46,8 @@ void check_inputs_of_rerun(OpenRun& run, const std::vector<JobId>& jobs) {
   const std::set<JobId> redone(jobs.begin(), jobs.end());
   std::set<JobId> parents;
   for (const JobId job : jobs) {
+    // For files on another machine, the daemon asks once a runner has found them gone.
+    if (campaign->site_of(job) != daemon::kHere) continue;
     for (const auto& parent : graph.parents(job)) parents.insert(parent.job);
     const auto previous = campaign->lanes().previous(job);
     const auto lost = previous && !redone.contains(*previous) ? lost_restart(*campaign, ledger, job) : std::nullopt;
@@ -67,8 +69,8 @@ void check_inputs_of_rerun(OpenRun& run, const std::vector<JobId>& jobs) {
 }
 
 void roll_back_before_skip(OpenRun& run, const std::vector<JobId>& jobs) {
-  runner::LocalSite site;
-  records::Ledger ledger(site.host(), run.layout);
+  host::LocalHost host;
+  records::Ledger ledger(host, run.layout);
   std::vector<JobId> tried;
   std::ranges::copy_if(jobs, std::back_inserter(tried), [&](JobId job) {
     const auto name = run.graph().name(job);
@@ -81,14 +83,11 @@ void roll_back_before_skip(OpenRun& run, const std::vector<JobId>& jobs) {
   if (std::ranges::any_of(tried, may_start))
     send(run, {.verb = records::Verb::hold, .jobs = names_of(run.graph(), tried)});
   const auto campaign = daemon::frozen_campaign(run.layout);
+  Machines machines(*campaign);
   for (const JobId job : tried) {
-    const auto history = ledger.history(campaign->graph.name(job));
-    if (history.seal || !history.attempts.back().ending) continue;
     try {
-      const auto order = daemon::make_order(*campaign, run.progress().state, ledger, job);
-      runner::Keeper keeper(site, ledger, order, history.attempts.back().number);
-      const auto bad = runner::prepare(keeper, history).bad;
-      if (!bad.empty()) throw Failure("{} cannot be put back", bad.front().found.path);
+      machines.run_runner(campaign->site_of(job), "roll-back",
+                          records::encode(daemon::make_order(*campaign, run.progress().state, ledger, job)));
     } catch (const std::exception& error) {
       fmt::print(stderr, "stint: warning: check what {} has left: {}.\n", campaign->graph.name(job), error.what());
     }

@@ -1,8 +1,10 @@
 #include "engine/cli/restore_jobs.hpp"
 
+#include "engine/cli/machines.hpp"
 #include "engine/cli/request.hpp"
 #include "engine/daemon/run_directory.hpp"
 #include "engine/records/ledger.hpp"
+#include "engine/runner/errands.hpp"
 #include "transfer/names.hpp"
 
 namespace stint::cli {
@@ -22,22 +24,29 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
   bool has_archived_files = false;
   // Of two jobs that sealed one name, the later one's file is wanted.
   std::ranges::sort(jobs, {}, [&](graph::JobId job) { return progress.state.rank(job); });
-  std::map<std::pair<std::string, std::string>, transfer::RestoreRequest> requests;
+  const auto campaign = daemon::frozen_campaign(run.layout);
+  Machines machines(*campaign);
+  std::map<std::tuple<std::size_t, std::string, std::string>, transfer::RestoreRequest> requests;
   for (const auto job : jobs) {
     const auto name = progress.graph.name(job);
     for (const auto& purged : ledger.purged(name)) {
       has_archived_files = true;
-      auto& request =
-          requests
-              .try_emplace({purged.to, purged.from}, transfer::RestoreRequest{.archive = purged.to,
-                                                                              .into = purged.from,
-                                                                              .ssh_config = purged.ssh_config,
-                                                                              .on_progress = on_progress})
-              .first->second;
-      for (const auto& file : ledger.seal(name).value_or(records::Seal{}).snapshot.files) {
+      auto& request = requests
+                          .try_emplace({campaign->site_of(job), purged.to, purged.from},
+                                       transfer::RestoreRequest{.archive = purged.to,
+                                                                .into = purged.from,
+                                                                .ssh_config = purged.ssh_config,
+                                                                .on_progress = on_progress})
+                          .first->second;
+      const auto files = ledger.seal(name).value_or(records::Seal{}).snapshot.files;
+      Strings patterns_of_files;
+      for (const auto& file : files) patterns_of_files.push_back(host::escape_glob(file.path));
+      const auto counts = machines.at(campaign->site_of(job)).count_files(patterns_of_files);
+      for (std::size_t i = 0; i < files.size(); ++i) {
+        const auto& file = files[i];
         // One that is there may be a later job's version, so it is replaced only for a job that waits for it.
         const bool is_wanted =
-            (file.has_content() && !host::stamp_of(file.path)) ||
+            (file.has_content() && counts[i] == 0) ||
             std::ranges::any_of(held, [&](const store::JobRow& row) { return contains(row.note, file.path + " "); });
         if (const auto below = is_wanted ? purged.name_of(file.path) : std::nullopt)
           request.exact[*below] = file.sha256;
@@ -49,8 +58,12 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
     throw UserError("no sealed file of {} has been archived. For other files: stint restore ARCHIVE INTO PATTERN",
                     join(patterns, " "));
   transfer::RestoreReport sum;
-  for (const auto& [folders, request] : requests) {
-    auto report = transfer::restore(request);
+  for (const auto& [where, request] : requests) {
+    const auto site = std::get<0>(where);
+    auto report =
+        site == daemon::kHere
+            ? transfer::restore(request)
+            : runner::restore_report_of(machines.run_runner(site, "restore", runner::restore_request_text(request)));
     sum.files += report.files;
     sum.bytes += report.bytes;
     sum.present += report.present;

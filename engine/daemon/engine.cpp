@@ -32,7 +32,7 @@ void Engine::resume() {
 Standing Engine::step() {
   const auto now = books_.world.now();
   if (reachability_.follow()) {
-    watch_.poll_soon();
+    watch_.poll_at_once();
     books_.ordered.clear();  // A STAGE may have to go to another login host.
   }
   dispatcher_.reap();

@@ -64,7 +64,8 @@ void Repairer::answer(JobId job) {
     if (!maker || !seal || seal->attempt != bad.attempt) continue;
     // If the user has put a file there since, a runner should look at it.
     if (const auto stamp = books_.host_of(*maker).stamp_of(bad.found.path);
-        stamp && (stamp->inode != bad.found.inode || stamp->modified_ns != bad.found.modified_ns))
+        stamp && bad.found.has_content() &&
+        (stamp->inode != bad.found.inode || stamp->modified_ns != bad.found.modified_ns))
       break;
     if (asks_for_restore(job, bad)) return;
     auto descendants = books_.graph.with_descendants({*maker});

@@ -15,8 +15,13 @@ void quarantine(Books& books, JobId job, const records::Seal& seal) {
                                   ? stamp && stamp->size == file.size && stamp->modified_ns == file.modified_ns
                                   : books.host_of(job).link_of(file.path) == file.link;
     if (!is_as_sealed) continue;
-    books.host_of(job).move_aside(file.path, records::Aside{files.aside_dir}.quarantined(
-                                                 books.graph.name(job), seal.attempt, file.path, files.work_dir));
+    try {
+      books.host_of(job).move_aside(file.path, records::Aside{files.aside_dir}.quarantined(
+                                                   books.graph.name(job), seal.attempt, file.path, files.work_dir));
+    } catch (const Failure&) {
+      // A runner that has yet to learn that it is stopped may have moved it first.
+      if (books.host_of(job).stamp_of(file.path) == stamp) throw;
+    }
   }
 }
 

@@ -16,6 +16,7 @@ class Watch {
   void poll_if_due();
   // For when a submission's outcome is unclear.
   void poll_soon();
+  void poll_at_once() { next_poll_.reset(); }
   // Whether a user's command may be waiting.
   bool take_sign_of_requests() { return std::exchange(has_requests_, false); }
 

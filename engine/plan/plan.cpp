@@ -113,6 +113,9 @@ class Planner {
       if (!live.job) spares_[lanes_.lane_of(live.first)].push_back(id);
       if (live.job && state_.of(*live.job) == JobState::running) expect(*live.job, id);
     }
+    // One that may not exist must not displace one that does.
+    for (auto& [lane, spares] : spares_)
+      std::ranges::stable_partition(spares, [&](SlotId id) { return slot(id).phase != Phase::unsure; });
     // A rebuilt database does not know their slots.
     for (const JobId job : state_.running())
       reserved_ += expected_.contains(job) || !rules_.budget_core_ms ? 0 : cost(job, demand(job).seconds);

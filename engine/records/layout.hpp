@@ -11,6 +11,8 @@ std::filesystem::path spread(std::string_view name);
 
 inline constexpr const char* kOrderFile = "order.json";
 inline constexpr const char* kSealFile = "seal.json";
+// In the mirror of a remote job's folder, while more of a log is on its way.
+inline constexpr const char* kLogsBehindFile = "logs-behind";
 
 // The paths of a run directory.
 struct Layout {

@@ -191,7 +191,7 @@ struct FileRecord {
 struct BadInput {
   std::string job;  // With its attempt, the one that sealed the file.
   int attempt = 0;
-  FileRecord found;  // Only its path, if it is missing.
+  FileRecord found;  // Only its path, if it is missing. Its size is -1 if it is on another machine.
 };
 
 struct Ending {

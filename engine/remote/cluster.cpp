@@ -8,7 +8,8 @@ Cluster::Cluster(std::string platform, const records::Layout& here, std::string 
       layout{options.far_root},
       own_folder_(here.links() / name),
       campaign_id_(std::move(campaign_id)),
-      mirror_(here, own_folder_ / "open") {
+      mirror_(here, own_folder_ / "open"),
+      is_guest_(logins == Logins::as_guest) {
   mirror_.load_open_jobs();
   if (logins == Logins::unattended && host::stamp_of(own_folder_ / "needs_person")) {
     trouble_ = {Trouble::Kind::person, "a login there needs a person."};
@@ -60,6 +61,7 @@ void Cluster::handle(Link::Event event) {
 }
 
 void Cluster::begin_session() {
+  if (is_guest_) return post({{"do", "visit"}});
   behind_.clear();
   auto jobs = Json::array();
   for (const auto& job : mirror_.load_open_jobs()) jobs.push_back(mirror_.holdings(job));
@@ -87,7 +89,7 @@ void Cluster::take(const Json& news) {
     link_->send(session_, {{"do", "forget"}, {"note", news["note"]}});
   }
   if (is_up_ || !news.contains("answer")) return;
-  if (!host::stamp_of(own_folder_ / "begun")) host::write_file(own_folder_ / "begun", "");
+  if (!is_guest_ && !host::stamp_of(own_folder_ / "begun")) host::write_file(own_folder_ / "begun", "");
   is_up_ = true;
   trouble_.reset();
 }

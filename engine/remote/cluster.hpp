@@ -8,10 +8,12 @@ namespace stint::remote {
 enum class Logins {
   none,
   unattended,  // Only if the last one needed no person. Each try may count towards a lock-out.
-  any
+  any,
+  as_guest  // For commands and users' files only. It leaves the records and the daemon's session alone.
 };
 
-// Another machine that runs some of a campaign's jobs. Its methods are for one thread, and for the holder of the lease.
+// Another machine that runs some of a campaign's jobs. It is for one thread, and but for a guest, for the holder of the
+// lease.
 class Cluster : public host::RemoteHost {
  public:
   Cluster(std::string platform, const records::Layout& here, std::string campaign_id, LinkOptions options,
@@ -53,6 +55,7 @@ class Cluster : public host::RemoteHost {
   Mirror mirror_;
   std::optional<Link> link_;
 
+  bool is_guest_;
   int session_ = 0;
   bool is_up_ = false;
   bool has_lost_calls_ = false;

@@ -56,6 +56,8 @@ std::string Mirror::update(const Json& folder) {
   // Logs first and ends last, so that whoever sees an attempt's end has all that led to it.
   for (const auto& [name, piece] : folder.at("logs").items())
     add_to_log(path / plain_name(name), piece.at(0), piece.at(1));
+  const auto mark = path / records::kLogsBehindFile;
+  folder.at("is_behind") ? host::write_file(mark, "", host::Durability::cached) : host::remove_file(mark);
   if (!folder.contains("names")) return job;
   for (const bool are_ends : {false, true}) {
     for (const auto& [name, content] : folder.at("files").items()) {
@@ -67,7 +69,8 @@ std::string Mirror::update(const Json& folder) {
   }
   const auto names = folder.at("names").get<std::set<std::string>>();
   for (const auto& name : host::list_folder(path)) {
-    if (!names.contains(name) && !name.ends_with(".log")) host::remove_file(path / name);
+    if (!names.contains(name) && !name.ends_with(".log") && name != records::kLogsBehindFile)
+      host::remove_file(path / name);
   }
   return job;
 }

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -40,7 +41,7 @@ class Turn : public host::LocalHost {
 
   void confirm() {
     moved = host::now();
-    if (host::read_file(holder_) != own_) throw Failure("a newer session has taken over");
+    if (is_cut_off || host::read_file(holder_) != own_) throw Failure("a newer session has taken over");
   }
 
   host::CommandResult run_command(const host::Command& command) override {
@@ -60,6 +61,7 @@ class Turn : public host::LocalHost {
   }
 
   std::atomic<Time> moved = host::now();
+  std::atomic<bool> is_cut_off = false;
 
  private:
   host::Path holder_;
@@ -75,7 +77,7 @@ class Agent {
     say({{"hello", true}});
     // Silence tells the daemon of a hung file system too.
     const host::Ticker pulse(std::chrono::milliseconds(kSecond), [this] {
-      if (host::now() - turn_.moved < kLongestStep) say(Json::object());
+      if (is_visited_ || host::now() - turn_.moved < kLongestStep) say(Json::object());
     });
     try {
       while (read_calls()) {
@@ -94,7 +96,7 @@ class Agent {
     const auto bytes = host::frame(std::move(message));
     const std::scoped_lock lock(output_);
     std::fwrite(bytes.data(), 1, bytes.size(), stdout);
-    std::fflush(stdout);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) turn_.is_cut_off = true;
   }
 
   void tell(Json news) { say({{"news", std::move(news)}}); }
@@ -114,6 +116,11 @@ class Agent {
     const std::string name = call.at("do");
     if (name == "forget") return ledger_.remove_note(call.at("note"));
     Json news{{"answer", nullptr}};
+    if (name == "visit" || is_visited_) {
+      host::LocalHost host;
+      if (is_visited_.exchange(true)) news["answer"] = host::serve_call(host, call);
+      return tell(std::move(news));
+    }
     name == "begin" ? begin(call) : turn_.confirm();
     if (name == "begin" || name == "look") {
       send_notes();
@@ -195,12 +202,18 @@ class Agent {
   std::map<std::string, FolderNews> watched_;
   std::set<std::string> sent_notes_;
   bool has_begun_ = false;
+  std::atomic<bool> is_visited_ = false;  // By a user's command, which may take hours.
   Time next_inbox_ = 0;
   Time next_logs_ = 0;
 };
 
 }  // namespace
 
-void serve_daemon(const records::Layout& layout) { Agent(layout).run(); }
+void serve_daemon(const records::Layout& layout) {
+  // It must outlive its link for as long as an sbatch runs, so that the next session waits for that.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGHUP, SIG_IGN);
+  Agent(layout).run();
+}
 
 }  // namespace stint::runner

@@ -124,12 +124,15 @@ class Shipment {
     std::vector<records::BadInput> bad;
     for (const auto& name : names) {
       auto& sealed = sealed_.at(name);
-      const auto stamp = host::stamp_of(sealed.file.path).value_or(host::FileStamp{});
+      const auto stamp =
+          (order_.far_folder.empty() ? host::stamp_of(sealed.file.path) : std::nullopt).value_or(host::FileStamp{});
       const bool has_rotted = stamp.size == sealed.file.size && stamp.modified_ns == sealed.file.modified_ns;
       const bool is_needed = sealed.source->is_required && (order_.only_sealed || !sealed.file.is_restart);
       if (has_rotted || (is_needed && !is_superseded(sealed) && !is_consumed(sealed))) {
         bad.push_back(
-            {sealed.source->job, sealed.attempt, {sealed.file.path, stamp.size, stamp.modified_ns, stamp.inode}});
+            {sealed.source->job,
+             sealed.attempt,
+             {sealed.file.path, order_.far_folder.empty() ? stamp.size : -1, stamp.modified_ns, stamp.inode}});
       } else {
         sealed.is_outdated = true;
         say(fmt::format("{} has been rewritten or removed since {} sealed it, and is {}", name, sealed.source->job,

@@ -2,10 +2,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iostream>
 
 #include "engine/runner/agent.hpp"
 #include "engine/runner/archiving.hpp"
 #include "engine/runner/checkpoint.hpp"
+#include "engine/runner/errands.hpp"
 #include "engine/runner/local_site.hpp"
 #include "engine/runner/slot.hpp"
 #include "engine/runner/supervisor.hpp"
@@ -46,6 +48,21 @@ int run_as_slot(LocalSite& site, const Strings& arguments) {
   }
   fmt::print("stint: this slot ran {}; its logs are in {}\n", note.job, ledger.layout.job(note.job).string());
   return ledger.seal(note.job) ? 0 : 1;
+}
+
+// False if that is no such task.
+bool run_for_stint(const std::string& task, const records::Layout& layout) {
+  const auto input = [] { return std::string(std::istreambuf_iterator<char>(std::cin), {}); };
+  if (task == "serve") {
+    serve_daemon(layout);
+  } else if (task == "roll-back") {
+    roll_back_errand(layout, input());
+  } else if (task == "restore") {
+    fmt::print("{}", restore_errand(input()));
+  } else {
+    return false;
+  }
+  return true;
 }
 
 // The path as the job's globs spell it, also where the work folder is reached through a link.
@@ -93,10 +110,7 @@ int main(int argc, char** argv) {
     const stint::Strings arguments(argv + 1, argv + argc);
     // A daemon on another machine asks this first, to see that the program runs here.
     if (arguments == stint::Strings{"check"}) return 0;
-    if (arguments.size() == 2 && arguments[0] == "serve") {
-      serve_daemon({arguments[1]});
-      return 0;
-    }
+    if (arguments.size() == 2 && run_for_stint(arguments[0], {arguments[1]})) return 0;
     LocalSite site;
     const bool is_slot = arguments.size() >= 5 && (arguments[0] == "slot" || arguments[0] == "local-slot");
     return is_slot ? run_as_slot(site, arguments) : run_for_script(site, arguments);

@@ -146,6 +146,8 @@ Archive read_stage(Scope& scope, const Node& keys) {
                   .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, 64}, scope.diagnostics).value_or(0),
                   .ssh_config = login.ssh_config,
                   .staged = place.section};
+  // The source may be the target of another transfer.
+  archive.exclude.insert(archive.exclude.end(), {"/SHA256SUMS", "/.stint"});
   if (is_pull && seals_files(*owner->keys)) archive.sealed = {place.section};
   if (archive.from == archive.to)
     scope.diagnostics.error(

@@ -41,10 +41,14 @@ def test_a_drop_around_sbatch_submits_nothing_twice(lab, chain, remote, far, pau
         [[ $3 == *b_SIM* ]] && mkdir {lab.folder}/once 2>/dev/null || exec $real "$@"
         {f'{stand}; $real "$@"' if pause else f'$real "$@"; {stand}'}""",
     )
+    for member in "ab":
+        chain.hook(f"{member}_INI", "step", "wait_for_gate")
     daemon = lab.start()
     wait_for((lab.folder / "stands").exists)
     far.kill(stays_down=False)
     lab.write("dropped", "")
+    wait_for(lambda: len(lab.slots()) >= len(lab.jobs()))
+    chain.open_gate()
     lab.finish(daemon)
     chain.check(work=remote.root())
     assert len((lab.folder / "submitted").read_text().split()) == len(lab.jobs())
@@ -211,3 +215,22 @@ def test_a_reload_extends_it_and_cannot_move_it(lab, chain, remote, far):
     lab.stint("reload", "run", "--yes")
     lab.stint("run", "run")
     chain.check(work=remote.root())
+
+
+def test_skip_and_clean_work_on_the_files_there(lab, remote, far):
+    two_platforms(lab, remote, {"A": {"SCRIPT": "echo half >out; false", "SEAL": {"OUTPUTS": "out"}}}, chunks=1)
+    lab.run(status=1)
+    lab.stint("skip", "run", "a_1_A")
+    moved = next(remote.root().glob(".stint/quarantine/*/a_1_A/1/out"))
+    assert "Deleted 1 file" in lab.stint("clean", "run", "--yes").stdout
+    assert not moved.exists() and not (remote.root() / "a/out").exists()
+
+
+def test_an_archive_job_there_purges_and_restore_brings_it_back(lab, remote, far):
+    store = {"DEPENDENCIES": "SIM", "ARCHIVE": {"FROM": ".", "TO": str(remote.scratch / "tape"), "PURGE": True}}
+    jobs = {"SIM": {"SCRIPT": "echo data >out", "SEAL": {"OUTPUTS": "out"}}, "STORE": store}
+    two_platforms(lab, remote, jobs, chunks=1)
+    lab.run()
+    assert not (remote.root() / "a/out").exists()
+    lab.stint("restore", "run", "a_1_SIM")
+    assert (remote.root() / "a/out").read_text() == "data\n"
