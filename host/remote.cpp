@@ -88,13 +88,20 @@ Json serve_call(Host& host, const Json& call) {
   return {};
 }
 
-std::vector<CommandResult> RemoteHost::run_commands(const std::vector<Command>& commands) {
+Json call_to_run(const std::vector<Command>& commands) {
   auto list = Json::array();
   for (const auto& command : commands) list.push_back(json_of(command));
+  return call_on("run", {}, std::move(list));
+}
+
+std::vector<CommandResult> results_in(const Json& answer) {
   std::vector<CommandResult> results;
-  for (const auto& result : ask(call_on("run", {}, std::move(list))))
-    results.push_back({result.at(0), result.at(1), result.at(2), result.at(3)});
+  for (const auto& result : answer) results.push_back({result.at(0), result.at(1), result.at(2), result.at(3)});
   return results;
+}
+
+std::vector<CommandResult> RemoteHost::run_commands(const std::vector<Command>& commands) {
+  return results_in(ask(call_to_run(commands)));
 }
 
 std::vector<std::int64_t> RemoteHost::count_files(const Strings& absolute_patterns) {

@@ -31,6 +31,9 @@ class Frames {
 // Carries out a call that a RemoteHost has sent.
 Json serve_call(Host& host, const Json& call);
 
+Json call_to_run(const std::vector<Command>& commands);
+std::vector<CommandResult> results_in(const Json& answer);
+
 // Calls that return nothing do not wait. If one fails, no later one is carried out.
 class RemoteHost : public Host {
  public:

@@ -73,8 +73,13 @@ SubmitReply Client::test(const Submission& submission) {
   return {.answer = Answer::try_later, .message = "the nodes that are up cannot run it, so it may wait for ever"};
 }
 
-std::optional<std::vector<QueueEntry>> Client::queue() {
-  const auto result = run({"squeue", "--me", "--all", "--noheader", "--states=all", kQueueFormat});
+host::Command queue_command() {
+  return slurm_command({"squeue", "--me", "--all", "--noheader", "--states=all", kQueueFormat});
+}
+
+std::optional<std::vector<QueueEntry>> Client::queue() { return queue_in(host_.run_command(queue_command())); }
+
+std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& result) {
   if (!result.ok() || contains(result.err, "squeue: error")) return std::nullopt;
   return parse_queue(result.out);
 }

@@ -19,6 +19,10 @@ struct Submission {
 // A command line that runs the user's shell command and then, in the same shell, `argv`.
 Strings after_setup(const std::string& setup, Strings argv);
 
+// The two halves of Client::queue, for a caller that will not wait between them.
+host::Command queue_command();
+std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& result);
+
 // Slurm's commands on one host, each with a deadline and without the variables that would change their meaning.
 // A query that fails gives nothing, which is not the same as an empty answer.
 class Client {

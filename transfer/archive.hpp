@@ -21,7 +21,8 @@ struct ArchiveRequest {
   int streams = 0;                // 0 chooses.
   std::int64_t bundle_bytes = 0;  // If set, files of less than half of this are packed into tar files.
   std::string ssh_config;
-  std::string mounted;  // A folder that must exist on the host of `to`.
+  bool only_master = false;  // It goes through the user's master connection, and never logs in.
+  std::string mounted;       // A folder that must exist on the host of `to`.
 
   // Takes just these. One that the source lacks must be in the archive already.
   std::optional<Strings> only;

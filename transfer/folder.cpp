@@ -53,10 +53,10 @@ void Folder::move_aside(const std::string& name, const std::string& suffix) {
   move({{name, below(kReplacedFolder, name) + suffix}});
 }
 
-std::unique_ptr<Folder> open_folder(const std::string& location, const std::string& ssh_config) {
+std::unique_ptr<Folder> open_folder(const std::string& location, const std::string& ssh_config, bool only_master) {
   auto parsed = parse_location(location);
   if (parsed.host.empty()) return std::make_unique<LocalFolder>(parsed.path);
-  auto ssh = std::make_unique<Ssh>(parsed.host, ssh_config);
+  auto ssh = std::make_unique<Ssh>(parsed.host, ssh_config, only_master);
   const auto open = ssh->has_shell() ? open_shell_folder : open_rsync_only_folder;
   return open(std::move(ssh), std::move(parsed));
 }

@@ -112,7 +112,8 @@ class Folder {
 };
 
 // Logs in if it is remote.
-std::unique_ptr<Folder> open_folder(const std::string& location, const std::string& ssh_config = {});
+std::unique_ptr<Folder> open_folder(const std::string& location, const std::string& ssh_config = {},
+                                    bool only_master = false);
 
 // Also if it is the same folder, and under any name. A host with no shell cannot tell.
 bool lies_inside(Folder& inner, Folder& outer);

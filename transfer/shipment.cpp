@@ -26,8 +26,8 @@ int streams_for(const ArchiveRequest& request, const Folder& source, const Folde
 
 Shipment::Shipment(const ArchiveRequest& asked)
     : request(asked),
-      source(open_folder(asked.from, asked.ssh_config)),
-      target(open_folder(asked.to, asked.ssh_config)),
+      source(open_folder(asked.from, asked.ssh_config, asked.only_master)),
+      target(open_folder(asked.to, asked.ssh_config, asked.only_master)),
       key(source_key(*source, asked.only)),
       streams(streams_for(asked, *source, *target)),
       journal(*target, key, inventory),

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "host/files.hpp"
+#include "host/questions.hpp"
 #include "support/error.hpp"
 
 namespace stint::transfer {
@@ -57,11 +58,14 @@ host::CommandResult with_retries(const std::function<host::CommandResult()>& run
   return run();
 }
 
-Ssh::Ssh(const std::string& host, const std::string& config)
+Ssh::Ssh(const std::string& host, const std::string& config, bool only_master)
     : host_(replace_all(replace_all(host, "[", ""), "]", "")),
       ssh_{"ssh", "-T", "-x", "-oServerAliveInterval=30", "-oConnectTimeout=60", "-oClearAllForwardings=yes"} {
   if (!config.empty()) ssh_.insert(ssh_.end(), {"-F", std::filesystem::absolute(config)});
-  if (::isatty(STDIN_FILENO) == 0) ssh_.emplace_back("-oBatchMode=yes");
+  if (::isatty(STDIN_FILENO) == 0)
+    ssh_ = with(with(with({"env"}, host::unattended_variables()), ssh_), {"-oBatchMode=yes"});
+  // Should the master be gone, ssh would log in by itself. The proxy sees to it that it cannot.
+  if (only_master) ssh_ = with(ssh_, {"-oControlMaster=no", "-oProxyCommand=false"});
   const auto settings = collect(with(ssh_, {"-G", host_}));
   if (!settings.ok()) throw UserError("ssh cannot be used for {}: {}", host_, trim(settings.err));
   // A master of the user's own may hold a second factor. A socket's path must be short, and ssh expands some signs.

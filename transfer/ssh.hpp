@@ -18,7 +18,7 @@ host::CommandResult with_retries(const std::function<host::CommandResult()>& run
 // One login to a host through the ssh program, shared by all commands and streams.
 class Ssh {
  public:
-  Ssh(const std::string& host, const std::string& config);
+  Ssh(const std::string& host, const std::string& config, bool only_master);
   Ssh(const Ssh&) = delete;
   Ssh& operator=(const Ssh&) = delete;
   ~Ssh();

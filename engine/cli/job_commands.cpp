@@ -47,6 +47,7 @@ class LogPrinter {
         ledger_(host_, run.layout) {}
 
   void print() {
+    if (!host::list_folder(run_.layout.links()).empty()) run_.store();  // It fetches what is new there.
     const auto count = std::ssize(ledger_.history(job_).attempts);
     if (count == 0 && !arguments_.follows)
       throw Failure("{} has not started, so it has no log yet. `stint why` says what it waits for.", job_);
@@ -54,6 +55,7 @@ class LogPrinter {
     if (attempt_ > count && !arguments_.follows)
       throw UserError("{} has had {}. Give --attempt a number up to that.", job_, count_of(count, "attempt"));
     if (arguments_.follows) return follow();
+    if (is_behind()) fmt::print(stderr, "stint: warning: the end of this log has not been fetched yet.\n");
     if (arguments_.as_json) return print_now(dump_output(as_json(host::read_file(file()).value_or(""))));
     fmt::print(stderr, "stint: attempt {} of {}, in {}\n", attempt_, count, file().string());
     print_news();
@@ -61,6 +63,9 @@ class LogPrinter {
 
  private:
   [[nodiscard]] host::Path file() const { return run_.layout.log(job_, attempt_); }
+  [[nodiscard]] bool is_behind() const {
+    return host::stamp_of(run_.layout.job(job_) / records::kLogsBehindFile).has_value();
+  }
   [[nodiscard]] Json as_json(const std::string& text) const {
     return {{"job", job_}, {"attempt", attempt_}, {"log", file().string()}, {"text", text}};
   }
@@ -91,7 +96,7 @@ class LogPrinter {
       for (; attempt_ <= std::ssize(attempts); ++attempt_, printed_ = 0) {
         if (std::exchange(announced, attempt_) != attempt_)
           fmt::print(stderr, "stint: attempt {}, in {}\n", attempt_, file().string());
-        const bool has_more = host::stamp_of(run_.layout.job(job_) / records::kLogsBehindFile).has_value();
+        const bool has_more = is_behind();
         print_news();
         if (has_more || !attempts[static_cast<std::size_t>(attempt_ - 1)].ending) break;
         if (arguments_.number) return;

@@ -1,6 +1,6 @@
 #include "engine/cli/machines.hpp"
 
-#include "host/ssh/questions.hpp"
+#include "host/questions.hpp"
 
 namespace stint::cli {
 
@@ -9,7 +9,7 @@ host::Host& Machines::at(std::size_t site) {
   const auto& name = campaign_.sites[site].name;
   auto& cluster = clusters_
                       .try_emplace(site, name, campaign_.layout, "",
-                                   link_options(campaign_, site, ssh::terminal_path()), remote::Logins::as_guest)
+                                   link_options(campaign_, site, host::terminal_path()), remote::Logins::as_guest)
                       .first->second;
   cluster.await_news(kHour);
   if (const auto& trouble = cluster.trouble()) throw Failure("{} is unreachable: {}", name, trouble->why);

@@ -1,6 +1,6 @@
 #include "engine/cli/commands.hpp"
 #include "engine/cli/reading.hpp"
-#include "host/ssh/questions.hpp"
+#include "host/questions.hpp"
 
 namespace stint::cli {
 namespace {
@@ -33,7 +33,7 @@ int fail(const std::exception& error, int status) {
 int main(int argc, char** argv) {
   using namespace stint::cli;
   try {
-    if (stint::ssh::act_as_askpass({argv + 1, argv + argc})) return kDone;
+    if (stint::host::act_as_askpass({argv + 1, argv + argc})) return kDone;
     const int status = run_command_line(argc, argv, add_commands);
     if (std::fflush(stdout) != 0) throw stint::Failure("the output could not be written.");
     return status;

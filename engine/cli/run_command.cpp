@@ -8,7 +8,7 @@
 #include "engine/daemon/run_directory.hpp"
 #include "engine/report/status.hpp"
 #include "engine/workflow/encoding.hpp"
-#include "host/ssh/questions.hpp"
+#include "host/questions.hpp"
 #include "support/paths.hpp"
 
 namespace stint::cli {
@@ -37,7 +37,7 @@ int detach(const Layout& layout, const RunArguments& arguments) {
   Strings argv{host::own_executable(), "run", layout.root};
   if (arguments.max_redo) argv.push_back(fmt::format("--max-redo={}", *arguments.max_redo));
   const auto size_before = host::stamp_of(layout.daemon_log()).value_or(host::FileStamp{}).size;
-  const pid_t child = host::start_command({.argv = argv, .set = {ssh::terminal_variable(ssh::terminal_path())}},
+  const pid_t child = host::start_command({.argv = argv, .set = host::terminal_variables(host::terminal_path())},
                                           layout.daemon_log(), host::Session::own);
   const auto said = [&] {
     return host::read_file(layout.daemon_log()).value_or("").substr(static_cast<std::size_t>(size_before));
@@ -89,6 +89,16 @@ int conclude(const Layout& layout, Standing standing, bool once) {
   return standing == Standing::completed || once ? kDone : kWorkFailed;
 }
 
+bool stages_files(const daemon::Campaign& campaign, std::size_t site) {
+  const auto& graph = campaign.graph;
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    if (graph.section_begin(section) < graph.section_end(section) && campaign.site_needed_by(section) == site &&
+        campaign.site_of(graph.section_begin(section)) != site)
+      return true;
+  }
+  return false;
+}
+
 // A campaign that is under way goes on without a machine that is merely away.
 void check_clusters(const daemon::Campaign& campaign, daemon::Links& links, bool once) {
   if (links.clusters().empty()) return;
@@ -103,6 +113,11 @@ void check_clusters(const daemon::Campaign& campaign, daemon::Links& links, bool
       if (trouble->kind != remote::Trouble::Kind::passing && !(has_begun && once)) throw UserError("{}", text);
       if (!has_begun) throw Failure("{}", text);
     }
+    if (cluster.has_asked_person() && !campaign.sites[site].login.uses_master && stages_files(campaign, site))
+      throw UserError(
+          "the login to {} needs you, and each transfer of STAGE logs in anew. Give the platform {} SSH_MASTER: true, "
+          "and open a master connection.",
+          cluster.host(), cluster.name);
     if (has_begun) continue;
     if (campaign.uses_slurm(site) && !cluster.run_command({.argv = {"sbatch", "--version"}}).ok())
       throw UserError("sbatch does not run on {}, even in a login shell. Put Slurm on its PATH there.", cluster.host());
@@ -123,10 +138,11 @@ int run(const RunArguments& arguments) {
   // Both then show as failed writes.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  const auto terminal = ssh::terminal_path();
+  const auto terminal = host::terminal_path();
   daemon::Links links(*campaign, arguments.once && terminal.empty() ? remote::Logins::unattended : remote::Logins::any,
                       terminal);
   check_clusters(*campaign, links, arguments.once);
+  if (arguments.once) links.fetch_logs();
   if (!arguments.once) say(fmt::format("{}{} in {}", kRunning, count_of(campaign->graph.size(), "job"), shown(layout)));
   const auto show_event = [](const store::Event& event, const plan::Counts& counts) {
     if (const auto line = report::progress_line(event, counts)) say(*line);

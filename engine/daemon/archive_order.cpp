@@ -103,11 +103,29 @@ void check_folders_apart(const Campaign& campaign, std::size_t section, workflow
                     graph.name(pair->second), pair->first.string(), graph.name(std::next(pair)->second));
 }
 
+// Pushes do not wait for the jobs that read the ones before.
+void check_pushes_apart(const Campaign& campaign, std::size_t section, workflow::Diagnostics& diagnostics) {
+  constexpr JobId kMostCompared = 2000;
+  const auto& graph = campaign.graph;
+  const JobId begin = graph.section_begin(section);
+  const JobId end = graph.section_end(section);
+  std::map<std::filesystem::path, std::filesystem::path> sources;
+  for (JobId job = begin; job < end; job += job < begin + 2 ? 1 : (end - begin) / kMostCompared + 1) {
+    const auto push = campaign.files(job).archive.value_or(workflow::Archive{});
+    if (const auto& other = sources.emplace(push.to, push.from).first->second; other != push.from)
+      return diagnostics.error(campaign.workflow.sections[section].keys->get("ARCHIVE.TO")->where,
+                               "both {} and {} would go into {}, so a job could read another's input. Give TO the "
+                               "placeholders that FROM has.",
+                               other.string(), push.from.string(), push.to.string());
+  }
+}
+
 }  // namespace
 
 void check_archive(const Campaign& campaign, std::size_t section, workflow::Diagnostics& diagnostics) {
   const auto& graph = campaign.graph;
   const auto archive = campaign.files(graph.section_begin(section)).archive.value_or(workflow::Archive{});
+  if (archive.staged && !archive.is_pull) return check_pushes_apart(campaign, section, diagnostics);
   check_folders_apart(campaign, section, diagnostics);
   if (archive.sealed.empty()) return;
   std::set<std::size_t> reached;
@@ -135,6 +153,7 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
                               .streams = archive.streams,
                               .bundle_bytes = archive.bundle_bytes,
                               .ssh_config = archive.ssh_config,
+                              .only_master = archive.only_master,
                               .mounted = archive.mounted,
                               .only_sealed = !archive.sealed.empty(),
                               .purges_newest_restarts = archive.purges_restarts,

@@ -248,7 +248,11 @@ Strings Books::nodes_to_avoid(JobId job) const {
 }
 
 host::Host& Books::host_at(std::size_t site) const { return site == kHere ? world.host : *world.clusters.at(site - 1); }
-bool Books::is_up(std::size_t site) const { return site == kHere || world.clusters.at(site - 1)->is_up(); }
+bool Books::is_up(std::size_t site) const {
+  return site == kHere || (world.clusters.at(site - 1)->is_up() && !world.clusters.at(site - 1)->is_busy());
+}
+
+bool Books::is_any_busy() const { return std::ranges::any_of(world.clusters, &remote::Cluster::is_busy); }
 
 std::optional<JobId> Books::out_of_reach(const std::vector<JobId>& jobs) const {
   const auto found = std::ranges::find_if(jobs, [&](JobId job) {

@@ -29,6 +29,7 @@ struct Surroundings {
   std::function<void()> confirm_lease;
   std::function<void(const store::Event&, const plan::Counts&)> on_event;
   std::vector<remote::Cluster*> clusters;  // One for each site after the first.
+  bool is_lasting = false;                 // More steps will follow, so an answer may be left for one of them.
 };
 
 // The state of the jobs, in memory and in the store. The records are the truth; this follows them.
@@ -62,6 +63,8 @@ class Books {
   [[nodiscard]] host::Host& host_at(std::size_t site) const;
   [[nodiscard]] host::Host& host_of(JobId job) const { return host_at(campaign.site_of(job)); }
   [[nodiscard]] bool is_up(std::size_t site) const;
+  // A busy site counts as down until its squeue has answered.
+  [[nodiscard]] bool is_any_busy() const;
   [[nodiscard]] bool can_reach(JobId job) const { return is_up(campaign.site_of(job)); }
   // The first of them that has records to change on a machine that is unreachable.
   [[nodiscard]] std::optional<JobId> out_of_reach(const std::vector<JobId>& jobs) const;

@@ -89,13 +89,19 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   }
   const auto files = read_job_files(scope);
   auto& facts = sections_.back();
-  facts.declares = {files.rules.has_restarts(), files.rules.has_outputs(), files.archive.has_value(),
+  const bool seals_copies = files.archive && files.archive->is_pull && !files.archive->sealed.empty();
+  facts.declares = {files.rules.has_restarts(), files.rules.has_outputs() || seals_copies, files.archive.has_value(),
                     !files.rules.inputs.empty()};
   facts.differs_in_time_only = !varies;
   facts.staged = files.archive ? files.archive->staged : std::nullopt;
   facts.site = static_cast<std::size_t>(std::ranges::find(sites, platform.login, &Site::login) - sites.begin());
-  if (facts.site == sites.size())
-    sites.push_back({platform.name, platform.login, {scope.root_dir(scope.platform_keys()) / ".stint" / "run"}});
+  if (facts.site == sites.size()) {
+    // Two logins may lead to one file system, where their sessions would shut each other out.
+    auto root = scope.root_dir(scope.platform_keys()) / ".stint" / "run";
+    if (std::ranges::any_of(sites, [&](const Site& site) { return site.layout.root == root; }))
+      root += "-" + platform.name;
+    sites.push_back({platform.name, platform.login, {root}});
+  }
   sites[facts.site].has_slurm = sites[facts.site].has_slurm || platform.is_slurm;
   if (!varies && scope.setting("WCHUNKINC") == nullptr) facts.asks = read_asks(first);
 }

@@ -39,7 +39,8 @@ Standing Engine::step() {
   slots_.remove_ended();
   watch_.read_notes();
   watch_.poll_if_due();
-  if (watch_.take_sign_of_requests()) requests_.apply_all();
+  reachability_.cut_off();
+  if (!books_.is_any_busy() && watch_.take_sign_of_requests()) requests_.apply_all();
   for (const JobId job : books_.breaker.take_probes(now)) books_.refresh(job);
   has_acted_ = false;
   if (books_.has_changed || (wake_ && *wake_ <= now)) {

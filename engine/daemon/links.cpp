@@ -27,7 +27,8 @@ void Links::follow(const Campaign& campaign, const std::string& terminal) {
   for (std::size_t index = 1; index < campaign.sites.size(); ++index) {
     const auto& site = campaign.sites[index];
     const auto same = std::ranges::find_if(earlier, [&](const Entry& entry) {
-      return entry.cluster && entry.login == site.login && entry.cluster->name == site.name;
+      return entry.cluster && entry.login == site.login && entry.cluster->name == site.name &&
+             entry.cluster->layout.root == site.layout.root;
     });
     auto cluster = same != earlier.end()
                        ? std::move(same->cluster)
@@ -41,6 +42,14 @@ void Links::follow(const Campaign& campaign, const std::string& terminal) {
 void Links::await(Time patience) {
   const auto until = host::now() + patience;
   for (auto* cluster : clusters_) cluster->await_news(until - host::now());
+}
+
+void Links::fetch_logs() {
+  const auto until = host::now() + 20 * kSecond;
+  for (auto* cluster : clusters_) {
+    for (; cluster->is_fetching_logs() && host::now() < until; cluster->take_news())
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
 }
 
 }  // namespace stint::daemon

@@ -17,6 +17,8 @@ class Links {
   void follow(const Campaign& campaign, const std::string& terminal = {});
   // Waits until each is up or in trouble.
   void await(Time patience);
+  // Waits a while for the rest of long logs.
+  void fetch_logs();
 
   // The run directory, with each job's records where they belong.
   host::Host& records() { return router_; }

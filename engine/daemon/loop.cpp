@@ -9,7 +9,7 @@
 
 #include "engine/daemon/run_directory.hpp"
 #include "host/machine.hpp"
-#include "host/ssh/questions.hpp"
+#include "host/questions.hpp"
 
 namespace stint::daemon {
 namespace {
@@ -64,7 +64,7 @@ class Session {
     if (!options_.once && !has_begun_) store.put_fact("breaker", "");
     auto& engine = engine_.emplace(*campaign_, campaign_id(layout_),
                                    Surroundings{links_.records(), store, host::now, [this] { lease_.confirm(); },
-                                                options_.on_event, links_.clusters()},
+                                                options_.on_event, links_.clusters(), !options_.once},
                                    options_.max_redo.value_or(campaign_->config.max_redo));
     if (options_.resumes && !has_begun_) engine.resume();
     if (options_.tends_only) engine.tend_only();
@@ -189,7 +189,7 @@ std::optional<records::Answer> submit_request(const records::Layout& layout, con
     if (const auto lease = records::Lease::try_patiently(layout, is_answered)) {
       const LoopOptions options{.once = true, .tends_only = true};
       auto campaign = frozen_campaign(layout);
-      const auto terminal = request.keeps_queued ? "" : ssh::terminal_path();
+      const auto terminal = request.keeps_queued ? "" : host::terminal_path();
       Links links(*campaign,
                   request.keeps_queued ? remote::Logins::none
                   : terminal.empty()   ? remote::Logins::unattended
@@ -223,6 +223,7 @@ void catch_up(const records::Layout& layout, bool may_log_in) {
   auto campaign = frozen_campaign(layout);
   Links links(*campaign, logs_in ? remote::Logins::unattended : remote::Logins::none, {});
   links.await(kPatienceWithLinks);
+  links.fetch_logs();
   Session(std::move(campaign), *lease, links, options).with_engine([](Engine& engine) { engine.catch_up(); });
 }
 

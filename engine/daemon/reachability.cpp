@@ -11,17 +11,22 @@ bool Reachability::follow() {
     sessions.push_back(cluster->session());
     tell(*cluster);
   }
-  if (sessions == sessions_) return false;
+
   bool has_come_back = false;
   for (std::size_t i = 0; i < sessions_.size(); ++i)
     has_come_back = has_come_back || (sessions[i] != 0 && sessions[i] != sessions_[i]);
-  sessions_ = std::move(sessions);
-  books_.has_changed = true;
-  books_.state.cut_off_sections.clear();
-  for (std::size_t section = 0; section < books_.campaign.workflow.sections.size(); ++section) {
-    if (!books_.is_up(books_.campaign.site_needed_by(section))) books_.state.cut_off_sections.insert(section);
-  }
+  if (std::exchange(sessions_, sessions) != sessions) books_.has_changed = true;
+  cut_off();
   return has_come_back;
+}
+
+void Reachability::cut_off() {
+  if (books_.world.clusters.empty()) return;
+  std::set<std::size_t> sections;
+  for (std::size_t section = 0; section < books_.campaign.workflow.sections.size(); ++section) {
+    if (!books_.is_up(books_.campaign.site_needed_by(section))) sections.insert(section);
+  }
+  if (std::exchange(books_.state.cut_off_sections, sections) != sections) books_.has_changed = true;
 }
 
 void Reachability::tell(const remote::Cluster& cluster) {

@@ -11,6 +11,8 @@ class Reachability {
 
   // True if one has come back.
   bool follow();
+  // Keeps the plan off the machines that are down or busy.
+  void cut_off();
 
  private:
   void tell(const remote::Cluster& cluster);

@@ -10,6 +10,8 @@ using Phase = plan::Slot::Phase;
 
 constexpr int kMostEmptySlots = 3;
 constexpr Time kSecondLook = 3 * kSecond;
+// After this, the other machines go on without the one whose squeue is slow.
+constexpr Time kPatienceWithQueue = 2 * kSecond;
 
 }  // namespace
 
@@ -71,13 +73,19 @@ void Watch::count_empty_slot(JobId job, const std::string& why, const store::Slo
 void Watch::poll_soon() { next_poll_ = std::min(next_poll_.value_or(0), books_.world.now() + kSecondLook); }
 
 void Watch::poll_if_due() {
-  if (next_poll_ && books_.world.now() < *next_poll_) return;
+  const auto& clusters = books_.world.clusters;
+  if (next_poll_ && books_.world.now() < *next_poll_) {
+    for (std::size_t site = 1; site <= clusters.size(); ++site) {
+      if (clusters[site - 1]->has_result()) poll(site);
+    }
+    return;
+  }
   next_poll_ = books_.world.now() + books_.campaign.config.poll_seconds * kSecond;
   // After a rebuild, Slurm may hold slots that the database has never heard of.
-  if (slots_.has_live() || !books_.state.running().empty() || books_.was_rebuilt) {
+  if (slots_.has_live() || !books_.state.running().empty() || books_.was_rebuilt || books_.is_any_busy()) {
     bool have_answered = true;
     for (std::size_t site = 0; site < books_.campaign.sites.size(); ++site)
-      have_answered = books_.is_up(site) && poll(site) && have_answered;
+      have_answered = (site == kHere || clusters[site - 1]->is_up()) && poll(site) && have_answered;
     books_.was_rebuilt = books_.was_rebuilt && !have_answered;
   }
   // In case a note was lost.
@@ -94,8 +102,16 @@ std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
   slurm::Client slurm(books_.host_at(site));
   Queue queue;
   const auto is_in_slurm = [&](SlotId id) { return is_digits(slots_.row(id).scheduler_id); };
-  if (!books_.campaign.uses_slurm(site) && std::ranges::none_of(slots_at(site), is_in_slurm)) return queue;
-  const auto entries = slurm.queue();
+  if (books_.is_up(site) && !books_.campaign.uses_slurm(site) && std::ranges::none_of(slots_at(site), is_in_slurm))
+    return queue;
+  std::optional<std::vector<slurm::QueueEntry>> entries;
+  if (site == kHere || !books_.world.is_lasting) {
+    entries = slurm.queue();
+  } else {
+    const auto result = books_.world.clusters.at(site - 1)->run_aside(slurm::queue_command(), kPatienceWithQueue);
+    if (!result) return std::nullopt;
+    entries = slurm::queue_in(*result);
+  }
   const auto& name = books_.campaign.sites[site].name;
   books_.notice("squeue" + name, entries ? ""
                                          : fmt::format("Slurm does not answer{}{}. Nothing is changed until it does.",
@@ -126,6 +142,7 @@ std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
 
 bool Watch::poll(std::size_t site) {
   auto queue = ask_slurm(site);
+  if (!books_.is_up(site)) return false;
   const bool has_answered = queue.has_value();
   if (!queue) queue.emplace();
   const auto can_judge = [&](JobId job) {

@@ -44,8 +44,9 @@ STINT_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, 
 STINT_FIELDS(Guard, job, outputs, restarts)
 STINT_FIELDS(Text, path, pieces)
 STINT_FIELDS(SealedSource, job, next, readers, is_required)
-STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, mounted, only_sealed,
-             far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, member_prefix, group)
+STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, only_master, mounted,
+             only_sealed, far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, member_prefix,
+             group)
 STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
 STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(Outdated, job, readers)

@@ -82,6 +82,7 @@ struct ArchiveOrder {
   int streams = 0;
   std::int64_t bundle_bytes = 0;
   std::string ssh_config;
+  bool only_master = false;
   std::string mounted;
   bool only_sealed = false;
   std::string far_folder;  // Of a STAGE that fetches: `from` without its host.

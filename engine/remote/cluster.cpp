@@ -33,7 +33,7 @@ void Cluster::handle(Link::Event event) {
   try {
     const auto marker = own_folder_ / "needs_person";
     if (event.trouble) {
-      has_lost_calls_ = has_lost_calls_ || (is_up_ && !unanswered_.empty());
+      has_lost_calls_ = has_lost_calls_ || (is_up_ && awaits_answers());
       is_up_ = false;
       session_ = 0;
       trouble_ = std::move(event.trouble);
@@ -41,23 +41,27 @@ void Cluster::handle(Link::Event event) {
     } else if (!event.host.empty()) {
       session_ = event.session;
       host_ = event.host;
+      has_asked_person_ = event.has_needed_person || event.has_unlocked_key;
       event.has_needed_person ? host::write_file(marker, "") : host::remove_file(marker);
       begin_session();
     } else if (event.session == session_) {
       take(event.message);
     }
-    if (session_ != 0) return;
-    unanswered_.clear();
-    unanswered_by_job_.clear();
+    if (session_ == 0) forget_calls();
   } catch (const std::exception& error) {
     // The runner takes all that it has sent as known, so it must start again.
     if (link_) link_->restart_session();
     is_up_ = false;
     session_ = 0;
-    unanswered_.clear();
-    unanswered_by_job_.clear();
+    forget_calls();
     throw Failure("{}", error.what());
   }
+}
+
+void Cluster::forget_calls() {
+  unanswered_.clear();
+  unanswered_by_job_.clear();
+  aside_.reset();
 }
 
 void Cluster::begin_session() {
@@ -67,7 +71,7 @@ void Cluster::begin_session() {
   for (const auto& job : mirror_.load_open_jobs()) jobs.push_back(mirror_.holdings(job));
   post({{"do", "begin"},
         {"id", campaign_id_},
-        {"is_known", host::stamp_of(own_folder_ / "begun").has_value()},
+        {"is_known", host::read_file(own_folder_ / "begun") == layout.root.string()},
         {"jobs", std::move(jobs)}});
 }
 
@@ -76,7 +80,7 @@ void Cluster::take(const Json& news) {
     if (unanswered_.empty()) throw Failure("{} sent an answer to no call", name);
     if (!unanswered_.front().empty()) unanswered_by_job_.erase(unanswered_by_job_.find(unanswered_.front()));
     unanswered_.pop_front();
-    last_answer_ = news["answer"];
+    (is_busy() && !has_result() ? aside_.emplace() : last_answer_) = news["answer"];
   }
   if (news.contains("folder")) {
     const auto job = mirror_.update(news["folder"]);
@@ -89,7 +93,8 @@ void Cluster::take(const Json& news) {
     link_->send(session_, {{"do", "forget"}, {"note", news["note"]}});
   }
   if (is_up_ || !news.contains("answer")) return;
-  if (!is_guest_ && !host::stamp_of(own_folder_ / "begun")) host::write_file(own_folder_ / "begun", "");
+  if (!is_guest_ && host::read_file(own_folder_ / "begun") != layout.root.string())
+    host::write_file(own_folder_ / "begun", layout.root.string());
   is_up_ = true;
   trouble_.reset();
 }
@@ -121,7 +126,7 @@ void Cluster::send(Json call) {
 
 void Cluster::flush() {
   // The link's own thread gives up on a silent peer, so this wait has an end.
-  while (link_ && is_up_ && !unanswered_.empty()) {
+  while (link_ && is_up_ && awaits_answers()) {
     if (auto event = link_->next_event(kSecond)) handle(std::move(*event));
   }
   if (std::exchange(has_lost_calls_, false)) throw_unreachable();
@@ -131,6 +136,20 @@ Json Cluster::ask(Json call) {
   send(std::move(call));
   flush();
   return std::exchange(last_answer_, {});
+}
+
+std::optional<host::CommandResult> Cluster::run_aside(const host::Command& command, Time patience) {
+  if (!is_busy()) {
+    flush();
+    send(host::call_to_run({command}));
+    aside_.emplace();
+    for (const auto until = host::now() + patience; link_ && is_busy() && !has_result() && host::now() < until;) {
+      if (auto event = link_->next_event(100)) handle(std::move(*event));
+    }
+    if (!is_up_) throw_unreachable();
+  }
+  if (!has_result()) return std::nullopt;
+  return host::results_in(std::exchange(aside_, std::nullopt).value_or(Json())).at(0);
 }
 
 void Cluster::look_again() { ask({{"do", "look"}}); }

@@ -28,6 +28,13 @@ class Cluster : public host::RemoteHost {
   // Waits until all that was sent has been done.
   void flush();
 
+  // Starts a command, and waits for it only so long. If it takes longer, the cluster is busy until a later call, whose
+  // command is ignored, has taken the result.
+  std::optional<host::CommandResult> run_aside(const host::Command& command, Time patience);
+  [[nodiscard]] bool is_busy() const { return aside_.has_value(); }
+  [[nodiscard]] bool has_result() const { return aside_ && !aside_->is_null(); }
+
+  [[nodiscard]] bool has_asked_person() const { return has_asked_person_; }
   [[nodiscard]] bool is_up() const { return is_up_; }
   // Another number after each drop, and 0 while it is down.
   [[nodiscard]] int session() const { return is_up_ ? session_ : 0; }
@@ -46,8 +53,10 @@ class Cluster : public host::RemoteHost {
   Json ask(Json call) override;
   void post(Json call, const std::string& job = {});
   void handle(Link::Event event);
+  void forget_calls();
   void begin_session();
   void take(const Json& news);
+  [[nodiscard]] bool awaits_answers() const { return unanswered_.size() > (is_busy() && !has_result() ? 1 : 0); }
   [[noreturn]] void throw_unreachable() const;
 
   host::Path own_folder_;
@@ -59,12 +68,14 @@ class Cluster : public host::RemoteHost {
   int session_ = 0;
   bool is_up_ = false;
   bool has_lost_calls_ = false;
+  bool has_asked_person_ = false;
   std::string host_;
   std::optional<Trouble> trouble_;
   std::deque<std::string> unanswered_;  // For each call, the job whose records it changes, if any.
   std::multiset<std::string> unanswered_by_job_;
   std::set<std::string> behind_;
   Json last_answer_;
+  std::optional<Json> aside_;  // Null until it is answered.
 };
 
 }  // namespace stint::remote

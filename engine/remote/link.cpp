@@ -85,7 +85,7 @@ void Link::keep_up() {
     const bool is_new_login = !connection_;
     const bool is_precious = connection_ && connection_->has_needed_person;
     const auto begun = host::now();
-    const int sessions_before = sessions_;
+    has_served_ = false;
     std::unique_ptr<ssh::Stream> stream;
     try {
       if (is_new_login) log_in();
@@ -106,13 +106,12 @@ void Link::keep_up() {
                  "its connection has dropped, and a new login needs a password or a second factor."};
     post({.trouble = trouble});
     // A login node may be up and still be of no use.
-    const bool has_served = sessions_ > sessions_before;
-    const bool keeps_login = stream && (has_served || needs_person);
+    const bool keeps_login = stream && (has_served_ || needs_person);
     stream.reset();
     if (!keeps_login && connection_) host_ = (host_ + 1) % options_.login.hosts.size();
     if (!keeps_login) connection_.reset();
     if (trouble.kind == Trouble::Kind::person) return;
-    const bool was_steady = has_served && host::now() - begun > options_.patience;
+    const bool was_steady = has_served_ && host::now() - begun > options_.patience;
     wait = was_steady ? 0 : std::clamp<Time>(wait * 2, kSecond / 2, std::min(kLongestPause, options_.patience * 2));
   }
 }
@@ -130,10 +129,18 @@ void Link::log_in() {
   bool is_untrusted = false;
   for (; reasons.size() < hosts.size() && !is_stopping_; host_ = (host_ + 1) % hosts.size()) {
     const auto& alias = hosts[host_];
+    if (refusing_hosts_.contains(host_)) {
+      reasons.push_back(alias + ": it has refused the login");
+      continue;
+    }
     try {
       connection_ = options_.login.uses_master ? ssh::join_master(options_.login, alias)
                                                : ssh::log_in(options_.login, alias, attempt);
       return;
+    } catch (const ssh::NoKey& error) {
+      refusing_hosts_.insert(host_);
+      reasons.push_back(fmt::format("{}: {}", alias, error.what()));
+      if (refusing_hosts_.size() == hosts.size()) throw ssh::Denied("{}", join(reasons, "; "));
     } catch (const ssh::Denied& error) {
       throw ssh::Denied("{}: {}", alias, error.what());
     } catch (const Failure& error) {
@@ -157,8 +164,10 @@ bool Link::hear(const Json& message) {
   if (message.contains("hello"))
     post({.session = ++sessions_,
           .host = options_.login.hosts[host_],
-          .has_needed_person = connection_->has_needed_person});
+          .has_needed_person = connection_->has_needed_person,
+          .has_unlocked_key = !unlocked_keys_.empty()});
   if (message.contains("news")) post({.session = sessions_, .message = message["news"]});
+  has_served_ = has_served_ || (message.contains("news") && message["news"].contains("answer"));
   return message.contains("hello");
 }
 

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "host/descriptor.hpp"
@@ -38,6 +39,7 @@ class Link {
     std::optional<Trouble> trouble;  // The session has ended, or could not begin.
     std::string host;                // The session has begun, on this host.
     bool has_needed_person = false;
+    bool has_unlocked_key = false;
     Json message;
   };
 
@@ -77,6 +79,8 @@ class Link {
   std::unique_ptr<ssh::Connection> connection_;
   std::size_t host_ = 0;
   int sessions_ = 0;
+  bool has_served_ = false;  // In the last session.
+  std::set<std::size_t> refusing_hosts_;
   std::thread thread_;
 };
 

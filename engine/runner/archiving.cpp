@@ -62,6 +62,14 @@ class Shipment {
     archive(true);
   }
 
+  [[nodiscard]] Strings copies_of_outputs() const {
+    Strings paths;
+    for (const auto& [name, sealed] : sealed_) {
+      if (!sealed.file.is_restart) paths.push_back(host::Path(order_.to) / name);
+    }
+    return paths;
+  }
+
   [[nodiscard]] bool has_left_files() const { return !kept_for_.empty(); }
 
  private:
@@ -133,6 +141,9 @@ class Shipment {
             {sealed.source->job,
              sealed.attempt,
              {sealed.file.path, order_.far_folder.empty() ? stamp.size : -1, stamp.modified_ns, stamp.inode}});
+      } else if (!order_.far_folder.empty() && !sealed.file.is_restart && !is_consumed(sealed)) {
+        throw Failure("{} has been rewritten since {} sealed it, and before it was fetched. Rerun that job.", name,
+                      sealed.source->job);
       } else {
         sealed.is_outdated = true;
         say(fmt::format("{} has been rewritten or removed since {} sealed it, and is {}", name, sealed.source->job,
@@ -166,6 +177,7 @@ class Shipment {
         .streams = order_.streams,
         .bundle_bytes = order_.bundle_bytes,
         .ssh_config = order_.ssh_config,
+        .only_master = order_.only_master,
         .mounted = order_.mounted,
         .may_purge = [this](const std::string& name) { return may_purge(name); },
         .before_purge = [this](const transfer::Manifest& going) { record(going, &records::Purged::names); },
@@ -294,6 +306,10 @@ class ArchiveRun {
 };
 
 }  // namespace
+
+Strings pulled_outputs(records::Ledger& ledger, const records::ArchiveOrder& order) {
+  return order.far_folder.empty() ? Strings{} : Shipment(ledger, {}, order).copies_of_outputs();
+}
 
 void run_archive(records::Ledger& ledger, const records::Order& order, int attempt) {
   if (!order.archive) throw Failure("{} no longer has an ARCHIVE.", order.job);

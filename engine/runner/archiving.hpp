@@ -8,4 +8,7 @@ namespace stint::runner {
 // If a sealed file is damaged, it ends the attempt so that the daemon has the file made again. Throws on any failure.
 void run_archive(records::Ledger& ledger, const records::Order& order, int attempt);
 
+// Where a pull of STAGE has put sealed outputs, sorted. It seals them in turn, so that they are guarded here too.
+Strings pulled_outputs(records::Ledger& ledger, const records::ArchiveOrder& order);
+
 }  // namespace stint::runner

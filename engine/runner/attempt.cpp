@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "engine/records/tally.hpp"
+#include "engine/runner/archiving.hpp"
 #include "engine/runner/checkpoint.hpp"
 #include "engine/runner/inputs.hpp"
 #include "engine/runner/own_checkpoints.hpp"
@@ -154,6 +155,9 @@ class AttemptRun {
     if (auto ending = run_script(resume)) return *ending;
     if (auto ending = run_archive()) return *ending;
     auto files = workspace_.made_since(before.files);
+    for (const auto& path : order_.archive ? pulled_outputs(ledger_, *order_.archive) : Strings{}) {
+      if (auto file = keeper_.look_at(path)) files.push_back(std::move(*file));
+    }
     if (declares_files())
       ledger_.put_snapshot(job_, number_, Moment::exit,
                            {.files = files, .parents = claimed_.parents, .inputs = inputs_});

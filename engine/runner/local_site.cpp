@@ -55,10 +55,11 @@ void LocalSite::remove_empty_folder(const host::Path& path) { ::rmdir(path.c_str
 bool LocalSite::is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) {
   const auto folder = path.parent_path();
   const auto [known, is_new] = is_linked_folder_.try_emplace(folder);
-  if (const auto rest = is_new ? path_below(folder, base) : std::nullopt)
-    known->second = real_path(folder) != ((real_path(base) / *rest).lexically_normal() / "").parent_path();
-  else if (is_new)
-    known->second = real_path(folder) != folder;
+  if (is_new) {
+    const auto rest = path_below(folder, base);
+    for (auto step = folder; step.has_relative_path() && !(rest && path_below(base, step)); step = step.parent_path())
+      known->second = known->second || !host::link_of(step).empty();
+  }
   struct stat file {};
   struct stat start {};
   return known->second && ::lstat(path.c_str(), &file) == 0 && ::stat(since.c_str(), &start) == 0 &&

@@ -13,6 +13,7 @@
 #include "engine/runner/supervisor.hpp"
 #include "engine/runner/workspace.hpp"
 #include "host/machine.hpp"
+#include "host/questions.hpp"
 #include "slurm_adapter/replies.hpp"
 #include "support/error.hpp"
 #include "support/paths.hpp"
@@ -108,6 +109,7 @@ int main(int argc, char** argv) {
   using namespace stint::runner;
   try {
     const stint::Strings arguments(argv + 1, argv + argc);
+    if (stint::host::act_as_askpass(arguments)) return 0;
     // A daemon on another machine asks this first, to see that the program runs here.
     if (arguments == stint::Strings{"check"}) return 0;
     if (arguments.size() == 2 && run_for_stint(arguments[0], {arguments[1]})) return 0;

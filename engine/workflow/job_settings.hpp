@@ -40,7 +40,9 @@ struct Archive {
   std::int64_t bundle_bytes = 0;
   std::string mounted;
   std::string ssh_config;
+  bool only_master = false;
   std::optional<std::size_t> staged;  // The section whose STAGE it is.
+  bool is_pull = false;
 };
 
 struct JobFiles {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "engine/workflow/login_settings.hpp"
 #include "engine/workflow/values.hpp"
@@ -72,6 +73,37 @@ std::vector<Node> stage_sections(const Node& owner, const std::string& way, Diag
   return sections;
 }
 
+bool names_its_chunk(const Node& path) {
+  const auto text = upper(path.text);
+  return std::ranges::any_of(Strings{"%CHUNK%", "%CHUNK:", "%CHUNK_START_DATE%", "%CHUNK_END_DATE%", "%JOBNAME%"},
+                             [&](const std::string& name) { return contains(text, name); });
+}
+
+// Whether the owner's next job may write the files that are being pulled.
+bool may_overwrite(const Node& owner, const Node& pull) {
+  if (names_its_chunk(*pull.get("ARCHIVE.FROM"))) return false;
+  const auto* outputs = owner.get("SEAL.OUTPUTS");
+  if (outputs == nullptr) return true;
+  return !std::ranges::all_of(items_of(*outputs), [](const Node* item) {
+    const auto* path = item->is_mapping() ? item->get("GLOB") : item;
+    return path != nullptr && names_its_chunk(*path);
+  });
+}
+
+// Whether the section waits, through others of its own chunk, for the one of that name.
+bool follows(const Node& jobs, const Node& section, const std::string& name) {
+  std::set<std::string> seen;
+  for (std::vector<const Node*> next{&section}; !next.empty();) {
+    const auto entries = entries_of(*next.back());
+    next.pop_back();
+    for (const auto& entry : entries) {
+      if (plain_parent(entry) != entry.key || !seen.insert(entry.key).second) continue;
+      if (const auto* parent = jobs.get(entry.key)) next.push_back(parent);
+    }
+  }
+  return seen.contains(name);
+}
+
 }  // namespace
 
 void add_stage_sections(Node& tree, Diagnostics& diagnostics) {
@@ -84,10 +116,16 @@ void add_stage_sections(Node& tree, Diagnostics& diagnostics) {
   for (const auto& owner : jobs->children) {
     for (auto& pull : stage_sections(owner, "OUT", diagnostics)) {
       for (auto& child : jobs->children) {
-        for (auto& entry : platform_of(child) != platform_of(owner) ? entries_of(child) : std::vector<Node>{}) {
-          if (plain_parent(entry) == owner.key)
+        const bool purges = child.get("ARCHIVE.PURGE") != nullptr && &child != &owner;
+        const bool waits =
+            platform_of(child) != platform_of(owner) || purges || (&child == &owner && may_overwrite(owner, pull));
+        for (auto& entry : waits ? entries_of(child) : std::vector<Node>{}) {
+          // A pull takes all splits of its chunk, so a split cannot wait for it.
+          if (plain_parent(entry) == owner.key && (&child != &owner || entry.key != owner.key))
             add_dependency(child, pull.key + entry.key.substr(owner.key.size()), entry);
         }
+        if (purges && follows(*jobs, child, owner.key) && child.find("DEPENDENCIES." + pull.key) == nullptr)
+          add_dependency(child, pull.key, Node::scalar("", pull.where));
       }
       add_dependency(pull, owner.key, Node::scalar("", pull.where));
       added.push_back(std::move(pull));
@@ -97,7 +135,8 @@ void add_stage_sections(Node& tree, Diagnostics& diagnostics) {
     const auto entries = owner.get("STAGE.IN") != nullptr ? entries_of(owner) : std::vector<Node>{};
     for (auto& push : stage_sections(owner, "IN", diagnostics)) {
       for (const auto& entry : entries) {
-        if (const auto parent = plain_parent(entry); !parent.empty() && parent != owner.key)
+        if (const auto parent = plain_parent(entry);
+            !parent.empty() && parent != owner.key && !parent.starts_with(owner.key + "_STAGE_OUT"))
           add_dependency(push, entry.key, entry);
       }
       add_dependency(owner, push.key, Node::scalar("", push.where));
@@ -145,7 +184,9 @@ Archive read_stage(Scope& scope, const Node& keys) {
                   .exclude = read_texts(scope, "ARCHIVE.EXCLUDE"),
                   .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, 64}, scope.diagnostics).value_or(0),
                   .ssh_config = login.ssh_config,
-                  .staged = place.section};
+                  .only_master = login.uses_master,
+                  .staged = place.section,
+                  .is_pull = is_pull};
   // The source may be the target of another transfer.
   archive.exclude.insert(archive.exclude.end(), {"/SHA256SUMS", "/.stint"});
   if (is_pull && seals_files(*owner->keys)) archive.sealed = {place.section};

@@ -1,1 +1,1 @@
-stint_layer(ssh USES host PRIVATE ssh)
+stint_layer(ssh USES host PRIVATE ssh OpenSSL::Crypto)

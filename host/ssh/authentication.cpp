@@ -1,7 +1,8 @@
 #include "host/ssh/authentication.hpp"
 
 #include "host/files.hpp"
-#include "host/ssh/questions.hpp"
+#include "host/questions.hpp"
+#include "host/ssh/agent_filter.hpp"
 
 namespace stint::ssh {
 namespace {
@@ -32,8 +33,8 @@ class Authentication {
     }
     if (is_in_) return has_asked_;
     if (has_asked_) throw Denied("it refused the login of {}. stint does not try again by itself.", settings_.user);
-    throw Denied("it accepts no key of {}{}. See that `ssh {}` works.", settings_.user,
-                 locked_.empty() ? "" : ", and " + locked_[0] + " needs its passphrase", settings_.alias);
+    throw NoKey("it accepts no key of {}{}. See that `ssh {}` works.", settings_.user,
+                locked_.empty() ? "" : ", and " + locked_[0] + " needs its passphrase", settings_.alias);
   }
 
  private:
@@ -71,19 +72,19 @@ class Authentication {
 
   // Files come first: an agent with many keys can use up the host's patience.
   void try_keys() {
-    bool agent_may_have_one = !settings_.only_identities;
     for (const auto& file : settings_.identities) {
       if (!host::stamp_of(file)) continue;
       auto key = private_key(file, "");
       if (!key && attempt_.unlocked_keys.contains(file))
         key = std::static_pointer_cast<ssh_key_struct>(attempt_.unlocked_keys.at(file));
       if (key && try_key(file, key)) return;
-      if (!key) locked_.push_back(file);
-      agent_may_have_one = agent_may_have_one || !key;
+      if (!key && !file.ends_with(".pub")) locked_.push_back(file);
     }
-    if (agent_may_have_one && !settings_.agent.empty() && std::filesystem::is_socket(settings_.agent) &&
-        note(ssh_userauth_agent(session_, nullptr)))
-      return;
+    if (!settings_.agent.empty() && std::filesystem::is_socket(settings_.agent)) {
+      const AgentFilter agent(settings_, attempt_.terminal.empty() ? attempt_.patience : kPatienceWithPerson);
+      ssh_set_agent_socket(session_, agent.lend_socket());
+      if (note(ssh_userauth_agent(session_, nullptr))) return;
+    }
     for (const auto& file : attempt_.terminal.empty() ? Strings{} : locked_) {
       if (const auto key = unlock(file); key && try_key(file, key)) return;
     }
@@ -91,7 +92,7 @@ class Authentication {
 
   Key unlock(const std::string& file) {
     for (int tries = 0; tries < 3; ++tries) {
-      const auto passphrase = ask_person(attempt_.terminal, fmt::format("Passphrase for {}: ", file), false);
+      const auto passphrase = host::ask_person(attempt_.terminal, fmt::format("Passphrase for {}: ", file), false);
       if (passphrase.empty()) break;
       if (auto key = private_key(file, passphrase)) {
         attempt_.unlocked_keys[file] = key;
@@ -107,7 +108,8 @@ class Authentication {
     has_asked_ = true;
     const auto who = fmt::format("({}@{}) ", settings_.user, settings_.alias);
     if (!offers(SSH_AUTH_METHOD_INTERACTIVE)) {
-      note(ssh_userauth_password(session_, nullptr, ask_person(attempt_.terminal, who + "Password: ", false).c_str()));
+      note(ssh_userauth_password(session_, nullptr,
+                                 host::ask_person(attempt_.terminal, who + "Password: ", false).c_str()));
       return;
     }
     int answer = ssh_userauth_kbdint(session_, nullptr, nullptr);
@@ -118,7 +120,8 @@ class Authentication {
         char shows_answer = 0;
         const auto question = fmt::format("{}{}{}", std::exchange(heading, {}), who,
                                           ssh_userauth_kbdint_getprompt(session_, i, &shows_answer));
-        ssh_userauth_kbdint_setanswer(session_, i, ask_person(attempt_.terminal, question, shows_answer != 0).c_str());
+        ssh_userauth_kbdint_setanswer(session_, i,
+                                      host::ask_person(attempt_.terminal, question, shows_answer != 0).c_str());
       }
     }
     note(answer);

@@ -7,6 +7,9 @@
 
 namespace stint::ssh {
 
+// So long may a person take over a proxy's question, or a phone over its approval.
+inline constexpr Time kPatienceWithPerson = 180 * kSecond;
+
 // Returns whether the host asked the person something. Each question is put once, and none with nobody there.
 bool authenticate(ssh_session session, const Settings& settings, const Attempt& attempt);
 

@@ -23,6 +23,12 @@ class Denied : public Failure {
   using Failure::Failure;
 };
 
+// It took no key, and was sent no password. Another host of the site may do better.
+class NoKey : public Denied {
+ public:
+  using Denied::Denied;
+};
+
 // The input and output of a command on the other host. Neither call waits.
 class Stream {
  public:

@@ -6,8 +6,8 @@
 
 #include "host/command.hpp"
 #include "host/files.hpp"
+#include "host/questions.hpp"
 #include "host/ssh/connection.hpp"
-#include "host/ssh/questions.hpp"
 
 namespace stint::ssh {
 namespace {
@@ -83,7 +83,7 @@ void HostKeys::check(ssh_session session, const std::string& terminal) const {
     throw Untrusted("its host key is known only by a certificate, which libssh cannot check. Set SSH_MASTER.");
   const auto question =
       fmt::format("The host {} is not known. Its key is {}.\nTrust it (yes/no)? ", alias, key.fingerprint);
-  if (terminal.empty() || trim(ask_person(terminal, question, true)) != "yes")
+  if (terminal.empty() || trim(host::ask_person(terminal, question, true)) != "yes")
     throw Untrusted("its host key {} is not known. Accept it once at a terminal, with stint or ssh.", key.fingerprint);
   if (settings_.user_known_hosts.empty()) return;
   const host::Path file = settings_.user_known_hosts[0];

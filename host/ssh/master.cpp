@@ -36,18 +36,22 @@ class CommandStream : public Stream {
 
 class Master : public Connection {
  public:
-  Master(const Login& login, std::string alias) : ssh_(ssh_command(login)), alias_(std::move(alias)) {}
+  Master(const Login& login, std::string alias) : ssh_(ssh_command(login)), alias_(std::move(alias)) { check(); }
 
   std::unique_ptr<Stream> open_shell(Time /*patience*/) override {
-    if (!host::run_command({.argv = with({"-O", "check", "--", alias_}), .deadline = std::chrono::seconds(5)}).ok())
-      throw Failure("there is no master connection to {}. Open one with: {}", alias_,
-                    join(with({"-fNM", alias_}), " "));
+    check();
     // Should the master go just now, ssh would log in by itself. The proxy sees to it that it cannot.
     return std::make_unique<CommandStream>(with(
         {"-T", "-x", "-oControlMaster=no", "-oClearAllForwardings=yes", "-oProxyCommand=false", "--", alias_, "sh"}));
   }
 
  private:
+  void check() const {
+    if (!host::run_command({.argv = with({"-O", "check", "--", alias_}), .deadline = std::chrono::seconds(5)}).ok())
+      throw Failure("there is no master connection to {}. Open one with: {}", alias_,
+                    join(with({"-fNM", alias_}), " "));
+  }
+
   [[nodiscard]] Strings with(const Strings& more) const {
     auto argv = ssh_;
     argv.insert(argv.end(), more.begin(), more.end());

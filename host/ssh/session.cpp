@@ -13,15 +13,12 @@
 #include "host/command.hpp"
 #include "host/files.hpp"
 #include "host/machine.hpp"
+#include "host/questions.hpp"
 #include "host/ssh/authentication.hpp"
 #include "host/ssh/host_keys.hpp"
-#include "host/ssh/questions.hpp"
 
 namespace stint::ssh {
 namespace {
-
-// So long may a person take over a proxy's question, or a phone over its approval.
-constexpr Time kPatienceWithPerson = 180 * kSecond;
 
 host::Descriptor connect_to(const Settings& settings, const Attempt& attempt) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
@@ -108,7 +105,7 @@ class Session : public Connection {
     if (settings.proxy.empty()) {
       direct_ = connect_to(settings, attempt);
     } else {
-      proxy_.emplace(host::Command{.argv = settings.proxy, .set = askpass_variables(attempt.terminal, mark)});
+      proxy_.emplace(host::Command{.argv = settings.proxy, .set = host::askpass_variables(attempt.terminal, mark)});
     }
     attempt.on_socket(socket());
     lent_ = ::fcntl(socket(), F_DUPFD_CLOEXEC, 0);
@@ -118,7 +115,7 @@ class Session : public Connection {
     set(SSH_OPTIONS_FD, &lent_);
     set(SSH_OPTIONS_HOST, "stint");  // It is used for nothing.
     set(SSH_OPTIONS_USER, settings.user.c_str());
-    if (!settings.agent.empty()) set(SSH_OPTIONS_IDENTITY_AGENT, settings.agent.c_str());
+
     if (const auto algorithms = host_keys.algorithms(); !algorithms.empty())
       set(SSH_OPTIONS_HOSTKEYS, algorithms.c_str());
     set_patience(attempt.terminal.empty() || !proxy_ ? attempt.patience : kPatienceWithPerson);

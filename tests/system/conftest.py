@@ -90,3 +90,8 @@ def own_slurm(lab):
     lab.close()
     for slurm in started:
         slurm.down()
+
+
+@pytest.fixture
+def far(remote):
+    return remote.node("far")

@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import json
 import os
 import pty
 import queue
@@ -106,6 +107,10 @@ class LoginNode:
                         argv = ["sleep", "600"] if self.is_paused else self.argv
                         self.logins.append(subprocess.Popen(argv, stdin=connection, stdout=connection))
 
+    def answers(self):
+        """How many codes it has been sent, right or wrong."""
+        return (self.folder / "answers").read_text().count("\n") if (self.folder / "answers").exists() else 0
+
     def wrap(self, name, body):
         """Puts a script in front of a program there. In it, $real is the program itself."""
         path = self.folder / "bin" / name
@@ -201,6 +206,17 @@ class Remote:
         for log in self.lab.folder.glob("run/daemon.log"):
             if daemon := log.with_name("state.db").exists() and self.lab.status()["daemon"]:
                 os.kill(daemon["pid"], signal.SIGKILL)
+
+
+def two_platforms(lab, remote, jobs, chunks=2):
+    workflow = {
+        "DEFAULT": {"EXPID": "t", "HPCARCH": "far"},
+        "CONFIG": {"HEARTBEAT": 2, "SAFETYSLEEPTIME": 2},
+        "EXPERIMENT": {"MEMBERS": "a", "NUMCHUNKS": chunks},
+        "PLATFORMS": {name: remote.platform(name, WORKDIR="%MEMBER%") for name in ("far", "other")},
+        "JOBS": {name: {"RUNNING": "chunk"} | keys for name, keys in jobs.items()},
+    }
+    lab.write("workflow.yml", json.dumps(workflow))
 
 
 class Terminal:

@@ -5,11 +5,8 @@ import re
 
 import pytest
 from lab import wait_for
-
-
-@pytest.fixture
-def far(remote):
-    return remote.node("far")
+from login_node import two_platforms
+from slurm import in_namespace
 
 
 def test_a_timeout_is_recovered_while_the_link_is_down_and_the_daemon_catches_up(lab, chain, remote, far):
@@ -80,17 +77,6 @@ def test_a_login_host_that_hangs_is_replaced_by_the_next(lab, chain, remote, far
     assert spare.logins
 
 
-def two_platforms(lab, remote, jobs, chunks=2):
-    workflow = {
-        "DEFAULT": {"EXPID": "t", "HPCARCH": "far"},
-        "CONFIG": {"HEARTBEAT": 2, "SAFETYSLEEPTIME": 2},
-        "EXPERIMENT": {"MEMBERS": "a", "NUMCHUNKS": chunks},
-        "PLATFORMS": {name: remote.platform(name, WORKDIR="%MEMBER%") for name in ("far", "other")},
-        "JOBS": {name: {"RUNNING": "chunk"} | keys for name, keys in jobs.items()},
-    }
-    lab.write("workflow.yml", json.dumps(workflow))
-
-
 @pytest.mark.parametrize("how", ["kill", "pause"])
 def test_a_dead_platform_does_not_stall_another(lab, remote, far, how):
     remote.node("other")
@@ -108,55 +94,6 @@ def test_a_dead_platform_does_not_stall_another(lab, remote, far, how):
     far.resume()
     lab.finish(daemon)
     assert all(lab.outcomes(job) == ["completed"] for job in lab.jobs())
-
-
-def test_one_workflow_simulates_on_one_cluster_and_post_processes_on_another(lab, remote, far, own_slurm):
-    remote.node("other", env=own_slurm().env)
-    lab.env["PATH"] = f"{lab.folder}/bin:{lab.env['PATH']}"
-    lab.write("forcing/co2", "400\n")
-    sim = {
-        "DEPENDENCIES": "SIM-1",
-        "SCRIPT": "mkdir -p out; cat in/co2 >out/%CHUNK%; date +%N >>out/%CHUNK%; touch out/unsealed",
-        "SEAL": {"OUTPUTS": "out/%CHUNK%", "INPUTS": "in/co2"},
-        "STAGE": {"IN": {"FROM": str(lab.folder / "forcing"), "TO": "in"}, "OUT": "out"},
-    }
-    post = {
-        "PLATFORM": "other",
-        "DEPENDENCIES": "SIM",
-        "SCRIPT": "mkdir -p means; cp out/%CHUNK% means",
-        "SEAL": {"OUTPUTS": "means/%CHUNK%"},
-        "STAGE": {"IN": "out", "OUT": "means"},
-    }
-    plot = {"PLATFORM": "LOCAL", "DEPENDENCIES": "POST", "SCRIPT": "cat a/means/%CHUNK%"}
-    two_platforms(lab, remote, {"SIM": sim, "POST": post, "PLOT": plot})
-    lab.run()
-    first = (remote.root() / "a/out/2").read_text()
-    assert lab.stint("logs", "run", "a_2_PLOT").stdout == first and first.startswith("400\n")
-    assert not (lab.work / "a/out/unsealed").exists()
-    parents = json.loads(remote.record("a_2_POST", "seal.json", "other").read_text())["snapshot"]["parents"]
-    assert {
-        "job": "a_2_SIM",
-        "digest": json.loads(remote.record("a_2_SIM", "seal.json").read_text())["digest"],
-    } in parents
-
-    lab.stint("rerun", "run", "a_2_SIM", "--yes")
-    lab.stint("run", "run")
-    assert first != lab.stint("logs", "run", "a_2_PLOT").stdout == (remote.root() / "a/out/2").read_text()
-    assert next(remote.root().glob(".stint/quarantine/*/a_2_SIM/1/out/2")).read_text() == first
-
-
-def test_a_file_that_differs_from_its_seal_is_not_fetched_but_made_again(lab, remote, far):
-    sim = {"SCRIPT": "mkdir -p out; echo good >out/x", "SEAL": {"OUTPUTS": "out/x"}, "STAGE": {"OUT": "out"}}
-    two_platforms(lab, remote, {"SIM": sim}, chunks=1)
-    daemon = lab.start("--set=JOBS.SIM.SCRIPT=mkdir -p out; echo good >out/x; until [ -e ../gate ]; do sleep 0.1; done")
-    wait_for((remote.root() / "a/out/x").exists)
-    lab.stint("hold", "run", "*STAGE_OUT")
-    (remote.root() / "gate").touch()
-    lab.wait_until_completed("a_1_SIM")
-    (remote.root() / "a/out/x").write_text("evil\n")
-    lab.stint("release", "run")
-    lab.finish(daemon)
-    assert (lab.work / "a/out/x").read_text() == "good\n" and lab.outcomes("a_1_SIM") == ["completed"] * 2
 
 
 def test_a_damaged_restart_there_is_made_again(lab, chain, remote, far):
@@ -234,3 +171,60 @@ def test_an_archive_job_there_purges_and_restore_brings_it_back(lab, remote, far
     assert not (remote.root() / "a/out").exists()
     lab.stint("restore", "run", "a_1_SIM")
     assert (remote.root() / "a/out").read_text() == "data\n"
+
+
+def test_a_slow_squeue_on_one_cluster_does_not_stall_another(lab, remote, far):
+    remote.node("other")
+    wait = f"touch {lab.folder}/asked; until [ -e {lab.folder}/answer ]; do sleep 0.1; done; rm -f {lab.folder}/asked"
+    far.wrap("squeue", f'if [[ $1 == --me ]]; then {wait}; touch {lab.folder}/answered; fi; exec $real "$@"')
+    script = f"until [ -e {lab.folder}/asked ]; do sleep 0.1; done"
+    jobs = {"A": {"SCRIPT": f"until [ -e {lab.folder}/answered ]; do sleep 0.1; done", "DEPENDENCIES": "A-1"}}
+    two_platforms(lab, remote, jobs | {"B": {"PLATFORM": "other", "SCRIPT": script, "DEPENDENCIES": "B-1"}}, chunks=4)
+    daemon = lab.start()
+    lab.wait_until_completed("a_4_B")
+    assert "Slurm does not answer" not in lab.stint("events", "run").stdout
+    lab.write("answer", "")
+    lab.finish(daemon)
+    assert all(lab.outcomes(job) == ["completed"] for job in lab.jobs())
+
+
+def test_two_logins_to_one_folder_leave_each_other_alone(lab, remote, far):
+    remote.node("spare")
+    two_platforms(lab, remote, {"A": {"SCRIPT": "true"}, "B": {"PLATFORM": "other", "SCRIPT": "true"}})
+    shared = "HOST=spare,far", "SCRATCH_PROJECT_DIR=far"
+    said = lab.run(*(f"--set=PLATFORMS.other.{key}" for key in shared)).stderr
+    assert "taken over" not in said and (remote.root() / ".stint/run-OTHER/id").exists()
+
+
+@pytest.mark.parametrize("fault", ["read-only", "no key"])
+def test_a_login_host_that_is_of_no_use_is_passed_over(lab, remote, far, fault):
+    spare = remote.node("spare")
+    two_platforms(lab, remote, {"A": {"SCRIPT": "true", "DEPENDENCIES": "A-1"}}, chunks=4)
+    lab.run("--once", "--set=PLATFORMS.far.HOST=far,spare")
+    if fault == "no key":
+        (far.folder / "authorized_keys").write_text("")
+    else:
+        cover = f'mount --bind {remote.scratch}{{,}} && mount -o remount,ro,bind {remote.scratch} && exec "$@"'
+        far.argv = [*in_namespace("--mount"), "bash", "-c", cover, "bash", *far.argv]
+    lab.stint("run", "run")
+    assert spare.logins and set(lab.states().values()) == {"completed"}
+
+
+def test_a_long_log_is_fetched_whole_with_no_daemon(lab, remote, far):
+    script = f"until [ -e {lab.folder}/gate ]; do sleep 0.1; done; seq 300000"
+    two_platforms(lab, remote, {"A": {"SCRIPT": script}}, chunks=1)
+    lab.run("--once")
+    lab.write("gate", "")
+    wait_for(lambda: remote.record("a_1_A", "1.end"))
+    assert lab.stint("logs", "run", "a_1_A").stdout.split() == [str(n + 1) for n in range(300000)]
+
+
+def test_a_reload_may_move_a_platform_that_has_run_nothing(lab, remote, far):
+    gate = {"PLATFORM": "LOCAL", "SCRIPT": f"touch {lab.folder}/at; until [ -e {lab.folder}/gate ]; do sleep 0.1; done"}
+    two_platforms(lab, remote, {"GATE": gate, "A": {"DEPENDENCIES": "GATE", "SCRIPT": "touch ran"}}, chunks=1)
+    daemon = lab.start()
+    wait_for((lab.folder / "at").exists)
+    lab.stint("reload", "run", "--yes", "--set=PLATFORMS.far.SCRATCH_PROJECT_DIR=new")
+    lab.write("gate", "")
+    lab.finish(daemon)
+    assert (remote.root("new") / "a/ran").exists()

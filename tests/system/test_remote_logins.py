@@ -1,6 +1,7 @@
 """How stint gets onto a cluster, and when it will not."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -87,7 +88,7 @@ def test_a_second_factor_is_asked_before_detaching_and_never_tried_again(lab, re
     node = remote.node("far", code="493817")
     one_job(remote, f"touch begun; until [ -e {lab.folder}/gate ]; do sleep 0.1; done; echo 1 >out")
     assert "nobody is at a terminal" in lab.run(status=2).stderr
-    assert not (node.folder / "answers").exists()
+    assert node.answers() == 0
     terminal = remote.at_terminal(*RUN, "--detach")
     terminal.answer("Password", "000000")
     assert "does not try again" in terminal.finish(2)
@@ -115,7 +116,7 @@ def test_a_second_factor_is_asked_before_detaching_and_never_tried_again(lab, re
     terminal = remote.at_terminal("stint", "run", "run")
     terminal.answer("Password", "493817")
     terminal.finish()
-    assert ran(remote) and (node.folder / "answers").read_text().count("\n") == 3
+    assert ran(remote) and node.answers() == 3
     kept = [path for path in lab.run_dir.rglob("*") if path.is_file() and path.parent.name != "bin"]
     assert not [path for path in kept if b"493817" in path.read_bytes()]
 
@@ -130,6 +131,51 @@ def test_a_jump_hosts_second_factor_is_asked_before_detaching(lab, remote):
     terminal.answer("Password", "271828")
     terminal.finish()
     wait_for(lambda: lab.status()["state"] == "completed")
+    assert ran(remote)
+
+
+@pytest.mark.parametrize("how", ["ProxyCommand ssh -F ssh_config -W %h:%p gate", "ProxyJump gate,middle"])
+def test_no_proxy_sends_an_empty_code_when_nobody_is_there(lab, remote, how):
+    gate = remote.node("gate", code="271828")
+    remote.node("middle")
+    remote.node("far")
+    remote.configure("far", how)
+    one_job(remote)
+    assert "nobody is at a terminal" in lab.run(status=2).stderr
+    lab.write("data/x", "")
+    lab.stint("archive", "data", f"far:{remote.scratch}/tape", "--ssh-config=ssh_config", status=1)
+    assert len(gate.logins) == 2 and gate.answers() == 0
+
+
+@pytest.mark.parametrize("asker", ["far", "gate"])
+def test_what_is_typed_after_ctrl_c_is_not_taken_for_the_answer(lab, remote, asker):
+    nodes = {name: remote.node(name, code="271828" if name == asker else None) for name in ("far", "gate")}
+    remote.configure("far", "ProxyJump gate")
+    one_job(remote)
+    terminal = remote.at_terminal(*RUN, "--detach")
+    wait_for(lambda: "Password" in terminal.read())
+    terminal.process.terminate()
+    terminal.process.wait()
+    os.write(terminal.fd, b"ls -l\n")
+    wait_for(lambda: "cannot be used" in (lab.run_dir / "daemon.log").read_text())
+    assert nodes[asker].answers() == 0
+
+
+@pytest.mark.parametrize("only", ["yes", "no"])
+def test_the_configured_key_is_offered_first_of_the_agents_many(lab, remote, only):
+    remote.client_key = make_key(lab.folder / "site")
+    remote.node("far", key="site")
+    lab.env["SSH_AUTH_SOCK"] = str(lab.folder / "agent")
+    lab.spawn("ssh-agent", "-D", "-a", lab.folder / "agent")
+    wait_for((lab.folder / "agent").exists)
+    others = [f"other{n}" for n in range(7)]
+    for name in others:
+        make_key(lab.folder / name)
+    lab.command("ssh-add", *others, "site")
+    lab.command("ssh-keygen", "-p", "-P", "", "-N", "open sesame", "-f", "site")
+    remote.configure("far", "IdentityAgent SSH_AUTH_SOCK", f"IdentitiesOnly {only}")
+    one_job(remote)
+    lab.run()
     assert ran(remote)
 
 
@@ -161,7 +207,8 @@ def test_a_changed_or_revoked_host_key_is_refused_even_at_a_terminal(lab, remote
 def test_through_the_users_master_connection_only(lab, remote, tmp_path_factory):
     node = remote.node("far")
     remote.configure("far", f"ControlPath {tmp_path_factory.mktemp('m')}/s")
-    one_job(remote, SSH_MASTER=True)
+    remote.node("first")
+    one_job(remote, SSH_MASTER=True, HOST="first,far")
     assert "there is no master connection" in lab.run(status=1).stderr
     assert not node.logins
     lab.spawn("ssh", "-F", "ssh_config", "-NM", "far")
@@ -199,8 +246,11 @@ def test_another_campaigns_folder_is_refused(lab, remote):
 
 def test_slurm_there_is_asked_before_the_first_job(lab, remote):
     remote.node("far")
-    one_job(remote, PARTITION="nowhere")
+    one_job(remote, PARTITION="nowhere", SCRATCH_PROJECT_DIR="typo")
     assert "Slurm refuses A" in lab.run("--detach", status=2).stderr
+    one_job(remote)
+    lab.run()
+    assert ran(remote)
 
 
 @pytest.mark.parametrize("keys", [{"HOST": "-oProxyCommand=x"}, {"HOST": "a;b"}, {"USER": "$(x)"}])
