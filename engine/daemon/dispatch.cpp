@@ -163,6 +163,11 @@ bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
   if (books_.world.now() < updates_not_before) return put_off();
   books_.world.confirm_lease();
   updates_not_before = books_.world.now() + 5 * kSecond;  // Unless all goes well.
+  // After a crash, a plan that trusted the old ties could close a circle with the new ones.
+  for (const auto& placement : plan.placements) {
+    if (is_retie(placement)) slots_.set_after(placement.slot, {plan::Slot::kUnknownTie});
+  }
+  if (std::ranges::any_of(plan.placements, is_retie)) books_.commit();
   for (const auto& placement : plan.placements) {
     if (!is_retie(placement)) continue;
     const auto& id = slots_.row(placement.slot).scheduler_id;

@@ -174,6 +174,7 @@ class Planner {
     if (spare.phase != Phase::pending) return false;
     // A tie to a slot that has had its turn holds nothing up.
     const auto is_stale = [&](SlotId id) {
+      if (id == Slot::kUnknownTie) return true;
       const auto other = state_.slots.find(id);
       if (other == state_.slots.end() || other->second.phase == Phase::ending || std::ranges::binary_search(ties, id))
         return false;

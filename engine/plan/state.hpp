@@ -31,6 +31,7 @@ struct Slot {
   };
   JobId first = 0;  // Where its runner starts to look in the lane.
   std::int64_t seconds = 0;
+  static constexpr SlotId kUnknownTie = 0;  // In `after`: a re-tie may or may not have reached Slurm.
   std::vector<SlotId> after;
   Phase phase = Phase::unsure;
   std::optional<JobId> job;  // The one that it has claimed.

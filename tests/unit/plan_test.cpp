@@ -52,6 +52,8 @@ class Scene {
     state_.set(id(job), state);
   }
 
+  void loses_ties(plan::SlotId slot) { state_.slots.at(slot).after = {plan::Slot::kUnknownTie}; }
+
   void has_spent(Time core_time) { state_.spent_core_ms = core_time; }
 
  private:
@@ -121,6 +123,14 @@ TEST_CASE("a section's own limit leaves other sections alone") {
       "EXPERIMENT: {MEMBERS: a b}\nJOBS: {A: {SCRIPT: x, RUNNING: member, TOTALJOBS: 1}, B: {SCRIPT: x, RUNNING: "
       "member}}");
   CHECK(scene.plan() == Strings{"submit 1 for a_A", "submit 2 for a_B", "submit 3 for b_B"});
+}
+
+TEST_CASE("a slot whose re-tie was cut short is tied again, even if it needs no tie") {
+  Scene scene("JOBS: {A: {SCRIPT: x}}");
+  CHECK(scene.plan() == Strings{"submit 1 for A"});
+  scene.loses_ties(1);
+  CHECK(scene.plan() == Strings{"retie 1 for A"});
+  CHECK(scene.plan().empty());
 }
 
 TEST_CASE("a wide barrier and a conditioned edge wait at the daemon, not in Slurm") {
