@@ -111,21 +111,21 @@ class SlotRun {
     const auto outcome =
         entry ? records::interruption_named(name_of(cause_of(*entry, ledger_.slot_log_tail(attempt.claim.slot))))
               : Outcome::lost;
-    const auto end_it = [&] {
+    if (!attempt.ending) {
+      if (!entry && !heartbeat_stops(attempt, budget, false)) return false;
       ledger_.end(job_, attempt.number, {.outcome = outcome, .ended = site_.now(), .detail = describe(outcome)});
-    };
-    // A node can be declared dead while its script writes on. Ending the record tells that runner to stop.
-    if (entry) end_it();
-    if ((!entry || outcome == Outcome::node_fail) && !heartbeat_stops(attempt, budget, entry || attempt.ending))
-      return false;
-    if (!entry) end_it();
+    }
+    // A script can write on though its node is declared dead, or a full disk has silenced its heartbeat. The ended
+    // record tells its runner to stop.
+    if ((!entry || outcome == Outcome::node_fail) && !heartbeat_stops(attempt, budget, true)) return false;
     site_.kill_marked(attempt_mark(attempt.claim.slot, attempt.number));
     return true;
   }
 
   // Nothing if Slurm cannot say. An id may have been given to another job, or requeued as this very slot.
+  // A twin, which Slurm made of the same sbatch, has this slot's token but another id.
   std::optional<slurm::QueueEntry> look_up(const records::Claim& claim) {
-    if (claim.slurm_id.empty() || claim.slot == slot_.token) return std::nullopt;
+    if (claim.slurm_id.empty() || claim.slurm_id == slot_.claim.slurm_id) return std::nullopt;
     for (auto& entry : slurm::Client(site_.host()).look_up(claim.slurm_id).value_or(std::vector<slurm::QueueEntry>{})) {
       if (entry.name.ends_with(claim.slot) && entry.phase != slurm::Phase::pending) return entry;
     }
