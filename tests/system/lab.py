@@ -83,6 +83,11 @@ class Lab:
     def record(self, job, name):
         return next(self.run_dir.glob(f"jobs/*/{job}/{name}"), None)
 
+    def runner_of(self, job):
+        """The process id of the runner of a job's first attempt."""
+        token = json.loads(wait_for(lambda: self.record(job, "1.claim")).read_text())["slot"]
+        return int(self.command("pgrep", "-f", f"stint-runner slot {self.run_dir} {token} ").stdout)
+
     def wait_until_completed(self, *jobs):
         wait_for(lambda: all(self.record(job, "seal.json") for job in jobs))
 

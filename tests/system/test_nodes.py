@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 
 import pytest
 from lab import wait_for
@@ -90,9 +89,7 @@ def test_the_script_of_a_killed_runner_is_ended_before_the_next_attempt(lab, cha
     chain.hook("a_1_SIM", "write", "setsid sleep 600 & hang")
     daemon = lab.start()
     chain.reached("a_1_SIM")
-    os.kill(
-        int(subprocess.check_output(["pgrep", "-f", f"stint-runner slot {lab.run_dir} .* a_1_SIM"])), signal.SIGKILL
-    )
+    os.kill(lab.runner_of("a_1_SIM"), signal.SIGKILL)
     lab.finish(daemon)
     chain.check(again={"a_1_SIM": 2})
     assert lab.outcomes("a_1_SIM") == ["lost", "completed"]

@@ -22,7 +22,7 @@ def silent_runner(lab, chain):
     chain.reached("a_1_SIM")
     daemon.kill()
     daemon.wait()
-    runner = int(lab.command("pgrep", "-f", f"stint-runner slot {lab.run_dir} .* a_1_SIM").stdout)
+    runner = lab.runner_of("a_1_SIM")
     os.kill(runner, signal.SIGSTOP)
     paused = [runner]
 

@@ -2,15 +2,9 @@
 
 import os
 import signal
-import subprocess
 
 import pytest
 from lab import wait_for
-
-
-def runner_of(lab, job):
-    token = wait_for(lambda: lab.record(job, "1.claim")).read_text().split('"slot":"')[1].split('"')[0]
-    return int(subprocess.check_output(["pgrep", "-f", f"stint-runner slot .* {token} "]))
 
 
 @pytest.mark.parametrize("daemon_lives", [True, False])
@@ -28,7 +22,7 @@ def test_a_timeout_mid_step_mid_write_or_mid_hash_is_recovered(lab, chain, shape
     wait_for(lambda: len([slot for slot in lab.slots() if f"_{model}." in slot[2]]) == 9)
     queued = {slot[0] for slot in lab.slots("pending")}
 
-    runner = runner_of(lab, hashing)
+    runner = lab.runner_of(hashing)
     chain.open_gate()
     wait_for(lambda: lab.record(hashing, "1.exit"))
     os.kill(runner, signal.SIGSTOP)  # Slurm wakes it with the TERM.
