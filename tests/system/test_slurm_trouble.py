@@ -188,9 +188,12 @@ def test_the_idle_twin_of_a_slot_is_cancelled_even_if_sbatch_named_it(lab, chain
     chain.define(chunks=1)
     chain.hook("a_1_SIM", "step", "wait_for_gate")
     twice = 'script=$(cat); $real "$@" <<<"$script" >/dev/null; exec $real --hold "$@" <<<"$script"'
-    lab.wrap("sbatch", f'[[ $* == *--parsable*_SIM.* ]] || exec $real "$@"\n{twice}')
+    lab.wrap("sbatch", f'[[ $* == *--parsable*_SIM.* ]] || exec $real "$@"\ntouch away\n{twice}')
+    # If the daemon saw both waiting, it would cancel the one that can run and keep the one that is held.
+    lab.wrap("squeue", '[[ -e away && -z $SLURM_JOB_ID ]] && exit 1; exec $real "$@"')
     daemon = lab.start()
     chain.reached("a_1_SIM")
+    (lab.folder / "away").unlink()
     wait_for(lambda: not [slot for slot in lab.slots("pending") if "_SIM." in slot[2]])
     chain.open_gate()
     lab.finish(daemon)

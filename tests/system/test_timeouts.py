@@ -110,6 +110,16 @@ def test_a_local_job_is_held_to_its_wall_time_and_recovered(lab, chain):
 def test_a_wall_time_that_grows_past_the_partitions_limit_fails_only_its_job(lab, chain):
     chain.define(members="a b", chunks=1, sim={"WALLCLOCK": "40:00", "RECOVERY": {"WALLCLOCK_GROWTH": 2}})
     chain.hook("a_1_SIM", "step", "hang")
+    # Slurm names the limit only at its next scheduling pass, and says PartitionConfig until then.
+    lab.wrap(
+        "sbatch",
+        """
+        [[ $* == *--parsable* ]] || exec $real "$@"
+        id=$($real "$@") || exit
+        while [[ $(squeue -h -j "$id" -o %r) == PartitionConfig ]]; do sleep 0.1; done
+        echo "$id"
+        """,
+    )
     daemon = lab.start()
     chain.time_out(chain.reached("a_1_SIM"))
     assert "has grown to 80:00:00, which Slurm does not grant (PartitionTimeLimit)" in lab.finish(daemon, 1)
