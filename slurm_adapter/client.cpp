@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "slurm_adapter/site.hpp"
+
 namespace stint::slurm {
 namespace {
 
@@ -11,21 +15,31 @@ std::string after_any(const Strings& ids) { return ids.empty() ? "" : "afterany:
 
 std::string batch_script(const Submission& submission) {
   // With --export=NONE among a user's directives, ranks would otherwise lose what the script exports.
-  auto script = fmt::format("#!/bin/bash\n{}export SLURM_EXPORT_ENV=ALL\nexec", directives(submission.request));
-  for (const auto& argument : submission.argv) script.append(" ").append(shell_quote(argument));
-  return script + '\n';
+  auto script = fmt::format("#!/bin/bash\n{}export SLURM_EXPORT_ENV=ALL\n", directives(submission.request));
+  const auto add_exec = [&](const Strings& argv) {
+    script.append("exec");
+    for (const auto& argument : argv) script.append(" ").append(shell_quote(argument));
+    script.append("\n");
+  };
+  if (submission.tasks.empty()) add_exec(submission.argv);
+  for (std::size_t task = 0; task < submission.tasks.size(); ++task) {
+    script += fmt::format("[[ $SLURM_ARRAY_TASK_ID != {} ]] ||\n", task);
+    add_exec(submission.tasks[task]);
+  }
+  return script;
 }
 
 host::Command slurm_command(Strings argv, std::string input = {}) {
   // SBATCH_* beats #SBATCH, SQUEUE_* and SCANCEL_* hide jobs, and an enclosing job's SLURM_* breaks srun.
   return {.argv = std::move(argv),
           .input = std::move(input),
-          .drop = {"SBATCH_", "SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SCONTROL_", "SLURM_"},
+          .drop = {"SBATCH_", "SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SCONTROL_", "SLURM_", "SRUN_CPUS_PER_TASK="},
           .keep = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_MPI_TYPE="}};
 }
 
 host::Command sbatch(const Submission& submission, const std::string& mode) {
-  const auto log = replace_all(submission.log.string(), "%", "%%");
+  auto log = replace_all(submission.log.string(), "%", "%%");
+  if (!submission.tasks.empty()) log.replace(log.rfind(kTaskMark), kTaskMark.size(), "%a");
   Strings argv{"sbatch",
                mode,
                "--no-requeue",
@@ -34,6 +48,7 @@ host::Command sbatch(const Submission& submission, const std::string& mode) {
                "--error=" + log,
                "--open-mode=append",
                "--chdir=" + submission.log.parent_path().string()};
+  if (!submission.tasks.empty()) argv.push_back(fmt::format("--array=0-{}", submission.tasks.size() - 1));
   if (!submission.after.empty()) argv.push_back("--dependency=" + after_any(submission.after));
   if (!submission.avoid.empty()) argv.push_back("--exclude=" + join(submission.avoid, ","));
   if (!submission.setup.empty()) argv = after_setup(submission.setup, std::move(argv));
@@ -74,7 +89,7 @@ SubmitReply Client::test(const Submission& submission) {
 }
 
 host::Command queue_command() {
-  return slurm_command({"squeue", "--me", "--all", "--noheader", "--states=all", kQueueFormat});
+  return slurm_command({"squeue", "--me", "--all", "--array", "--noheader", "--states=all", kQueueFormat});
 }
 
 std::optional<std::vector<QueueEntry>> Client::queue() { return queue_in(host_.run_command(queue_command())); }
@@ -85,9 +100,17 @@ std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& resul
 }
 
 std::optional<std::vector<QueueEntry>> Client::look_up(const std::string& ids) {
-  const auto result = run({"squeue", "--jobs=" + ids, "--noheader", "--states=all", kQueueFormat});
+  const auto result = run({"squeue", "--jobs=" + ids, "--array", "--noheader", "--states=all", kQueueFormat});
   if (!result.ok() && !contains(result.err, "Invalid job id")) return std::nullopt;
   return parse_queue(result.out);
+}
+
+bool Client::is_being_preempted(const std::string& id) {
+  const auto lines = words(run({"squeue", "--jobs=" + id, "--noheader", "--Format=PreemptTime:30"}).out, "\n");
+  const auto is_date = [](const std::string& line) {
+    return line.size() == 19 && line[10] == 'T' && is_digits(line.substr(0, 4));
+  };
+  return std::ranges::any_of(lines, is_date);
 }
 
 std::vector<QueueEntry> Client::history(const Strings& ids) {
@@ -100,6 +123,10 @@ std::vector<Partition> Client::partitions() {
   return parse_partitions(run({"sinfo", "--all", "--noheader", "--format=%P|%l"}).out);
 }
 
+std::optional<std::int64_t> Client::largest_array() {
+  return parse_integer(parse_config(run({"scontrol", "show", "config"}).out)["MaxArraySize"]);
+}
+
 bool Client::cancel_pending(const Strings& ids) {
   // scancel looks at the state and then cancels, and a job can start in between. Putting its start off closes that gap,
   // and unlike a hold it passes by itself if we die here.
@@ -110,7 +137,7 @@ bool Client::cancel_pending(const Strings& ids) {
 }
 
 bool Client::cancel(const Strings& ids) {
-  Strings argv{"scancel", "--quiet"};
+  Strings argv{"scancel"};
   argv.insert(argv.end(), ids.begin(), ids.end());
   const auto result = run(std::move(argv));
   return result.ok() || contains(result.err, "Invalid job id") || contains(result.err, "already complet");

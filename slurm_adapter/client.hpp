@@ -14,7 +14,10 @@ struct Submission {
   Strings avoid;      // Nodes to keep off.
   host::Path log;     // Its folder must exist.
   std::string setup;  // The user's shell command to run before sbatch, in the same shell.
+  // In place of `argv`, what each task of an array runs. In the log's name, kTaskMark stands for the task's number.
+  std::vector<Strings> tasks;
 };
+inline constexpr std::string_view kTaskMark = "<TASK>";
 
 // A command line that runs the user's shell command and then, in the same shell, `argv`.
 Strings after_setup(const std::string& setup, Strings argv);
@@ -39,9 +42,13 @@ class Client {
   std::optional<std::vector<QueueEntry>> queue();
   // The same for some ids, with commas between them. A job that is forgotten has no entry.
   std::optional<std::vector<QueueEntry>> look_up(const std::string& ids);
+  // During a grace time, Slurm ends the steps and still shows the job as running.
+  bool is_being_preempted(const std::string& id);
   // What accounting remembers of these ids; none where there is no accounting.
   std::vector<QueueEntry> history(const Strings& ids);
   std::vector<Partition> partitions();
+  // MaxArraySize. Nothing if Slurm does not say.
+  std::optional<std::int64_t> largest_array();
 
   // Spares jobs that have started. Give the tail of a chain first: cancelling a job releases those behind it.
   bool cancel_pending(const Strings& ids);

@@ -16,7 +16,10 @@ constexpr std::pair<std::string_view, std::string Component::*> kOptions[] = {
     {"--cpus-per-task=", &Component::cpus_per_task},
     {"--mem=", &Component::memory},
     {"--mem-per-cpu=", &Component::memory_per_cpu},
-    {"--reservation=", &Component::reservation}};
+    {"--reservation=", &Component::reservation},
+    {"--constraint=", &Component::constraint},
+    {"--gres=", &Component::gres},
+    {"--distribution=", &Component::distribution}};
 
 // sbatch cuts a line at blanks and at #, unless they are quoted.
 std::string one_argument(const std::string& value) {

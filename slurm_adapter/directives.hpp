@@ -20,6 +20,9 @@ struct Component {
   std::string memory;
   std::string memory_per_cpu;
   std::string reservation;
+  std::string constraint;
+  std::string gres;
+  std::string distribution;
   bool exclusive = false;
   bool x11 = false;
   Strings own_lines;  // Whole lines, written last, so that they win.

@@ -9,19 +9,15 @@
 namespace stint::slurm {
 namespace {
 
-constexpr std::pair<std::string_view, Phase> kPhases[] = {{"PENDING", Phase::pending},
-                                                          {"REQUEUED", Phase::pending},
-                                                          {"REQUEUE_HOLD", Phase::pending},
-                                                          {"COMPLETING", Phase::completing},
-                                                          {"COMPLETED", Phase::completed},
-                                                          {"FAILED", Phase::failed},
-                                                          {"TIMEOUT", Phase::timeout},
-                                                          {"DEADLINE", Phase::cancelled},
-                                                          {"CANCELLED", Phase::cancelled},
-                                                          {"NODE_FAIL", Phase::node_fail},
-                                                          {"BOOT_FAIL", Phase::node_fail},
-                                                          {"PREEMPTED", Phase::preempted},
-                                                          {"OUT_OF_MEMORY", Phase::out_of_memory}};
+constexpr std::pair<std::string_view, Phase> kPhases[] = {
+    {"PENDING", Phase::pending},       {"REQUEUED", Phase::pending},
+    {"REQUEUE_HOLD", Phase::pending},  {"REQUEUE_FED", Phase::pending},
+    {"RESV_DEL_HOLD", Phase::pending}, {"SPECIAL_EXIT", Phase::pending},
+    {"COMPLETING", Phase::completing}, {"COMPLETED", Phase::completed},
+    {"FAILED", Phase::failed},         {"TIMEOUT", Phase::timeout},
+    {"DEADLINE", Phase::cancelled},    {"CANCELLED", Phase::cancelled},
+    {"NODE_FAIL", Phase::node_fail},   {"BOOT_FAIL", Phase::node_fail},
+    {"PREEMPTED", Phase::preempted},   {"OUT_OF_MEMORY", Phase::out_of_memory}};
 
 struct KnownError {
   std::string_view text;
@@ -37,6 +33,16 @@ constexpr KnownError kErrors[] = {
     {"Unexpected message received", Answer::unclear},
     {"Unable to contact slurm controller (connect failure)", Answer::try_later},
     {"Unable to contact slurm controller", Answer::unclear},
+    {"missing socket error", Answer::unclear},
+    {"Connection timed out", Answer::unclear},
+    {"Communication connection failure", Answer::unclear},
+    {"Message send failure", Answer::unclear},
+    {"Message receive failure", Answer::unclear},
+    {"Rate limit exceeded", Answer::try_later},
+    {"MaxJobCount limit reached", Answer::try_later},
+    {"job queue full", Answer::try_later},
+    {"Partition in DOWN state", Answer::try_later},
+    {"configuration not available now", Answer::try_later},
     {"backup controller in standby", Answer::try_later},
     {"Controller is in standby", Answer::try_later},
     {"SubmitJob", Answer::try_later},
@@ -61,6 +67,9 @@ constexpr KnownError kErrors[] = {
     {"configuration source", Answer::refused,
      "Slurm is not set up here. Run on a login node, or start a private Slurm: eval \"$(stint sandbox up)\""},
     {"Unable to process configuration file", Answer::refused, "Point SLURM_CONF at a running Slurm, or unset it."},
+    {"option '--x11", Answer::refused, "Only a site's plug-in gives sbatch that option. Remove X11."},
+    {"Invalid generic resource", Answer::refused, "Set GPUS and GRES to what `sinfo -o '%P %G'` lists."},
+    {"Invalid feature", Answer::refused, "Set CONSTRAINT to what `sinfo -o '%P %f'` lists."},
     {"EXPORT failed", Answer::refused, "Correct the EXPORT command."},
     {"cannot run sbatch", Answer::refused, "Put Slurm's commands on PATH."}};
 
@@ -86,6 +95,11 @@ Phase phase_of(std::string_view state) {
   return Phase::running;
 }
 
+bool is_job_id(std::string_view text) {
+  const auto cut = text.find('_');
+  return is_digits(text.substr(0, cut)) && (cut == std::string_view::npos || is_digits(text.substr(cut + 1)));
+}
+
 std::vector<QueueEntry> parse_queue(std::string_view text) {
   std::vector<QueueEntry> entries;
   for (const auto& line : words(text, "\n")) {
@@ -94,7 +108,9 @@ std::vector<QueueEntry> parse_queue(std::string_view text) {
     // A heterogeneous job shows as "49+0", "49+1"; its first component stands for it.
     const auto id = split(fields[0], '+');
     if (id.size() > 1 && id[1] != "0") continue;
-    entries.push_back({id[0], phase_of(fields[1]), fields[2], join({fields.begin() + 3, fields.end()}, "|")});
+    const auto task = id[0].substr(std::min(id[0].find('_'), id[0].size()));
+    if (is_job_id(id[0]))
+      entries.push_back({id[0], phase_of(fields[1]), fields[2], join({fields.begin() + 3, fields.end()}, "|") + task});
   }
   return entries;
 }
@@ -126,9 +142,21 @@ bool shows_out_of_memory(std::string_view log) {
 }
 
 bool never_starts(std::string_view reason) {
-  constexpr std::string_view kParts[] = {
-      "PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints", "MaxWall",
-      "PerJobLimit",        "InvalidAccount",     "InvalidQOS",      "NotAllowed",     "NeverSatisfied"};
+  constexpr std::string_view kParts[] = {"PartitionTimeLimit",
+                                         "PartitionNodeLimit",
+                                         "PartitionConfig",
+                                         "BadConstraints",
+                                         "MaxWall",
+                                         "PerJob",
+                                         "PerNode",
+                                         "QOSMin",
+                                         "MaxMemPerLimit",
+                                         "ReservationDeleted",
+                                         "ReservationInvalid",
+                                         "InvalidAccount",
+                                         "InvalidQOS",
+                                         "NotAllowed",
+                                         "NeverSatisfied"};
   return std::ranges::any_of(kParts, [&](std::string_view part) { return contains(reason, part); });
 }
 
@@ -154,6 +182,7 @@ std::string explain_reason(std::string_view reason) {
       {"PartitionNodeLimit", "its partition does not allow that many nodes, or that few"},
       {"PartitionConfig", "its partition has no such nodes"},
       {"BadConstraints", "no node meets its constraints"},
+      {"RunMinutes", "running jobs use all that a limit of your account or QOS allows"},
       {"MinutesLimit", "the allocation of its account or QOS has too few hours left"},
       {"BillingMinutes", "the allocation of its account or QOS has too few hours left"},
       {"PerJob", "it asks for more than one job may have"},

@@ -34,6 +34,10 @@ struct QueueEntry {
   std::string name;
 };
 
+// "1234", or "1234_5" for a task of an array.
+bool is_job_id(std::string_view text);
+
+// The tasks of an array share a name, so here each has its "_5" added.
 // Lines of "id|state|reason|name". Anything else, such as a site's banner, is passed over.
 std::vector<QueueEntry> parse_queue(std::string_view text);
 

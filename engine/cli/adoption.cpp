@@ -178,7 +178,8 @@ void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
     const auto order = declared(campaign_, job);
     records::Seal seal{.sealed = site_.now(), .snapshot = {jobs_[job].files}};
     runner::Keeper(site_, ledger_, order, 0).hash_whole(seal.snapshot.files);
-    for (const auto& parent : graph_.parents(job).first(std::min(graph_.parents(job).size(), daemon::kMostListed))) {
+    for (const auto& parent : graph_.parents(job)) {
+      if (seal.snapshot.parents.size() == daemon::kMostListed) break;
       const auto name = graph_.name(parent.job);
       if (const auto used = ledger_.seal(name)) seal.snapshot.parents.push_back({name, used->digest});
     }

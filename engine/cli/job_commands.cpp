@@ -58,6 +58,10 @@ class LogPrinter {
     if (is_behind()) fmt::print(stderr, "stint: warning: the end of this log has not been fetched yet.\n");
     if (arguments_.as_json) return print_now(dump_output(as_json(host::read_file(file()).value_or(""))));
     fmt::print(stderr, "stint: attempt {} of {}, in {}\n", attempt_, count, file().string());
+    const auto extras = run_.layout.extras(job_, attempt_);
+    if (const auto names = host::list_folder(extras); !names.empty())
+      fmt::print(stderr, "stint: {} has {}, such as {}\n", extras.string(), count_of(std::ssize(names), "more file"),
+                 names[0]);
     print_news();
   }
 

@@ -1,6 +1,7 @@
 // The commands that read a workflow and run nothing.
 #include <algorithm>
 
+#include "engine/cli/job_notes.hpp"
 #include "engine/cli/reading.hpp"
 #include "engine/daemon/cost.hpp"
 #include "engine/daemon/preflight.hpp"
@@ -29,34 +30,6 @@ void print_values(const workflow::Node& node, const std::string& path) {
   const auto text = node.is_scalar() ? node.text : template_text(node);
   if (!contains(text, "\n")) return fmt::print("{}: {}  # {}\n", path, text, to_string(node.where));
   fmt::print("{}: |  # {}\n  {}\n", path, to_string(node.where), replace_all(trim(text, "\n"), "\n", "\n  "));
-}
-
-std::string file_notes(const workflow::JobFiles& files) {
-  auto text = fmt::format("# starts in {}\n", files.work_dir.string());
-  const auto& rules = files.rules;
-  const std::pair<const char*, const Strings*> lists[] = {{"needs", &rules.inputs},
-                                                          {"consumes", &rules.consumes},
-                                                          {"seals the restart", &rules.restarts},
-                                                          {"seals the output", &rules.outputs},
-                                                          {"seals the state", &rules.state},
-                                                          {"resumes from", &rules.checkpoints.globs},
-                                                          {"watches", &rules.watched}};
-  for (const auto& [verb, globs] : lists) {
-    for (const auto& glob : *globs) {
-      const auto [count, is_optional] = rules.expected.contains(glob) ? rules.expected.at(glob) : Expected{};
-      text += fmt::format("# {} {}{}{}\n", verb, glob, count > 0 ? ", " + count_of(count, "file") : "",
-                          is_optional ? ", if there is any" : "");
-    }
-  }
-  if (const auto& retention = files.retention) {
-    text += fmt::format("# deletes older restarts than the last {}{}\n", retention->last,
-                        retention->every > 0 ? fmt::format(", but for multiples of {}", retention->every) : "");
-  }
-  if (const auto& archive = files.archive) {
-    text += fmt::format("# archives {} to {}{}\n", archive->from.string(), archive->to.string(),
-                        archive->purge ? ", and purges what is proven" : "");
-  }
-  return text;
 }
 
 int check(const ReadingArguments& arguments) {
@@ -113,7 +86,7 @@ int inspect(const ReadingArguments& arguments) {
   const auto job = report::job_named(campaign->graph, arguments.name);
   workflow::Scope scope(campaign->workflow, campaign->graph.place(job), reading.diagnostics);
   const auto script = reading.attempt([&] { return read_script(scope); });
-  auto notes = file_notes(read_job_files(scope));
+  auto notes = job_notes(*campaign, job, scope);
   reading.show_problems();
   if (scope.is_checked_late()) notes += "# its template is read when the job is submitted\n";
   for (const auto& extra : script.additional_files) notes += fmt::format("# has the additional file {}\n", extra.name);

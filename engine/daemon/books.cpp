@@ -49,7 +49,7 @@ Books::Books(const Campaign& of, Surroundings surroundings)
       state(of.graph),
       breaker(of.config.poll_seconds * kSecond),
       decisions(of.graph, ledger),
-      grid_(of.graph) {}
+      completions_(of.workflow.source.revision, of.graph.size()) {}
 
 // These facts go by jobs' numbers and requests, which a reload changes.
 void Books::forget_other_revision() {
@@ -59,28 +59,35 @@ void Books::forget_other_revision() {
     for (const auto& [rest, value] : world.store.facts_starting(prefix)) world.store.put_fact(prefix + rest, "");
   }
   world.store.put_fact("revision", revision);
-  world.store.put_fact("columns", join(grid_.columns(), " "));
+  world.store.put_fact("columns", join(grid_->columns(), " "));
   world.store.put_fact("budget", campaign.rules.budget_core_ms ? std::to_string(*campaign.rules.budget_core_ms) : "");
 }
 
+void Books::load_states(std::set<plan::State::Rank>& unsettled) {
+  const auto others = completions_.load(world.store, [&](const std::string& name) { return graph.find(name); });
+  state.start(completions_.flags());
+  for (const auto& row : others) {
+    const auto job = graph.find(row.name);
+    const auto stored = enum_named<JobState>(plan::kJobStateNames, row.state);
+    if (!job && campaign.workflow.source.revision > 0) continue;  // A reload has taken it out.
+    if (!job || !stored) throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.name);
+    state.set(*job, *stored);
+    if (!row.note.empty()) notes_[*job] = row.note;
+    unsettled.insert(state.rank(*job));
+  }
+  grid_ = std::make_unique<plan::Grid>(graph, state);
+}
+
 void Books::load() {
+  std::set<plan::State::Rank> unsettled;
+  load_states(unsettled);
   forget_other_revision();
   breaker.load(world.store.fact("breaker"));
   state.spent_core_ms = parse_integer(world.store.fact("spent")).value_or(0);
   for (const auto& [section, cores] : world.store.facts_starting("granted:"))
     state.cores_granted[static_cast<std::size_t>(parse_integer(section).value_or(0))] =
         parse_integer(cores).value_or(0);
-  std::set<plan::State::Rank> unsettled;
   for (const auto& [job, decision] : decisions.all()) unsettled.insert(state.rank(job));
-  world.store.for_each_job([&](const store::JobRow& row) {
-    const auto job = graph.find(row.name);
-    const auto stored = enum_named<JobState>(plan::kJobStateNames, row.state);
-    if (!job && campaign.workflow.source.revision > 0) return;  // A reload has taken it out.
-    if (!job || !stored) throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.name);
-    if (*stored != JobState::waiting) move(*job, *stored);
-    if (!row.note.empty()) notes_[*job] = row.note;
-    if (*stored != JobState::completed) unsettled.insert(state.rank(*job));
-  });
   if (world.store.fact("state").empty()) {
     const auto recorded = ledger.recorded_jobs();
     for (const auto& name : recorded) {
@@ -98,10 +105,12 @@ void Books::load() {
   for (const auto& [depth, job] : unsettled) refresh(job);
 }
 
-void Books::refresh_lane_from(JobId job) {
-  for (;; ++job) {
-    if (state.of(job) != JobState::completed) refresh(job);
-    if (!state.is_done(job) || !campaign.lanes().next(job)) return;
+void Books::refresh_lanes_of(const plan::Slot& slot) {
+  for (JobId job : slot.starts()) {
+    for (;; ++job) {
+      if (state.of(job) != JobState::completed) refresh(job);
+      if (!state.is_done(job) || !campaign.lanes().next(job)) break;
+    }
   }
 }
 
@@ -270,17 +279,14 @@ std::string Books::slot_log_tail(JobId job, const std::string& token) const {
              : "";
 }
 
-void Books::move(JobId job, JobState next) {
-  grid_.move(job, state.of(job), next);
-  state.set(job, next);
-}
-
 void Books::set(JobId job, JobState next, const std::string& note) {
   const auto old_note = notes_.find(job);
   if (state.of(job) == next && note == (old_note == notes_.end() ? "" : old_note->second)) return;
   // A user's command is logged once, however many jobs it names.
   const bool is_news = next >= JobState::failed && state.of(job) != next && decisions.of(job) == Decision::none;
-  move(job, next);
+  grid_->move(job, state.of(job), next);
+  state.set(job, next);
+  completions_.set(job, next == JobState::completed);
   notes_.erase(job);
   if (!note.empty()) notes_[job] = note;
   const std::string word(plan::kJobStateNames[index_of(next)]);
@@ -308,7 +314,9 @@ Time Books::stop_attempt(JobId job, const std::string& why) {
   if (!attempts.back().ending) {
     ledger.end(name, attempts.back().number,
                {.outcome = Outcome::cancelled, .ended = world.now(), .detail = why, .is_free = true});
-    if (!attempts.back().claim.slurm_id.empty()) slots_to_end.insert(attempts.back().claim.slot);
+    // A pack goes on with its other jobs.
+    if (!attempts.back().claim.slurm_id.empty() && !attempts.back().claim.is_packed)
+      slots_to_end.insert(attempts.back().claim.slot);
     attempts = ledger.history(name).attempts;
   }
   // A runner learns that it was stopped at its next heartbeat.
@@ -341,12 +349,19 @@ void Books::notice(const std::string& topic, const std::string& text, const std:
   if (!text.empty()) log(kind, std::nullopt, text);
 }
 
+void Books::say_once(const std::string& text) {
+  if (!world.store.fact("said:" + text).empty()) return;
+  world.store.put_fact("said:" + text, "yes");
+  log("notice", std::nullopt, text);
+}
+
 void Books::commit() {
   for (auto* cluster : world.clusters) cluster->flush();
   if (decisions.has_changes()) world.confirm_lease();
   decisions.save();
-  for (const auto row : grid_.take_changed())
-    world.store.put_fact(fmt::format("grid:{:03}", row), grid_.row(row).save());
+  for (const auto row : grid_->take_changed())
+    world.store.put_fact(fmt::format("grid:{:03}", row), grid_->row(row).save());
+  completions_.save(world.store);
   if (!world.store.has_changes()) return;
   for (std::size_t i = 0; i < state.counts().size(); ++i) {
     world.store.put_fact(fmt::format("count:{}", plan::kJobStateNames[i]), std::to_string(state.counts().at(i)));

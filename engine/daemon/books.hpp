@@ -10,7 +10,7 @@
 #include "engine/plan/breaker.hpp"
 #include "engine/plan/grid.hpp"
 #include "engine/records/ledger.hpp"
-#include "engine/store/store.hpp"
+#include "engine/store/completions.hpp"
 
 namespace stint::remote {
 class Cluster;
@@ -41,8 +41,8 @@ class Books {
   void load();
   // Reads a job's records again.
   void refresh(JobId job);
-  // The same for each job that a slot starting at `job` can have reached.
-  void refresh_lane_from(JobId job);
+  // The same for each job that the slot can have reached.
+  void refresh_lanes_of(const plan::Slot& slot);
 
   void set(JobId job, JobState next, const std::string& note = {});
   void withdraw(JobId job, const records::Withdrawal& withdrawal);
@@ -55,6 +55,7 @@ class Books {
   void log(std::string kind, std::optional<JobId> job, std::string text);
   // Says a thing once for as long as it stays true. An empty text says that it no longer is.
   void notice(const std::string& topic, const std::string& text, const std::string& kind = "notice");
+  void say_once(const std::string& text);
   void commit();
 
   [[nodiscard]] Strings nodes_to_avoid(JobId job) const;
@@ -92,15 +93,16 @@ class Books {
   std::function<void(const records::Claim&, JobId)> on_claim;
 
  private:
+  void load_states(std::set<plan::State::Rank>& unsettled);
   void forget_other_revision();
-  void move(JobId job, JobState next);
   void record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before);
   void record_attempts(JobId job, const std::string& name, const records::History& history);
   void record_ending(JobId job, const records::Attempt& attempt, const records::Ending& ending);
   void follow_tally(JobId job, const records::History& history);
   [[nodiscard]] bool builds_on_withdrawn_seal(JobId job) const;
 
-  plan::Grid grid_;
+  std::unique_ptr<plan::Grid> grid_;
+  store::Completions completions_;
   std::map<JobId, Strings> bad_nodes_of_job_;
   struct NodeFaults {
     int count = 0;

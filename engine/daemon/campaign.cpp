@@ -6,6 +6,7 @@
 #include "engine/graph/rerun.hpp"
 #include "engine/workflow/check.hpp"
 #include "engine/workflow/resources.hpp"
+#include "support/size.hpp"
 
 namespace stint::daemon {
 namespace {
@@ -21,6 +22,9 @@ slurm::Component slurm_component(const workflow::Component& from) {
           .memory = from.memory,
           .memory_per_cpu = from.memory_per_task,
           .reservation = from.reservation,
+          .constraint = from.constraint,
+          .gres = from.gres,
+          .distribution = from.distribution,
           .exclusive = from.exclusive,
           .x11 = from.x11,
           .own_lines = from.directives};
@@ -59,6 +63,7 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
     sections_.emplace_back();
     if (graph.section_begin(section) < graph.section_end(section)) add_section(section, diagnostics);
   }
+  add_wrappers(diagnostics);
   check_keys(workflow, diagnostics);
   if (diagnostics.has_errors()) return;
   lanes_ = std::make_unique<plan::Lanes>(graph, [this](JobId a, JobId b) { return ask_alike(a, b); });
@@ -74,6 +79,18 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
   }
 }
 
+void Campaign::add_wrappers(workflow::Diagnostics& diagnostics) {
+  std::vector<std::optional<graph::Place>> first_jobs(workflow.sections.size());
+  for (std::size_t section = 0; section < first_jobs.size(); ++section) {
+    if (graph.section_begin(section) < graph.section_end(section))
+      first_jobs[section] = graph.place(graph.section_begin(section));
+  }
+  wrappers = read_wrappers(workflow, first_jobs, diagnostics);
+  for (const auto& wrapper : wrappers) {
+    for (const auto section : wrapper.sections) rules.sections[section].wrapper = &wrapper;
+  }
+}
+
 void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnostics) {
   const bool varies = check_section(graph, section, diagnostics);
   const JobId first = graph.section_begin(section);
@@ -83,6 +100,11 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
                                               platforms.begin());
   rules.sections.back() = {index, read_section_limits(scope), platform.is_slurm && !scope.is_checked_late(),
                            read_recovery(scope).skippable};
+  if (const auto most = read_concurrency(scope)) {
+    auto& own = rules.sections.back();
+    // Without a queue to wait in, it is a plain limit.
+    (platform.is_slurm ? own.concurrency : own.limits.total) = std::min(*most, own.limits.total.value_or(*most));
+  }
   if (index == platforms.size()) {
     rules.platforms.push_back(platform.limits);
     platforms.push_back(platform);
@@ -161,6 +183,42 @@ slurm::Submission Campaign::submission(JobId job) const {
   const auto& known = sections_[graph.section_of(job)].asks;
   auto result = known ? known->submission : read_asks(job).submission;
   result.name = workflow.expid + "_" + lane_name(job);
+  return result;
+}
+
+records::Share Campaign::share(JobId job) const {
+  const auto asked = submission(job).request.components.at(0);
+  const auto number = [](const std::string& text, std::int64_t fallback) {
+    return parse_integer(split(text, '-').back()).value_or(fallback);
+  };
+  const auto nodes = number(asked.nodes, 0);
+  return {.cores = cores(job),
+          .nodes = nodes,
+          .tasks = number(asked.tasks, std::max<std::int64_t>(nodes, 1) * number(asked.tasks_per_node, 1)),
+          .tasks_per_node = number(asked.tasks_per_node, 0),
+          .threads = number(asked.cpus_per_task, 1),
+          .is_step = wrapper_of(job) != nullptr && wrapper_of(job)->starts_steps};
+}
+
+// As many copies of the largest job's request as hold them all.
+slurm::Submission Campaign::pack_submission(const std::vector<JobId>& starts, std::int64_t cores_in_all) const {
+  const JobId largest = std::ranges::max(starts, {}, [&](JobId job) { return cores(job); });
+  auto result = submission(largest);
+  result.name = workflow.expid + "_" + (starts.size() == 1 ? lane_name(largest) : wrapper_of(largest)->name);
+  const auto own = share(largest);
+  const auto copies = (cores_in_all + own.cores - 1) / own.cores;
+  if (copies == 1) return result;
+  auto& asked = result.request.components.at(0);
+  if (own.nodes > 0) asked.nodes = std::to_string(own.nodes * copies);
+  if (!asked.tasks.empty() || own.nodes == 0) asked.tasks = std::to_string(own.tasks * copies);
+  // Jobs that share a node would also share its --mem, and each step would claim all of that.
+  constexpr std::int64_t kMebibyte = 1 << 20;
+  const auto bytes =
+      own.nodes > 0 ? 0 : parse_size(is_digits(asked.memory) ? asked.memory + "M" : asked.memory).value_or(0);
+  if (bytes == 0) return result;
+  const auto cpus = (own.tasks_per_node > 0 ? std::min(own.tasks_per_node, own.tasks) : own.tasks) * own.threads;
+  asked.memory_per_cpu = fmt::format("{}M", (bytes / kMebibyte + cpus - 1) / cpus);
+  asked.memory.clear();
   return result;
 }
 

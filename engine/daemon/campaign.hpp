@@ -44,6 +44,12 @@ class Campaign {
   [[nodiscard]] bool archives() const;
   // The request of a slot for the job, and its name without the token.
   [[nodiscard]] slurm::Submission submission(JobId job) const;
+  // The same for a pack with these jobs at the start of its lanes, and at least so many cores.
+  [[nodiscard]] slurm::Submission pack_submission(const std::vector<JobId>& starts, std::int64_t cores) const;
+  [[nodiscard]] records::Share share(JobId job) const;
+  [[nodiscard]] const workflow::Wrapper* wrapper_of(JobId job) const {
+    return rules.sections[graph.section_of(job)].wrapper;
+  }
   [[nodiscard]] records::Budget budget(JobId job) const;
   // None for a job that no scheduler accounts for.
   [[nodiscard]] std::int64_t cores(JobId job) const;
@@ -68,6 +74,7 @@ class Campaign {
   const records::Layout layout;
   std::vector<workflow::Platform> platforms;
   std::vector<Site> sites;
+  std::vector<workflow::Wrapper> wrappers;
   plan::Rules rules;
 
  private:
@@ -84,6 +91,7 @@ class Campaign {
     std::optional<std::size_t> staged;
   };
 
+  void add_wrappers(workflow::Diagnostics& diagnostics);
   void add_section(std::size_t section, workflow::Diagnostics& diagnostics);
 
   [[nodiscard]] Asks read_asks(JobId job) const;

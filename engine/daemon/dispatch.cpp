@@ -17,7 +17,8 @@ constexpr std::string_view kWaits[] = {"TOTALJOBS is reached",
                                        "the delay before a retry has not passed",
                                        "Slurm takes no more jobs for now",
                                        "their wall time could take the campaign past CONFIG.BUDGET",
-                                       "their platform is unreachable"};
+                                       "their platform is unreachable",
+                                       "their wrapper waits for MIN_WRAPPED of them"};
 
 }  // namespace
 
@@ -184,7 +185,7 @@ bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
   }
   Strings ids;
   for (const SlotId id : plan.cancels) {
-    if (is_digits(slots_.row(id).scheduler_id)) ids.push_back(slots_.row(id).scheduler_id);
+    if (slurm::is_job_id(slots_.row(id).scheduler_id)) ids.push_back(slots_.row(id).scheduler_id);
   }
   if (!ids.empty() && !slurm.cancel_pending(ids)) return put_off();
   if (!ids.empty())
@@ -207,11 +208,13 @@ bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
 
 void Dispatcher::mark_queued(std::size_t site, const plan::Plan& plan) {
   std::set<JobId> with_slots;
+  std::map<SlotId, std::vector<JobId>> jobs_of;
   for (const auto& placement : plan.placements) {
     if (!books_.state.slots.contains(placement.slot)) continue;
     with_slots.insert(placement.job);
-    slots_.set_expected(placement.slot, placement.job);
+    jobs_of[placement.slot].push_back(placement.job);
   }
+  for (const auto& [id, jobs] : jobs_of) slots_.set_expected(id, jobs);
   for (const JobId job : std::set(books_.state.queued())) {
     if (books_.campaign.site_of(job) == site && with_slots.erase(job) == 0) books_.set(job, JobState::waiting);
   }

@@ -5,6 +5,26 @@
 
 namespace stint::daemon {
 
+namespace {
+
+// The wait that only the user can end, if the plan has no other kind.
+std::optional<plan::Wait> impasse_in(const plan::Plan& plan) {
+  std::optional<plan::Wait> found;
+  for (const auto& [section, wait] : plan.waits) {
+    if (plan.wake || (wait != plan::Wait::budget && wait != plan::Wait::too_few)) return std::nullopt;
+    found = std::min(wait, found.value_or(wait));
+  }
+  return found;
+}
+
+constexpr const char* kOutOfBudget =
+    "The next job could take the campaign past CONFIG.BUDGET. To go on, raise it, `stint reload` and `stint run`.";
+constexpr const char* kDeadlock =
+    "A wrapper waits for more jobs than can become ready. To go on, lower its MIN_WRAPPED or make its POLICY flexible, "
+    "`stint reload` and `stint run`.";
+
+}  // namespace
+
 Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroundings surroundings, int max_redo)
     : books_(campaign, std::move(surroundings)),
       reachability_(books_),
@@ -16,7 +36,7 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroun
       notifier_(books_) {
   slots_.load();
   books_.load();
-  for (const SlotId id : slots_.live()) books_.refresh_lane_from(books_.state.slots.at(id).first);
+  for (const SlotId id : slots_.live()) books_.refresh_lanes_of(books_.state.slots.at(id));
   auto& store = books_.world.store;
   store.put_fact("name", campaign.workflow.expid);
   if (store.fact("state").empty()) store.put_fact("state", "running");
@@ -49,9 +69,7 @@ Standing Engine::step() {
     const auto& campaign = books_.campaign;
     const auto plan = make_plan(campaign.graph, campaign.lanes(), campaign.rules, books_.state, books_.world.now());
     wake_ = plan.wake;
-    is_out_of_budget_ = !plan.waits.empty() && !wake_ && std::ranges::all_of(plan.waits, [](const auto& wait) {
-      return wait.second == plan::Wait::budget;
-    });
+    impasse_ = impasse_in(plan);
     has_acted_ = dispatcher_.carry_out(plan);
     if (books_.state.mode == plan::State::Mode::running) books_.notice("daemon", "");
   }
@@ -87,7 +105,7 @@ bool Engine::has_more() const { return has_acted_ && (books_.has_changed || (wak
 // With no job running and no slot queued.
 Standing Engine::standing_when_idle() const {
   const auto& state = books_.state;
-  if (state.has_ready()) return is_out_of_budget_ ? Standing::held : Standing::running;
+  if (state.has_ready()) return impasse_ ? Standing::held : Standing::running;
   // The daemon stays for a release.
   const auto is_in_the_way = [&](const auto& decided) {
     return decided.second == Decision::held && state.unmet(decided.first) == 0;
@@ -108,12 +126,8 @@ Standing Engine::conclude() {
   if (standing == Standing::running && books_.decisions.mode() != plan::State::Mode::running && !has_more())
     standing = Standing::stopped;
   if (state.mode == plan::State::Mode::running || !state.has_ready()) {
-    books_.notice("budget",
-                  standing == Standing::held && is_out_of_budget_
-                      ? "The next job could take the campaign past CONFIG.BUDGET. To go on, raise it, `stint reload` "
-                        "and `stint run`."
-                      : "",
-                  "alarm");
+    const bool is_stuck = standing == Standing::held && impasse_;
+    books_.notice("budget", !is_stuck ? "" : impasse_ == plan::Wait::budget ? kOutOfBudget : kDeadlock, "alarm");
   }
   // What still waits in a campaign without a failure waits for one, as a handler of failures does.
   std::vector<JobId> not_needed;

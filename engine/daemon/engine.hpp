@@ -52,7 +52,7 @@ class Engine {
   Notifier notifier_;
   std::optional<Time> wake_;
   std::optional<Standing> recorded_;
-  bool is_out_of_budget_ = false;
+  std::optional<plan::Wait> impasse_;
   bool has_acted_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include "engine/daemon/readers.hpp"
 #include "engine/workflow/resources.hpp"
 #include "engine/workflow/script.hpp"
+#include "engine/workflow/setup_settings.hpp"
 
 namespace stint::daemon {
 namespace {
@@ -14,6 +15,18 @@ using plan::JobState;
 
 Strings pieces_of(const std::string& text) { return split(text, workflow::kFailCountMark); }
 
+// Those behind a barrier are too many to list, so once it is passed only their files count.
+std::vector<graph::Link> parents_that_matter(const Campaign& campaign, const plan::State& state, JobId job) {
+  const auto& graph = campaign.graph;
+  std::vector<graph::Link> parents(graph.direct_parents(job).begin(), graph.direct_parents(job).end());
+  for (const auto& barrier : graph.barriers_before(job)) {
+    const auto behind = graph.links_before(barrier.job);
+    if (state.unmet(barrier.job) > 0 || campaign.declares(behind.front().job).files())
+      parents.insert(parents.end(), behind.begin(), behind.end());
+  }
+  return parents;
+}
+
 void add_parents(const Campaign& campaign, const plan::State& state, records::Ledger& ledger, JobId job,
                  records::Order& order) {
   const auto& graph = campaign.graph;
@@ -21,12 +34,14 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
   const bool has_restarts = campaign.declares(job).restarts;
   const int chunk = graph.place(job).chunk;
   std::map<plan::State::Rank, records::Guard> guards;
-  for (const auto& link : graph.parents(job)) {
+  const auto parents = parents_that_matter(campaign, state, job);
+  const bool lists_all = graph.parents(job).size() <= kMostListed;
+  for (const auto& link : parents) {
     const bool is_completed = state.of(link.job) == JobState::completed;
     if (!is_completed && (link.condition != 0 || state.of(link.job) == JobState::skipped)) continue;
     if (is_completed && campaign.site_of(link.job) != campaign.site_of(job)) {
       const auto name = graph.name(link.job);
-      if (const auto seal = graph.parents(job).size() <= kMostListed ? ledger.seal(name) : std::nullopt)
+      if (const auto seal = lists_all ? ledger.seal(name) : std::nullopt)
         order.far_parents.push_back({name, seal->digest});
       continue;
     }
@@ -37,8 +52,7 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
                              (is_completed && campaign.archives() && ledger.lacks_purged_files(graph.name(link.job))));
     const bool restarts = has_restarts && declared.restarts && !(previous && graph.descends(*previous, link.job));
     if (outputs || restarts) guards[state.rank(link.job)] = {graph.name(link.job), outputs, restarts};
-    if (outputs || restarts || !is_completed || graph.parents(job).size() <= kMostListed)
-      order.parents.push_back(graph.name(link.job));
+    if (outputs || restarts || !is_completed || lists_all) order.parents.push_back(graph.name(link.job));
   }
   if (previous && has_restarts && state.of(*previous) != JobState::skipped) {
     auto& guard = guards[state.rank(*previous)];
@@ -98,6 +112,7 @@ records::Order make_order(const Campaign& campaign, const plan::State& state, re
   const auto script = read_script(scope);
   const auto recovery = read_recovery(scope);
   read_resources(scope);
+  auto setup = read_setup(scope, files.work_dir);
   for (const auto& found : diagnostics.all()) {
     const bool is_error = found.severity > workflow::Severity::doubtful ||
                           (found.severity == workflow::Severity::doubtful && !campaign.workflow.is_autosubmit);
@@ -112,6 +127,8 @@ records::Order make_order(const Campaign& campaign, const plan::State& state, re
                        .work_dir = files.work_dir,
                        .aside_dir = files.aside_dir,
                        .files = std::move(files.rules),
+                       .setup = std::move(setup),
+                       .share = campaign.wrapper_of(job) != nullptr ? campaign.share(job) : records::Share{},
                        .chunk = std::max(graph.place(job).chunk, 1),
                        .stall_seconds = recovery.stall_seconds,
                        .grace_seconds = recovery.grace_seconds,

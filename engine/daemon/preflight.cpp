@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/daemon/sample_pack.hpp"
 #include "engine/daemon/submitter.hpp"
 #include "engine/records/inputs.hpp"
 #include "host/machine.hpp"
@@ -10,7 +11,7 @@
 namespace stint::daemon {
 namespace {
 
-void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request& request,
+void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request& request, bool is_pack,
                       const std::vector<slurm::Partition>& partitions, workflow::Diagnostics& diagnostics) {
   const auto& asked = request.components.front();
   const auto partition = std::ranges::find_if(partitions, [&](const slurm::Partition& candidate) {
@@ -22,11 +23,11 @@ void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request&
   const auto* written = scope.setting("WALLCLOCK");
   // A QOS may lift the limit, and a site's filter or a directive may choose another partition.
   const bool is_certain = asked.qos.empty() && asked.own_lines.empty() && asked.reservation.empty();
-  diagnostics.add(
-      is_certain ? workflow::Severity::error : workflow::Severity::warning,
-      written != nullptr ? written->where : scope.section.keys->key_where,
-      "{} asks for {}, but the partition {} allows {}, so Slurm would queue it for ever. Set a shorter WALLCLOCK.",
-      scope.section.name, clock_duration(request.seconds), partition->name, clock_duration(*limit));
+  diagnostics.add(is_certain ? workflow::Severity::error : workflow::Severity::warning,
+                  written != nullptr ? written->where : scope.section.keys->key_where,
+                  "{} asks for {}, but the partition {} allows {}, so Slurm would queue it for ever.{}",
+                  (is_pack ? "a pack of " : "") + scope.section.name, clock_duration(request.seconds), partition->name,
+                  clock_duration(*limit), is_pack ? kSmallerPacks : " Set a shorter WALLCLOCK.");
 }
 
 }  // namespace
@@ -72,25 +73,31 @@ void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workfl
   std::optional<std::vector<slurm::Partition>> partitions;
   std::set<std::string> asked;
   std::set<std::string> refusals;
-  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
-    const JobId last = campaign.graph.section_end(section) - 1;
-    if (campaign.graph.section_begin(section) == last + 1 || !campaign.platform_of(last).is_slurm ||
-        campaign.site_of(last) != site)
-      continue;
-    auto submission = campaign.submission(last);
+  // False if Slurm cannot say.
+  const auto ask = [&](JobId job, slurm::Submission submission, bool is_pack) {
+    const auto& section = campaign.workflow.sections[campaign.graph.section_of(job)];
     submission.argv = {"true"};
     submission.log = "/dev/null";
-    if (!asked.insert(directives(submission.request) + submission.setup).second) continue;
-    const auto reply = client.test(submission);
+    if (!asked.insert(directives(submission.request) + submission.setup).second) return true;
+    auto reply = client.test(submission);
+    if (is_pack) reply.remedy += kSmallerPacks;
     if (reply.answer == slurm::Answer::refused) {
-      if (refusals.insert(reply.message).second) diagnostics.add(refusal(campaign, last, reply));
+      if (refusals.insert(reply.message).second) diagnostics.add(refusal(campaign, job, reply));
     } else if (reply.answer != slurm::Answer::accepted) {
-      return diagnostics.warn(campaign.workflow.sections[section].keys->key_where, "Slurm cannot check {} now: {}",
-                              campaign.workflow.sections[section].name, reply.message);
+      diagnostics.warn(section.keys->key_where, "Slurm cannot check {} now: {}", section.name, reply.message);
+      return false;
     } else {
       if (!partitions) partitions = client.partitions();
-      check_time_limit(campaign, last, submission.request, *partitions, diagnostics);
+      check_time_limit(campaign, job, submission.request, is_pack, *partitions, diagnostics);
     }
+    return true;
+  };
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    const JobId first = campaign.graph.section_begin(section);
+    const JobId last = campaign.graph.section_end(section) - 1;
+    if (first == last + 1 || !campaign.platform_of(last).is_slurm || campaign.site_of(last) != site) continue;
+    if (!ask(last, campaign.submission(last), false)) return;
+    if (campaign.wrapper_of(first) != nullptr && !ask(first, sample_pack(campaign, first).submission, true)) return;
   }
 }
 

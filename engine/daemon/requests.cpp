@@ -164,9 +164,11 @@ std::int64_t Requests::stop(const records::Request& request) {
 // From here on no slot starts a job, until its orders are written anew.
 void Requests::hold_reachable_orders() {
   std::set<JobId> held;
-  for (const SlotId id : slots_.live()) {
-    for (std::optional job = books_.state.slots.at(id).first; job && held.insert(*job).second;
-         job = books_.campaign.lanes().next(*job)) {
+  std::vector<JobId> starts;
+  for (const SlotId id : slots_.live())
+    std::ranges::copy(books_.state.slots.at(id).starts(), std::back_inserter(starts));
+  for (const JobId start : starts) {
+    for (std::optional job = start; job && held.insert(*job).second; job = books_.campaign.lanes().next(*job)) {
       if (books_.state.of(*job) == JobState::completed) continue;
       const auto name = books_.graph.name(*job);
       if (!books_.ledger.has_order(name)) break;

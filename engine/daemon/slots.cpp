@@ -15,19 +15,36 @@ Slots::Slots(Books& books, std::string campaign_id) : books_(books), campaign_id
       set_text(*id, &store::SlotRow::scheduler_id, claim.slurm_id);
     auto& slot = books_.state.slots.at(*id);
     slot.job = job;
+    if (slot.is_pack()) slot.claimed.insert(job);
     if (slot.phase != Phase::ending) slot.phase = Phase::running;
   };
 }
 
-std::string Slots::asks_of(JobId job) const {
-  const auto submission = books_.campaign.submission(job);
-  return books_.campaign.platform_of(job).name + "\n" + directives(submission.request) + submission.setup;
+std::string Slots::asks_of(const plan::Slot& slot) const {
+  const auto& campaign = books_.campaign;
+  const auto submission =
+      slot.is_pack() ? campaign.pack_submission(slot.starts(), slot.cores) : campaign.submission(slot.first);
+  return campaign.platform_of(slot.first).name + "\n" + directives(submission.request) + submission.setup;
+}
+
+// False if a reload has taken one of its jobs out of the workflow, or out of the wrapper.
+bool Slots::load_pack(const std::string& saved, plan::Slot& slot) const {
+  const auto fields = words(saved);
+  bool is_whole = true;
+  for (std::size_t at = 1; at + 1 < fields.size(); at += 2) {
+    const auto first = books_.graph.find(fields[at]);
+    const auto last = books_.graph.find(fields[at + 1]);
+    is_whole = is_whole && first && last && books_.campaign.wrapper_of(*first) != nullptr;
+    slot.stretches.push_back({first.value_or(slot.first), last.value_or(slot.first)});
+    slot.cores = parse_integer(fields[0]).value_or(0);
+  }
+  return is_whole;
 }
 
 Strings Slots::retired_tokens() const {
   Strings tokens;
   for (const auto& [id, slot] : books_.state.slots) {
-    if (slot.is_retired && !slot.job) tokens.push_back(row(id).token);
+    if (slot.is_retired && (!slot.job || slot.is_pack())) tokens.push_back(row(id).token);
   }
   return tokens;
 }
@@ -42,16 +59,21 @@ void Slots::load() {
       throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.first_job);
     auto& slot = state.slots[row.id] = {
         first.value_or(0), row.seconds, {}, row.scheduler_id.empty() ? Phase::unsure : Phase::pending};
-    slot.is_retired = was_reloaded && (!first || row.asks != asks_of(*first));
+    const bool is_whole = load_pack(row.pack, slot) && first;
+    slot.is_retired = was_reloaded && (!is_whole || row.asks != asks_of(slot));
     for (const auto& id : words(row.after)) slot.after.push_back(parse_integer(id).value_or(0));
     ids_[row.token] = row.id;
     rows_[row.id] = std::move(row);
   }
 }
 
-const store::SlotRow& Slots::add(SlotId id, const plan::Slot& slot, bool is_for_ready_job) {
-  // Random, so that a rebuilt database cannot repeat the token of a slot that is still queued.
-  const auto token = fmt::format("{}-{}", campaign_id_, books_.world.host.random_hex(10));
+// Random, so that a rebuilt database cannot repeat the token of a slot that is still queued.
+std::string Slots::new_token() const { return fmt::format("{}-{}", campaign_id_, books_.world.host.random_hex(10)); }
+
+const store::SlotRow& Slots::add(SlotId id, const plan::Slot& slot, bool is_for_ready_job, const std::string& token) {
+  auto pack = slot.is_pack() ? std::to_string(slot.cores) : "";
+  for (const auto& [first, last] : slot.stretches)
+    pack += fmt::format(" {} {}", books_.graph.name(first), books_.graph.name(last));
   books_.state.slots[id] = slot;
   books_.state.next_slot = std::max(books_.state.next_slot, id + 1);
   books_.world.store.put_fact("next_slot", std::to_string(books_.state.next_slot));
@@ -61,7 +83,8 @@ const store::SlotRow& Slots::add(SlotId id, const plan::Slot& slot, bool is_for_
                .first_job = books_.graph.name(slot.first),
                .seconds = slot.seconds,
                .is_for_ready_job = is_for_ready_job,
-               .asks = asks_of(slot.first)};
+               .asks = asks_of(slot),
+               .pack = std::move(pack)};
   set_after(id, slot.after);
   return rows_[id];
 }
@@ -76,6 +99,15 @@ void Slots::set_after(SlotId id, const std::vector<SlotId>& after) {
   books_.state.slots.at(id).after = after;
   rows_.at(id).after = fmt::format("{}", fmt::join(after, " "));
   save(id);
+}
+
+void Slots::set_expected(SlotId id, const std::vector<JobId>& jobs) {
+  if (auto& known = expected_[id]; known != jobs) {
+    known = jobs;
+    Strings names;
+    for (const JobId job : jobs) names.push_back(books_.graph.name(job));
+    set_text(id, &store::SlotRow::job, join(names, " "));
+  }
 }
 
 void Slots::set_missed(SlotId id, bool was_missed) {
@@ -97,6 +129,7 @@ void Slots::remove(SlotId id) {
   if (ending_.erase(id) == 0) books_.world.store.remove_slot(id);
   ids_.erase(rows_.at(id).token);
   rows_.erase(id);
+  expected_.erase(id);
   books_.state.slots.erase(id);
   books_.has_changed = true;
 }

@@ -10,13 +10,14 @@ class Slots {
   Slots(Books& books, std::string campaign_id);
 
   void load();
-  // Gives the slot its token. Nothing may be submitted until that is committed.
-  const store::SlotRow& add(SlotId id, const plan::Slot& slot, bool is_for_ready_job);
+  // Nothing may be submitted until the token is committed.
+  const store::SlotRow& add(SlotId id, const plan::Slot& slot, bool is_for_ready_job, const std::string& token);
+  [[nodiscard]] std::string new_token() const;
   void set_submitted(SlotId id, const std::string& scheduler_id);
   void set_started(SlotId id) { books_.state.slots.at(id).phase = plan::Slot::Phase::running; }
   void set_after(SlotId id, const std::vector<SlotId>& after);
   void set_missed(SlotId id, bool was_missed);
-  void set_expected(SlotId id, JobId job) { set_text(id, &store::SlotRow::job, books_.graph.name(job)); }
+  void set_expected(SlotId id, const std::vector<JobId>& jobs);
   void set_reason(SlotId id, const std::string& reason) { set_text(id, &store::SlotRow::reason, reason); }
   // It still counts against limits for a moment, as it does in Slurm.
   void set_ending(SlotId id);
@@ -38,7 +39,8 @@ class Slots {
   }
 
  private:
-  [[nodiscard]] std::string asks_of(JobId job) const;
+  [[nodiscard]] std::string asks_of(const plan::Slot& slot) const;
+  bool load_pack(const std::string& saved, plan::Slot& slot) const;
   void set_text(SlotId id, std::string store::SlotRow::*field, const std::string& text);
   void save(SlotId id) { books_.world.store.put_slot(rows_.at(id)); }
 
@@ -47,6 +49,7 @@ class Slots {
   std::map<SlotId, store::SlotRow> rows_;
   std::unordered_map<std::string, SlotId> ids_;
   std::map<SlotId, Time> ending_;
+  std::unordered_map<SlotId, std::vector<JobId>> expected_;
 };
 
 }  // namespace stint::daemon

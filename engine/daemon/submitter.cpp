@@ -47,7 +47,8 @@ Strings Submitter::ids_of(const std::vector<SlotId>& slots) const {
 Strings Submitter::last_slot_of(JobId job) const {
   constexpr Time kLongestCleanUp = 600 * kSecond;
   const auto last = books_.last_attempts.find(job);
-  if (last == books_.last_attempts.end() || last->second.claim.slurm_id.empty()) return {};
+  if (last == books_.last_attempts.end() || last->second.claim.slurm_id.empty() || last->second.claim.is_packed)
+    return {};
   const auto& ending = last->second.ending;
   return ending && ending->by_runner && books_.world.now() - ending->ended < kLongestCleanUp
              ? Strings{last->second.claim.slurm_id}
@@ -69,18 +70,83 @@ bool Submitter::drop_if_hindered(const plan::Placement& placement, Setbacks& set
   return true;
 }
 
+std::vector<Submitter::Placements> Submitter::arrays_among(std::size_t site, const Placements& placements) {
+  const auto& campaign = books_.campaign;
+  const auto fewest = static_cast<std::size_t>(std::max(campaign.config.min_array, 2));
+  if (campaign.config.min_array == 0 || placements.size() < fewest) return {};
+  std::map<std::pair<std::size_t, std::string>, Placements> alike;
+  for (const auto* placement : placements) {
+    const JobId job = placement->job;
+    if (!placement->wanted.after.empty() || placement->wanted.is_pack() || !campaign.platform_of(job).is_slurm ||
+        books_.last_attempts.contains(job))
+      continue;
+    // Slurm has no arrays of heterogeneous jobs.
+    if (const auto asked = campaign.submission(job); !contains(directives(asked.request), "hetjob"))
+      alike[{books_.graph.section_of(job), directives(asked.request) + asked.setup}].push_back(placement);
+  }
+  std::vector<Placements> arrays;
+  for (const auto& [asks, group] : alike) {
+    if (group.size() < fewest) continue;
+    constexpr std::int64_t kSlurmsDefault = 1001;
+    if (!largest_arrays_.contains(site))
+      largest_arrays_[site] = slurm::Client(books_.host_at(site)).largest_array().value_or(kSlurmsDefault);
+    const auto most = static_cast<std::size_t>(largest_arrays_[site]);
+    for (auto rest = std::span(group); std::min(rest.size(), most) >= 2; rest = rest.subspan(arrays.back().size()))
+      arrays.emplace_back(rest.begin(), rest.begin() + static_cast<std::ptrdiff_t>(std::min(rest.size(), most)));
+  }
+  return arrays;
+}
+
+bool Submitter::submit_array(std::size_t site, const Placements& array, Setbacks& setbacks) {
+  const auto& campaign = books_.campaign;
+  const JobId first = array[0]->job;
+  const auto token = split(slots_.row(array[0]->slot).token, '_')[0];
+  auto submission = submission_for(*array[0]);
+  submission.name = fmt::format("{}_{}.{}", campaign.workflow.expid,
+                                campaign.workflow.sections[books_.graph.section_of(first)].name, token);
+  submission.log = campaign.sites[site].layout.slot_log(fmt::format("{}_{}", token, slurm::kTaskMark));
+  submission.avoid = books_.nodes_to_avoid(first);
+  for (const auto* placement : array) submission.tasks.push_back(runner_command(*placement));
+  books_.host_at(site).make_folder(submission.log.parent_path());
+  books_.world.confirm_lease();
+  const auto reply = slurm::Client(books_.host_at(site)).submit(submission);
+  setbacks.is_slurm_away = contains(reply.message, "Unable to contact");
+  if (reply.answer != Answer::accepted && reply.answer != Answer::unclear) return false;
+  for (std::size_t task = 0; task < array.size(); ++task) {
+    auto own = reply;
+    own.id += fmt::format("_{}", task);
+    if (task == 0 || reply.answer == Answer::accepted) take_reply(*array[task], std::move(own), setbacks);
+  }
+  return true;
+}
+
 void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
   Placements placements;
   for (const auto& placement : plan.placements) {
-    if (placement.action != plan::Placement::Action::submit) continue;
-    slots_.add(placement.slot, placement.wanted, books_.state.is_ready(placement.job));
-    placements.push_back(&placement);
+    if (placement.action == plan::Placement::Action::submit) placements.push_back(&placement);
   }
   if (placements.empty()) return;
+  const auto add = [&](const plan::Placement* placement, const std::string& token) {
+    slots_.add(placement->slot, placement->wanted, books_.state.is_ready(placement->job), token);
+  };
+  const auto arrays = arrays_among(site, placements);
+  for (const auto& array : arrays) {
+    const auto token = slots_.new_token();
+    for (std::size_t task = 0; task < array.size(); ++task) add(array[task], fmt::format("{}_{}", token, task));
+  }
+  for (const auto* placement : placements) {
+    if (!books_.state.slots.contains(placement->slot)) add(placement, slots_.new_token());
+  }
   books_.commit();  // A crash from here on leaves tokens to look for.
 
-  // Slots go in batches, since each batch may cost a round trip. One ends where a slot needs an id from it.
+  // Under a limit of the site's, Slurm may take some of the jobs of an array that it turns down whole.
   Setbacks setbacks;
+  for (const auto& array : arrays) {
+    if (!setbacks.is_slurm_away && submit_array(site, array, setbacks))
+      std::erase_if(placements,
+                    [&](const plan::Placement* placement) { return std::ranges::binary_search(array, placement); });
+  }
+  // Slots go in batches, since each batch may cost a round trip. One ends where a slot needs an id from it.
   const auto is_in_slurm = [&](const plan::Placement* placement) {
     return books_.campaign.platform_of(placement->job).is_slurm;
   };
@@ -104,7 +170,7 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
 }
 
 void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply reply, Setbacks& setbacks) {
-  if (reply.answer == Answer::refused &&
+  if (reply.answer == Answer::refused && !placement.wanted.is_pack() &&
       books_.give_up_if_grown(placement.job, placement.wanted.seconds, reply.message))
     return slots_.remove(placement.slot);
   // The request has passed Slurm's test once, so an error that we don't know may be a site's filter having a bad day.
@@ -119,6 +185,7 @@ void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply 
     pauses_.erase(section);
     return books_.notice("sbatch:" + name, "");
   }
+  if (placement.wanted.is_pack()) reply.remedy += kSmallerPacks;
   if (reply.answer == Answer::refused) setbacks.refused = refusal(books_.campaign, placement.job, reply);
   if (reply.answer == Answer::unclear) watch_.poll_soon();
   if (reply.answer != Answer::unclear) slots_.remove(placement.slot);
@@ -129,21 +196,34 @@ void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply 
   setbacks.stopped_sections.insert(section);
 }
 
-slurm::Submission Submitter::submission_for(const plan::Placement& placement) const {
+Strings Submitter::runner_command(const plan::Placement& placement) const {
   const auto& layout = books_.campaign.sites[books_.campaign.site_of(placement.job)].layout;
   const auto& row = slots_.row(placement.slot);
-  auto submission = books_.campaign.submission(placement.job);
+  const auto* kind = placement.wanted.is_pack()                            ? "pack"
+                     : books_.campaign.platform_of(placement.job).is_slurm ? "slot"
+                                                                           : "local-slot";
+  Strings argv{layout.runner(),
+               kind,
+               layout.root,
+               row.token,
+               row.first_job,
+               std::to_string(row.seconds),
+               std::to_string(books_.world.now())};
+  std::ranges::move(words(row.pack), std::back_inserter(argv));
+  return argv;
+}
+
+slurm::Submission Submitter::submission_for(const plan::Placement& placement) const {
+  const auto& campaign = books_.campaign;
+  const auto& wanted = placement.wanted;
+  const auto& row = slots_.row(placement.slot);
+  auto submission =
+      wanted.is_pack() ? campaign.pack_submission(wanted.starts(), wanted.cores) : campaign.submission(placement.job);
   submission.name += "." + row.token;
   submission.request.seconds = row.seconds;
-  submission.argv = {layout.runner(),
-                     books_.campaign.platform_of(placement.job).is_slurm ? "slot" : "local-slot",
-                     layout.root,
-                     row.token,
-                     row.first_job,
-                     std::to_string(row.seconds),
-                     std::to_string(books_.world.now())};
-  submission.after = ids_of(placement.wanted.after);
-  submission.log = layout.slot_log(row.token);
+  submission.argv = runner_command(placement);
+  submission.after = ids_of(wanted.after);
+  submission.log = campaign.sites[campaign.site_of(placement.job)].layout.slot_log(row.token);
   return submission;
 }
 

@@ -20,7 +20,9 @@ void Watch::read_notes() {
     read_notes_.push_back(name);
     has_requests_ = has_requests_ || note.has_request;
     if (const auto job = books_.graph.find(note.job)) books_.refresh(*job);
+    if (!note.notice.empty()) books_.say_once(note.notice);
     const auto id = slots_.with_token(note.slot);
+    if (id && books_.state.slots.at(*id).phase != Phase::ending) books_.state.spent_core_ms += note.idle_core_ms;
     if (id && note.has_ended) end_slot(*id, note.why_empty, note.is_excused);
   }
 }
@@ -32,7 +34,7 @@ void Watch::drop_read_notes() {
 void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
   const auto& slot = books_.state.slots.at(id);
   if (slot.phase == Phase::ending) return;
-  books_.refresh_lane_from(slot.first);
+  books_.refresh_lanes_of(slot);
   slots_.set_ending(id);
   const auto& row = slots_.row(id);
   if (slot.job) {
@@ -101,7 +103,7 @@ std::vector<SlotId> Watch::slots_at(std::size_t site) const {
 std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
   slurm::Client slurm(books_.host_at(site));
   Queue queue;
-  const auto is_in_slurm = [&](SlotId id) { return is_digits(slots_.row(id).scheduler_id); };
+  const auto is_in_slurm = [&](SlotId id) { return slurm::is_job_id(slots_.row(id).scheduler_id); };
   if (books_.is_up(site) && !books_.campaign.uses_slurm(site) && std::ranges::none_of(slots_at(site), is_in_slurm))
     return queue;
   std::optional<std::vector<slurm::QueueEntry>> entries;
@@ -134,7 +136,7 @@ std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
   Strings forgotten;
   for (const SlotId id : slots_at(site)) {
     const auto& row = slots_.row(id);
-    if (is_digits(row.scheduler_id) && !queue.contains(row.token)) forgotten.push_back(row.scheduler_id);
+    if (slurm::is_job_id(row.scheduler_id) && !queue.contains(row.token)) forgotten.push_back(row.scheduler_id);
   }
   if (!forgotten.empty()) add(slurm.history(forgotten));
   return queue;
@@ -190,10 +192,12 @@ void Watch::follow(SlotId id, const Queue& queue) {
   if (slurm::has_ended(entry.phase)) return end_slot(id, fmt::format("it ended as {}", name_of(entry.phase)), false);
   if (entry.phase != slurm::Phase::pending && slot.phase == Phase::pending) {
     slots_.set_started(id);
-    books_.refresh_lane_from(slot.first);  // In case its note was lost.
+    books_.refresh_lanes_of(slot);  // In case its note was lost.
   }
   const auto& section = books_.campaign.workflow.sections[books_.graph.section_of(slot.first)].name;
-  if (slurm::never_starts(entry.reason) && books_.give_up_if_grown(slot.first, slot.seconds, entry.reason)) return;
+  if (slurm::never_starts(entry.reason) && !slot.is_pack() &&
+      books_.give_up_if_grown(slot.first, slot.seconds, entry.reason))
+    return;
   if (slurm::never_starts(entry.reason)) {
     books_.notice("stuck:" + section,
                   fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or ask "
@@ -241,14 +245,13 @@ bool Watch::heartbeat_has_stopped(const std::string& job, int attempt) {
 
 // A slot that was given up as never made, and then turned up. It would do no harm, but would hold a place.
 void Watch::cancel_strays(std::size_t site, const Queue& queue) {
-  std::set<std::int64_t, std::greater<>> strays;
+  std::set<std::pair<std::int64_t, std::string>, std::greater<>> strays;
   for (const auto& [token, entry] : queue) {
     if (entry.phase == slurm::Phase::pending && !slots_.with_token(token))
-      strays.insert(parse_integer(entry.id).value_or(0));
+      strays.emplace(parse_integer(split(entry.id, '_')[0]).value_or(0), entry.id);
   }
   Strings ids;
-  for (const auto id : strays) ids.push_back(std::to_string(id));
-
+  for (const auto& [number, id] : strays) ids.push_back(id);
   if (ids.empty()) return;
   books_.world.confirm_lease();
   if (slurm::Client(books_.host_at(site)).cancel_pending(ids))

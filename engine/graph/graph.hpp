@@ -1,32 +1,42 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "engine/graph/layout.hpp"
+#include "engine/graph/links.hpp"
 
 namespace stint::graph {
 
-// One end of an edge, as seen from the other.
-struct Link {
-  JobId job;
-  std::uint32_t condition;  // 0 for a plain edge.
-};
-
 // A workflow's jobs and edges, in flat arrays. It is a pure function of the workflow, which must outlive it.
 // A section's jobs have consecutive ids, in the order date, member, chunk, split.
+// Where jobs wait for many parents, a barrier stands between them: a node of its own, with an id past the jobs'. So two
+// sections of N jobs that all wait for all take 2N links, and not N times N.
 class Graph {
  public:
   // Reports a cycle, and throws Fatal for a graph past the limits.
   Graph(const workflow::Workflow& workflow, workflow::Diagnostics& diagnostics);
 
-  [[nodiscard]] JobId size() const { return static_cast<JobId>(depth_.size()); }
-  [[nodiscard]] std::size_t edge_count() const { return parents_.size(); }
-  [[nodiscard]] std::span<const Link> parents(JobId job) const { return slice(parents_, parents_start_, job); }
-  [[nodiscard]] std::span<const Link> children(JobId job) const { return slice(children_, children_start_, job); }
+  [[nodiscard]] JobId size() const { return section_start_.back(); }
+  [[nodiscard]] Links parents(JobId job) const { return {parents_, direct_parents(job), barriers_before(job)}; }
+  [[nodiscard]] Links children(JobId job) const { return {children_, direct_children(job), barriers_after(job)}; }
+
+  // With the barriers. A link to or from one has the condition of the edges that it stands for.
+  [[nodiscard]] JobId node_count() const { return static_cast<JobId>(depth_.size()); }
+  [[nodiscard]] std::span<const Link> links_before(JobId node) const { return parents_.of(node); }
+  [[nodiscard]] std::span<const Link> links_after(JobId node) const { return children_.of(node); }
+  [[nodiscard]] std::span<const Link> direct_parents(JobId node) const { return to_jobs(parents_.of(node)); }
+  [[nodiscard]] std::span<const Link> direct_children(JobId node) const { return to_jobs(children_.of(node)); }
+  [[nodiscard]] std::span<const Link> barriers_before(JobId job) const {
+    return parents_.of(job).subspan(direct_parents(job).size());
+  }
+  [[nodiscard]] std::span<const Link> barriers_after(JobId job) const {
+    return children_.of(job).subspan(direct_children(job).size());
+  }
+
   [[nodiscard]] const workflow::Condition& condition(const Link& link) const { return conditions_[link.condition]; }
   // The length of the longest path to the job, so always more than any ancestor's.
   [[nodiscard]] std::uint32_t depth(JobId job) const { return depth_[job]; }
@@ -46,13 +56,11 @@ class Graph {
   [[nodiscard]] const workflow::Workflow& workflow() const { return *workflow_; }
 
  private:
-  static std::span<const Link> slice(const std::vector<Link>& links, const std::vector<std::uint32_t>& start,
-                                     JobId job) {
-    return {links.data() + start[job], links.data() + start[job + 1]};
+  [[nodiscard]] std::span<const Link> to_jobs(std::span<const Link> links) const {
+    if (links.empty() || links.back().job < size()) return links;
+    return {links.begin(), std::ranges::lower_bound(links, size(), {}, &Link::job)};
   }
 
-  void link_parents(workflow::Diagnostics& diagnostics);
-  std::uint32_t condition_number(const workflow::Condition& condition);
   void remove_edgeless();
   void link_children();
   void measure_depths(workflow::Diagnostics& diagnostics);
@@ -64,10 +72,8 @@ class Graph {
   std::vector<SectionLayout> layouts_;
   std::vector<JobId> section_start_;
   std::vector<JobId> laid_out_as_;  // Each job's id in the layouts; empty if no job was removed.
-  std::vector<std::uint32_t> parents_start_;
-  std::vector<std::uint32_t> children_start_;
-  std::vector<Link> parents_;
-  std::vector<Link> children_;
+  Adjacency parents_;
+  Adjacency children_;
   std::vector<std::uint32_t> depth_;
   std::vector<workflow::Condition> conditions_{1};
   mutable std::unordered_map<std::string_view, int> date_positions_;

@@ -247,21 +247,64 @@ void Selector::add_passing(const Place& child, std::vector<IdRange>& found) cons
   }
 }
 
-workflow::Condition Selector::select(const Place& child, JobId child_id, std::vector<IdRange>& found) {
+std::optional<workflow::Condition> Selector::aim(const Place& child) {
   workflow::Condition condition;
   std::array position{child.date, child.member, position_on(*experiment_, child, kChunk)};
-  if (entry_->offset != 0 && !apply_offset(position)) return condition;
+  if (entry_->offset != 0 && !apply_offset(position)) return std::nullopt;
   evaluate(root_, child, choices_, condition);
 
   // `none` cuts the link only where nothing else is written.
   std::size_t nones = 0;
   for (auto& axis : choices_) nones += std::erase_if(axis, [](const Choice* choice) { return choice->none; });
-  if (nones > 0 && std::ranges::all_of(choices_, [](const auto& axis) { return axis.empty(); })) return condition;
+  if (nones > 0 && std::ranges::all_of(choices_, [](const auto& axis) { return axis.empty(); })) return std::nullopt;
 
   for (const Axis axis : {kDate, kMember, kChunk}) pass_on_axis(axis, position.at(axis));
+  return condition;
+}
+
+std::int64_t Selector::width() const {
+  constexpr std::int64_t kAutoGuess = 100;
+  std::int64_t count = parent_->splits == workflow::Section::kAutoSplits ? kAutoGuess : std::max(parent_->splits, 1);
+  if (!choices_[kSplit].empty() && depends_on_split()) count = 1;
+  for (const auto& passing : passing_) {
+    std::int64_t positions = 0;
+    for (const auto range : passing) positions += range.end - range.begin;
+    count *= positions;
+  }
+  return count;
+}
+
+bool Selector::depends_on_split() const {
+  return std::ranges::any_of(choices_[kSplit], [](const Choice* choice) {
+    return std::ranges::any_of(choice->written->items, [](const Item& item) {
+      return item.kind == Item::Kind::previous || item.kind == Item::Kind::star;
+    });
+  });
+}
+
+std::vector<std::int64_t> Selector::key(const Place& child, JobId child_id) const {
+  std::vector<std::int64_t> key;
+  bool passes_itself = parent_ == section_;
+  for (const Axis axis : {kDate, kMember, kChunk}) {
+    const int own = layout_->kept(axis).kept_before(std::max(position_on(*experiment_, child, axis), 0));
+    bool passes = false;
+    for (const auto range : passing_.at(axis)) {
+      key.insert(key.end(), {range.begin, range.end});
+      passes = passes || (range.begin <= own && own < range.end);
+    }
+    key.push_back(-1);
+    passes_itself = passes_itself && passes;
+  }
+  for (const auto* choice : choices_[kSplit]) key.push_back(reinterpret_cast<std::intptr_t>(choice));
+  if (depends_on_split()) key.insert(key.end(), {-1, child.split, child.splits});
+  if (passes_itself) key.insert(key.end(), {-2, child_id});
+  return key;
+}
+
+void Selector::select(const Place& child, JobId child_id, std::vector<IdRange>& found) const {
   const auto first_new = found.size();
   add_passing(child, found);
-  if (parent_ != section_) return condition;
+  if (parent_ != section_) return;
 
   // A job is not its own parent; nor, unless SPLITS_TO says so, are its fellow splits.
   const bool whole_cell = std::ranges::all_of(choices_[kSplit], &Choice::natural) && child.split != Place::kNone;
@@ -273,7 +316,6 @@ workflow::Condition Selector::select(const Place& child, JobId child_id, std::ve
     found[i].end = std::max(range.begin, own_begin);
     if (range.end > own_end) found.push_back({own_end, range.end});
   }
-  return condition;
 }
 
 }  // namespace stint::graph

@@ -32,8 +32,15 @@ class Selector {
   Selector(const workflow::Workflow& workflow, const workflow::Section& section, const workflow::Dependency& entry,
            const SectionLayout& parents, AxisIndex& index, workflow::Diagnostics& diagnostics);
 
-  // Appends the jobs that the entry selects for a child, and returns the condition on those edges.
-  workflow::Condition select(const Place& child, JobId child_id, std::vector<IdRange>& found);
+  // Works out what the entry means for a child, for the methods below. Returns the condition on its edges, if it can
+  // have any.
+  std::optional<workflow::Condition> aim(const Place& child);
+  // Appends the jobs that it selects.
+  void select(const Place& child, JobId child_id, std::vector<IdRange>& found) const;
+  // About how many those are at most.
+  [[nodiscard]] std::int64_t width() const;
+  // Children with the same key get the same jobs.
+  [[nodiscard]] std::vector<std::int64_t> key(const Place& child, JobId child_id) const;
 
   [[nodiscard]] const workflow::Origin& where() const { return entry_->where; }
 
@@ -58,6 +65,7 @@ class Selector {
   static Block compile(const workflow::Filter& filter, AxisIndex& index, workflow::Diagnostics& diagnostics);
   [[nodiscard]] bool matches(const Choice& selector, Axis axis, const Place& child) const;
   void evaluate(const Block& block, const Place& child, Choices& choices, workflow::Condition& condition) const;
+  [[nodiscard]] bool depends_on_split() const;
   bool apply_offset(std::array<int, 3>& position) const;
   void pass_on_axis(Axis axis, int position);
   void add_splits(IdRange cell, const Place& child, std::vector<IdRange>& found) const;

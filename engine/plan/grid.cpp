@@ -35,7 +35,7 @@ GridRow GridRow::load(std::string_view saved) {
   return {fields[0], fields[1], parse_integer(fields[2]).value_or(0), parse_integer(fields[3]).value_or(0), fields[4]};
 }
 
-Grid::Grid(const graph::Graph& graph) : graph_(graph) {
+Grid::Grid(const graph::Graph& graph, const State& state) : graph_(graph) {
   const auto& workflow = graph.workflow();
   const auto sections = workflow.sections.size();
   const auto length = [&](workflow::Axis axis) {
@@ -69,7 +69,7 @@ Grid::Grid(const graph::Graph& graph) : graph_(graph) {
   }
 
   cells_.resize(rows_ * columns_);
-  for (JobId job = 0; job < graph.size(); ++job) ++cells_[cell_of(job)][index_of(JobState::waiting)];
+  for (JobId job = 0; job < graph.size(); ++job) ++cells_[cell_of(job)].at(index_of(state.of(job)));
   for (std::size_t index = 0; index < cells_.size(); ++index) {
     if (cells_[index] != Cell{}) changed_.insert(index / columns_);
   }

@@ -40,7 +40,7 @@ struct GridRow {
 // than one at a thousand. Without chunks, each section has a column.
 class Grid {
  public:
-  explicit Grid(const graph::Graph& graph);
+  Grid(const graph::Graph& graph, const State& state);
 
   void move(JobId job, JobState from, JobState to);
   // The rows that have changed since the last call; at first, all that have jobs.

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <deque>
 
+#include "engine/plan/packing.hpp"
+#include "engine/plan/room.hpp"
+#include "engine/plan/turns.hpp"
+
 namespace stint::plan {
 namespace {
 
@@ -13,42 +17,6 @@ using Action = Placement::Action;
 constexpr std::uint32_t kMostTies = 16;
 // So that one pass stays short; the next follows at once.
 constexpr int kMostSubmissions = 200;
-
-// The slots that count against limits.
-class Room {
- public:
-  explicit Room(const Rules& rules)
-      : rules_(rules), platforms_(rules.platforms.size()), sections_(rules.sections.size()) {}
-
-  [[nodiscard]] std::optional<Wait> lack(std::size_t section) const {
-    const auto& rules = rules_.sections[section];
-    const auto of_platform = lack(rules_.platforms[rules.platform], platforms_[rules.platform]);
-    return of_platform ? of_platform : lack(rules.limits, sections_[section]);
-  }
-
-  void take(std::size_t section, bool is_waiting) {
-    for (auto* usage : {&platforms_[rules_.sections[section].platform], &sections_[section]}) {
-      ++usage->total;
-      usage->waiting += is_waiting ? 1 : 0;
-    }
-  }
-
- private:
-  struct Usage {
-    int total = 0;
-    int waiting = 0;
-  };
-
-  static std::optional<Wait> lack(const workflow::JobLimits& limits, const Usage& usage) {
-    if (limits.total && usage.total >= *limits.total) return Wait::total_jobs;
-    if (limits.waiting && usage.waiting >= *limits.waiting) return Wait::waiting_jobs;
-    return std::nullopt;
-  }
-
-  const Rules& rules_;
-  std::vector<Usage> platforms_;
-  std::vector<Usage> sections_;
-};
 
 // Room goes first to what runs, then to jobs that could run now, and last to the look-ahead. A queued slot that gets
 // no job this way is cancelled.
@@ -67,9 +35,16 @@ class Planner {
     sort_slots();
     place_ready_in_spare_slots();
     const auto placed_in_old_slots = placed_;
-    if (state_.mode == State::Mode::running) place_ready_in_new_slots();
+    const bool submits = state_.mode == State::Mode::running;
+    if (submits) place_ready_in_new_slots(false);
     look_ahead(placed_in_old_slots, Action::retie);
-    if (state_.mode == State::Mode::running) look_ahead(placed_, Action::submit);
+    // Only now, since a queued slot cannot take its turn behind one that has yet to be submitted.
+    if (submits) place_ready_in_new_slots(true);
+    if (submits) look_ahead(placed_, Action::submit);
+    if (submits && state_.slots.empty() && expected_.empty()) place_last_packs();
+    for (const auto& [id, live] : state_.slots) {
+      if (live.is_pack() && live.phase == Phase::pending && !filled_packs_.contains(id)) plan_.cancels.push_back(id);
+    }
     for (const auto& [lane, spares] : spares_)
       std::ranges::copy_if(spares, std::back_inserter(plan_.cancels),
                            [&](SlotId id) { return slot(id).phase == Phase::pending; });
@@ -99,8 +74,12 @@ class Planner {
            seconds * kSecond;
   }
 
-  [[nodiscard]] bool can_afford(JobId job, std::int64_t seconds) const {
-    const auto price = cost(job, seconds);
+  [[nodiscard]] std::int64_t cost(JobId job, const Slot& of) const {
+    return rules_.budget_core_ms ? std::max(cost(job, of.seconds), of.cores * of.seconds * kSecond) : 0;
+  }
+
+  [[nodiscard]] bool can_afford(JobId job, const Slot& of) const {
+    const auto price = cost(job, of);
     return price == 0 || state_.spent_core_ms + reserved_ + price <= *rules_.budget_core_ms;
   }
 
@@ -109,9 +88,17 @@ class Planner {
       // Only a pending slot can be taken back, so all others hold their room whatever is decided.
       if (live.phase != Phase::pending) room_.take(graph_.section_of(live.first), live.phase == Phase::unsure);
       if (live.phase == Phase::ending) continue;
-      if (live.phase != Phase::pending) reserved_ += cost(live.job.value_or(live.first), live.seconds);
-      if (!live.job) spares_[lanes_.lane_of(live.first)].push_back(id);
+      if (live.phase != Phase::pending) reserved_ += cost(live.job.value_or(live.first), live);
+      for (const auto& stretch : live.stretches) packs_[lanes_.lane_of(stretch.first)].push_back(id);
+      for (const JobId job : live.claimed) {
+        if (state_.of(job) == JobState::running) expect(job, id);
+      }
+      if (!live.job && !live.is_pack()) spares_[lanes_.lane_of(live.first)].push_back(id);
       if (live.job && state_.of(*live.job) == JobState::running) expect(*live.job, id);
+    }
+    start_turns();
+    for (const auto& [id, live] : state_.slots) {
+      if (live.is_pack() && live.phase == Phase::running && state_.mode != State::Mode::stopped) fill_pack(id, {});
     }
     // One that may not exist must not displace one that does.
     for (auto& [lane, spares] : spares_)
@@ -119,6 +106,40 @@ class Planner {
     // A rebuilt database does not know their slots.
     for (const JobId job : state_.running())
       reserved_ += expected_.contains(job) || !rules_.budget_core_ms ? 0 : cost(job, demand(job).seconds);
+  }
+
+  [[nodiscard]] bool waits_its_turn(const Slot& live) const {
+    return live.phase == Phase::pending && std::ranges::any_of(live.after, [&](SlotId id) {
+             const auto other = state_.slots.find(id);
+             return other != state_.slots.end() && other->second.phase != Phase::ending &&
+                    graph_.section_of(other->second.first) == graph_.section_of(live.first);
+           });
+  }
+
+  void start_turns() {
+    for (std::size_t section = 0; section < rules_.sections.size(); ++section) {
+      const auto chains = rules_.sections[section].concurrency;
+      if (!chains) continue;
+      int heads = 0;
+      std::vector<SlotId> running;
+      for (const auto& [id, live] : state_.slots) {
+        if (live.phase == Phase::ending || graph_.section_of(live.first) != section) continue;
+        heads += waits_its_turn(live) ? 0 : 1;
+        if (live.phase == Phase::running) running.push_back(id);
+        if (live.phase == Phase::unsure) unsure_sections_.insert(section);
+      }
+      auto& turns = turns_.try_emplace(section, *chains, heads).first->second;
+      for (const SlotId id : running) turns.add(id, std::nullopt);
+    }
+  }
+
+  // Adds the slot that it has to wait for under CONCURRENT.
+  void take_turn(std::size_t section, SlotId id, const Slot& present, std::vector<SlotId>& ties) {
+    const auto turns = turns_.find(section);
+    if (turns == turns_.end()) return;
+    const auto after = turns->second.next_after(present.after);
+    turns->second.add(id, after, waits_its_turn(present));
+    if (after && !std::ranges::binary_search(ties, *after)) ties.insert(std::ranges::upper_bound(ties, *after), *after);
   }
 
   void expect(JobId job, SlotId id) {
@@ -133,11 +154,19 @@ class Planner {
   }
 
   // A runner stops at the first job without a seal, so it never gets past a skipped one.
-  [[nodiscard]] bool can_reach(const Slot& spare, JobId job) const {
-    for (JobId passed = spare.first; passed < job; ++passed) {
+  [[nodiscard]] bool leads_to(JobId first, JobId job) const {
+    for (JobId passed = first; passed < job; ++passed) {
       if (state_.of(passed) == JobState::skipped) return false;
     }
-    return spare.first <= job && !spare.is_retired;
+    return first <= job && lanes_.lane_of(first) == lanes_.lane_of(job);
+  }
+
+  [[nodiscard]] bool can_reach(const Slot& spare, JobId job) const {
+    const auto has_it = [&](const Slot::Stretch& stretch) {
+      return job <= stretch.last && leads_to(stretch.first, job);
+    };
+    return !spare.is_retired &&
+           (spare.is_pack() ? std::ranges::any_of(spare.stretches, has_it) : leads_to(spare.first, job));
   }
 
   [[nodiscard]] bool is_overtaken(JobId job) const {
@@ -162,11 +191,12 @@ class Planner {
   // The slots of the job's unfinished parents.
   [[nodiscard]] std::vector<SlotId> ties_of(JobId job) const {
     std::vector<SlotId> ties;
-    for (const auto& parent : state_.unmet(job) == 0 ? std::span<const graph::Link>() : graph_.parents(job)) {
+    for (const auto& parent : state_.unmet(job) == 0 ? std::span<const graph::Link>() : graph_.direct_parents(job)) {
       if (const auto found = expected_.find(parent.job); found != expected_.end() && parent.condition == 0)
         ties.push_back(found->second);
     }
     std::ranges::sort(ties);
+    ties.erase(std::ranges::unique(ties).begin(), ties.end());
     return ties;
   }
 
@@ -178,62 +208,210 @@ class Planner {
       const auto other = state_.slots.find(id);
       if (other == state_.slots.end() || other->second.phase == Phase::ending || std::ranges::binary_search(ties, id))
         return false;
-      return !other->second.job || state_.of(*other->second.job) == JobState::running;
+      return other->second.is_pack() || !other->second.job || state_.of(*other->second.job) == JobState::running;
     };
     return !std::ranges::includes(spare.after, ties) || std::ranges::any_of(spare.after, is_stale);
   }
 
-  bool place_in_spare_slot(JobId job) {
-    const auto lane = spares_.find(lanes_.lane_of(job));
-    if (lane == spares_.end() || state_.mode == State::Mode::stopped) return false;
-    const auto section = graph_.section_of(job);
+  [[nodiscard]] bool suits(SlotId id, JobId job) const {
+    const auto& spare = slot(id);
     const auto needs = demand(job);
-    const auto found = std::ranges::find_if(lane->second, [&](SlotId id) {
-      const auto& spare = slot(id);
-      const bool suits = can_reach(spare, job) && spare.seconds >= needs.seconds && id >= needs.oldest_slot;
-      return suits && (spare.phase == Phase::pending ? !room_.lack(section) && can_afford(job, spare.seconds)
-                                                     : state_.is_ready(job));
-    });
-    if (found == lane->second.end()) return false;
-    const SlotId id = *found;
-    lane->second.erase(found);
-    auto wanted = slot(id);
-    const auto ties = ties_of(job);
-    const bool retie = needs_retie(wanted, ties);
-    if (retie) wanted.after = ties;
-    if (wanted.phase == Phase::pending) room_.take(section, true);
-    if (wanted.phase == Phase::pending) reserved_ += cost(job, wanted.seconds);
-    plan_.placements.push_back({retie ? Action::retie : Action::keep, job, id, std::move(wanted)});
+    if (!can_reach(spare, job) || spare.seconds < needs.seconds || id < needs.oldest_slot) return false;
+    return spare.phase == Phase::pending ? !room_.lack(graph_.section_of(job)) && can_afford(job, spare)
+                                         : state_.is_ready(job);
+  }
+
+  // Returns the slots that it is to wait for.
+  std::vector<SlotId> keep_for(JobId job, SlotId id) {
+    const auto& spare = slot(id);
+    auto ties = ties_of(job);
+    if (spare.phase == Phase::pending) {
+      take_turn(graph_.section_of(job), id, spare, ties);
+      room_.take(graph_.section_of(job), true);
+      reserved_ += cost(job, spare);
+    }
+    plan_.placements.push_back(needs_retie(spare, ties) ? Placement{Action::retie, job, id, {.after = ties}}
+                                                        : Placement{Action::keep, job, id});
     expect(job, id);
+    return ties;
+  }
+
+  bool place_in_spare_slot(JobId job) {
+    if (state_.mode == State::Mode::stopped) return false;
+    if (const auto packs = packs_.find(lanes_.lane_of(job)); packs != packs_.end()) {
+      for (const SlotId id : packs->second) {
+        if (filled_packs_.contains(id) || !suits(id, job)) continue;
+        fill_pack(id, keep_for(job, id));
+        return true;
+      }
+    }
+    const auto lane = spares_.find(lanes_.lane_of(job));
+    if (lane == spares_.end()) return false;
+    const auto found = std::ranges::find_if(lane->second, [&](SlotId id) { return suits(id, job); });
+    if (found == lane->second.end()) return false;
+    keep_for(job, *found);
+    lane->second.erase(found);
     return true;
+  }
+
+  // Whether the job could run in a pack that waits for `ties`, after the jobs that are `inside`.
+  [[nodiscard]] bool can_follow(JobId job, const std::vector<SlotId>& ties,
+                                const std::function<bool(JobId)>& is_inside) const {
+    const auto needs = state_.demands.find(job);
+    if (expected_.contains(job) || state_.of(job) > JobState::queued || is_left_out(job) ||
+        state_.lacking_inputs.contains(job) || (needs != state_.demands.end() && needs->second.not_before > now_))
+      return false;
+    const auto comes_first = [&](const graph::Link& parent) {
+      if (state_.is_met(parent) || !can_tie(parent.job, {job, parent.condition})) return false;
+      const auto placed = expected_.find(parent.job);
+      return is_inside(parent.job) || (placed != expected_.end() && std::ranges::binary_search(ties, placed->second));
+    };
+    return state_.unmet(job) == 0 ||
+           std::ranges::count_if(graph_.direct_parents(job), comes_first) == state_.unmet(job);
+  }
+
+  // Expects of a live pack all that its runner will come to.
+  void fill_pack(SlotId id, const std::vector<SlotId>& ties) {
+    const auto& live = slot(id);
+    filled_packs_.insert(id);
+    const auto is_inside = [&](JobId job) { return expected_.contains(job) && expected_.at(job) == id; };
+    auto left = live.is_retired ? std::vector<Slot::Stretch>{} : live.stretches;
+    for (bool has_grown = true; std::exchange(has_grown, false);) {
+      for (auto& [job, last] : left) {
+        for (; job <= last; ++job) {
+          if (state_.of(job) != JobState::completed && !expected_.contains(job)) {
+            if (demand(job).seconds > live.seconds || !can_follow(job, ties, is_inside)) break;
+            plan_.placements.push_back({Action::keep, job, id});
+            expect(job, id);
+            has_grown = true;
+          }
+          if (!lanes_.next(job)) last = job;
+        }
+      }
+    }
   }
 
   std::optional<Wait> hindrance(std::size_t section) {
     if (state_.cut_off_sections.contains(section)) return Wait::unreachable;
+    if (unsure_sections_.contains(section)) return Wait::slurm_is_busy;
     const auto paused = state_.section_paused_until.find(section);
     if (paused == state_.section_paused_until.end() || paused->second <= now_) return room_.lack(section);
     wake_at(paused->second);
     return Wait::slurm_is_busy;
   }
 
-  bool place_in_new_slot(JobId job) {
+  // A slot starts to look at the lane's first unfinished job, so that it makes up for what earlier slots leave.
+  [[nodiscard]] JobId first_unfinished(JobId job) const {
+    while (lanes_.previous(job) && !state_.is_done(job - 1)) --job;
+    return job;
+  }
+
+  bool wait(JobId job, Wait reason) {
+    if (state_.is_ready(job)) plan_.waits.emplace(graph_.section_of(job), reason);
+    return false;
+  }
+
+  bool submit(JobId job, Slot wanted) {
     const auto section = graph_.section_of(job);
-    const auto seconds = demand(job).seconds;
-    if (const auto wait = can_afford(job, seconds) ? hindrance(section) : Wait::budget) {
-      if (state_.is_ready(job)) plan_.waits.emplace(section, *wait);
-      return false;
-    }
-    if (next_slot_ - state_.next_slot >= kMostSubmissions) {
+    if (const auto reason = can_afford(job, wanted) ? hindrance(section) : Wait::budget) return wait(job, *reason);
+    if (submitted_ >= kMostSubmissions) {
       wake_at(now_);
       return false;
     }
-    JobId first = job;
-    while (lanes_.previous(first) && !state_.is_done(first - 1)) --first;
+    ++submitted_;
+    wanted.first = first_unfinished(job);
+    wanted.after = ties_of(job);
+    take_turn(section, next_slot_, {}, wanted.after);
     room_.take(section, true);
-    reserved_ += cost(job, seconds);
-    plan_.placements.push_back({Action::submit, job, next_slot_, {first, seconds, ties_of(job)}});
+    reserved_ += cost(job, wanted);
+    plan_.placements.push_back({Action::submit, job, next_slot_, std::move(wanted)});
     expect(job, next_slot_++);
     return true;
+  }
+
+  bool submit_pack(const Packing& packing) {
+    if (packing.jobs.size() == 1) return submit(packing.jobs[0], {.seconds = demand(packing.jobs[0]).seconds});
+    Slot wanted{.seconds = packing.seconds, .cores = packing.cores};
+    std::unordered_map<JobId, std::size_t> of_lane;
+    for (const JobId job : packing.jobs) {
+      const auto [known, is_new] = of_lane.emplace(lanes_.lane_of(job), wanted.stretches.size());
+      if (is_new) wanted.stretches.push_back({first_unfinished(job), job});
+      wanted.stretches[known->second].last = job;
+    }
+    if (!submit(packing.jobs[0], std::move(wanted))) return false;
+    for (const JobId job : std::span(packing.jobs).subspan(1)) {
+      plan_.placements.push_back({Action::keep, job, next_slot_ - 1});
+      expect(job, next_slot_ - 1);
+      ++submitted_;  // Each needs its orders.
+    }
+    return true;
+  }
+
+  [[nodiscard]] const workflow::Wrapper* wrapper_of(JobId job) const {
+    return rules_.sections[graph_.section_of(job)].wrapper;
+  }
+
+  [[nodiscard]] bool is_pack(SlotId id) const {
+    const auto is_it = [&](const Placement& placement) { return placement.slot == id && placement.wanted.is_pack(); };
+    return id < state_.next_slot ? slot(id).is_pack() : std::ranges::any_of(plan_.placements, is_it);
+  }
+
+  // `peers` are the other jobs that are being placed now.
+  [[nodiscard]] Packing packing_from(JobId job, const std::set<State::Rank>& peers) const {
+    const auto& wrapper = *wrapper_of(job);
+    const auto ties = ties_of(job);
+    const auto fits = [&](JobId other, const std::function<bool(JobId)>& is_inside) {
+      return wrapper_of(other) == &wrapper && can_follow(other, ties, is_inside);
+    };
+    std::vector<JobId> starters{job};
+    for (auto peer = peers.upper_bound(state_.rank(job));
+         peer != peers.end() && std::ssize(starters) < wrapper.width.most; ++peer) {
+      if (fits(peer->second, [](JobId /*parent*/) { return false; })) starters.push_back(peer->second);
+    }
+    return pack(graph_, wrapper, starters, {[&](JobId each) { return demand(each).seconds; }, rules_.cores, fits});
+  }
+
+  // Whether the wrapper has nothing to come after these jobs.
+  [[nodiscard]] bool is_last(const Packing& packing) const {
+    const std::set inside(packing.jobs.begin(), packing.jobs.end());
+    return std::ranges::none_of(packing.jobs, [&](JobId job) {
+      const auto is_later = [&](JobId other) {
+        return wrapper_of(other) == wrapper_of(job) && !inside.contains(other);
+      };
+      return (lanes_.next(job) && is_later(job + 1)) ||
+             std::ranges::any_of(graph_.direct_children(job), is_later, &graph::Link::job);
+    });
+  }
+
+  bool place_in_new_slot(JobId job, const std::set<State::Rank>& peers) {
+    using workflow::Wrapper;
+    const auto* wrapper = wrapper_of(job);
+    const Slot alone{.seconds = demand(job).seconds};
+    if (wrapper == nullptr || hindrance(graph_.section_of(job))) return submit(job, alone);
+    const bool is_chain = wrapper->type == Wrapper::Type::vertical;
+    // Jobs side by side would otherwise all wait for the slowest one's parents.
+    if (!is_chain && !std::ranges::all_of(ties_of(job), [&](SlotId id) { return is_pack(id); })) return false;
+    const auto packing = packing_from(job, peers);
+    if (packing.jobs.empty() || packing.jobs[0] != job) return submit(job, alone);  // It has outgrown every pack.
+    const bool may_go_alone =
+        state_.is_ready(job) && (wrapper->policy == Wrapper::Policy::flexible ||
+                                 (wrapper->policy == Wrapper::Policy::mixed && state_.demands.contains(job)));
+    if (packing.is_enough_for(*wrapper) || (is_chain && !lanes_.next(packing.jobs.back()) && is_last(packing)))
+      return submit_pack(packing) || (may_go_alone && submit(job, alone));
+    if (may_go_alone) return submit(job, alone);
+    if (state_.is_ready(job)) short_of_peers_.insert(state_.rank(job));
+    return wait(job, Wait::too_few);
+  }
+
+  // With nothing else left to run, the last jobs of a wrapper wait for no more.
+  void place_last_packs() {
+    for (const auto& [depth, job] : short_of_peers_) {
+      if (const auto packing = expected_.contains(job) ? Packing{} : packing_from(job, short_of_peers_);
+          !packing.jobs.empty() && is_last(packing)) {
+        plan_.waits.erase(graph_.section_of(job));
+        submit_pack(packing);
+      }
+    }
   }
 
   bool is_delayed(JobId job) {
@@ -249,16 +427,23 @@ class Planner {
     for (const auto& [lane, spares] : spares_) {
       for (const SlotId id : spares) heads.insert(state_.rank(head_from(slot(id).first)));
     }
+    for (const auto& [id, live] : state_.slots) {
+      for (const auto& stretch : live.stretches) heads.insert(state_.rank(head_from(stretch.first)));
+    }
     for (const auto& [depth, job] : heads) {
-      if (state_.is_ready(job) && !is_delayed(job) && !is_to_be_skipped(job)) place_in_spare_slot(job);
+      if (state_.is_ready(job) && !expected_.contains(job) && !is_delayed(job) && !is_to_be_skipped(job))
+        place_in_spare_slot(job);
     }
   }
 
-  void place_ready_in_new_slots() {
+  void place_ready_in_new_slots(bool in_turns) {
     std::set<State::Rank> candidates;
     for (std::size_t section = 0; section < rules_.sections.size(); ++section) {
+      if (turns_.contains(section) != in_turns) continue;
       const bool may_skip = !rules_.left_out.empty() || rules_.sections[section].is_skippable;
-      int wanted = hindrance(section) ? 1 : kMostSubmissions + 1;
+      int wanted = hindrance(section) ? 1
+                                      : 1 + (rules_.sections[section].wrapper != nullptr ? workflow::Wrapper::kMostJobs
+                                                                                         : kMostSubmissions);
       for (const auto& [depth, job] : state_.ready(section)) {
         if (wanted == 0 && !may_skip) break;
         if (may_skip && is_to_be_skipped(job)) {
@@ -269,7 +454,9 @@ class Planner {
         }
       }
     }
-    for (const auto& [depth, job] : candidates) place_in_new_slot(job);
+    for (const auto& [depth, job] : candidates) {
+      if (!expected_.contains(job)) place_in_new_slot(job, candidates);
+    }
   }
 
   // Whether a runner can judge the edge from this parent, and Slurm can order the two slots.
@@ -288,7 +475,7 @@ class Planner {
     const auto cover_children = [&](JobId job) {
       const auto own = state_.slots.find(expected_.at(job));
       if (own != state_.slots.end() && own->second.phase == Phase::unsure) return;  // It has no id to tie to.
-      for (const auto& child : graph_.children(job)) {
+      for (const auto& child : graph_.direct_children(job)) {
         const auto unmet = state_.unmet(child.job);
         if (unmet <= kMostTies && can_tie(job, child) && ++covered[child.job] == unmet)
           eligible.insert(state_.rank(child.job));
@@ -297,13 +484,16 @@ class Planner {
     for (const JobId job : roots) cover_children(job);
     while (!eligible.empty()) {
       const JobId job = eligible.extract(eligible.begin()).value().second;
-      auto& ahead = slots_ahead_[lanes_.lane_of(job)];
       if (expected_.contains(job) || state_.of(job) > JobState::queued || is_left_out(job) ||
-          ahead >= rules_.lookahead || state_.lacking_inputs.contains(job))
+          slots_ahead_[lanes_.lane_of(job)] >= rules_.lookahead || state_.lacking_inputs.contains(job))
         continue;
-      if (!(action == Action::retie ? place_in_spare_slot(job) : place_in_new_slot(job))) continue;
-      ++ahead;
-      cover_children(job);
+      const auto before = placed_.size();
+      if (!(action == Action::retie ? place_in_spare_slot(job) : place_in_new_slot(job, eligible))) continue;
+      std::set<JobId> lanes;
+      for (const JobId placed : std::span(placed_).subspan(before)) {
+        if (lanes.insert(lanes_.lane_of(placed)).second) ++slots_ahead_[lanes_.lane_of(placed)];
+        cover_children(placed);
+      }
     }
   }
 
@@ -315,7 +505,13 @@ class Planner {
   Room room_;
   SlotId next_slot_;
   std::int64_t reserved_ = 0;  // What the slots that are kept or made may yet cost.
+  int submitted_ = 0;
   Plan plan_;
+  std::map<JobId, std::vector<SlotId>> packs_;  // By lane, oldest first.
+  std::set<SlotId> filled_packs_;
+  std::set<State::Rank> short_of_peers_;
+  std::map<std::size_t, Turns> turns_;
+  std::set<std::size_t> unsure_sections_;       // Of those with turns: a slot has no id for the next to wait for.
   std::map<JobId, std::deque<SlotId>> spares_;  // By lane: slots that have claimed nothing, oldest first.
   std::unordered_map<JobId, SlotId> expected_;
   std::vector<JobId> placed_;

@@ -7,6 +7,7 @@
 #include "engine/plan/lanes.hpp"
 #include "engine/plan/state.hpp"
 #include "engine/workflow/job_settings.hpp"
+#include "engine/workflow/wrappers.hpp"
 
 namespace stint::plan {
 
@@ -15,6 +16,8 @@ struct SectionRules {
   workflow::JobLimits limits;
   bool may_queue_ahead = true;  // A slot may be submitted before the job's parents have ended.
   bool is_skippable = false;
+  std::optional<int> concurrency;
+  const workflow::Wrapper* wrapper = nullptr;
 };
 
 struct Rules {
@@ -33,13 +36,13 @@ struct Placement {
   Action action;
   JobId job;
   SlotId slot;
-  Slot wanted;
+  Slot wanted;  // Only for a submission or a re-tie. The later jobs of a pack are all `keep`.
 };
 
 // Why a job that is ready has no slot.
-enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy, budget, unreachable };
-inline constexpr std::string_view kWaitNames[] = {"total_jobs",    "waiting_jobs", "retry_delay",
-                                                  "slurm_is_busy", "budget",       "unreachable"};
+enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy, budget, unreachable, too_few };
+inline constexpr std::string_view kWaitNames[] = {"total_jobs", "waiting_jobs", "retry_delay", "slurm_is_busy",
+                                                  "budget",     "unreachable",  "too_few"};
 
 // To be carried out in this order: skips, re-ties, cancels, submissions.
 struct Plan {

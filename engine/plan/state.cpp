@@ -6,16 +6,37 @@
 
 namespace stint::plan {
 
-State::State(const graph::Graph& graph)
-    : graph_(&graph),
-      states_(graph.size(), JobState::waiting),
-      unmet_(graph.size()),
-      ready_(graph.workflow().sections.size()) {
+std::vector<JobId> Slot::starts() const {
+  if (!is_pack()) return {first};
+  std::vector<JobId> jobs;
+  for (const auto& stretch : stretches) jobs.push_back(stretch.first);
+  return jobs;
+}
+
+void State::start(const std::vector<bool>& completed) {
+  const auto& graph = *graph_;
+  states_.assign(graph.size(), JobState::waiting);
+  unmet_.resize(graph.node_count());
+  ready_.resize(graph.workflow().sections.size());
   counts_[index_of(JobState::waiting)] = graph.size();
-  for (JobId job = 0; job < graph.size(); ++job) unmet_[job] = static_cast<std::uint32_t>(graph.parents(job).size());
-  for (JobId job = 0; job < graph.size(); ++job) {
-    if (graph.parents(job).empty()) propagate(job, {JobState::waiting, false, 0});
+  for (JobId node = 0; node < graph.node_count(); ++node)
+    unmet_[node] = static_cast<std::uint32_t>(graph.links_before(node).size());
+  for (JobId job = 0; job < std::min(graph.size(), static_cast<JobId>(completed.size())); ++job) {
+    if (!completed[job]) continue;
+    states_[job] = JobState::completed;
+    --counts_[index_of(JobState::waiting)];
+    ++counts_[index_of(JobState::completed)];
+    for (const auto& child : graph.links_after(job)) {
+      if (child.condition != 0 && !satisfies({JobState::completed, false, 0}, graph.condition(child))) continue;
+      if (--unmet_[child.job] > 0 || child.job < graph.size()) continue;
+      for (const auto& beyond : graph.links_after(child.job)) --unmet_[beyond.job];
+    }
   }
+  std::vector<JobId> ready;
+  for (JobId job = 0; job < graph.size(); ++job) {
+    if (is_ready(job)) ready.push_back(job);
+  }
+  for (const JobId job : ready) propagate(job, {JobState::waiting, false, 0});
 }
 
 bool State::satisfies(const Standing& parent, const workflow::Condition& condition) {
@@ -67,19 +88,25 @@ void State::propagate(JobId job, Standing before) {
     Standing after;
   };
   std::vector<Change> changes{{job, before, standing(job)}};
+  const auto count = [&](JobId child, bool is_met) {
+    const auto child_before = standing(child);
+    is_met ? --unmet_[child] : ++unmet_[child];
+    if (is_ready(child) != child_before.is_ready) changes.push_back({child, child_before, standing(child)});
+  };
   for (std::size_t next = 0; next < changes.size(); ++next) {
     const auto change = changes[next];
     auto& ready = ready_[graph_->section_of(change.job)];
-    if (change.after.is_ready) ready.insert(rank(change.job));
+    if (change.after.is_ready) ready.insert(ready.end(), rank(change.job));
     if (!change.after.is_ready) ready.erase(rank(change.job));
-    for (const auto& child : graph_->children(change.job)) {
+    for (const auto& child : graph_->links_after(change.job)) {
       const auto& condition = graph_->condition(child);
       const bool is_met = satisfies(change.after, condition);
       if (is_met == satisfies(change.before, condition)) continue;
-      const auto child_before = standing(child.job);
-      is_met ? --unmet_[child.job] : ++unmet_[child.job];
-      if (is_ready(child.job) != child_before.is_ready)
-        changes.push_back({child.job, child_before, standing(child.job)});
+      if (child.job < graph_->size()) {
+        count(child.job, is_met);
+      } else if (is_met ? --unmet_[child.job] == 0 : unmet_[child.job]++ == 0) {
+        for (const auto& beyond : graph_->links_after(child.job)) count(beyond.job, is_met);
+      }
     }
   }
 }

@@ -36,6 +36,19 @@ struct Slot {
   Phase phase = Phase::unsure;
   std::optional<JobId> job;  // The one that it has claimed.
   bool is_retired = false;   // A reload has changed what its jobs ask for.
+
+  // These are of a pack, whose runner goes along several lanes, or along one for several jobs.
+  struct Stretch {
+    JobId first;
+    JobId last;
+  };
+  std::vector<Stretch> stretches;
+  std::int64_t cores = 0;
+  std::set<JobId> claimed;
+
+  [[nodiscard]] bool is_pack() const { return !stretches.empty(); }
+  // Where its runner starts to look, in each of its lanes.
+  [[nodiscard]] std::vector<JobId> starts() const;
 };
 
 // What earlier attempts mean for a job's next one.
@@ -51,13 +64,15 @@ class State {
   // Ready jobs come out nearest to the start of the campaign first, so that members move on together.
   using Rank = std::pair<std::uint32_t, JobId>;
 
-  explicit State(const graph::Graph& graph);
+  explicit State(const graph::Graph& graph) : graph_(&graph) {}
+  // Comes before any other use. `completed` has a flag for each job, or none.
+  void start(const std::vector<bool>& completed = {});
 
   [[nodiscard]] JobState of(JobId job) const { return states_[job]; }
   void set(JobId job, JobState state);
   void set_steps(JobId job, int steps);
 
-  // Edges that do not yet let the job run.
+  // Edges that do not yet let the job run. A barrier counts as one.
   [[nodiscard]] std::uint32_t unmet(JobId job) const { return unmet_[job]; }
   [[nodiscard]] bool is_met(const graph::Link& parent) const {
     return satisfies(standing(parent.job), graph_->condition(parent));

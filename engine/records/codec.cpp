@@ -21,6 +21,9 @@ STINT_FIELDS(Expected, count, is_optional)
 STINT_FIELDS(OwnCheckpoints, globs, count, verify, pointers)
 STINT_FIELDS(FileRules, restarts, outputs, state, expected, takes_declarations, inputs, consumes, watched, checkpoints,
              verify, fingerprint, on_rollback, on_warning)
+STINT_FIELDS(Stripe, folder, count, bytes)
+STINT_FIELDS(JobSetup, modules, spack, variables, sets_threads_by_rank, records_binding, profiler, stripes,
+             has_local_scratch)
 }  // namespace stint
 
 namespace stint::records {
@@ -51,21 +54,23 @@ STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
 STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(Outdated, job, readers)
 STINT_FIELDS(Consumed, by, attempt, paths)
+STINT_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step)
 STINT_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards, budget, interpreter, script,
-             additional_files, archive, work_dir, aside_dir, step_prefix, files, chunk, makers, outdated, retained,
-             expired, stall_seconds, grace_seconds, warn_seconds, is_held, retired_slots)
-STINT_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition)
+             additional_files, archive, work_dir, aside_dir, step_prefix, files, setup, share, chunk, makers, outdated,
+             retained, expired, stall_seconds, grace_seconds, warn_seconds, is_held, retired_slots)
+STINT_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
 
 STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link)
 STINT_FIELDS(BadInput, job, attempt, found)
-STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, disk_full, stopped_cleanly, bad_inputs)
+STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full, stopped_cleanly,
+             bad_inputs)
 STINT_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs)
 STINT_FIELDS(Declaration, globs, is_restart, before)
 STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent)
 STINT_FIELDS(Seal, attempt, sealed, snapshot, digest)
 STINT_FIELDS(Withdrawal, seal, must_rerun, not_before, is_cleared)
 STINT_FIELDS(Verdict, is_skipped, cause)
-STINT_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request)
+STINT_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request, notice, idle_core_ms)
 STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed)
 STINT_FIELDS(Answer, changed, refusal, is_final, has_reached_slurm)
 STINT_FIELDS(Decisions, held, cancelled, skipped, is_stopped, keeps_queued)

@@ -43,8 +43,13 @@ struct Layout {
   [[nodiscard]] std::filesystem::path log(std::string_view name, int attempt) const {
     return attempt_file(name, attempt, "log");
   }
+  // What PROFILE, LOCAL_SCRATCH and PLACEMENT.RECORD keep of an attempt.
+  [[nodiscard]] std::filesystem::path extras(std::string_view name, int attempt) const {
+    return attempt_file(name, attempt, "extras");
+  }
+  // The tasks of an array, TOKEN_0 and so on, share a folder.
   [[nodiscard]] std::filesystem::path slot_log(const std::string& token) const {
-    return root / "slots" / spread(token + ".log");
+    return root / "slots" / spread(token.substr(0, token.find('_')) + ".log").parent_path() / (token + ".log");
   }
 };
 

@@ -10,6 +10,7 @@
 #include "support/backoff.hpp"
 #include "support/error.hpp"
 #include "support/file_rules.hpp"
+#include "support/job_setup.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -132,6 +133,16 @@ struct Consumed {
   [[nodiscard]] bool lists(const std::string& path) const { return std::ranges::binary_search(paths, path); }
 };
 
+// What a job takes of a pack's allocation.
+struct Share {
+  std::int64_t cores = 0;
+  std::int64_t nodes = 0;  // 0 if it counts in tasks.
+  std::int64_t tasks = 1;
+  std::int64_t tasks_per_node = 0;
+  std::int64_t threads = 1;
+  bool is_step = false;  // METHOD: srun.
+};
+
 // All that a runner needs to know of a job.
 struct Order {
   std::string job;
@@ -149,6 +160,8 @@ struct Order {
   std::string aside_dir;
   std::string step_prefix;  // With a number, the file that as_checkpoint makes.
   FileRules files;
+  JobSetup setup;
+  Share share;
   int chunk = 0;
   Strings makers;  // The jobs whose sealed files it may consume.
   std::vector<Outdated> outdated;
@@ -171,6 +184,7 @@ struct Claim {
   std::string user;
   std::string account;
   std::string partition;
+  bool is_packed = false;  // Its Slurm job runs other jobs too, and may outlive it.
 };
 
 struct FileRecord {
@@ -200,8 +214,9 @@ struct Ending {
   Time ended = 0;
   std::optional<int> exit_code;
   std::string detail;
-  bool by_runner = false;  // If not, the script may still be alive.
-  bool is_free = false;    // The job is not to blame, and spends no budget.
+  bool by_runner = false;    // If not, the script may still be alive.
+  bool is_free = false;      // The job is not to blame, and spends no budget.
+  bool is_hopeless = false;  // No retry could end otherwise.
   bool disk_full = false;
   bool stopped_cleanly = false;  // The script exited 0 after the warning.
   std::vector<BadInput> bad_inputs;
@@ -258,9 +273,11 @@ struct Note {
   std::string slot;
   std::string job;
   bool has_ended = false;
-  std::string why_empty;     // If it ended without an attempt.
-  bool is_excused = false;   // The reason passes by itself.
-  bool has_request = false;  // It is from a user's command.
+  std::string why_empty;          // If it ended without an attempt.
+  bool is_excused = false;        // The reason passes by itself.
+  bool has_request = false;       // It is from a user's command.
+  std::string notice;             // For the user, once in a campaign.
+  std::int64_t idle_core_ms = 0;  // What a pack has cost beyond its attempts.
 };
 
 enum class Verb { retry, rerun, skip, hold, release, cancel, stop, reload, look };

@@ -56,6 +56,7 @@ class Counter {
     if (attempt.has_progressed) in_a_row_.clear();
     if (ending.disk_full) tally_.not_before = ending.ended + Time{3} * budget_.heartbeat_seconds * kSecond;
     if (ending.is_free) return;
+    if (ending.is_hopeless) return give_up(ending.detail);
     const auto outcome = ending.outcome;
     if (outcome == Outcome::timeout && !attempt.has_progressed) ++timeouts_;
     const bool may_be_the_node =

@@ -22,6 +22,7 @@ Json attempt_json(const store::AttemptRow& attempt, const records::Layout& layou
           {"exit_code", attempt.exit_code ? Json(*attempt.exit_code) : Json()},
           {"detail", attempt.detail},
           {"script", layout.attempt_file(attempt.job, attempt.number, "cmd").string()},
+          {"extras", layout.extras(attempt.job, attempt.number).string()},
           {"log", layout.log(attempt.job, attempt.number).string()}};
 }
 

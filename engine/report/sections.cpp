@@ -40,9 +40,19 @@ std::vector<SectionEdge> section_edges(const graph::Graph& graph) {
     places.emplace_back(place.section, place.chunk);
   }
   std::map<std::pair<std::size_t, std::size_t>, int> least;
+  std::map<graph::JobId, graph::Link> latest_behind;
   for (graph::JobId job = 0; job < graph.size(); ++job) {
     const auto [child, chunk] = places[job];
-    for (const auto& link : graph.parents(job)) {
+    std::vector<graph::Link> parents(graph.direct_parents(job).begin(), graph.direct_parents(job).end());
+    for (const auto& barrier : graph.barriers_before(job)) {
+      // Its latest parent stands for the rest.
+      const auto [latest, is_new] = latest_behind.try_emplace(barrier.job);
+      if (is_new)
+        latest->second =
+            std::ranges::max(graph.links_before(barrier.job), {}, [&](graph::Link link) { return places[link.job]; });
+      parents.push_back(latest->second);
+    }
+    for (const auto& link : parents) {
       const auto [parent, earlier] = places[link.job];
       const int back = chunk == Place::kNone || earlier == Place::kNone ? 0 : std::max(chunk - earlier, 0);
       if (parent == child && back == 0) continue;

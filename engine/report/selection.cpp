@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "engine/store/completions.hpp"
 #include "support/names.hpp"
 
 namespace stint::report {
@@ -87,12 +88,15 @@ std::vector<bool> matching_names(const graph::Graph& graph, const Strings& patte
 }  // namespace
 
 Progress::Progress(const graph::Graph& of, store::Store& store) : graph(of), state(of) {
-  store.for_each_job([&](const store::JobRow& stored) {
+  store::Completions completions(of.workflow().source.revision, of.size());
+  const auto others = completions.load(store, [&](const std::string& name) { return of.find(name); });
+  state.start(completions.flags());
+  for (const auto& stored : others) {
     const auto job = graph.find(stored.name);
-    if (!job) return;
+    if (!job) continue;
     state.set(*job, enum_named<plan::JobState>(plan::kJobStateNames, stored.state).value_or(plan::JobState::waiting));
     if (!stored.note.empty()) notes_[*job] = stored.note;
-  });
+  }
 }
 
 store::JobRow Progress::row(JobId job) const {

@@ -50,8 +50,14 @@ class Explainer {
         roots.push_back(current);
         continue;
       }
-      for (const auto& parent : graph_.parents(current)) {
-        if (!state_.is_met(parent) && reached_from_.emplace(parent.job, current).second) next.push_back(parent.job);
+      const auto add_parents_of = [&](JobId node) {
+        for (const auto& parent : graph_.direct_parents(node)) {
+          if (!state_.is_met(parent) && reached_from_.emplace(parent.job, current).second) next.push_back(parent.job);
+        }
+      };
+      add_parents_of(current);
+      for (const auto& barrier : graph_.barriers_before(current)) {
+        if (reached_from_.emplace(barrier.job, current).second) add_parents_of(barrier.job);
       }
     }
     return roots;
@@ -59,6 +65,8 @@ class Explainer {
 
   // An edge that waits for the failure of a job that has ended well.
   [[nodiscard]] std::optional<graph::Link> unmeetable(JobId job) const {
+    const auto is_plain = [](const graph::Link& link) { return link.condition == 0; };
+    if (std::ranges::all_of(graph_.links_before(job), is_plain)) return std::nullopt;
     for (const auto& parent : graph_.parents(job)) {
       if (state_.is_done(parent.job) && !state_.is_met(parent)) return parent;
     }
@@ -113,9 +121,11 @@ class Explainer {
       return;
     }
     const auto slots = from_.store.slots();
-    if (const auto slot = std::ranges::find(slots, name, &store::SlotRow::job);
+    const auto has_job = [&](const store::SlotRow& slot) { return contains(" " + slot.job + " ", " " + name + " "); };
+    if (const auto slot = std::ranges::find_if(slots, has_job);
         slot != slots.end() && state_.of(job) == JobState::queued) {
-      const auto reason = is_digits(slot->scheduler_id) ? from_.pending_reason(*slot) : "";
+      const auto reason =
+          is_digits(slot->scheduler_id.substr(0, slot->scheduler_id.find('_'))) ? from_.pending_reason(*slot) : "";
       why_.kind = reason.empty() ? "starting" : "pending";
       why_.text = reason.empty() ? fmt::format("has the slot {}, which is about to start it.", slot->scheduler_id)
                                  : fmt::format("is in Slurm's queue as job {}: {}.", slot->scheduler_id, reason);

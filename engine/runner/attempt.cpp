@@ -11,6 +11,7 @@
 #include "engine/runner/inputs.hpp"
 #include "engine/runner/own_checkpoints.hpp"
 #include "engine/runner/rollback.hpp"
+#include "engine/runner/surroundings.hpp"
 #include "engine/runner/tidying.hpp"
 #include "engine/runner/workspace.hpp"
 #include "slurm_adapter/client.hpp"
@@ -23,20 +24,16 @@ using records::Ending;
 using records::Moment;
 using records::Outcome;
 
-Strings in_shell(const std::string& command, const Strings& arguments = {}) {
-  Strings argv{"/bin/bash", "-e", "-o", "pipefail", "-c", command, "stint"};
-  argv.insert(argv.end(), arguments.begin(), arguments.end());
-  return argv;
-}
+constexpr std::int64_t kSecondsToSaveScratch = 120;
 
 // A glob with the node's own $NAME and ${NAME} filled in.
-std::string with_environment(const std::string& glob) {
+std::string with_environment(const std::string& glob, const std::string& scratch) {
   constexpr std::string_view kInName = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
   auto pieces = split(glob, '$');
   for (auto& piece : std::span(pieces).subspan(1)) {
     const std::size_t brace = piece.starts_with('{') ? 1 : 0;
     const auto name = piece.substr(brace, piece.find_first_not_of(kInName, brace) - brace);
-    const auto value = host::environment_value(name.c_str());
+    const auto value = name == "STINT_SCRATCH" ? scratch : host::environment_value(name.c_str());
     piece.replace(0, name.size() + 2 * brace, value.empty() && name == "TMPDIR" ? "/tmp" : host::escape_glob(value));
   }
   return join(pieces, "");
@@ -53,7 +50,8 @@ class AttemptRun {
         job_(order_.job),
         number_(claimed.number),
         keeper_(site, ledger, order_, number_),
-        workspace_(keeper_) {}
+        workspace_(keeper_),
+        surroundings_(keeper_, slot.token, !slot.claim.slurm_id.empty()) {}
   AttemptRun(const AttemptRun&) = delete;
   AttemptRun& operator=(const AttemptRun&) = delete;
   ~AttemptRun() { site_.set_heartbeat(0, {}); }
@@ -75,7 +73,11 @@ class AttemptRun {
     } catch (const std::runtime_error& error) {
       ending = {.outcome = Outcome::failed, .detail = error.what()};
     }
+    // In a slot that is being killed, the record matters more.
+    const bool is_ending = site_.is_stopping() || is_slot_ending_;
+    if (!is_ending) surroundings_.bring_scratch_back(false);
     record(std::move(ending));
+    if (is_ending) surroundings_.bring_scratch_back(true);
   }
 
  private:
@@ -85,6 +87,12 @@ class AttemptRun {
   static Ending interrupted(Outcome outcome) { return {.outcome = outcome, .detail = describe(outcome)}; }
   [[nodiscard]] bool declares_files() const { return order_.files.has_files(); }
   [[nodiscard]] host::Path log() const { return ledger_.layout.log(job_, number_); }
+
+  [[nodiscard]] Strings in_shell(const std::string& command, const Strings& arguments = {}) const {
+    Strings argv{"/bin/bash", "-e", "-o", "pipefail", "-c", command, "stint"};
+    argv.insert(argv.end(), arguments.begin(), arguments.end());
+    return surroundings_.in_environment(std::move(argv));
+  }
 
   void record(Ending ending) {
     const bool is_own_fault = ending.outcome == Outcome::failed || ending.outcome == Outcome::invalid_output;
@@ -231,12 +239,13 @@ class AttemptRun {
     Launch result{.argv = std::move(argv),
                   .variables = {"STINT_RUNNER=" + ledger_.layout.runner().string(),
                                 "STINT_RUN_DIR=" + ledger_.layout.root.string(), "STINT_JOB=" + job_,
-                                attempt_mark(slot_.token, number_), "PWD=" + order_.work_dir,
+                                attempt_mark(slot_.token, job_, number_), "PWD=" + order_.work_dir,
                                 "SLURM_SUBMIT_DIR=" + order_.work_dir,
                                 "SLURM_KILL_BAD_EXIT=1"},  // Or srun waits for ever after a rank has died.
                   .work_dir = order_.work_dir,
                   .log = log()};
-    if (slot_.claim.slurm_id.empty()) result.wall_at = slot_.claim.started + slot_.seconds * kSecond;
+    if (slot_.claim.slurm_id.empty() || slot_.is_inner())
+      result.wall_at = slot_.claim.started + slot_.seconds * kSecond;
     return result;
   }
 
@@ -251,8 +260,16 @@ class AttemptRun {
     for (const auto& attempt : claimed_.history.attempts) {
       for (int step = 1; step <= attempt.steps; ++step) host.remove_file(order_.step_prefix + std::to_string(step));
     }
-    auto script = launch(order_.interpreter);
-    script.argv.push_back(file);
+    surroundings_.prepare();
+    auto argv = order_.interpreter;
+    argv.push_back(file);
+    // A job with more tasks starts its own steps.
+    if (slot_.is_inner() && order_.share.is_step && order_.share.tasks == 1)
+      argv.insert(argv.begin(), {"srun", "--nodes=1", "--ntasks=1", "--mpi=none", "env", "SLURM_OVERLAP=1"});
+    auto script = launch(surroundings_.for_script(std::move(argv)));
+    script.last_call = surroundings_.save_scratch();
+    script.last_call_at =
+        slot_.claim.started + std::max(slot_.seconds - kSecondsToSaveScratch, slot_.seconds * 3 / 4) * kSecond;
     script.variables.push_back("STINT_RESUME=" + join(resume, "\n"));
     if (order_.warn_seconds > 0) script.warn_at = slot_.claim.started + (slot_.seconds - order_.warn_seconds) * kSecond;
     if (!order_.files.on_warning.empty()) script.on_warning = in_shell(order_.files.on_warning);
@@ -261,7 +278,7 @@ class AttemptRun {
     script.activity = [this] {
       auto signs = std::to_string(site_.host().stamp_of(log()).value_or(host::FileStamp{}).size);
       auto watched = any_time(order_.files.checkpoints.globs);
-      std::ranges::transform(order_.files.watched, std::back_inserter(watched), with_environment);
+      for (const auto& glob : order_.files.watched) watched.push_back(with_environment(glob, surroundings_.scratch()));
       auto files = workspace_.declared_files();
       append(files, keeper_.matching(watched));
       for (const auto& found : files) signs += fmt::format(" {} {}", found.size, found.modified_ns);
@@ -285,6 +302,8 @@ class AttemptRun {
     if (exit.cause == Exit::Cause::stall) return interrupted(Outcome::stalled);
     // Slurm signals the script before the runner, and a script may exit 0 on that. So even then, ask.
     if (auto ending = cut_short()) return ending;
+    if (auto problem = surroundings_.problem(exit.status))
+      return Ending{.outcome = Outcome::failed, .detail = std::move(*problem), .is_hopeless = true};
     if (exit.was_warned && (exit.status != 0 || !ledger_.has_mark(job_, number_, records::Mark::finished))) {
       return Ending{.outcome = Outcome::timeout,
                     .detail = "it stopped early, after the warning before its wall time",
@@ -298,6 +317,8 @@ class AttemptRun {
                         "an earlier warning"};
     }
     if (exit.status == 0) return std::nullopt;
+    if (!slot_.claim.slurm_id.empty() && slurm::Client(site_.host()).is_being_preempted(slot_.claim.slurm_id))
+      return interrupted(Outcome::preempted);
     if (slurm::shows_out_of_memory(site_.host().read_tail(log(), 50))) return interrupted(Outcome::out_of_memory);
     return Ending{.outcome = Outcome::failed, .detail = fmt::format("{} exited with status {}", what, exit.status)};
   }
@@ -310,6 +331,7 @@ class AttemptRun {
       entries = slurm::Client(site_.host()).look_up(slot_.claim.slurm_id);
     const bool is_known = entries && !entries->empty();
     if (!site_.is_stopping() && (!is_known || entries->front().phase == slurm::Phase::running)) return std::nullopt;
+    is_slot_ending_ = true;
     const bool is_ending = is_known && entries->front().phase != slurm::Phase::running;
     const auto entry = is_ending ? entries->front() : slurm::QueueEntry{.phase = slurm::Phase::completing};
     const auto cause = cause_of(entry, ledger_.slot_log_tail(slot_.token));
@@ -382,8 +404,10 @@ done <"$1" >"$2")sh",
   int number_;
   Keeper keeper_;
   Workspace workspace_;
+  Surroundings surroundings_;
   Files inputs_;
   bool was_hope_false_ = false;
+  bool is_slot_ending_ = false;
   std::optional<int> exit_code_;
 };
 

@@ -8,6 +8,7 @@
 #include "engine/runner/archiving.hpp"
 #include "engine/runner/checkpoint.hpp"
 #include "engine/runner/errands.hpp"
+#include "engine/runner/local_crew.hpp"
 #include "engine/runner/local_site.hpp"
 #include "engine/runner/slot.hpp"
 #include "engine/runner/supervisor.hpp"
@@ -23,12 +24,24 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: stint-runner slot|local-slot RUN TOKEN FIRST_JOB SECONDS [SUBMITTED]\n"
+    "       stint-runner pack RUN TOKEN FIRST_JOB SECONDS SUBMITTED CORES {FIRST LAST}...\n"
     "   or, from a job's script: stint-runner step | checkpoint FILE... | declare [--restart] FILE... | finished";
+
+// A job's script is no task of an array, though its slot may be.
+std::string take_slurm_id() {
+  const auto value = host::environment_value;
+  if (value("SLURM_ARRAY_TASK_ID").empty()) return value("SLURM_JOB_ID");
+  auto id = value("SLURM_ARRAY_JOB_ID") + "_" + value("SLURM_ARRAY_TASK_ID");
+  for (const auto& variable : host::environment()) {
+    if (variable.starts_with("SLURM_ARRAY_")) ::unsetenv(split(variable, '=')[0].c_str());
+  }
+  return id;
+}
 
 records::Claim allocation(bool in_slurm) {
   if (!in_slurm) return {.user = host::user_name()};
   const auto value = host::environment_value;
-  return {.slurm_id = value("SLURM_JOB_ID"),
+  return {.slurm_id = take_slurm_id(),
           .nodes = value("SLURM_JOB_NODELIST"),
           .cores = slurm::allocated_cpus(host::environment()),
           .user = value("SLURM_JOB_USER"),
@@ -39,16 +52,29 @@ records::Claim allocation(bool in_slurm) {
 int run_as_slot(LocalSite& site, const Strings& arguments) {
   become_supervisor();
   records::Ledger ledger(site.host(), {arguments[1]});
-  Slot slot{arguments[2], arguments[3], parse_integer(arguments[4]).value_or(0), allocation(arguments[0] == "slot")};
+  Slot slot{arguments[2], arguments[3], parse_integer(arguments[4]).value_or(0),
+            allocation(arguments[0] != "local-slot")};
   slot.claim.started = site.now();
   slot.claim.queued = arguments.size() > 5 ? parse_integer(arguments[5]).value_or(0) : slot.claim.started;
-  const auto note = run_slot(site, ledger, slot);
-  if (!note.why_empty.empty()) {
-    fmt::print("stint: this slot has nothing to run: {}\n", note.why_empty);
+  const auto cores = arguments.size() > 6 ? parse_integer(arguments[6]).value_or(1) : 1;
+  if (arguments[0] == "pack") {
+    std::vector<Stretch> stretches;
+    for (std::size_t at = 7; at + 1 < arguments.size(); at += 2)
+      stretches.push_back({arguments[at], arguments[at + 1]});
+    LocalCrew crew(ledger.layout, cores);
+    run_pack(site, ledger, crew, slot, cores, stretches);
     return 0;
   }
-  fmt::print("stint: this slot ran {}; its logs are in {}\n", note.job, ledger.layout.job(note.job).string());
-  return ledger.seal(note.job) ? 0 : 1;
+  slot.claim.is_packed = arguments[0] == "inner";
+  if (slot.is_inner()) slot.claim.cores = static_cast<int>(cores);
+  const auto note = run_slot(site, ledger, slot);
+  if (note.why_empty.empty()) {
+    fmt::print("stint: this slot ran {}; its logs are in {}\n", note.job, ledger.layout.job(note.job).string());
+  } else {
+    fmt::print("stint: this slot has nothing {}to run: {}\n", slot.is_inner() ? "more " : "", note.why_empty);
+  }
+  if (slot.is_inner()) return LocalCrew::kFirstStatus + static_cast<int>(result_of(note, ledger));
+  return !note.why_empty.empty() || ledger.seal(note.job) ? 0 : 1;
 }
 
 // False if that is no such task.
@@ -114,7 +140,8 @@ int main(int argc, char** argv) {
     if (arguments == stint::Strings{"check"}) return 0;
     if (arguments.size() == 2 && run_for_stint(arguments[0], {arguments[1]})) return 0;
     LocalSite site;
-    const bool is_slot = arguments.size() >= 5 && (arguments[0] == "slot" || arguments[0] == "local-slot");
+    const bool is_slot = arguments.size() >= 5 &&
+                         std::ranges::count(stint::Strings{"slot", "local-slot", "pack", "inner"}, arguments[0]) > 0;
     return is_slot ? run_as_slot(site, arguments) : run_for_script(site, arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "stint: %s\n", error.what());

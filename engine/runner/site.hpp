@@ -19,7 +19,9 @@ struct Launch {
   host::Path work_dir;
   host::Path log;
   std::optional<Time> warn_at;
-  Strings on_warning;           // A command that takes the place of USR1.
+  Strings on_warning;  // A command that takes the place of USR1.
+  std::optional<Time> last_call_at;
+  Strings last_call;            // A command to start then, beside the first.
   std::optional<Time> wall_at;  // Only where no scheduler enforces it.
   Time stall = 0;
   Time grace = 0;  // Silence counts only after it.

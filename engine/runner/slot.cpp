@@ -24,7 +24,7 @@ class SlotRun {
       : site_(site), ledger_(ledger), slot_(slot), job_(slot.first_job) {}
 
   records::Note run() {
-    records::Note note{.slot = slot_.token, .has_ended = true};
+    records::Note note{.slot = slot_.token, .has_ended = !slot_.is_inner()};
     try {
       if (const auto empty = take_job()) {
         note.why_empty = empty->why;
@@ -42,7 +42,7 @@ class SlotRun {
  private:
   std::optional<Empty> take_job() {
     auto order = ledger_.order(job_);
-    while (order && !order->next.empty() && ledger_.seal(job_)) {
+    while (order && !slot_.is_inner() && !order->next.empty() && ledger_.seal(job_)) {
       job_ = order->next;
       order = ledger_.order(job_);
     }
@@ -78,7 +78,12 @@ class SlotRun {
     if (site_.is_stopping() || !ledger_.claim(job_, number, claim)) {
       return Empty{"another slot has taken " + job_};
     }
-    run_attempt(site_, ledger_, slot_, {*order, history, std::move(parents), number, tally.fail_count},
+    auto allotted = slot_;
+    if (slot_.is_inner()) {
+      allotted.seconds = tally.seconds;
+      allotted.claim.started = claim.started;
+    }
+    run_attempt(site_, ledger_, allotted, {*order, history, std::move(parents), number, tally.fail_count},
                 [&] { start_note_ = ledger_.post({.slot = slot_.token, .job = job_}); });
     return std::nullopt;
   }
@@ -98,7 +103,10 @@ class SlotRun {
 
   // Waits until nothing of an earlier attempt can still write, and ends its record if nobody has. False if it lives on.
   bool outlast(const records::Attempt& attempt, const records::Budget& budget) {
+    if (attempt.claim.is_packed && attempt.ending && attempt.ending->by_runner) return true;
     auto entry = look_up(attempt.claim);
+    // That its pack lives says nothing of it.
+    if (entry && attempt.claim.is_packed && entry->phase == slurm::Phase::running) entry.reset();
     const auto patience = site_.now() + 300 * kSecond;
     for (Time pause = 100; entry && !slurm::has_ended(entry->phase); pause = std::min(pause * 2, 10 * kSecond)) {
       const bool is_at_work = !attempt.ending && entry->phase != slurm::Phase::completing;
@@ -118,7 +126,7 @@ class SlotRun {
     // A script can write on though its node is declared dead, or a full disk has silenced its heartbeat. The ended
     // record tells its runner to stop.
     if ((!entry || outcome == Outcome::node_fail) && !heartbeat_stops(attempt, budget, true)) return false;
-    site_.kill_marked(attempt_mark(attempt.claim.slot, attempt.number));
+    site_.kill_marked(attempt_mark(attempt.claim.slot, job_, attempt.number));
     return true;
   }
 
@@ -161,8 +169,8 @@ records::Note run_slot(Site& site, records::Ledger& ledger, const Slot& slot) {
   return SlotRun(site, ledger, slot).run();
 }
 
-std::string attempt_mark(const std::string& slot_token, int attempt) {
-  return fmt::format("STINT_ATTEMPT={}/{}", slot_token, attempt);
+std::string attempt_mark(const std::string& slot_token, const std::string& job, int attempt) {
+  return fmt::format("STINT_ATTEMPT={}/{}/{}", slot_token, job, attempt);
 }
 
 }  // namespace stint::runner

@@ -13,6 +13,8 @@ struct Slot {
   std::string first_job;  // The first job of its lane that had no seal when it was submitted.
   std::int64_t seconds = 0;
   records::Claim claim;  // What its claims say of it. `queued` is when it was submitted.
+  // Within a pack, it stands for one try at `first_job`, and `seconds` is the time that is left.
+  [[nodiscard]] bool is_inner() const { return claim.is_packed; }
 };
 
 // Takes the first job of the slot's lane that has no seal, if it may run, and runs it. With nothing to take it
@@ -20,6 +22,6 @@ struct Slot {
 records::Note run_slot(Site& site, records::Ledger& ledger, const Slot& slot);
 
 // The variable that every process of an attempt carries.
-std::string attempt_mark(const std::string& slot_token, int attempt);
+std::string attempt_mark(const std::string& slot_token, const std::string& job, int attempt);
 
 }  // namespace stint::runner

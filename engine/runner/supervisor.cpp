@@ -57,9 +57,12 @@ void end_descendants(pid_t script, std::optional<int>& status) {
 // Any other would die of it.
 void warn_below(pid_t parent) {
   for (const auto& child : host::children_of(parent)) {
-    const bool is_ready = host::handles_signal(child.pid, SIGUSR1);
     const auto arguments = host::arguments_of(child.pid);
-    const bool is_shell = !arguments.empty() && host::Path(arguments[0]).filename().string().ends_with("sh");
+    const auto program = arguments.empty() ? "" : host::Path(arguments[0]).filename().string();
+    // perf handles it for an end of its own.
+    const bool is_ready =
+        host::handles_signal(child.pid, SIGUSR1) && program != "perf" && !program.starts_with("perf_");
+    const bool is_shell = program.ends_with("sh");
     if (!is_ready || is_shell) warn_below(child.pid);
     if (is_ready) host::send_signal(child, SIGUSR1);
   }
@@ -122,11 +125,14 @@ Exit supervise(const Launch& launch) {
       host::start_command({.argv = launch.argv, .set = launch.variables}, launch.log, host::Session::same);
   Exit exit;
   std::optional<int> status;
+  bool has_called = launch.last_call.empty();
   try {
     for (StallWatch watch(launch); reap_children(script, status) && !status && exit.cause == Exit::Cause::own;) {
       wait_for_signal(kSecond / 2);
       const auto now = host::now();
       if (launch.warn_at && now >= *launch.warn_at && !std::exchange(exit.was_warned, true)) warn(launch);
+      if (launch.last_call_at && now >= *launch.last_call_at && !std::exchange(has_called, true))
+        host::start_command({.argv = launch.last_call}, launch.log, host::Session::same);
       if (watch.has_stalled(now)) exit.cause = Exit::Cause::stall;
       if (launch.wall_at && now >= *launch.wall_at) exit.cause = Exit::Cause::wall;
       if (stopping) exit.cause = Exit::Cause::stopped;

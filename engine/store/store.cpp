@@ -35,6 +35,12 @@ ALTER TABLE slots ADD job TEXT NOT NULL DEFAULT '';
 ALTER TABLE slots ADD reason TEXT NOT NULL DEFAULT '';
 PRAGMA user_version = 2;
 COMMIT;
+)",
+                                       R"(
+BEGIN;
+ALTER TABLE slots ADD pack TEXT NOT NULL DEFAULT '';
+PRAGMA user_version = 3;
+COMMIT;
 )"};
 
 JobRow job_from(const Row& row) { return {row.text(0), row.text(1), row.text(2)}; }
@@ -96,9 +102,9 @@ void Store::put_attempt(const AttemptRow& attempt) {
 }
 
 void Store::put_slot(const SlotRow& slot) {
-  write("REPLACE INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  write("REPLACE INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         {slot.id, slot.token, slot.first_job, slot.scheduler_id, slot.after, slot.seconds, slot.is_for_ready_job,
-         slot.was_missed, slot.asks, slot.job, slot.reason});
+         slot.was_missed, slot.asks, slot.job, slot.reason, slot.pack});
 }
 
 void Store::remove_slot(std::int64_t id) { write("DELETE FROM slots WHERE id = ?", {id}); }
@@ -115,6 +121,23 @@ void Store::put_fact(const std::string& key, const std::string& value) {
 
 void Store::for_each_job(const std::function<void(const JobRow&)>& visit) {
   sqlite_.run("SELECT * FROM jobs", {}, [&](const Row& row) { visit(job_from(row)); });
+}
+
+void Store::for_each_unfinished_job(const std::function<void(const JobRow&)>& visit) {
+  sqlite_.run("SELECT * FROM jobs INDEXED BY unfinished_jobs WHERE state <> 'completed'", {},
+              [&](const Row& row) { visit(job_from(row)); });
+}
+
+void Store::read_together(const std::function<void()>& reads) {
+  if (has_changes()) return reads();
+  sqlite_.run("BEGIN");
+  try {
+    reads();
+  } catch (const std::exception&) {
+    roll_back();
+    throw;
+  }
+  commit();
 }
 
 JobRow Store::job(const std::string& name) {
@@ -182,7 +205,7 @@ std::vector<SlotRow> Store::slots() {
   std::vector<SlotRow> found;
   sqlite_.run("SELECT * FROM slots ORDER BY id", {}, [&](const Row& row) {
     found.push_back({row.integer(0), row.text(1), row.text(2), row.text(3), row.text(4), row.integer(5),
-                     row.integer(6) != 0, row.integer(7) != 0, row.text(8), row.text(9), row.text(10)});
+                     row.integer(6) != 0, row.integer(7) != 0, row.text(8), row.text(9), row.text(10), row.text(11)});
   });
   return found;
 }

@@ -51,8 +51,9 @@ struct SlotRow {
   bool is_for_ready_job = false;
   bool was_missed = false;  // The last look at the queue did not show it.
   std::string asks;         // What it was submitted with, to tell whether a reload has outdated it.
-  std::string job;          // The one that it is expected to run.
+  std::string job;          // Those that it is expected to run, with blanks between them.
   std::string reason;       // Slurm's, at the last look that found it pending.
+  std::string pack;         // Its cores, and then the first and last job of each stretch, with blanks between them.
 };
 
 struct Event {
@@ -93,6 +94,9 @@ class Store {
   void roll_back();
 
   void for_each_job(const std::function<void(const JobRow&)>& visit);
+  void for_each_unfinished_job(const std::function<void(const JobRow&)>& visit);
+  // No commit of another process falls between the reads.
+  void read_together(const std::function<void()>& reads);
   JobRow job(const std::string& name);
   std::vector<JobRow> jobs_in_state(const std::string& state, int most);
   std::vector<AttemptRow> attempts(const std::string& job);

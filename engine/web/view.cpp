@@ -109,9 +109,10 @@ Json events_json(store::Store& store, const plan::Counts& counts) {
   return events;
 }
 
-Json relatives_json(std::span<const graph::Link> links) {
+Json relatives_json(const graph::Links& links) {
   std::vector<JobId> first;
-  for (const auto& link : links.first(std::min(links.size(), kMostRelatives))) first.push_back(link.job);
+  for (auto link = links.begin(); link != graph::Links::end() && first.size() < kMostRelatives; ++link)
+    first.push_back(link->job);
   return {{"count", links.size()}, {"first", first}};
 }
 

@@ -6,7 +6,9 @@
 #include "engine/workflow/keys.hpp"
 #include "engine/workflow/resources.hpp"
 #include "engine/workflow/script.hpp"
+#include "engine/workflow/setup_settings.hpp"
 #include "engine/workflow/values.hpp"
+#include "engine/workflow/variables.hpp"
 
 namespace stint::workflow {
 namespace {
@@ -40,7 +42,8 @@ bool check_false_friend(const Node& entry, Diagnostics& diagnostics) {
   const auto* row = std::ranges::find(kMeant, entry.key, [](const auto& pair) { return pair.first; });
   std::string meant(row != std::end(kMeant) ? row->second : "");
   for (const auto& group : key_groups()) {
-    if (group.is_closed && std::ranges::count(group.path, '.') == 2 &&
+    if (group.is_closed && group.path.starts_with("JOBS.") && std::ranges::count(group.path, '.') == 2 &&
+        !contains("PLACEMENT STRIPE", group.path.substr(7)) &&
         std::ranges::count(group.keys, entry.key, &Key::name) > 0)
       meant = fmt::format("{}.{}", group.path.substr(7), entry.key);
   }
@@ -108,11 +111,12 @@ bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagno
   }
   check_placement(scope, platform);
   read_section_limits(scope);
-  read_resources(scope);
+  read_concurrency(scope);
+  check_fit(scope, read_resources(scope));
   read_recovery(scope);
   scope.file_names();
   const bool varies = scope.used_place;
-  read_job_files(scope);
+  read_setup(scope, read_job_files(scope).work_dir);
   read_script(scope);
   return varies;
 }
@@ -144,6 +148,7 @@ void check_apart(const Workflow& workflow, const Place& one, const Place& other,
 
 void check_keys(const Workflow& workflow, Diagnostics& diagnostics) {
   check_mapping(workflow.source.tree, "", diagnostics);
+  check_columns(workflow, diagnostics);
 }
 
 }  // namespace stint::workflow

@@ -143,9 +143,9 @@ Span Experiment::chunk_span(int date, int chunk) const {
   return {after(chunk - 1), after(chunk)};
 }
 
-Experiment read_experiment(const Node& tree, Diagnostics& diagnostics) {
+Experiment read_experiment(const Source& source, Diagnostics& diagnostics) {
   Experiment experiment;
-  const auto* keys = read_mapping(tree.get("EXPERIMENT"), diagnostics);
+  const auto* keys = read_mapping(source.tree.get("EXPERIMENT"), diagnostics);
   if (keys == nullptr) return experiment;
   experiment.calendar = read_calendar(keys->get("CALENDAR"), diagnostics);
   if (const auto unit = read_choice(keys->get("CHUNKSIZEUNIT"), kUnitNames, diagnostics))
@@ -158,6 +158,19 @@ Experiment read_experiment(const Node& tree, Diagnostics& diagnostics) {
   check_last_year(experiment, chunks, diagnostics);
 
   const auto* members = keys->get("MEMBERS");
+  if (const auto* named = keys->get("MEMBERS_FROM")) {
+    if (members != nullptr)
+      diagnostics.error(members->key_where, "MEMBERS_FROM names the members already. Remove one of the two.");
+    const auto* file = source.file(read_text(named, diagnostics).value_or(""));
+    if (file == nullptr)
+      throw Fatal(
+          named->where,
+          "MEMBERS_FROM names {}, which does not exist. Correct the path; it starts from the workflow's folder.",
+          named->text);
+    experiment.table = read_member_table(*file, diagnostics);
+    experiment.members = std::move(experiment.table.members);
+    return experiment;
+  }
   experiment.members = read_names(members, diagnostics);
   for (const auto& member : experiment.members) {
     if (!check_name(member, "a member", members->where, diagnostics)) break;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "engine/workflow/calendar.hpp"
-#include "engine/workflow/node.hpp"
+#include "engine/workflow/member_table.hpp"
 
 namespace stint::workflow {
 
@@ -21,6 +21,7 @@ struct Experiment {
   Strings date_names;
   int date_digits = 8;
   Strings members;
+  MemberTable table;
   int first_chunk = 1;
   int last_chunk = 0;
   std::optional<Unit> chunk_unit;
@@ -31,7 +32,7 @@ struct Experiment {
   [[nodiscard]] Span chunk_span(int date, int chunk) const;
 };
 
-Experiment read_experiment(const Node& tree, Diagnostics& diagnostics);
+Experiment read_experiment(const Source& source, Diagnostics& diagnostics);
 
 // "a q[08-10 x]" gives a, q08, q09, q10 and qx. Throws Fatal for a malformed or oversized list.
 Strings expand_list(std::string_view text, const Origin& where);

@@ -183,6 +183,11 @@ JobLimits read_section_limits(Scope& scope) {
       scope.diagnostics);
 }
 
+std::optional<int> read_concurrency(Scope& scope) {
+  if (scope.own("CONCURRENT") == nullptr) return std::nullopt;
+  return read_integer(scope.addition("CONCURRENT"), {1}, scope.diagnostics);
+}
+
 JobFiles read_job_files(Scope& scope) {
   auto& diagnostics = scope.diagnostics;
   const auto root = scope.root_dir(scope.platform_keys());
@@ -238,6 +243,7 @@ Config read_config(const Node& tree, Diagnostics& diagnostics) {
   read("CONFIG.SAFETYSLEEPTIME", {0, 86'400}, config.poll_seconds);
   read("CONFIG.HEARTBEAT", {1, 3600}, config.heartbeat_seconds);
   read("CONFIG.MAX_REDO", {0}, config.max_redo);
+  read("CONFIG.MIN_ARRAY", {0}, config.min_array);
   config.budget_core_hours = read_number(tree.get("CONFIG.BUDGET"), {0, 1'000'000'000'000}, diagnostics);
   if (const auto* stray = tree.get("BUDGET"); stray != nullptr && stray->is_scalar() && !config.budget_core_hours)
     diagnostics.warn(stray->key_where, "BUDGET limits nothing here. Put it under CONFIG.");

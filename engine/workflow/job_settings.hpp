@@ -27,6 +27,8 @@ struct Platform {
 
 Platform read_platform(Scope& scope);
 JobLimits read_section_limits(Scope& scope);
+// How many of the section's jobs may run at once, while the others wait in Slurm's queue.
+std::optional<int> read_concurrency(Scope& scope);
 
 struct Archive {
   std::filesystem::path from;
@@ -77,6 +79,7 @@ struct Config {
   int poll_seconds = 60;
   int heartbeat_seconds = 10;
   int max_redo = 5;
+  int min_array = 4;  // 0 for no arrays.
   std::optional<double> budget_core_hours;
 };
 

@@ -18,7 +18,7 @@ constexpr Key kTop[] = {
     {"GIT", "A project in a git repository."},
     {"SVN", "A project in a Subversion repository."},
     {"RERUN", "Run only some jobs."},
-    idle("WRAPPERS", "Each job gets an allocation of its own."),
+    {"WRAPPERS", "Packs of jobs that share an allocation."},
     {"MAIL", "Who gets mail."},
     {"NOTIFY", "A command that is told of events, and how often."},
     idle("STORAGE", "State is kept in SQLite, in the run directory."),
@@ -33,10 +33,11 @@ constexpr Key kConfig[] = {
     {"HEARTBEAT", "Seconds between a running job's or daemon's signs of life."},
     {"MAX_REDO", "Most finished jobs in a row that are run again without asking."},
     {"BUDGET", "Core-hours that the campaign must not pass."},
+    {"MIN_ARRAY", "Fewest jobs that go as one Slurm array, or 0 for no arrays."},
     {"JOB_WALLCLOCK", "Wall time of jobs that name none."},
     {"SAFE_PLACEHOLDERS", "Names that templates keep as typed."},
     idle("OUTPUT", "`stint graph --format` chooses the format."),
-    idle("ENABLE_WRAPPER_THREADS", "Each job gets an allocation of its own."),
+    idle("ENABLE_WRAPPER_THREADS", "Runners report on the jobs of a pack."),
     idle("LOG_RECOVERY_TIMEOUT", "Logs are written straight into the run directory."),
 };
 
@@ -55,6 +56,7 @@ constexpr Key kDefault[] = {
 constexpr Key kExperiment[] = {
     {"DATELIST", "Start dates."},
     {"MEMBERS", "Member names."},
+    {"MEMBERS_FROM", "A CSV file with a row for each member, and a column for each variable."},
     {"NUMCHUNKS", "The number of the last chunk."},
     {"CHUNKINI", "The number of the first chunk."},
     {"CHUNKSIZEUNIT", "What a chunk is counted in.", "hour day month year"},
@@ -132,7 +134,17 @@ constexpr Key kResource[] = {
     idle("SCRATCH_FREE_SPACE", "It is only a variable."),
     idle("SHAPE", "It is only a variable."),
     idle("X11_OPTIONS", "Ask with CUSTOM_DIRECTIVES."),
-    idle("MAX_WRAPPED", "Each job gets an allocation of its own."),
+    {"MAX_WRAPPED", "Most jobs in a pack."},
+    {"MAX_PROCESSORS", "Most cores of a job or a pack."},
+    {"GPUS", "GPUs on each node."},
+    {"GRES", "Other generic resources on each node, such as qpu:1."},
+    {"CONSTRAINT", "Features that the nodes must have."},
+    {"PLACEMENT", "How ranks and threads are bound: numa, none, or a mapping."},
+    {"MODULES", "Modules to load, after a purge."},
+    {"SPACK", "A Spack environment to activate."},
+    {"PROFILE", "The profiler to run under.", "perf darshan none"},
+    {"STRIPE", "Lustre's layout for the job's folders."},
+    {"LOCAL_SCRATCH", "Give $STINT_SCRATCH on each node, and bring it back as a tar."},
 };
 
 constexpr Key kPlatform[] = {
@@ -148,8 +160,6 @@ constexpr Key kPlatform[] = {
     {"SCRATCH_DIR", "Where the root dir lies."},
     {"SCRATCH_PROJECT_DIR", "The project's folder under SCRATCH_DIR."},
     {"SERIAL_PLATFORM", "The platform of one-processor jobs."},
-    idle("MAX_PROCESSORS", "It bounds only wrappers."),
-
     idle("2FA", "A second factor is asked for whenever the host wants one."),
     idle("TEMP_DIR", "Experiments are not migrated."),
     idle("USER_TO", "Experiments are not migrated."),
@@ -175,6 +185,7 @@ constexpr Key kJob[] = {
     {"SPLITS", "Jobs per chunk, or auto."},
     {"DELETE_WHEN_EDGELESS", "Remove jobs that end up with no edge.", "true false"},
     {"SKIPPABLE", "Skip a job that a later one has overtaken.", "true false"},
+    {"CONCURRENT", "Most of its jobs that run at once. The others wait in Slurm."},
     {"FOR", "Make a copy of the section for each NAME."},
     {"SEAL", "The files that prove that a job ended well."},
     {"RECOVERY", "What happens at and before the wall time."},
@@ -241,6 +252,39 @@ constexpr Key kArchive[] = {
     {"SSH_CONFIG", "A configuration file for ssh."},
 };
 
+constexpr Key kPlacement[] = {
+    {"DISTRIBUTION", "Slurm's --distribution."},
+    {"CPU_BIND", "srun's --cpu-bind."},
+    {"OMP_PLACES", "The variable of that name."},
+    {"OMP_PROC_BIND", "The variable of that name."},
+    {"PIN_DOMAIN", "Intel MPI's I_MPI_PIN_DOMAIN."},
+    {"RECORD", "Keep the CPUs that each rank got with the attempt.", "true false"},
+};
+
+constexpr Key kStripe[] = {
+    {"LARGE", "Folders of large files, such as restarts."},
+    {"SMALL", "Folders of small files, which get one stripe."},
+    {"COUNT", "Stripes of a large file."},
+    {"SIZE", "The size of each, such as 4M."},
+};
+
+constexpr Key kWrapper[] = {
+    {"TYPE", "The shape of a pack.", "vertical horizontal vertical-horizontal horizontal-vertical none"},
+    {"JOBS_IN_WRAPPER", "The sections to pack."},
+    {"MIN_WRAPPED", "Fewest jobs in a pack."},
+    {"MIN_WRAPPED_V", "Fewest jobs one after another."},
+    {"MIN_WRAPPED_H", "Fewest jobs side by side."},
+    {"MAX_WRAPPED", "Most jobs in a pack."},
+    {"MAX_WRAPPED_V", "Most jobs one after another."},
+    {"MAX_WRAPPED_H", "Most jobs side by side."},
+    {"POLICY", "What happens to fewer jobs than a pack needs.", "flexible mixed strict"},
+    {"METHOD", "Whether serial jobs run as processes or as job steps.", "asthread srun"},
+    {"EXTEND_WALLCLOCK", "Spare time, in multiples of the longest job's."},
+    {"RETRIALS", "Further attempts after a failure."},
+    {"WALLCLOCK", "The longest pack."},
+    {"MAX_PROCESSORS", "Most cores of a pack."},
+};
+
 constexpr KeyGroup kGroups[] = {
     {"", kTop},
     {"CONFIG", kConfig},
@@ -267,6 +311,11 @@ constexpr KeyGroup kGroups[] = {
     {"JOBS.*.RECOVERY.CHECKPOINTS", kCheckpoints, true},
     {"JOBS.*.ARCHIVE", kArchive, true},
     {"JOBS.*.STAGE", kStage, true},
+    {"JOBS.*.PLACEMENT", kPlacement, true},
+    {"JOBS.*.STRIPE", kStripe, true},
+    {"PLATFORMS.*.PLACEMENT", kPlacement, true},
+    {"PLATFORMS.*.STRIPE", kStripe, true},
+    {"WRAPPERS.*", kWrapper},
 };
 
 }  // namespace
@@ -275,7 +324,8 @@ std::span<const KeyGroup> key_groups() { return kGroups; }
 
 bool is_job_or_platform_key(std::string_view name) {
   return std::ranges::any_of(kGroups, [&](const KeyGroup& group) {
-    return group.path.ends_with('*') && std::ranges::find(group.keys, name, &Key::name) != group.keys.end();
+    return group.path.ends_with('*') && group.path != "WRAPPERS.*" &&
+           std::ranges::find(group.keys, name, &Key::name) != group.keys.end();
   });
 }
 

@@ -356,6 +356,8 @@ class Loader {
                   .project_dir = known_.text_at("PROJDIR"),
                   .file_base = folder_,
                   .project = read_project(tree_, diagnostics_)};
+    // Now, so that the table is looked for beside the workflow first, and in a project only then.
+    if (const auto table = tree_.text_at("EXPERIMENT.MEMBERS_FROM"); !table.empty()) std::ignore = source.file(table);
     if (source.project.type != Project::Type::none && request_.needs_templates) {
       source.file_base = project_files().folder;
       source.commit = project_files().commit;

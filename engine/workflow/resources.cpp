@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/workflow/setup_settings.hpp"
 #include "engine/workflow/values.hpp"
 #include "engine/workflow/yaml.hpp"
 #include "support/time.hpp"
@@ -123,6 +124,22 @@ std::int64_t cores_of(const Component& component, std::int64_t per_node) {
   return std::max(count(component.nodes), (cores + per_node - 1) / per_node) * per_node;
 }
 
+std::string read_gres(Scope& scope, std::size_t index) {
+  const auto* listed =
+      component_count(scope) > 1 ? item_of(scope, scope.addition("GRES"), index) : scope.addition("GRES");
+  auto all = listed != nullptr ? words_of(*listed, ", \t\r\n") : Strings{};
+  const auto* gpus = item_of(scope, scope.addition("GPUS"), index);
+  const auto text = one_line(gpus, scope.diagnostics);
+  if (!text.empty() && !is_digits(text.substr(text.rfind(':') + 1))) {
+    scope.diagnostics.add(Severity::doubtful, gpus->where,
+                          "GPUS is \"{:.60}\", which has no effect. Write how many on each node, such as 4 or h100:4.",
+                          text);
+  } else if (!text.empty() && text != "0") {
+    all.insert(all.begin(), "gpu:" + text);
+  }
+  return join(all, ",");
+}
+
 Component read_component(Scope& scope, std::size_t index) {
   auto& diagnostics = scope.diagnostics;
   const auto value = [&](std::string_view key) { return component_value(scope, key, index); };
@@ -135,6 +152,9 @@ Component read_component(Scope& scope, std::size_t index) {
       .memory = one_line(value("MEMORY"), diagnostics),
       .memory_per_task = one_line(value("MEMORY_PER_TASK"), diagnostics),
       .reservation = one_line(value("RESERVATION"), diagnostics),
+      .constraint = one_line(item_of(scope, scope.addition("CONSTRAINT"), index), diagnostics),
+      .gres = read_gres(scope, index),
+      .distribution = read_distribution(scope),
       .exclusive = read_boolean(value("EXCLUSIVE"), diagnostics).value_or(false),
       .x11 = read_boolean(value("X11"), diagnostics).value_or(false),
       .directives = directive_lines(scope, index)};
@@ -145,7 +165,56 @@ Component read_component(Scope& scope, std::size_t index) {
   return component;
 }
 
+void check_node_fit(Scope& scope, std::size_t index, const Component& component, std::int64_t per_node) {
+  auto& diagnostics = scope.diagnostics;
+  const auto number = [&](std::string_view key) {
+    const auto* written = component_value(scope, key, index);
+    return written != nullptr ? parse_integer(written->text).value_or(0) : 0;
+  };
+  const auto where = [&](std::string_view key) { return component_value(scope, key, index)->where; };
+  const auto& name = scope.section.name;
+  const auto threads = std::max<std::int64_t>(number("THREADS"), 1);
+  const auto nodes = number("NODES");
+  if (number("TASKS") > per_node) {
+    return diagnostics.add(
+        Severity::doubtful, where("TASKS"),
+        "{} asks for {} tasks on each node, but PROCESSORS_PER_NODE is {}. Lower TASKS, and use more NODES.", name,
+        number("TASKS"), per_node);
+  }
+  if (nodes > 0 && scope.sets("PROCESSORS") && number("PROCESSORS") > nodes * per_node) {
+    return diagnostics.add(Severity::doubtful, where("PROCESSORS"),
+                           "{} asks for {} tasks, but has room for {} on {}. Raise NODES, or remove it.", name,
+                           number("PROCESSORS"), nodes * per_node, count_of(nodes, "node"));
+  }
+  const auto ranks = std::max<std::int64_t>(number("TASKS"), 1);
+  // Only a warning, since a site may count two hardware threads for each core.
+  if (ranks * threads > per_node) {
+    diagnostics.warn(where("THREADS"),
+                     "{} ranks x {} threads do not fit the {} cores of a node. Lower TASKS or THREADS of {}.", ranks,
+                     threads, per_node, name);
+  } else if (number("TASKS") > 0 && ranks * threads < per_node && (nodes > 0 || component.exclusive)) {
+    diagnostics.warn(where("TASKS"),
+                     "{} ranks x {} threads leave {} of a node's {} cores idle. Raise TASKS or THREADS of {}, unless "
+                     "it needs their memory.",
+                     ranks, threads, per_node - ranks * threads, per_node, name);
+  }
+}
+
 }  // namespace
+
+void check_fit(Scope& scope, const Resources& resources) {
+  const int per_node = read_integer(scope.setting("PROCESSORS_PER_NODE"), {0}, scope.diagnostics).value_or(0);
+  for (std::size_t i = 0; per_node > 1 && i < resources.components.size(); ++i)
+    check_node_fit(scope, i, resources.components[i], per_node);
+  const auto* limit = scope.setting("MAX_PROCESSORS");
+  const auto* size = scope.setting(scope.setting("NODES") != nullptr ? "NODES" : "PROCESSORS");
+  if (const auto most = limit != nullptr ? parse_integer(limit->text).value_or(0) : 0;
+      size != nullptr && most > 0 && resources.cores > most) {
+    scope.diagnostics.add(Severity::doubtful, size->where,
+                          "{} asks for {} cores, but the MAX_PROCESSORS of {} is {}. Ask for fewer.",
+                          scope.section.name, resources.cores, scope.platform_name(), most);
+  }
+}
 
 std::size_t component_count(Scope& scope) {
   std::size_t count = 1;

@@ -20,6 +20,9 @@ struct Component {
   std::string memory;
   std::string memory_per_task;
   std::string reservation;
+  std::string constraint;
+  std::string gres;
+  std::string distribution;
   bool exclusive = false;
   bool x11 = false;
   Strings directives;
@@ -34,6 +37,8 @@ struct Resources {
 };
 
 Resources read_resources(Scope& scope);
+// Reports a request that does not fit the nodes, or leaves them part idle.
+void check_fit(Scope& scope, const Resources& resources);
 
 // Single values, for the variables that a resource key may itself use.
 std::int64_t wallclock_seconds(Scope& scope);

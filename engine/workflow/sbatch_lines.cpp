@@ -35,6 +35,7 @@ constexpr Row kReplaced[] = {{"job-name", "stint names its Slurm jobs itself."},
                              {"open-mode", "stint keeps a log for each attempt; `stint logs` shows it."},
                              {"chdir", "Set the section's WORKDIR instead."},
                              {"requeue", "stint runs an interrupted job again itself."},
+                             {"time-min", "stint has to know the wall time."},
                              {"signal", "Set the section's RECOVERY.WARN instead."}};
 
 constexpr Row kRefused[] = {{"array", "Use MEMBERS or SPLITS instead."},
@@ -46,6 +47,13 @@ constexpr Row kRefused[] = {{"array", "Use MEMBERS or SPLITS instead."},
 
 std::optional<std::string_view> find_row(std::span<const Row> rows, std::string_view name) {
   const auto row = std::ranges::find(rows, name, &Row::first);
+  return row == rows.end() ? std::nullopt : std::optional(row->second);
+}
+
+// sbatch takes any start of an option's name that fits no other.
+std::optional<std::string_view> find_guarded(std::span<const Row> rows, std::string_view name) {
+  const auto row = std::ranges::find_if(
+      rows, [&](const Row& each) { return name.size() >= 3 && name != "time" && each.first.starts_with(name); });
   return row == rows.end() ? std::nullopt : std::optional(row->second);
 }
 
@@ -101,11 +109,11 @@ std::vector<SbatchOption> sbatch_options(std::string_view line) {
 }
 
 bool check_sbatch_option(const SbatchOption& option, const Origin& where, Diagnostics& diagnostics) {
-  if (const auto why = find_row(kReplaced, option.name)) {
+  if (const auto why = find_guarded(kReplaced, option.name)) {
     diagnostics.warn(where, "#SBATCH --{} is left out. {}", option.name, *why);
     return false;
   }
-  if (const auto remedy = find_row(kRefused, option.name)) {
+  if (const auto remedy = find_guarded(kRefused, option.name)) {
     diagnostics.error(where, "#SBATCH --{} would take the job out of stint's hands. {}", option.name, *remedy);
     return false;
   }

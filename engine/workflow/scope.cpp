@@ -1,6 +1,7 @@
 #include "engine/workflow/scope.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "engine/workflow/encoding.hpp"
 #include "engine/workflow/keys.hpp"
@@ -9,6 +10,7 @@
 #include "engine/workflow/resources.hpp"
 #include "engine/workflow/values.hpp"
 #include "engine/workflow/variables.hpp"
+#include "engine/workflow/wrappers.hpp"
 
 namespace stint::workflow {
 namespace {
@@ -39,7 +41,36 @@ const Node* Scope::unless_being_filled(const Node* node) {
   return has_fallback ? nullptr : filled(node);
 }
 
-const Node* Scope::own(std::string_view key) { return unless_being_filled(section.keys->get(key)); }
+const Node* Scope::own(std::string_view key) {
+  constexpr std::string_view kOfWrappers[] = {
+      "QUEUE",  "PARTITION",       "PROJ",  "RESERVATION", "EXPORT",     "CUSTOM_DIRECTIVES", "EXCLUSIVE",
+      "MEMORY", "MEMORY_PER_TASK", "TASKS", "THREADS",     "CONSTRAINT", "RETRIALS"};
+  const auto* of_wrapper = section.wrapper != nullptr && std::ranges::count(kOfWrappers, key) > 0
+                               ? unless_being_filled(wrapper_key(workflow.source.tree, *section.wrapper, key))
+                               : nullptr;
+  return of_wrapper != nullptr ? of_wrapper : unless_being_filled(section.keys->get(key));
+}
+
+const Node* Scope::addition(std::string_view key) {
+  const auto* written = section.keys->get(key) != nullptr ? section.keys->get(key) : key_of(platform_keys(), key);
+  if (written != nullptr && workflow.is_autosubmit) {
+    const auto names_it = [&](std::string_view text) {
+      const auto capitals = upper(text);
+      return std::ranges::any_of(std::array{"%CURRENT_", "%HPC", "."}, [&](const char* start) {
+        return contains(capitals, fmt::format("{}{}%", start, key));
+      });
+    };
+    const std::function<bool(const Node&)> has_use = [&](const Node& node) {
+      return names_it(node.text) || std::ranges::any_of(node.children, has_use);
+    };
+    const auto& script = main_template();
+    if (has_use(*section.keys) || (platform_keys() != nullptr && has_use(*platform_keys())) ||
+        (script && names_it(script->text)))
+      return nullptr;
+  }
+  return setting(key);
+}
+
 const Node* Scope::of_platform(std::string_view key) { return filled(key_of(platform_keys(), key)); }
 const Node* Scope::of_config(std::string_view key) { return filled(key_of(workflow.source.tree.get("CONFIG"), key)); }
 

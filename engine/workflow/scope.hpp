@@ -30,6 +30,8 @@ class Scope {
   const Node* of_config(std::string_view key);
   // From the section, else the script's #SBATCH lines, else the platform.
   const Node* setting(std::string_view key);
+  // The same for a key that stint adds to the language. Null if an Autosubmit workflow has it for a variable.
+  const Node* addition(std::string_view key);
   const Node* filled(const Node* node);
   const Node& keep(Node node) { return filled_.emplace_back(std::move(node)); }
   // True if the section or its script sets the key itself.

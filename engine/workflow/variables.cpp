@@ -105,7 +105,7 @@ const Table& section_variables() {
       {"SYNCHRONIZE", [](Scope& s) { return text_or(s.own("SYNCHRONIZE")); }},
       {"DELETE_WHEN_EDGELESS", [](Scope& s) { return text_or(s.own("DELETE_WHEN_EDGELESS"), "True"); }},
       {"JOB_DEPENDENCIES", [](Scope& s) { return text_or(s.section.keys->get("DEPENDENCIES"), "{}"); }},
-      {"PACKED", [](Scope&) { return std::string("False"); }},
+      {"PACKED", [](Scope& s) { return std::string(s.section.wrapper != nullptr ? "True" : "False"); }},
       {"AS_CHECKPOINT",
        [](Scope& s) { return std::string(language_of(s) == Language::bash ? "as_checkpoint" : "as_checkpoint()"); }},
       {"CURRENT_ARCH", [](Scope& s) { return s.platform_name(); }},
@@ -171,14 +171,14 @@ Value component_variable(Scope& s, std::string_view name) {
 }
 
 Value wrapper_variable(Scope& s, std::string_view name) {
-  struct Row {
+  struct Suffix {
     std::string_view suffix, key, fallback;
   };
-  constexpr Row kRows[] = {{"", "TYPE", ""},
-                           {"_POLICY", "POLICY", "flexible"},
-                           {"_METHOD", "METHOD", "asthread"},
-                           {"_JOBS", "JOBS_IN_WRAPPER", ""},
-                           {"_EXTENSIBLE", "EXTEND_WALLCLOCK", "0"}};
+  constexpr Suffix kRows[] = {{"", "TYPE", ""},
+                              {"_POLICY", "POLICY", "flexible"},
+                              {"_METHOD", "METHOD", "asthread"},
+                              {"_JOBS", "JOBS_IN_WRAPPER", ""},
+                              {"_EXTENSIBLE", "EXTEND_WALLCLOCK", "0"}};
   const auto* wrappers = s.workflow.source.tree.get("WRAPPERS");
   for (const auto& [suffix, key, fallback] : kRows) {
     const auto* wrapper = wrappers != nullptr && name.ends_with(suffix)
@@ -210,6 +210,10 @@ std::optional<std::string> variable_value(Scope& scope, const std::string& name)
   }
   if (const auto found = section_variables().find(name); found != section_variables().end())
     return found->second(scope);
+  if (const auto& columns = scope.workflow.experiment.table.columns; columns.contains(name)) {
+    scope.used_place = true;
+    return scope.place.member == Place::kNone ? "" : columns.at(name).at(static_cast<std::size_t>(scope.place.member));
+  }
   if (std::ranges::find(kPlainSettings, name) != std::end(kPlainSettings)) return text_or(scope.setting(name));
   if (const auto* found = scope.workflow.source.tree.find(name)) return text_or(scope.filled(found));
   for (const auto family : {platform_variable, component_variable, wrapper_variable}) {
@@ -221,6 +225,18 @@ std::optional<std::string> variable_value(Scope& scope, const std::string& name)
   return std::to_string(chunk_of(scope) + (name == "CHUNK_NEXT" ? 1 : -1));
 }
 
+void check_columns(const Workflow& workflow, Diagnostics& diagnostics) {
+  const auto& experiment = workflow.experiment;
+  const auto of_dates = date_variable_names();
+  for (const auto& [name, values] : experiment.table.columns) {
+    if (name == "MEMBER" && values == experiment.members) continue;
+    if (place_variables().contains(name) || section_variables().contains(name) ||
+        std::ranges::count(of_dates, name) > 0 || name == "FAIL_COUNT" || !workflow.source.tree.text_at(name).empty())
+      diagnostics.error(experiment.table.header,
+                        "%{}% has a meaning already, so that column would be ignored. Rename it.", name);
+  }
+}
+
 Strings variable_names(Scope& scope) {
   auto names = date_variable_names();
   // A right name that this job lacks would be no help.
@@ -230,6 +246,7 @@ Strings variable_names(Scope& scope) {
   }
   names.insert(names.end(), std::begin(kPlainSettings), std::end(kPlainSettings));
   names.insert(names.end(), {"FAIL_COUNT", "CHUNK_NEXT", "CHUNK_PREVIOUS"});
+  for (const auto& [name, values] : scope.workflow.experiment.table.columns) names.push_back(name);
   add_paths(*scope.section.keys, "CURRENT_", names);
   if (const auto* platform = scope.platform_keys()) add_paths(*platform, "CURRENT_", names);
   add_paths(scope.workflow.source.tree, "", names);

@@ -13,4 +13,7 @@ std::optional<std::string> variable_value(Scope& scope, const std::string& name)
 // The names that a misspelt one could have meant.
 Strings variable_names(Scope& scope);
 
+// Reports the columns of MEMBERS_FROM that another variable would hide.
+void check_columns(const Workflow& workflow, Diagnostics& diagnostics);
+
 }  // namespace stint::workflow

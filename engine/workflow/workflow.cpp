@@ -2,6 +2,7 @@
 
 #include "engine/workflow/limits.hpp"
 #include "engine/workflow/values.hpp"
+#include "engine/workflow/wrappers.hpp"
 #include "support/names.hpp"
 
 namespace stint::workflow {
@@ -23,7 +24,8 @@ void read_axes(Section& section, const Node& tree, Diagnostics& diagnostics) {
   // A workflow may leave out the outer axes: a sweep has members and no dates.
   const auto innermost = index_of(section.running) - 1;
   for (std::size_t axis = 0; axis <= innermost; ++axis) {
-    section.has_axis.at(axis) = tree.get(fmt::format("EXPERIMENT.{}", kAxisKeys[axis])) != nullptr;
+    section.has_axis.at(axis) = tree.get(fmt::format("EXPERIMENT.{}", kAxisKeys[axis])) != nullptr ||
+                                (axis == kMember && tree.get("EXPERIMENT.MEMBERS_FROM") != nullptr);
   }
   if (!section.has_axis.at(innermost)) {
     diagnostics.error(running->where, "{} runs per {}, but there is no EXPERIMENT.{}. Set it.", section.name,
@@ -72,7 +74,7 @@ Workflow::Workflow(Source loaded, Diagnostics& diagnostics)
     : source(std::move(loaded)),
       expid(source.tree.text_at("DEFAULT.EXPID")),
       is_autosubmit(source.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr),
-      experiment(read_experiment(source.tree, diagnostics)) {
+      experiment(read_experiment(source, diagnostics)) {
   const auto* jobs = read_mapping(source.tree.get("JOBS"), diagnostics);
   Strings names;
   if (jobs == nullptr) {
@@ -86,7 +88,8 @@ Workflow::Workflow(Source loaded, Diagnostics& diagnostics)
   for (const auto& keys : jobs->children) {
     check_name(keys.key, "a job", keys.key_where, diagnostics);
     read_mapping(&keys, diagnostics);
-    auto& section = sections.emplace_back(Section{.name = keys.key, .keys = &keys});
+    auto& section = sections.emplace_back(
+        Section{.name = keys.key, .keys = &keys, .wrapper = wrapper_keys_of(source.tree, keys.key)});
     read_axes(section, source.tree, diagnostics);
     read_splits(section, source.tree, experiment, diagnostics);
     section.dependencies = read_dependencies(keys, names, diagnostics);

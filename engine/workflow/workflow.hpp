@@ -18,6 +18,7 @@ struct Section {
 
   std::string name;
   const Node* keys = nullptr;
+  const Node* wrapper = nullptr;
   Running running = Running::once;
   std::array<bool, 3> has_axis{};  // Date, member and chunk.
   int frequency = 1;

@@ -45,8 +45,10 @@ host::CommandResult Cluster::answer(const host::Command& command) {
   }
   const auto& program = command.argv[0];
   if (program == "sbatch") return sbatch(command);
-  if (program == "squeue") return squeue(option(command, "--jobs="));
+  if (program == "scontrol" && command.argv[1] == "show") return {.out = "MaxArraySize = 2\n"};
+  if (program == "squeue" && !option(command, "--Format=").empty()) return {.out = "N/A\n"};
   if (program == "sacct") return error("Slurm accounting storage is disabled");
+  if (program == "squeue") return squeue(option(command, "--jobs="));
   world_.trace(join(command.argv, " "));
   if (program == "scontrol" && option(command, "StartTime=").empty()) {
     auto* job = find(option(command, "JobId="));
@@ -64,22 +66,32 @@ host::CommandResult Cluster::answer(const host::Command& command) {
 host::CommandResult Cluster::sbatch(const host::Command& command) {
   if (world_.strikes(Fault::queue_full, 8)) return error("sbatch: error: QOSMaxSubmitJobPerUserLimit");
   const auto name = world_.broken == Broken::token ? "sim" : option(command, "--job-name=");
-  const auto argv = words(command.input.substr(command.input.rfind("\nexec ")));
+  std::vector<Strings> argv;
+  for (const auto& line : words(command.input, "\n")) {
+    if (line.starts_with("exec ")) argv.push_back(words(line));
+  }
   const auto after = words(option(command, "--dependency=afterany"), ":");
   if (world_.strikes(Fault::sbatch_lands_late, 10)) {
     world_.timeline.after(world_.timeline.between(1, 30) * kSecond, [=, this] { add(name, argv, after); });
     return error("Socket timed out on send/recv operation");
   }
   if (world_.strikes(Fault::sbatch_makes_twins, 4)) add(name, argv, after);
-  add(name, argv, after);
+  const auto id = add(name, argv, after);
   if (world_.strikes(Fault::sbatch_times_out, 8)) return error("Socket timed out on send/recv operation");
-  return {.out = jobs_.back().id + ";cluster\n"};
+  return {.out = id + ";cluster\n"};
 }
 
-void Cluster::add(const std::string& name, const Strings& argv, const Strings& after) {
-  jobs_.push_back({.id = std::to_string(jobs_.size() + 1), .name = name, .argv = argv, .after = after});
-  world_.trace(fmt::format("sbatch {} {} from {} after {}", jobs_.back().id, name, argv.at(5), join(after, ",")));
+std::string Cluster::add(const std::string& name, const std::vector<Strings>& tasks, const Strings& after) {
+  auto id = std::to_string(++last_id_);
+  for (std::size_t task = 0; task < tasks.size(); ++task) {
+    const auto& argv = tasks[task];
+    jobs_.push_back(
+        {.id = tasks.size() > 1 ? fmt::format("{}_{}", id, task) : id, .name = name, .argv = argv, .after = after});
+    world_.trace(fmt::format("sbatch {} {} {} after {}", jobs_.back().id, name,
+                             join({argv.begin() + 5, argv.end()}, " "), join(after, ",")));
+  }
   check_limit();
+  return id;
 }
 
 void Cluster::check_limit() {
@@ -90,6 +102,11 @@ void Cluster::check_limit() {
   }
   const auto live =
       std::ranges::count_if(jobs_, [](const Job& job) { return job.state == "PENDING" || job.state == "RUNNING"; });
+  const auto at_work = std::ranges::count_if(
+      jobs_, [](const Job& job) { return job.state == "RUNNING" && job.argv.at(5).ends_with("POST"); });
+  // Whoever cancels a slot by hand releases the one behind it.
+  if (model_.concurrent && at_work > *model_.concurrent && !world_.has_had(Fault::scancel))
+    world_.violate(fmt::format("{} slots of POST run, and CONCURRENT is {}", at_work, *model_.concurrent));
   if (model_.total_jobs && live > *model_.total_jobs)
     world_.violate(fmt::format("{} slots are queued or running, and TOTALJOBS is {}", live, *model_.total_jobs));
 }
@@ -119,7 +136,9 @@ void Cluster::tick() {
 void Cluster::start(Job& job) {
   job.state = "RUNNING";
   job.has_process = true;
+  check_limit();
   job.node = std::make_unique<Node>(world_, model_);
+  job.crew = std::make_unique<SimulatedCrew>(world_, model_, *job.node);
   const runner::Slot slot{job.argv.at(4),
                           job.argv.at(5),
                           parse_integer(job.argv.at(6)).value_or(0),
@@ -127,7 +146,11 @@ void Cluster::start(Job& job) {
   job.process = world_.timeline.start([this, &job, slot] {
     records::Ledger ledger(job.node->host(), model_.layout);
     try {
-      const auto note = run_slot(*job.node, ledger, slot);
+      std::vector<runner::Stretch> stretches;
+      for (std::size_t at = 9; at + 1 < job.argv.size(); at += 2) stretches.push_back({job.argv[at], job.argv[at + 1]});
+      if (!stretches.empty())
+        run_pack(*job.node, ledger, *job.crew, slot, parse_integer(job.argv[8]).value_or(1), stretches);
+      const auto note = stretches.empty() ? run_slot(*job.node, ledger, slot) : records::Note{};
       world_.trace(fmt::format("slot {} ends: {} {}", job.id, note.job, note.why_empty));
     } catch (const Failure& failure) {
       world_.trace(failure.what());
@@ -141,7 +164,7 @@ void Cluster::start(Job& job) {
 
 void Cluster::disturb(Job& job) {
   if (job.ended != 0 || job.state == "COMPLETING") return;
-  auto& blows = blows_[job.argv.at(5).substr(0, 2)];
+  auto& blows = blows_[model_.is_wrapped ? "" : job.argv.at(5).substr(0, 2)];
   const auto strikes = [&](Fault fault) {
     return blows < (world_.allows(Fault::disk_full) ? 1 : 2) &&
            world_.strikes(fault, job.state == "PENDING" ? 60 : 15) && ++blows > 0;
@@ -155,8 +178,8 @@ void Cluster::disturb(Job& job) {
   } else if (strikes(Fault::node_cut_off)) {
     end(job, "NODE_FAIL");  // Its runner and script live on.
   } else if (const bool node_dies = strikes(Fault::node_dies); node_dies || strikes(Fault::runner_killed)) {
-    world_.timeline.kill(job.process);
-    job.has_process = false;
+    if (!node_dies && job.crew->kill_one()) return;
+    kill(job);
     end(job, node_dies ? "NODE_FAIL" : "FAILED");
   }
 }
@@ -170,10 +193,15 @@ void Cluster::terminate(Job& job, const std::string& final_state, const std::str
   job.node->script_has_term = true;
   world_.timeline.after(world_.timeline.between(0, 1500), [&job] { job.node->runner_has_term = true; });
   world_.timeline.after(kKillWait, [this, &job] {
-    world_.timeline.kill(job.process);
-    job.has_process = false;
+    kill(job);
     end(job, job.final_state);
   });
+}
+
+void Cluster::kill(Job& job) {
+  world_.timeline.kill(job.process);
+  job.crew->kill_all();
+  job.has_process = false;
 }
 
 void Cluster::end(Job& job, const std::string& state) {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "tests/simulation/node.hpp"
+#include "tests/simulation/crew.hpp"
 
 namespace stint::simulation {
 
@@ -26,12 +26,15 @@ class Cluster {
     Time ended = 0;
     bool has_process = false;
     std::unique_ptr<Node> node;
+    std::unique_ptr<SimulatedCrew> crew;
     Timeline::Handle process;
   };
 
   host::CommandResult sbatch(const host::Command& command);
   [[nodiscard]] host::CommandResult squeue(const std::string& only_id);
-  void add(const std::string& name, const Strings& argv, const Strings& after);
+  // Returns its id.
+  std::string add(const std::string& name, const std::vector<Strings>& tasks, const Strings& after);
+  void kill(Job& job);
   void tick();
   void start(Job& job);
   void disturb(Job& job);
@@ -43,6 +46,7 @@ class Cluster {
   World& world_;
   Model& model_;
   std::deque<Job> jobs_;
+  int last_id_ = 0;
   Time away_until_ = 0;
   std::map<std::string, int> blows_;  // By member, so that no job's budget for them runs out.
 };

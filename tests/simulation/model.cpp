@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/records/codec.hpp"
+#include "engine/workflow/wrappers.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::simulation {
@@ -14,21 +15,32 @@ Model::Model(World& world)
   auto& dice = world.timeline;
   if (dice.one_in(2)) total_jobs = static_cast<int>(dice.between(1, 5));
   const auto lookahead = dice.between(0, 3);
-  const auto members = dice.between(1, 2);
+  const auto members = dice.between(1, dice.one_in(4) ? 3 : 2);
   chunks_ = dice.between(2, 3);
   settings_ = fmt::format(
-      "CONFIG: {{LOOKAHEAD: {}, TOTALJOBS: {}, RETRIALS: 9, SAFETYSLEEPTIME: 20, HEARTBEAT: 4}}\n"
+      "CONFIG: {{LOOKAHEAD: {}, TOTALJOBS: {}, RETRIALS: 9, SAFETYSLEEPTIME: 20, HEARTBEAT: 4, MIN_ARRAY: 2}}\n"
       "EXPERIMENT: {{MEMBERS: 'm[1-{}]', NUMCHUNKS: {}}}\n",
       lookahead, total_jobs.value_or(-1), members, chunks_);
+  is_wrapped = dice.one_in(3);
+  if (!is_wrapped && dice.one_in(3)) concurrent = static_cast<int>(dice.between(1, 2));
+  if (!is_wrapped) return;
+  const auto* model = shape_ == Shape::diamond ? "ATM OCE SIM" : "SIM";
+  const auto* more = std::array{"", " POST", " INI POST"}.at(static_cast<std::size_t>(dice.between(0, 2)));
+  const auto type = workflow::kWrapperTypeNames[dice.between(0, 3)];
+  const auto most = dice.between(2, 6);
+  settings_ +=
+      fmt::format("WRAPPERS: {{W: {{TYPE: {}, JOBS_IN_WRAPPER: {}{}, MAX_WRAPPED: {}, EXTEND_WALLCLOCK: {}}}}}\n", type,
+                  model, more, most, dice.between(0, 1));
 }
 
 std::string Model::workflow() const {
   const auto section = [&](std::string_view name, std::string_view running, std::string_view parents,
                            std::string_view restart) {
     return fmt::format(
-        "  {0}: {{RUNNING: {1}, DEPENDENCIES: '{2}', SCRIPT: x, RECOVERY: {{TIMEOUTS: 9}},\n"
+        "  {0}: {{RUNNING: {1}, DEPENDENCIES: '{2}', SCRIPT: x, {4} RECOVERY: {{TIMEOUTS: 9}},\n"
         "    SEAL: {{RESTARTS: '{3}', OUTPUTS: '%MEMBER%_{0}_%CHUNK%.out'}}}}\n",
-        name, running, parents, restart);
+        name, running, parents, restart,
+        name == "POST" && concurrent ? fmt::format("CONCURRENT: {},", *concurrent) : "");
   };
   const auto* restart = shape_ == Shape::in_place ? "%MEMBER%.rst" : "%MEMBER%_%TASKTYPE%_%CHUNK%.rst";
   auto text = settings_ +

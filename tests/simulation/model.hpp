@@ -35,6 +35,8 @@ class Model {
   std::map<std::string, Job> jobs;
   const records::Layout layout{"/run"};
   std::optional<int> total_jobs;
+  std::optional<int> concurrent;  // Of POST.
+  bool is_wrapped = false;
   bool takes_checkpoints;
 
  private:

@@ -67,8 +67,12 @@ void Node::remove_tree(const host::Path& path) {
 }
 
 bool Node::work_for(Time span) {
-  for (const auto until = now() + span; now() < until && !script_has_term && !runner_has_term;) sleep(kSecond / 2);
-  return !script_has_term && !runner_has_term;
+  const auto may_go_on = [&] {
+    return !(of_pack_ != nullptr ? of_pack_ : this)->script_has_term && !is_stopping() &&
+           now() <= wall_at_.value_or(now());
+  };
+  for (const auto until = now() + span; now() < until && may_go_on();) sleep(kSecond / 2);
+  return may_go_on();
 }
 
 int Node::script(const std::string& name, int attempt, bool resumes) {
@@ -102,6 +106,7 @@ runner::Exit Node::run(const runner::Launch& launch) {
   const auto name = variable(launch, "STINT_JOB");
   const auto attempt =
       static_cast<int>(parse_integer(split(variable(launch, "STINT_ATTEMPT"), '/').back()).value_or(0));
+  wall_at_ = launch.wall_at;
   model_.script_starts(name);
   world_.trace("script starts: " + name);
   // The script also dies with a runner that is killed, as it does in a job's cgroup.
@@ -112,7 +117,8 @@ runner::Exit Node::run(const runner::Launch& launch) {
   } catch (const std::exception& error) {
     world_.trace(error.what());
   }
-  if (runner_has_term) exit.cause = runner::Exit::Cause::stopped;
+  if (now() > wall_at_.value_or(now())) exit.cause = runner::Exit::Cause::wall;
+  if (is_stopping()) exit.cause = runner::Exit::Cause::stopped;
   return exit;
 }
 

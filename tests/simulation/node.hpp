@@ -8,12 +8,13 @@ namespace stint::simulation {
 // What the real runner sees in one simulated Slurm job.
 class Node : public runner::Site {
  public:
-  Node(World& world, Model& model) : world_(world), model_(model), host_(world) {}
+  Node(World& world, Model& model, const Node* of_pack = nullptr)
+      : world_(world), model_(model), host_(world), of_pack_(of_pack) {}
 
   host::Host& host() override { return host_; }
   Time now() override { return world_.timeline.now(); }
   void sleep(Time span) override { world_.timeline.sleep(span); }
-  bool is_stopping() override { return runner_has_term; }
+  bool is_stopping() override { return runner_has_term || (of_pack_ != nullptr && of_pack_->runner_has_term); }
   void set_heartbeat(Time interval, std::function<bool()> beat) override;
   // The modelled jobs have neither links nor folders.
   void make_link(const std::string& /*text*/, const host::Path& /*path*/) override {}
@@ -44,6 +45,8 @@ class Node : public runner::Site {
   World& world_;
   Model& model_;
   SimulatedHost host_;
+  const Node* of_pack_;
+  std::optional<Time> wall_at_;
   std::function<bool()> beat_;
   int heartbeat_generation_ = 0;
 };

@@ -24,8 +24,7 @@ OVERSIZED = {
     "jobs": "EXPERIMENT: {MEMBERS: 'm[1-9999]', NUMCHUNKS: 9999}\nJOBS: {A: {RUNNING: chunk}}",
     "splits": "EXPERIMENT: {DATELIST: '0001', NUMCHUNKS: 9000, CHUNKSIZEUNIT: year, SPLITSIZEUNIT: hour}\n"
     "JOBS: {A: {RUNNING: chunk, SPLITS: auto}}",
-    "edges": "EXPERIMENT: {MEMBERS: 'm[1-20000]'}\n"
-    "JOBS: {A: {RUNNING: member}, B: {RUNNING: member, DEPENDENCIES: {A: {MEMBERS_TO: all}}}}",
+    "edges": "EXPERIMENT: {MEMBERS: 'm[1-20000]'}\nJOBS: {A: {RUNNING: member, DEPENDENCIES: {A: {MEMBERS_TO: all}}}}",
     "years": "EXPERIMENT: {DATELIST: 9990, NUMCHUNKS: 11, CHUNKSIZEUNIT: year}\nJOBS: {A: {SCRIPT: x}}",
     "includes": "DEFAULT: {CUSTOM_CONFIG: more/1.yml}",
 }

@@ -18,7 +18,7 @@ JOBS:
 // The real planner, with a Slurm that takes every order.
 class Scene {
  public:
-  explicit Scene(const std::string& yaml) : campaign_(campaign_of(yaml)), state_(campaign_->graph) {}
+  explicit Scene(const std::string& yaml) : campaign_(campaign_of(yaml)), state_(campaign_->graph) { state_.start(); }
 
   // Makes a plan, carries it out, and says what it held.
   Strings plan() {
@@ -30,7 +30,9 @@ class Scene {
                                                     action == plan::Placement::Action::retie ? "retie" : "submit", slot,
                                                     campaign_->graph.name(job)));
       for (const auto tie : wanted.after) text += fmt::format(" <{}", tie);
-      state_.slots[slot] = wanted;
+      if (wanted.is_pack()) text += fmt::format(" [{} s, {} cores]", wanted.seconds, wanted.cores);
+      for (const auto& stretch : wanted.stretches) text += " .." + campaign_->graph.name(stretch.last);
+      state_.slots.try_emplace(slot, wanted).first->second.after = wanted.after;
       state_.slots[slot].phase = plan::Slot::Phase::pending;
       state_.next_slot = std::max(state_.next_slot, slot + 1);
     }

@@ -3,7 +3,9 @@
 #include <rapidcheck.h>
 
 #include <chrono>
+#include <ranges>
 
+#include "engine/graph/selector.hpp"
 #include "support/json.hpp"
 #include "tests/unit/workflows.hpp"
 
@@ -27,11 +29,12 @@ std::string one_of(Options... options) {
 }
 
 // Parents are earlier sections, or the section's own past, so there is no cycle.
-std::string any_workflow() {
+std::string any_workflow(bool is_wide = false) {
   auto yaml = fmt::format(
       "EXPERIMENT: {{DATELIST: '{}', MEMBERS: '{}', NUMCHUNKS: {}, CHUNKINI: {}, CHUNKSIZEUNIT: month, SPLITSIZE: "
       "10}}\nJOBS:\n",
-      one_of("2000", "200002 1990 2001"), one_of("a", "a_1 b 7"), between(2, 6), between(1, 2));
+      one_of("2000", "200002 1990 2001"), is_wide ? "m[1-23]" : one_of("a", "a_1 b 7"), between(2, is_wide ? 4 : 6),
+      between(1, 2));
   for (int section = 0, count = between(1, 4); section < count; ++section) {
     const auto running = one_of("once", "date", "member", "chunk", "chunk");
     Strings entries;
@@ -39,10 +42,15 @@ std::string any_workflow() {
       const auto filter =
           one_of("", "", "CHUNKS_TO: '[::2]'", "MEMBERS_TO: all", "SPLITS_TO: previous", "SPLITS_TO: '1*\\2'",
                  "DATES_TO: none", "CHUNKS_FROM: {'[2:]': {CHUNKS_TO: 1}}", "STATUS: running");
+      if (is_wide && between(0, 1) > 0)
+        entries.push_back(fmt::format("'S{}-2': {{MEMBERS_TO: all, {}}}", parent,
+                                      one_of("", "CHUNKS_TO: all", "FAIL_OK: true", "DATES_TO: all")));
       if (between(0, 2) > 0)
         entries.push_back(fmt::format("'S{}{}': {{{}}}", parent, one_of("", "", "-1", "+2", "?"), filter));
     }
-    if (between(0, 1) > 0) entries.push_back(fmt::format("S{}-{}: {{}}", section, between(1, 2)));
+    if (between(0, 1) > 0)
+      entries.push_back(fmt::format("S{}-{}: {{{}}}", section, between(1, 2),
+                                    is_wide && running == "chunk" ? "MEMBERS_TO: all" : ""));
     yaml += fmt::format(
         "  S{}: {{SCRIPT: x, RUNNING: {}, FREQUENCY: {}, DELAY: {}, SPLITS: {}, SYNCHRONIZE: {}, DEPENDENCIES: "
         "{{{}}}}}\n",
@@ -113,24 +121,80 @@ TEST_CASE("graphs") {
     const auto campaign = campaign_of(any_workflow());
     const auto& graph = campaign->graph;
     std::size_t child_links = 0;
+    std::size_t parent_links = 0;
+    const bool has_edges =
+        std::ranges::any_of(std::views::iota(0U, graph.size()), [&](auto job) { return !graph.parents(job).empty(); });
     for (graph::JobId job = 0; job < graph.size(); ++job) {
       RC_ASSERT(graph.find(graph.name(job)) == job);
       child_links += graph.children(job).size();
       const auto parents = graph.parents(job);
-      RC_ASSERT(std::ranges::adjacent_find(parents, std::greater_equal{}, &graph::Link::job) == parents.end());
+      parent_links += parents.size();
       for (const auto& parent : parents) {
         RC_ASSERT(graph.depth(parent.job) < graph.depth(job));
         RC_ASSERT(std::ranges::count(graph.children(parent.job), job, &graph::Link::job) == 1);
       }
-      const bool may_go =
-          graph.edge_count() > 0 && campaign->workflow.sections[graph.section_of(job)].delete_when_edgeless;
+      const bool may_go = has_edges && campaign->workflow.sections[graph.section_of(job)].delete_when_edgeless;
       RC_ASSERT(!may_go || !parents.empty() || !graph.children(job).empty());
       const auto previous = campaign->lanes().previous(job);
       RC_ASSERT(!previous ||
                 (graph.section_of(job - 1) == graph.section_of(job) && graph.depth(job - 1) < graph.depth(job)));
     }
-    RC_ASSERT(child_links == graph.edge_count());
+    RC_ASSERT(child_links == parent_links);
   }));
+}
+
+// Each job's parents by name, with their conditions, as the entries select them one by one.
+std::map<std::string, workflow::Condition> selected_parents(const workflow::Workflow& workflow,
+                                                            const graph::Place& place) {
+  workflow::Diagnostics diagnostics;
+  std::vector<graph::SectionLayout> layouts;
+  for (std::size_t section = 0; section < workflow.sections.size(); ++section)
+    layouts.emplace_back(workflow, section, layouts.empty() ? 0 : layouts.back().end(), diagnostics);
+  graph::AxisIndex index(workflow.experiment);
+  std::map<std::string, workflow::Condition> parents;
+  for (const auto& entry : workflow.sections[place.section].dependencies) {
+    graph::Selector selector(workflow, workflow.sections[place.section], entry, layouts[entry.section], index,
+                             diagnostics);
+    std::vector<graph::IdRange> ranges;
+    const auto condition = selector.aim(place);
+    if (!condition) continue;
+    selector.select(place, layouts[place.section].id_of(place).value_or(0), ranges);
+    for (const auto range : ranges) {
+      for (auto id = range.begin; id < range.end; ++id) {
+        auto& known = parents[workflow.job_name(layouts[entry.section].place(id))];
+        if (!condition->is_plain()) known = *condition;
+      }
+    }
+  }
+  return parents;
+}
+
+TEST_CASE("barriers") {
+  int with_barriers = 0;
+  CHECK(rc::check("they stand for exactly the edges that are written, and hold jobs back as those would", [&] {
+    const auto campaign = campaign_of(any_workflow(true));
+    const auto& graph = campaign->graph;
+    if (graph.node_count() == graph.size()) return;
+    ++with_barriers;
+    const auto any_job = [&] { return static_cast<graph::JobId>(between(0, static_cast<int>(graph.size()) - 1)); };
+    std::vector<bool> completed(graph.size());
+    std::fill_n(completed.begin(), any_job(), true);
+    plan::State state(graph);
+    state.start(completed);
+    for (int change = 0; change < 6; ++change) state.set(any_job(), static_cast<plan::JobState>(between(0, 6)));
+    for (int sample = 0; sample < 12; ++sample) {
+      const auto job = any_job();
+      std::map<std::string, workflow::Condition> parents;
+      for (const auto& parent : graph.parents(job)) {
+        RC_ASSERT(parents.emplace(graph.name(parent.job), graph.condition(parent)).second);
+        RC_ASSERT(graph.depth(parent.job) < graph.depth(job));
+      }
+      RC_ASSERT(parents == selected_parents(campaign->workflow, graph.place(job)));
+      RC_ASSERT((state.unmet(job) == 0) ==
+                std::ranges::all_of(graph.parents(job), [&](const auto& parent) { return state.is_met(parent); }));
+    }
+  }));
+  CHECK(with_barriers > 10);
 }
 
 TEST_CASE("stored text") {

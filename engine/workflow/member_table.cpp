@@ -1,0 +1,189 @@
+#include "engine/workflow/member_table.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "engine/workflow/values.hpp"
+
+namespace stint::workflow {
+namespace {
+
+struct TableRow {
+  int line = 0;
+  Strings cells;
+
+  [[nodiscard]] std::ptrdiff_t filled() const { return std::ssize(cells) - std::ranges::count(cells, ""); }
+};
+
+// Without the rows that are empty or comments. An open quote takes the rest of the text, and sets `open_at`.
+std::vector<TableRow> rows_in(std::string_view text, char separator, int& open_at) {
+  std::vector<TableRow> rows{{1, {""}}};
+  int line = 1;
+  open_at = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    auto& cell = rows.back().cells.back();
+    line += c == '\n' ? 1 : 0;
+    if (c == '"' && open_at != 0 && text.substr(at + 1).starts_with('"')) {
+      cell += text[++at];
+    } else if (c == '"' && (open_at != 0 || trim(cell).empty())) {
+      open_at = open_at == 0 ? line : 0;
+    } else if (c == separator && open_at == 0) {
+      rows.back().cells.emplace_back();
+    } else if (c == '\n' && open_at == 0) {
+      rows.push_back({line, {""}});
+    } else {
+      cell += c;
+    }
+  }
+  for (auto& row : rows) {
+    for (auto& cell : row.cells) cell = std::string(trim(replace_all(cell, "\u00a0", " ")));
+  }
+  std::erase_if(rows, [](const TableRow& row) {
+    return row.filled() == 0 || row.cells[0].starts_with('#') || (row.line == 1 && row.cells[0].starts_with("sep="));
+  });
+  return rows;
+}
+
+// The comma comes last, since it may be a decimal one.
+char separator_in(std::string_view text) {
+  for (const char separator : {'\t', ';', '|'}) {
+    int open_at = 0;
+    const auto rows = rows_in(text, separator, open_at);
+    if (2 * std::ranges::count_if(rows, [](const TableRow& row) { return row.cells.size() > 1; }) > std::ssize(rows))
+      return separator;
+  }
+  return ',';
+}
+
+std::string variable_for(const std::string& heading) {
+  auto name = upper(heading);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return join(words(name, "_"), "_");
+}
+
+// "-0,5" and "1,5e-3", but not "1,2,3".
+bool has_decimal_comma(std::string_view cell) {
+  const auto parts = split(trim(cell, "+-"), ',');
+  if (parts.size() != 2 || !is_digits(parts[0])) return false;
+  const auto rest = split(lower(parts[1]), 'e');
+  return is_digits(rest[0]) && (rest.size() == 1 || (rest.size() == 2 && is_digits(trim(rest[1], "+-"))));
+}
+
+// Whether that mark could stand between thousands: "12,500", and "1,234.5" with the other mark.
+bool may_be_grouped(std::string_view cell, char mark) {
+  const auto parts = split(trim(cell, "+-"), mark == ',' ? '.' : ',');
+  const auto groups = split(parts[0], mark);
+  const auto is_group = [](const std::string& digits) { return digits.size() == 3 && is_digits(digits); };
+  return groups.size() > 1 && is_digits(groups[0]) && groups[0].size() <= 3 && groups[0][0] != '0' &&
+         std::all_of(groups.begin() + 1, groups.end(), is_group) && is_digits(parts.size() == 2 ? parts[1] : "0");
+}
+
+class TableReader {
+ public:
+  TableReader(const TextFile& file, Diagnostics& diagnostics)
+      : file_(origin_in(file.shown_as, 1, 1)), diagnostics_(diagnostics), separator_(separator_in(file.text)) {
+    int open_at = 0;
+    rows_ = rows_in(file.text, separator_, open_at);
+    if (open_at != 0) throw Fatal(at(open_at), "a quote opens here and never closes. Close it, or double it.");
+    // A title above the table fills one cell.
+    const auto header = std::ranges::find_if(rows_, [](const TableRow& row) { return row.filled() > 1; });
+    if (header != rows_.end() && header + 1 != rows_.end()) rows_.erase(rows_.begin(), header);
+    if (rows_.size() < 2) throw Fatal(file_, "this table has no members. Write a row of headings, and a row for each.");
+  }
+
+  MemberTable read() {
+    MemberTable table{.header = at(rows_[0].line)};
+    const auto names = read_headings();
+    const auto is_name_column = [](const std::string& name) {
+      return name == "MEMBER" || name == "CASE" || name == "NAME";
+    };
+    auto naming = std::ranges::find_if(names, is_name_column);
+    if (naming == names.end()) naming = std::ranges::find_if_not(names, &std::string::empty);
+    if (naming == names.end()) return table;
+    std::map<std::string, int> lines;
+    for (auto& row : std::span(rows_).subspan(1)) {
+      if (!is_whole(row, names)) continue;
+      for (std::size_t i = 0; i < names.size(); ++i) {
+        if (!names[i].empty()) table.columns[names[i]].push_back(value_of(row.cells[i], row.line));
+      }
+      const auto& member = table.members.emplace_back(table.columns[*naming].back());
+      if (!check_name(member, "a member", at(row.line), diagnostics_)) continue;
+      if (const auto [first, is_new] = lines.emplace(member, row.line); !is_new)
+        diagnostics_.error(at(row.line),
+                           "{} is in line {} too. Give each row a name of its own, in a column called case.", member,
+                           first->second);
+    }
+    return table;
+  }
+
+ private:
+  [[nodiscard]] Origin at(int line) const { return {file_.file, line, 1}; }
+
+  Strings read_headings() {
+    Strings names;
+    for (const auto& heading : rows_[0].cells) {
+      auto name = variable_for(heading);
+      if (!heading.empty() && name.find_first_not_of("0123456789_") == std::string::npos) {
+        diagnostics_.error(at(rows_[0].line),
+                           "\"{:.40}\" cannot name a variable. Start with a row of headings, in Latin letters.",
+                           heading);
+      } else if (!name.empty() && std::ranges::count(names, name) > 0) {
+        diagnostics_.error(at(rows_[0].line), "two columns give the variable {}. Rename one.", name);
+        name.clear();
+      }
+      names.push_back(std::move(name));
+    }
+    while (!names.empty() && names.back().empty()) names.pop_back();
+    return names;
+  }
+
+  bool is_whole(TableRow& row, const Strings& names) {
+    while (row.cells.size() > names.size() && row.cells.back().empty()) row.cells.pop_back();
+    if (row.cells.size() == names.size()) return true;
+    diagnostics_.error(at(row.line), "this row has {}, and the headings have {}. {}",
+                       count_of(std::ssize(row.cells), "value"), names.size(),
+                       row.cells.size() < names.size()
+                           ? "Fill in the missing ones."
+                           : fmt::format("Put a value that holds a \"{}\" in quotes.", separator_));
+    return false;
+  }
+
+  // Where semicolons part the cells, a comma in a number is a decimal one.
+  std::string value_of(const std::string& cell, int line) {
+    const bool is_decimal = has_decimal_comma(cell);
+    const bool is_unclear =
+        (may_be_grouped(cell, ',') && !(is_decimal && separator_ == ';')) ||
+        (may_be_grouped(cell, '.') && (separator_ == ';' || contains(cell, ",")) && has_decimal_commas());
+    if (is_unclear)
+      diagnostics_.error(
+          at(line), "\"{}\" may have a mark between thousands. Save the numbers without one, or with a fourth decimal.",
+          cell);
+    return is_decimal ? replace_all(cell, ",", ".") : cell;
+  }
+
+  bool has_decimal_commas() {
+    if (!has_decimal_commas_) {
+      has_decimal_commas_ = std::ranges::any_of(rows_, [](const TableRow& row) {
+        return std::ranges::any_of(
+            row.cells, [](const std::string& cell) { return has_decimal_comma(replace_all(cell, ".", "")); });
+      });
+    }
+    return *has_decimal_commas_;
+  }
+
+  Origin file_;
+  Diagnostics& diagnostics_;
+  char separator_;
+  std::vector<TableRow> rows_;
+  std::optional<bool> has_decimal_commas_;
+};
+
+}  // namespace
+
+MemberTable read_member_table(const TextFile& file, Diagnostics& diagnostics) {
+  return TableReader(file, diagnostics).read();
+}
+
+}  // namespace stint::workflow

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engine/workflow/workflow.hpp"
+
+namespace stint::workflow {
+
+// How the jobs of some sections are packed into shared allocations.
+struct Wrapper {
+  enum class Type { vertical, horizontal, vertical_horizontal, horizontal_vertical };
+  enum class Policy { flexible, mixed, strict };
+  static constexpr int kMostJobs = 1000;
+
+  struct Count {
+    int fewest = 1;
+    int most = kMostJobs;
+  };
+
+  std::string name;
+  Origin where;
+  Type type = Type::vertical;
+  Policy policy = Policy::flexible;
+  std::vector<std::size_t> sections;
+  Count jobs;
+  Count length;
+  Count width;
+  std::int64_t max_seconds = 0;
+  std::optional<std::int64_t> max_cores;
+  int spare_steps = 0;  // EXTEND_WALLCLOCK
+  bool starts_steps = false;
+};
+inline constexpr std::string_view kWrapperTypeNames[] = {"vertical", "horizontal", "vertical-horizontal",
+                                                         "horizontal-vertical"};
+
+// The keys of the first wrapper that names the section. Null if none does.
+const Node* wrapper_keys_of(const Node& tree, const std::string& section);
+// A wrapper's own key, or the default for all wrappers.
+const Node* wrapper_key(const Node& tree, const Node& wrapper, std::string_view key);
+
+// `first_jobs` has the place of each section's first job, if it has any.
+std::vector<Wrapper> read_wrappers(const Workflow& workflow, const std::vector<std::optional<Place>>& first_jobs,
+                                   Diagnostics& diagnostics);
+
+}  // namespace stint::workflow
