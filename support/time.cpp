@@ -9,7 +9,10 @@ std::string iso_time(Time time) {
 }
 
 std::string local_time(Time time) {
-  return fmt::format("{:%F %T}", fmt::localtime(static_cast<std::time_t>(time / kSecond)));
+  const auto seconds = static_cast<std::time_t>(time / kSecond);
+  std::tm parts{};
+  ::localtime_r(&seconds, &parts);
+  return fmt::format("{:%F %T}", parts);
 }
 
 std::string clock_duration(std::int64_t seconds) {

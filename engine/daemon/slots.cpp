@@ -1,6 +1,6 @@
 #include "engine/daemon/slots.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace stint::daemon {
 

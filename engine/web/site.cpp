@@ -1,6 +1,6 @@
 #include "engine/web/site.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 
