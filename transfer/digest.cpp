@@ -1,6 +1,9 @@
 #include "transfer/digest.hpp"
 
-#include <openssl/evp.h>
+// These older calls use the same processor instructions as EVP, but read no configuration and load no provider. So
+// stint-runner starts sooner, and links only the hash.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/sha.h>
 
 #include "support/error.hpp"
 
@@ -10,7 +13,7 @@ namespace {
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 void require(int result) {
-  if (result != 1) throw Failure("OpenSSL cannot compute SHA-256 here. Check its configuration.");
+  if (result != 1) throw Failure("OpenSSL cannot compute SHA-256 here.");
 }
 
 }  // namespace
@@ -39,15 +42,15 @@ Digest digest_of(std::string_view text) {
   return hasher.finish();
 }
 
-Hasher::Hasher() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  require(context_ ? EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) : 0);
+Hasher::Hasher() : context_(new SHA256_CTX, [](SHA256_CTX* context) { delete context; }) {
+  require(SHA256_Init(context_.get()));
 }
 
-void Hasher::add(std::string_view data) { require(EVP_DigestUpdate(context_.get(), data.data(), data.size())); }
+void Hasher::add(std::string_view data) { require(SHA256_Update(context_.get(), data.data(), data.size())); }
 
 Digest Hasher::finish() {
   Digest digest{};
-  require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
+  require(SHA256_Final(digest.data(), context_.get()));
   return digest;
 }
 
