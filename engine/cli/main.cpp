@@ -1,5 +1,6 @@
 #include "engine/cli/commands.hpp"
 #include "engine/cli/reading.hpp"
+#include "host/privacy.hpp"
 #include "host/questions.hpp"
 
 namespace stint::cli {
@@ -32,6 +33,7 @@ int fail(const std::exception& error, int status) {
 
 int main(int argc, char** argv) {
   using namespace stint::cli;
+  stint::host::forbid_writing_by_others();
   try {
     if (stint::host::act_as_askpass({argv + 1, argv + argc})) return kDone;
     const int status = run_command_line(argc, argv, add_commands);

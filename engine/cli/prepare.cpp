@@ -4,6 +4,7 @@
 #include "engine/daemon/run_directory.hpp"
 #include "engine/records/lease.hpp"
 #include "engine/workflow/encoding.hpp"
+#include "host/privacy.hpp"
 #include "support/paths.hpp"
 
 namespace stint::cli {
@@ -58,6 +59,9 @@ Layout prepare(const WorkflowArguments& arguments) {
   daemon::look_for_inputs(*campaign, host, reading.diagnostics);
   reading.show_problems();
   daemon::claim_root_dirs(*campaign);
+  // Scripts and the frozen workflow may hold secrets, and whoever can write there commands the campaign.
+  if (host::make_private_folder(layout.root))
+    fmt::print(stderr, "stint: {} is now closed to all but you and its group.\n", workflow::shown_path(layout.root));
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
   if (!is_under_way()) daemon::freeze(*campaign);
   return layout;

@@ -11,7 +11,9 @@ constexpr std::string_view kScript = R"sh(main() {{
   runner={runner} root={root} given={given} want={hash} failed={failed}
   fail() {{ printf %s "$failed" | sed "s/STEP/$1/"; exit 1; }}
   printf %s {begins}
+  umask o-w
   mkdir -p "${{runner%/*}}" 2>&1 || fail folder
+  chmod o-rwx "$root" 2>/dev/null
   if [ -d "$given" ]; then given=$given/stint-runner; fi
   if [ -n "$given" ]; then want=$( (sha256sum <"$given") 2>&1) || {{ echo "$want"; fail given; }}; fi
   if [ "$( (sha256sum <"$runner") 2>/dev/null)" != "$want" ]; then

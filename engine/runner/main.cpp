@@ -14,6 +14,7 @@
 #include "engine/runner/supervisor.hpp"
 #include "engine/runner/workspace.hpp"
 #include "host/machine.hpp"
+#include "host/privacy.hpp"
 #include "host/questions.hpp"
 #include "slurm_adapter/replies.hpp"
 #include "support/error.hpp"
@@ -133,6 +134,7 @@ int run_for_script(LocalSite& site, const Strings& arguments) {
 
 int main(int argc, char** argv) {
   using namespace stint::runner;
+  stint::host::forbid_writing_by_others();
   try {
     const stint::Strings arguments(argv + 1, argv + argc);
     if (stint::host::act_as_askpass(arguments)) return 0;

@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -18,7 +19,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: needs the machine to itself")
-    config.addinivalue_line("markers", "large: needs OpenFOAM, which only scripts/test --all installs")
+    config.addinivalue_line(
+        "markers", "large: builds stint again or needs OpenFOAM, so only scripts/test --all runs it"
+    )
     if hasattr(config, "workerinput"):
         return
     # The workers inherit all of this, so one Slurm serves them.
@@ -56,6 +59,17 @@ def lab(tmp_path):
     lab = Lab(tmp_path)
     yield lab
     lab.close()
+
+
+@pytest.fixture
+def public_folder(lab):
+    """Moves the lab to where any user may enter, as a home with no stint and no Slurm."""
+    folder = lab.folder = Path(tempfile.mkdtemp(prefix="stint-", dir="/tmp"))
+    folder.chmod(0o777)
+    del lab.env["SLURM_CONF"], lab.env["XDG_STATE_HOME"]
+    lab.env |= {"PATH": f"{folder}/bin:/usr/bin:/bin", "STINT_SANDBOX_DIR": f"{folder}/slurm", "HOME": str(folder)}
+    yield folder
+    shutil.rmtree(folder)
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from lab import wait_for
 
+AS_ORDINARY_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
+
 
 def free_port():
     with socket.socket() as probe:

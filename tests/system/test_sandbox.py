@@ -1,14 +1,12 @@
 """The private Slurm, and the demo that uses it."""
 
-import os
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 from lab import REPOSITORY
-from slurm import in_namespace
+from slurm import AS_ORDINARY_USER, in_namespace
 
 TWO_NODES = """
 eval "$(stint sandbox up)"
@@ -34,22 +32,14 @@ def processes_of(folder):
 
 
 @pytest.fixture
-def open_folder(lab):
-    """Moves the lab, with a copy of the programs, to where any user may enter."""
-    folder = lab.folder = Path(tempfile.mkdtemp(prefix="stint-", dir="/tmp"))
+def open_folder(public_folder):
+    """With a copy of the programs."""
     build = Path(shutil.which("stint")).parents[1]
-    shutil.copytree(build / "lib", folder / "lib")
-    (folder / "bin").mkdir()
+    shutil.copytree(build / "lib", public_folder / "lib")
+    (public_folder / "bin").mkdir()
     for name in ("stint", "ebm"):
-        shutil.copy(build / "bin" / name, folder / "bin")
-    folder.chmod(0o777)
-    del lab.env["SLURM_CONF"]
-    lab.env |= {"PATH": f"{folder}/bin:/usr/bin:/bin", "STINT_SANDBOX_DIR": f"{folder}/slurm", "HOME": str(folder)}
-    yield folder
-    shutil.rmtree(folder)
-
-
-AS_ORDINARY_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
+        shutil.copy(build / "bin" / name, public_folder / "bin")
+    return public_folder
 
 
 def named(host):
