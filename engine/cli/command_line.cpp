@@ -3,7 +3,12 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#if __has_include(<CLI/ExtraValidators.hpp>)  // Range and IsMember are there since CLI11 2.6.
+#include <CLI/ExtraValidators.hpp>
+#endif
 
+#include "engine/cli/completion.hpp"
+#include "engine/cli/man_page.hpp"
 #include "engine/workflow/diagnostics.hpp"
 
 namespace stint::cli {
@@ -19,6 +24,34 @@ int explain(CLI::App& app, const CLI::ParseError& error, const std::string& firs
   Strings names;
   for (const auto* command : app.get_subcommands({})) names.push_back(command->get_name());
   throw UserError("\"{}\" is no command. See `stint --help`.{}", first_word, workflow::suggestion(first_word, names));
+}
+
+Parameter parameter_of(const CLI::Option& option) {
+  Parameter parameter{.help = option.get_description(),
+                      .is_required = option.get_required(),
+                      .repeats = option.get_items_expected_max() > 1};
+  for (const auto& name : option.get_snames()) parameter.flags.push_back("-" + name);
+  for (const auto& name : option.get_lnames()) parameter.flags.push_back("--" + name);
+  if (option.get_items_expected_max() == 0) return parameter;
+  // CLI11 shows a choice's words only here, as ":{one,two}".
+  const auto type = option.get_type_name();
+  if (type.ends_with('}')) parameter.choices = words(type, ":{,}");
+  if (parameter.flags.empty()) {
+    parameter.value = option.get_name();
+  } else {
+    parameter.value = parameter.choices.empty() ? type : join(parameter.choices, "|");
+  }
+  return parameter;
+}
+
+Syntax syntax_of(const CLI::App& app) {
+  Syntax syntax{app.get_name(), app.get_description(), app.get_footer()};
+  for (const auto* option : app.get_options()) {
+    auto parameter = parameter_of(*option);
+    (parameter.flags.empty() ? syntax.arguments : syntax.options).push_back(std::move(parameter));
+  }
+  for (const auto* command : app.get_subcommands({})) syntax.commands.push_back(syntax_of(*command));
+  return syntax;
 }
 
 }  // namespace
@@ -91,6 +124,13 @@ int run_command_line(int argc, char** argv, void (*define)(Command&)) {
   Action chosen;
   Command top(app, chosen);
   define(top);
+  // For the shells and the build, so they are not in the help.
+  if (const std::string_view first = argc > 1 ? argv[1] : ""; first == "--complete" || first == "--man-page") {
+    const auto syntax = syntax_of(app);
+    fmt::print("{}",
+               first == "--complete" ? complete(syntax, {argv + 2, argv + argc}) : man_page(syntax, STINT_VERSION));
+    return kDone;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
