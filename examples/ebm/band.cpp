@@ -1,7 +1,6 @@
 #include "band.hpp"
 
 #include <fmt/core.h>
-#include <mpi.h>
 
 #include <algorithm>
 #include <array>
@@ -10,9 +9,9 @@
 
 namespace ebm {
 
-Band::Band(Grid whole) : grid(whole) {
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
+Band::Band(Grid whole, MPI_Comm component) : grid(whole), component_(component) {
+  MPI_Comm_rank(component_, &rank);
+  MPI_Comm_size(component_, &ranks_);
   if (ranks_ > grid.rows)
     throw std::runtime_error(fmt::format("this grid has {} rows, so use at most that many ranks", grid.rows));
   first_row = first_row_of(rank);
@@ -24,10 +23,10 @@ void Band::exchange_halo(Field& field) const {
   const int north = rank + 1 < ranks_ ? rank + 1 : MPI_PROC_NULL;
   const auto row = [&](int index) { return &field[grid.at(std::clamp(index, 0, grid.rows - 1), 0)]; };
   std::array<MPI_Request, 4> requests{};
-  MPI_Irecv(row(first_row - 1), grid.columns, MPI_DOUBLE, south, 0, MPI_COMM_WORLD, &requests.at(0));
-  MPI_Irecv(row(end_row), grid.columns, MPI_DOUBLE, north, 0, MPI_COMM_WORLD, &requests.at(1));
-  MPI_Isend(row(first_row), grid.columns, MPI_DOUBLE, south, 0, MPI_COMM_WORLD, &requests.at(2));
-  MPI_Isend(row(end_row - 1), grid.columns, MPI_DOUBLE, north, 0, MPI_COMM_WORLD, &requests.at(3));
+  MPI_Irecv(row(first_row - 1), grid.columns, MPI_DOUBLE, south, 0, component_, &requests.at(0));
+  MPI_Irecv(row(end_row), grid.columns, MPI_DOUBLE, north, 0, component_, &requests.at(1));
+  MPI_Isend(row(first_row), grid.columns, MPI_DOUBLE, south, 0, component_, &requests.at(2));
+  MPI_Isend(row(end_row - 1), grid.columns, MPI_DOUBLE, north, 0, component_, &requests.at(3));
   MPI_Waitall(requests.size(), requests.data(), MPI_STATUSES_IGNORE);
 }
 
@@ -39,13 +38,7 @@ void Band::gather(Field& field) const {
     counts.push_back(first_row_of(other + 1) * grid.columns - offsets.back());
   }
   MPI_Gatherv(rank == 0 ? MPI_IN_PLACE : &field[grid.at(first_row, 0)], (end_row - first_row) * grid.columns,
-              MPI_DOUBLE, field.data(), counts.data(), offsets.data(), MPI_DOUBLE, 0, MPI_COMM_WORLD);
-}
-
-bool Band::any(bool flag) {
-  int value = flag ? 1 : 0;
-  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-  return value != 0;
+              MPI_DOUBLE, field.data(), counts.data(), offsets.data(), MPI_DOUBLE, 0, component_);
 }
 
 void Band::diffuse(const Field& temperature, double diffusivity, Field& heating) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mpi.h>
+
 #include "grid.hpp"
 
 namespace ebm {
@@ -8,13 +10,11 @@ namespace ebm {
 // holds a copy of the row on either side. No sum crosses ranks, so any number of them gives the same bits.
 class Band {
  public:
-  explicit Band(Grid whole);
+  Band(Grid whole, MPI_Comm component);
 
   void exchange_halo(Field& field) const;
   // Fills in the other ranks' rows on rank 0.
   void gather(Field& field) const;
-  // True on all ranks if it is on any.
-  static bool any(bool flag);
 
   // Heat that diffusion brings each of our cells, in W m-2. What one cell gains, its neighbour loses.
   void diffuse(const Field& temperature, double diffusivity, Field& heating) const;
@@ -27,6 +27,7 @@ class Band {
  private:
   [[nodiscard]] int first_row_of(int other_rank) const { return grid.rows * other_rank / ranks_; }
 
+  MPI_Comm component_;
   int ranks_ = 1;
 };
 

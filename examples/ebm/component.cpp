@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "calendar.hpp"
-#include "physics.hpp"
+#include "coupler.hpp"
 
 namespace ebm {
 namespace {
@@ -17,10 +17,11 @@ std::atomic<bool> asked_to_stop = false;
 
 void integrate(Component component, const RunOptions& options) {
   const bool is_atmosphere = component == Component::atmosphere;
-  const Band band(is_atmosphere ? kAtmosphereGrid : kOceanGrid);
+  const World world(component, !options.out_coupler.empty());
+  const Band band(is_atmosphere ? kAtmosphereGrid : kOceanGrid, world.own());
   const std::string temperature = is_atmosphere ? "tas" : "tos";
   auto state = read_dataset(options.restart);
-  const auto coupler = read_dataset(options.coupler);
+  auto coupler = read_dataset(options.coupler);
   const int end = parse_month(options.until);
   if (state.grid != band.grid || coupler.grid != band.grid || state.records(temperature).size() != 1 ||
       state.records("received").size() != 1) {
@@ -36,10 +37,16 @@ void integrate(Component component, const RunOptions& options) {
   history.is_monthly_mean = true;
   if (history.first_month + history.months() != state.first_month)
     throw std::runtime_error("the history does not end where the restart starts");
+  if (!world.agrees_on(coupler.first_month) || !world.agrees_on(state.first_month) || !world.agrees_on(end))
+    throw std::runtime_error("the atmosphere and the ocean must start and stop at the same dates");
 
   for (bool goes_on = state.first_month < end; goes_on;
-       goes_on = !Band::any(asked_to_stop) && state.first_month < end) {
-    (is_atmosphere ? step_atmosphere : step_ocean)(band, state, coupler, history);
+       goes_on = !world.any(asked_to_stop) && state.first_month < end) {
+    if (is_atmosphere) {
+      step_atmosphere(band, state, coupler, history, options.steps_per_day);
+    } else {
+      step_ocean(band, state, coupler, history);
+    }
     if (band.rank == 0)
       fmt::print("{} mean {} {:.4f} K\n", year_and_month(state.first_month - 1), temperature,
                  band.grid.mean(history.records(temperature).back()));
@@ -48,6 +55,10 @@ void integrate(Component component, const RunOptions& options) {
   }
   for (auto& [name, records] : state.variables) band.gather(records[0]);
   if (band.rank != 0) return;
+  if (!options.out_coupler.empty()) {
+    advance_side(coupler, world.trade(history));
+    write_dataset(options.out_coupler, coupler);
+  }
   write_dataset(options.history, history);
   write_dataset(options.out, state, options.hang_in_restart);
 }

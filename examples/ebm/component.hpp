@@ -2,9 +2,10 @@
 
 #include <string>
 
-namespace ebm {
+#include "physics.hpp"
+#include "world.hpp"
 
-enum class Component { atmosphere, ocean };
+namespace ebm {
 
 struct RunOptions {
   std::string restart;
@@ -12,6 +13,8 @@ struct RunOptions {
   std::string until;
   std::string out;
   std::string history;
+  std::string out_coupler;  // Set if the other component runs in the same MPI world.
+  int steps_per_day = kAtmosphereStepsPerDay;
   double pace = 0;
   bool hang_in_restart = false;
 };

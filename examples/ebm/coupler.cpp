@@ -10,15 +10,6 @@ void require_grid(const Dataset& dataset, const Grid& grid) {
   if (dataset.grid != grid) throw std::runtime_error("a file is on the other component's grid; are two files swapped?");
 }
 
-void shift(Dataset& boundary, const std::string& name, const Dataset& history, Field (*remap)(const Field&)) {
-  auto records = boundary.records(name);
-  for (int i = 0; i < history.months(); ++i) {
-    records.erase(records.begin());
-    records.push_back(remap(history.field(name, boundary.first_month++)));
-  }
-  boundary.variables[name] = std::move(records);
-}
-
 }  // namespace
 
 Dataset initial_ocean(const Dataset& atmosphere) {
@@ -44,8 +35,19 @@ void advance(Coupling& coupling, const Dataset& atmosphere_history, const Datase
   require_grid(ocean_history, kOceanGrid);
   if (atmosphere_history.months() != ocean_history.months())
     throw std::runtime_error("the atmosphere and the ocean have reached different dates");
-  shift(coupling.for_atmosphere, "tos", ocean_history, to_atmosphere);
-  shift(coupling.for_ocean, "hfds", atmosphere_history, to_ocean);
+  advance_side(coupling.for_atmosphere, ocean_history);
+  advance_side(coupling.for_ocean, atmosphere_history);
+}
+
+void advance_side(Dataset& boundary, const Dataset& other_history) {
+  const auto name = field_sent_from(other_history.grid);
+  const auto remap = other_history.grid == kOceanGrid ? to_atmosphere : to_ocean;
+  auto records = boundary.records(name);
+  for (int i = 0; i < other_history.months(); ++i) {
+    records.erase(records.begin());
+    records.push_back(remap(other_history.field(name, boundary.first_month++)));
+  }
+  boundary.variables[name] = std::move(records);
 }
 
 Budget energy_budget(const Dataset& atmosphere, const Dataset& ocean, const Dataset& for_ocean) {

@@ -14,10 +14,15 @@ struct Coupling {
   Dataset for_ocean;       // Heat flux.
 };
 
+inline std::string field_sent_from(const Grid& grid) { return grid == kOceanGrid ? "tos" : "hfds"; }
+
 Dataset initial_ocean(const Dataset& atmosphere);
 Coupling initial_coupling(const Dataset& ocean);
 // Moves on by the months that both histories cover.
 void advance(Coupling& coupling, const Dataset& atmosphere_history, const Dataset& ocean_history);
+
+// One side of that, from the other component's history.
+void advance_side(Dataset& boundary, const Dataset& other_history);
 
 // Means over the globe, in J m-2. The first changes by exactly as much as the second.
 struct Budget {

@@ -68,6 +68,12 @@ class CommandLine {
     command->add_option("--until", run_.until, "The date to stop at, YYYYMM01")->required();
     command->add_option("--out", run_.out, "The restart to write")->required();
     command->add_option("--history", run_.history, "The monthly means to write")->required();
+    command->add_option("--out-coupler", run_.out_coupler,
+                        "Couple with the other component in this MPI world, and write the next boundary values");
+    if (component == Component::atmosphere) {
+      command->add_option("--steps-per-day", run_.steps_per_day, "More steps make more work, for a scaling study")
+          ->check(CLI::Range(kAtmosphereStepsPerDay, 86400));
+    }
     command->add_option("--pace", run_.pace, "Seconds to idle each month, as a large model would take");
     command->add_flag("--hang-in-restart", run_.hang_in_restart, "Hang halfway through writing the restart");
   }

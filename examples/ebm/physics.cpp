@@ -20,7 +20,6 @@ constexpr double kAirSeaExchange = 10;
 constexpr double kAtmosphereDiffusivity = 0.55;
 constexpr double kOceanDiffusivity = 0.1;
 constexpr double kWeather = 40;  // W m-2
-constexpr int kAtmosphereStepsPerDay = 6;
 
 std::uint64_t mix(std::uint64_t value) {
   value = (value ^ (value >> 30U)) * 0xBF58476D1CE4E5B9U;
@@ -75,8 +74,8 @@ Dataset initial_atmosphere(int month, const std::string& member) {
           .variables = {{"tas", {air}}, {"received", {Field(kGrid.cells())}}}};
 }
 
-void step_atmosphere(const Band& band, Dataset& state, const Dataset& coupler, Dataset& history) {
-  constexpr double kStep = kSecondsPerDay / kAtmosphereStepsPerDay;
+void step_atmosphere(const Band& band, Dataset& state, const Dataset& coupler, Dataset& history, int steps_per_day) {
+  const double seconds = kSecondsPerDay / steps_per_day;
   const auto& grid = band.grid;
   const int month = state.first_month;
   const auto seed = seed_of(state.attributes["member"]);
@@ -86,9 +85,9 @@ void step_atmosphere(const Band& band, Dataset& state, const Dataset& coupler, D
   Field heating(grid.cells());
   Field air_sum(grid.cells());
   Field flux_sum(grid.cells());
-  const int steps = days_in(month) * kAtmosphereStepsPerDay;
+  const int steps = days_in(month) * steps_per_day;
   for (int step = 0; step < steps; ++step) {
-    const int day = first_day_of(month) + step / kAtmosphereStepsPerDay;
+    const int day = first_day_of(month) + step / steps_per_day;
     band.exchange_halo(air);
     band.diffuse(air, kAtmosphereDiffusivity, heating);
 #pragma omp parallel for
@@ -98,8 +97,8 @@ void step_atmosphere(const Band& band, Dataset& state, const Dataset& coupler, D
         const double from_space = sunlight * (1 - albedo(air[cell])) - kEmissionAtFreezing -
                                   kEmissionSlope * (air[cell] - kFreezing) + kWeather * noise(seed, day, cell);
         const double to_sea = kAirSeaExchange * (air[cell] - sea[cell]);
-        air[cell] += kStep / kAtmosphereCapacity * (heating[cell] + from_space - to_sea);
-        received[cell] += kStep * from_space;
+        air[cell] += seconds / kAtmosphereCapacity * (heating[cell] + from_space - to_sea);
+        received[cell] += seconds * from_space;
         air_sum[cell] += air[cell];
         flux_sum[cell] += to_sea;
       }
