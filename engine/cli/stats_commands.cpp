@@ -5,6 +5,7 @@
 #include "engine/cli/open_run.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/report/provenance.hpp"
+#include "engine/report/scaling.hpp"
 #include "engine/report/stats_formats.hpp"
 #include "host/files.hpp"
 
@@ -18,6 +19,7 @@ struct StatsArguments {
   std::string by;
   std::string format;
   bool as_json = false;
+  bool scaling = false;
   std::string output;
 };
 
@@ -25,13 +27,21 @@ int stats(const StatsArguments& arguments) {
   using report::Breakdown;
   OpenRun run(arguments.run);
   const report::Timesheet sheet(run.graph(), run.store(), run.layout);
+  const bool as_json = arguments.as_json || arguments.format == "json";
+  if (arguments.scaling) {
+    const auto studies = compute_scaling(sheet, run.progress());
+    print_now(as_json                     ? dump_output(scaling_json(studies))
+              : arguments.format == "csv" ? scaling_csv(studies)
+                                          : scaling_text(studies));
+    return kDone;
+  }
   const auto found = compute_stats(sheet, run.progress(), report::section_edges(run.graph()));
   const auto by = arguments.by.empty()       ? Breakdown::both
                   : arguments.by == "member" ? Breakdown::member
                                              : Breakdown::section;
-  print_now(arguments.as_json || arguments.format == "json" ? dump_output(stats_json(found, by))
-            : arguments.format == "csv"                     ? stats_csv(found, by)
-                                                            : stats_text(found, by));
+  print_now(as_json                     ? dump_output(stats_json(found, by))
+            : arguments.format == "csv" ? stats_csv(found, by)
+                                        : stats_text(found, by));
   return kDone;
 }
 
@@ -73,7 +83,9 @@ void add_stats_commands(Command& stint) {
   command.argument("RUN", counting.run, "The run directory")
       .choice("--by", {"section", "member"}, counting.by, "Only by section, or only by member")
       .choice("--format", {"text", "csv", "json"}, counting.format, "text (default), csv or json")
+      .flag("--scaling", counting.scaling, "Show speed-up against cost by number of cores, and fit Amdahl's law")
       .json_flag(counting.as_json)
+      .exclusive("--scaling", "--by")
       .exclusive("--json", "--format");
 
   command = stint.add("provenance", "Export every attempt, script and sealed hash as a Workflow Run RO-Crate",
