@@ -16,7 +16,7 @@ EXPERIMENT:
 
 MODEL:
   BIN: ebm # On PATH, or its whole path.
-  STEPS_PER_DAY: 240 # The amount of work. With few, starting MPI takes longer than the model.
+  STEPS_PER_DAY: 60 # The amount of work. On a cluster take 2000, or starting MPI takes longer than the model.
   RANKS: [1, 2, 4, 8] # The model takes up to 24.
 
 JOBS:
