@@ -39,8 +39,8 @@ folder=$1 tar=$2 parts=$2.parts
 on_nodes() {
   if [[ $1 == all && ${SLURM_JOB_NODELIST:-} == *[,\[]* ]]; then
     shift
-    env -u SLURM_{NTASKS,NPROCS,NNODES,JOB_NUM_NODES,TASK_PROLOG,CPU_BIND,DISTRIBUTION,EXACT} -u SRUN_CPUS_PER_TASK \
-      srun --overlap --ntasks-per-node=1 --mpi=none --kill-on-bad-exit=0 --immediate=30 --chdir=/ bash -c "$@" && return
+    (unset SLURM_{NTASKS,NPROCS,NNODES,JOB_NUM_NODES,TASK_PROLOG,CPU_BIND,DISTRIBUTION,EXACT} SRUN_CPUS_PER_TASK
+      srun --overlap --ntasks-per-node=1 --mpi=none --kill-on-bad-exit=0 --immediate=30 --chdir=/ bash -c "$@") && return
   else
     shift
   fi
@@ -56,6 +56,17 @@ for part in "$parts"/*.tar; do
 done
 if [[ -e $parts/.all.$$ ]]; then mv "$parts/.all.$$" "$tar" || exit; fi
 if [[ $4 == remove ]]; then on_nodes "$3" 'rm -rf "$0"' "$folder"; rm -rf "$parts"; fi
+)sh";
+
+// In a step across all components of a heterogeneous job, SLURM_CPUS_PER_TASK is that of the last.
+constexpr std::string_view kThreadsByRank = R"sh(threads=${SLURM_CPUS_PER_TASK:-1} world=0
+for ((group = 0; group < ${SLURM_HET_SIZE:-0}; group++)); do
+  ranks=SLURM_NTASKS_HET_GROUP_$group cpus=SLURM_CPUS_PER_TASK_HET_GROUP_$group
+  ((SLURM_PROCID < world)) || in_world=${!cpus:-1}
+  ((world += ${!ranks:-1}))
+done
+((SLURM_NTASKS != world)) || threads=$in_world
+echo "export OMP_NUM_THREADS=$threads"
 )sh";
 
 Strings after_prelude(const std::string& prelude, Strings argv) {
@@ -86,7 +97,7 @@ std::string Surroundings::extra(std::string_view name) const {
 // Slurm runs it before each rank, with the rank's binding, and takes `export` lines from its output.
 std::string Surroundings::task_prolog() const {
   std::string text;
-  if (setup_.sets_threads_by_rank) text += "echo \"export OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-1}\"\n";
+  if (setup_.sets_threads_by_rank) text += kThreadsByRank;
   if (!scratch_.empty()) text += fmt::format("mkdir -p -m 700 {}\n", shell_quote(scratch_));
   if (setup_.records_binding) {
     text +=

@@ -6,6 +6,7 @@
 #include "engine/runner/netcdf_length.hpp"
 #include "engine/workflow/encoding.hpp"
 #include "engine/workflow/loops.hpp"
+#include "engine/workflow/member_table.hpp"
 #include "engine/workflow/substitution.hpp"
 #include "engine/workflow/yaml.hpp"
 #include "transfer/manifest.hpp"
@@ -53,6 +54,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   allow_messages([&] { read_as_workflow(bytes); });
   allow_messages([&] { transfer::parse_manifest(bytes, "fuzz"); });
   workflow::Diagnostics diagnostics;
+  allow_messages([&] { workflow::read_member_table({.text = bytes}, diagnostics); });
   workflow::read_sbatch_lines("#SBATCH " + bytes, {}, diagnostics);
   slurm::parse_queue(bytes);
   slurm::parse_partitions(bytes);

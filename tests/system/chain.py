@@ -8,8 +8,8 @@ from lab import wait_for
 SCRIPT = r"""
 job=%JOBNAME%; job=${job#t_}
 hook() { for file in "%LAB%/hooks/$job.$1".{%FAIL_COUNT%,any}; do if [ -e "$file" ]; then . "$file"; fi; done; }
-hang() { echo "$SLURM_JOB_ID" >"%LAB%/at/$job"; sleep 600; }
-wait_for_gate() { echo "$SLURM_JOB_ID" >"%LAB%/at/$job"; until [ -e "%LAB%/gate" ]; do sleep 0.1; done; }
+hang() { echo "$STINT_SLURM_ID" >"%LAB%/at/$job"; sleep 600; }
+wait_for_gate() { echo "$STINT_SLURM_ID" >"%LAB%/at/$job"; until [ -e "%LAB%/gate" ]; do sleep 0.1; done; }
 exec 9>"%LAB%/locks/$job"
 flock -n 9 || echo "twice $job" >>"%LAB%/ledger"
 if compgen -G "%ROOTDIR%/jobs/*/$job/seal.json"; then echo "sealed $job" >>"%LAB%/ledger"; fi

@@ -96,7 +96,7 @@ class Lab:
         if not (self.run_dir / "id").exists():
             return []
         token = "." + (self.run_dir / "id").read_text().strip() + "-"
-        lines = self.command("squeue", "-h", "-t", states, "-S", "i", "-o", "%i|%T|%j|%E|%l|%x").stdout.splitlines()
+        lines = self.command("squeue", "-hr", "-t", states, "-S", "i", "-o", "%i|%T|%j|%E|%l|%x").stdout.splitlines()
         return [line.split("|") for line in lines if token in line]
 
     def wrap(self, program, body):

@@ -131,7 +131,7 @@ def test_autosubmit_workflows_get_warnings_where_others_get_errors(lab):
     lab.write("workflow.yml", CLEAN.replace("SIM-1", "SIMM") + "WRAPPERS: {W: {TYPE: vertical}}\n")
     lab.stint("graph", "workflow.yml")
     warnings = lab.stint("check", "workflow.yml", "--set", "CONFIG.AUTOSUBMIT_VERSION=4.2.0").stderr
-    for words in ("%NOTHING% is not", '"SIMM"', "WRAPPERS has no effect"):
+    for words in ("%NOTHING% is not", '"SIMM"', "W has no effect"):
         assert re.search(f"warning: .*{words}", warnings)
 
 

@@ -82,7 +82,7 @@ def test_the_tarball_runs_campaigns_that_outlive_it(lab, request):
     loaded = re.findall(r"=> (\S+)", lab.command("ldd", prefix / "bin/stint").stdout)
     assert not any(path.startswith(str(REPOSITORY)) for path in loaded)
 
-    modules = ("source /usr/share/modules/init/bash\n", "")
+    modules = ("source /usr/share/lmod/lmod/init/bash\n", "")
     man = ("man -w stint\n", f"{prefix}/share/man/man1/stint.1")
     follow(lab, [modules, module, man, *campaign(UNINSTALLED)], AS_ORDINARY_USER)
 

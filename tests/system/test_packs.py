@@ -207,7 +207,7 @@ def test_concurrent_jobs_are_all_queued_and_take_turns_without_a_daemon(lab, mos
               until [ -e gate ]; do sleep 0.1; done
               echo + >>turns; sleep 0.5; echo - >>turns
               test %MEMBER% != m2
-          TABLE: {{DEPENDENCIES: CASE?, SCRIPT: touch table}}
+          TABLE: {{DEPENDENCIES: "CASE?", SCRIPT: touch table}}
         """)
     lab.run("--once")
     assert [slot[3] != "(null)" for slot in lab.slots()] == [False] * most + [True] * (6 - most)

@@ -105,7 +105,7 @@ def test_placement_reaches_the_ranks_and_their_binding_is_recorded(lab):
         """)
     lab.run()
     assert log_of(lab).count("rank 3 3 cores close auto block:cyclic\n") == 2
-    assert "rank 2 2 " in log_of(lab, "B") and "rank 4 4 " in log_of(lab, "B")
+    assert sorted(re.findall(r"rank \d (\d) ", log_of(lab, "B"))) == ["2", "4"]
     (binding,) = extras(lab)
     found = re.findall(r"(?m)^step 0 rank (\d) node (n\d) cpus [\d,-]+$", binding.read_text())
     assert sorted(rank for rank, _ in found) == ["0", "1"] and found[0][1] != found[1][1]
@@ -177,10 +177,14 @@ def test_darshan_is_preloaded_with_a_log_for_each_step(lab):
     lab.write(
         "darshan.c",
         """
+        #define _GNU_SOURCE
+        #include <errno.h>
         #include <stdio.h>
         #include <stdlib.h>
+        #include <string.h>
         __attribute__((constructor)) static void start(void) {
-          if (getenv("SLURM_STEP_ID")) fclose(fopen(getenv("DARSHAN_LOGFILE"), "w"));
+          if (strcmp(program_invocation_short_name, "true") == 0 && getenv("SLURM_STEP_ID"))
+            fclose(fopen(getenv("DARSHAN_LOGFILE"), "w"));
         }
         """,
     )

@@ -8,7 +8,7 @@ class Wall:
         self.lab = lab
         self.folder = lab.folder / "wall"
         self.folder.mkdir()
-        lab.write("bin/hang", f"#!/bin/bash\necho $SLURM_JOB_ID >{self.folder}/at.$SLURM_JOB_ID\nexec sleep 600\n")
+        lab.write("bin/hang", f"#!/bin/bash\necho $STINT_SLURM_ID >{self.folder}/at.$STINT_SLURM_ID\nexec sleep 600\n")
         (lab.folder / "bin/hang").chmod(0o755)
         # `tee FILE` writes a part and hangs, once for each line of the list.
         lab.wrap(
