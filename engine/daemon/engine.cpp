@@ -102,6 +102,9 @@ void Engine::catch_up() {
 
 bool Engine::has_more() const { return has_acted_ && (books_.has_changed || (wake_ && *wake_ <= books_.world.now())); }
 
+// Parallel file systems send no word of changes, so the inbox has to be listed.
+Time Engine::rest() const { return has_more() ? 0 : kSecond / 5; }
+
 // With no job running and no slot queued.
 Standing Engine::standing_when_idle() const {
   const auto& state = books_.state;

@@ -34,6 +34,8 @@ class Engine {
   void catch_up();
   // Whether another step at once would do more.
   [[nodiscard]] bool has_more() const;
+  // How long to wait before the next step.
+  [[nodiscard]] Time rest() const;
   [[nodiscard]] bool has_local_runners() const { return books_.world.host.has_commands(); }
 
  private:

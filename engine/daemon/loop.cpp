@@ -17,8 +17,6 @@ namespace {
 namespace asio = boost::asio;
 using namespace std::chrono_literals;
 
-// Parallel file systems send no word of changes, so the inbox is listed this often.
-constexpr auto kTick = 200ms;
 constexpr auto kShortestPause = 5s;
 constexpr Time kPatienceWithLinks = 60 * kSecond;
 
@@ -121,12 +119,12 @@ class Loop {
   }
 
   void step() {
-    bool has_more = false;
+    std::chrono::milliseconds rest{};
     bool must_stay = false;
     try {
       session_.with_engine([&](Engine& engine) {
         standing_ = engine.step();
-        has_more = engine.has_more();
+        rest = std::chrono::milliseconds(engine.rest());
         // Under scrontab, whatever a pass has started dies with it.
         must_stay = engine.has_local_runners() && !host::environment_value("SLURM_JOB_ID").empty();
       });
@@ -143,8 +141,8 @@ class Loop {
       return step_after(pause_);
     }
     if (std::exchange(pause_, 0s) > 0s) options_.on_alarm("going on");
-    if (standing_ != Standing::running || (options_.once && !has_more && !must_stay)) return context_.stop();
-    step_after(has_more ? 0ms : kTick);
+    if (standing_ != Standing::running || (options_.once && rest > 0ms && !must_stay)) return context_.stop();
+    step_after(rest);
   }
 
   std::chrono::seconds longest_pause_;

@@ -1,3 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(simulate ${sources})
-target_link_libraries(simulate PRIVATE stint_daemon stint_runner)
+add_library(simulated_world STATIC timeline.cpp world.cpp)
+target_link_libraries(simulated_world PUBLIC stint_host)
+
+add_executable(simulate cluster.cpp crew.cpp main.cpp model.cpp node.cpp scenario.cpp user.cpp)
+target_link_libraries(simulate PRIVATE simulated_world stint_daemon stint_runner)

@@ -1,0 +1,87 @@
+"""What the daemon costs a login node, and that killing it loses nothing."""
+
+import json
+import random
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import peers
+import workflows
+from harness import Bench, empty_queue, memory_of, output_of, own_cpu_seconds, wait_for
+from workflows import ENSEMBLE, WITH_RESTART
+
+IDLE_SECONDS = 120
+
+
+def start_daemon(folder: Path) -> subprocess.Popen[bytes]:
+    with (folder / "daemon.log").open("a") as log:
+        return subprocess.Popen(workflows.RUN, cwd=folder, stdout=log, stderr=log)
+
+
+def simulated(bench: Bench) -> None:
+    folder = workflows.write(bench.folder(), 100, 720, ENSEMBLE | {"SIM": ENSEMBLE["SIM"] | WITH_RESTART})
+    tenths = [json.loads(line) for line in output_of("pace", "workflow.yml", cwd=folder).splitlines()]
+
+    def per_job(key: str, first: int, last: int) -> float:
+        return float((tenths[last][key] - tenths[first][key]) / (tenths[last]["jobs"] - tenths[first]["jobs"]))
+
+    what = f"The daemon's CPU for each of {tenths[10]['jobs']:,} simulated jobs"
+    bench.report(what, "ms", per_job("cpu", 0, 10), "allowed", 0.0005, 1)
+    bench.report("In their last tenth", "ms", per_job("cpu", 9, 10), "the first", per_job("cpu", 0, 1), 1.1)
+    bench.report("The database for each, then", "bytes", per_job("bytes", 9, 10), "the first", per_job("bytes", 0, 1), 1.1)
+
+
+def waiting(bench: Bench) -> None:
+    folder = workflows.write(bench.folder(), 2, 10, ENSEMBLE | {"INI": ENSEMBLE["INI"] | {"SCRIPT": "sleep 1000"}})
+    peers.write_suite(folder, peers.ecflow_ensemble(2, 10))
+    with peers.ecflow_server(folder) as ecflow:
+        peers.load_and_begin(folder)
+        daemon = start_daemon(folder)
+        try:
+            wait_for(lambda: (folder / "daemon.log").read_text().count("started") == 2)
+            before = own_cpu_seconds(daemon.pid)
+            time.sleep(IDLE_SECONDS)
+            hourly = (own_cpu_seconds(daemon.pid) - before) * 3600 / IDLE_SECONDS
+            bench.report("Its CPU in an hour of waiting", "s", hourly, "allowed", 2, 1)
+            memory = memory_of(daemon.pid, "VmRSS")
+            bench.report("Its memory then, with 64 jobs", "MB", memory, "allowed", 15e6, 1)
+            bench.report("The same", "MB", memory, "ecFlow", memory_of(ecflow, "VmRSS"))
+        finally:
+            daemon.kill()
+            daemon.wait()
+    empty_queue()
+
+
+def measure(bench: Bench) -> None:
+    simulated(bench)
+    waiting(bench)
+
+
+def soak(bench: Bench) -> None:
+    members, chunks = 50, 100
+    folder = bench.folder()
+    job = workflows.CHAIN | WITH_RESTART | {"SCRIPT": f"{WITH_RESTART['SCRIPT']}\necho %JOBNAME% >>{folder}/ran"}
+    workflows.write(folder, members, chunks, {"SIM": job})
+    chance = random.Random(1)
+    kills, cpu = 0, 0.0
+    while True:
+        daemon = start_daemon(folder)
+        until, used = time.time() + chance.uniform(0.1, 12), 0.0
+        while daemon.poll() is None and time.time() < until:
+            used = max(used, own_cpu_seconds(daemon.pid))
+            time.sleep(0.05)
+        cpu += used
+        daemon.kill()
+        if daemon.wait() >= 0:
+            break
+        kills += 1
+        time.sleep(chance.uniform(0, 2))
+    ran = Counter((folder / "ran").read_text().split())
+    lost, doubled = members * chunks - len(ran), sum(ran.values()) - len(ran)
+    bench.has_missed |= daemon.returncode != 0 or lost != 0 or doubled != 0
+    what = f"A soak of {members * chunks:,} real jobs and {kills} kills: {lost} lost, {doubled} doubled"
+    bench.report(f"{what}. The daemon's CPU for each", "ms", cpu / (members * chunks), "allowed if simulated", 0.0005)
+    if daemon.returncode != 0:
+        raise RuntimeError((folder / "daemon.log").read_text()[-2000:])

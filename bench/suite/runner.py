@@ -1,0 +1,53 @@
+"""What the runner adds to a job in a real Slurm, and how fast it seals."""
+
+import os
+import shutil
+from statistics import median
+
+import workflows
+from harness import Bench, output_of, with_sbatch
+from workflows import Keys
+
+JOBS = 21
+FILE_BYTES = 1 << 30
+
+
+def added_seconds(bench: Bench, job: Keys) -> float:
+    """From the runner's start to its exit, less the time that the script itself reports."""
+    folder = bench.folder()
+    timer = folder / "timer"
+    timer.write_text(f'#!/bin/bash\nbegan=$EPOCHREALTIME\n"$@"\necho $began $EPOCHREALTIME >>{folder}/runners\n')
+    timer.chmod(0o755)
+    script = f"began=$EPOCHREALTIME\n{job['SCRIPT']}\necho $began $EPOCHREALTIME >>{folder}/scripts"
+    workflows.write(folder, 1, JOBS, {"SIM": workflows.CHAIN | job | {"SCRIPT": script}})
+    output_of(*workflows.RUN, cwd=folder, env=with_sbatch(folder, f'sed "s|^exec |exec {timer} |" | $real "$@"'))
+
+    def typical(name: str) -> float:
+        lines = (folder / name).read_text().splitlines()
+        return median(float(ended) - float(began) for began, ended in map(str.split, lines))
+
+    return typical("runners") - typical("scripts")
+
+
+def sealing_rate(bench: Bench, cores: int) -> float:
+    """From the script's end to the seal. The script syncs its files, so that the disk is no part of it."""
+    script = f"for n in $(seq {cores}); do head -c {FILE_BYTES} /dev/urandom >$n.out; done\nsync *.out\ntouch ended"
+    job = {"SCRIPT": script, "THREADS": cores, "SEAL": {"OUTPUTS": "*.out"}}
+    folder = workflows.write(bench.folder(), 1, 1, {"SIM": job})
+    output_of(*workflows.RUN, cwd=folder)
+    seconds = next(folder.glob("run/jobs/*/SIM/seal.json")).stat().st_mtime - (folder / "run/work/ended").stat().st_mtime
+    shutil.rmtree(folder)
+    return cores * FILE_BYTES / seconds
+
+
+def openssl_rate(cores: int) -> float:
+    speed = output_of("openssl", "speed", "-multi", str(cores), "-seconds", "1", "-bytes", "16384", "-evp", "sha256")
+    return float(speed.split()[-1].removesuffix("k")) * 1000
+
+
+def measure(bench: Bench) -> None:
+    for what, job in (("a job", {"SCRIPT": "true"}), ("a chunk with a restart", workflows.WITH_RESTART)):
+        bench.report(f"What the runner adds to {what}", "ms", added_seconds(bench, job), "allowed", 0.025, 1)
+    cores = len(os.sched_getaffinity(0))
+    ours, openssl = map(median, zip(*((sealing_rate(bench, cores), openssl_rate(cores)) for _ in range(3)), strict=True))
+    bench.report(f"Sealing {cores} files of 1 GiB", "MB/s", ours, "`openssl speed`, in memory", openssl, least=0.85)
