@@ -30,8 +30,8 @@ void play(const std::filesystem::path& file) {
     fmt::print("{{\"jobs\": {}, \"cpu\": {}, \"bytes\": {}}}\n", jobs, cpu_seconds() - slurm.own_cpu_seconds,
                file_size(campaign.layout.database()));
   };
-  daemon::Engine engine(campaign, "c0ffee", {host, store, [&] { return world.timeline.now(); }, [] {}, report, {}, true},
-                        0);
+  daemon::Engine engine(campaign, "c0ffee",
+                        {host, store, [&] { return world.timeline.now(); }, [] {}, report, {}, true}, 0);
   auto standing = daemon::Standing::running;
   std::function<void()> step = [&] {
     standing = engine.step();

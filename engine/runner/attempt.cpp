@@ -239,9 +239,8 @@ class AttemptRun {
     Launch result{.argv = std::move(argv),
                   .variables = {"STINT_RUNNER=" + ledger_.layout.runner().string(),
                                 "STINT_RUN_DIR=" + ledger_.layout.root.string(), "STINT_JOB=" + job_,
- "STINT_SLURM_ID=" + slot_.claim.slurm_id,
-                                attempt_mark(slot_.token, job_, number_), "PWD=" + order_.work_dir,
-                                "SLURM_SUBMIT_DIR=" + order_.work_dir,
+                                "STINT_SLURM_ID=" + slot_.claim.slurm_id, attempt_mark(slot_.token, job_, number_),
+                                "PWD=" + order_.work_dir, "SLURM_SUBMIT_DIR=" + order_.work_dir,
                                 "SLURM_KILL_BAD_EXIT=1"},  // Or srun waits for ever after a rank has died.
                   .work_dir = order_.work_dir,
                   .log = log()};
