@@ -45,6 +45,16 @@ class Graph {
   [[nodiscard]] JobId section_begin(std::size_t section) const { return section_start_[section]; }
   [[nodiscard]] JobId section_end(std::size_t section) const { return section_start_[section + 1]; }
   [[nodiscard]] Place place(JobId job) const;
+  // Calls `visit(job, place)` for each job in turn, at a fraction of the cost of place().
+  template <class Visit>
+  void for_each_place(Visit visit) const {
+    JobId job = 0;
+    for (const auto& layout : layouts_) {
+      layout.for_each_place([&](JobId laid_out, const Place& place) {
+        if (job < size() && (laid_out_as_.empty() || laid_out_as_[job] == laid_out)) visit(job++, place);
+      });
+    }
+  }
   [[nodiscard]] std::string name(JobId job) const { return workflow_->job_name(place(job)); }
   [[nodiscard]] std::optional<JobId> find(std::string_view name) const;
 

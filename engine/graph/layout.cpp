@@ -35,22 +35,11 @@ int last_at_most(int count, std::int64_t value, KeyOf key_of) {
 }  // namespace
 
 KeptPositions::KeptPositions(int length, int frequency, int first)
-    : length_(length), frequency_(frequency), first_(std::clamp(first, 0, length)) {}
-
-int KeptPositions::multiples_before(int position) const {
-  return position / frequency_ +
-         (position == length_ && length_ % frequency_ != 0 ? 1 : 0);  // The last is always kept.
-}
-
-int KeptPositions::kept_before(int position) const {
-  return multiples_before(std::clamp(position, first_, length_)) - multiples_before(first_);
-}
-
-int KeptPositions::position(int index) const {
-  return static_cast<int>(
-             std::min<std::int64_t>(std::int64_t{multiples_before(first_) + index + 1} * frequency_, length_)) -
-         1;
-}
+    : length_(length),
+      frequency_(frequency),
+      first_(std::clamp(first, 0, length)),
+      dropped_(multiples_before(first_)),
+      size_(kept_before(length)) {}
 
 int axis_length(const workflow::Experiment& experiment, Axis axis) {
   return axis == kChunk ? experiment.chunk_count()
@@ -106,19 +95,6 @@ void SectionLayout::count_auto_splits(const workflow::Workflow& workflow, workfl
   }
 }
 
-std::int64_t SectionLayout::cells_before(int date, int chunk) const {
-  const auto cell = std::int64_t{date} * kept(kChunk).size() + chunk;
-  return auto_splits_before_.empty() ? cell * std::max(section_->splits, 1)
-                                     : auto_splits_before_[static_cast<std::size_t>(cell)];
-}
-
-JobId SectionLayout::first_at(int date, int member, int chunk) const {
-  const auto before_date = cells_before(date, 0);
-  const auto per_member = member == 0 ? 0 : cells_before(date + 1, 0) - before_date;
-  return static_cast<JobId>(begin_ + before_date * kept(kMember).size() + per_member * member +
-                            cells_before(date, chunk) - before_date);
-}
-
 Place SectionLayout::place(JobId id) const {
   const int date = last_at_most(kept(kDate).size(), id, [&](int d) { return first_at(d, 0, 0); });
   const auto per_member = cells_before(date + 1, 0) - cells_before(date, 0);
@@ -127,14 +103,9 @@ Place SectionLayout::place(JobId id) const {
   const int chunk = auto_splits_before_.empty() ? static_cast<int>(in_member / std::max(section_->splits, 1))
                                                 : last_at_most(kept(kChunk).size(), cells_before(date, 0) + in_member,
                                                                [&](int c) { return cells_before(date, c); });
-  Place place{.section = index_};
-  if (section_->has_axis[kDate]) place.date = kept(kDate).position(date);
-  if (section_->has_axis[kMember]) place.member = kept(kMember).position(static_cast<int>(in_date / per_member));
-  if (section_->has_axis[kChunk]) place.chunk = kept(kChunk).position(chunk) + first_chunk_;
-  if (section_->splits != 0) {
-    place.split = static_cast<int>(cells_before(date, 0) + in_member - cells_before(date, chunk)) + 1;
-    place.splits = static_cast<int>(cells_before(date, chunk + 1) - cells_before(date, chunk));
-  }
+  auto place = place_at(date, static_cast<int>(in_date / per_member), chunk);
+  if (section_->splits != 0)
+    place.split += static_cast<int>(cells_before(date, 0) + in_member - cells_before(date, chunk));
   return place;
 }
 

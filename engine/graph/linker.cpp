@@ -84,19 +84,26 @@ class Linker {
     if (!is_counting_) parents_.links.reserve(static_cast<std::size_t>(most));
     parents_.start.reserve(jobs_ + 1);
     parents_.start.push_back(0);
-    for (std::size_t s = 0; s < layouts_.size(); ++s) {
-      for (JobId job = layouts_[s].begin(); job < layouts_[s].end(); ++job) {
-        if (!selectors_[s].empty() && !link_job(job, layouts_[s].place(job), selectors_[s], most)) return false;
-        parents_.start.push_back(static_cast<std::uint32_t>(parents_.links.size()));
-      }
+    bool fits = true;
+    for (std::size_t s = 0; fits && s < layouts_.size(); ++s) {
+      layouts_[s].for_each_place([&](JobId job, const Place& place) {
+        fits = fits && link_job(job, place, selectors_[s], most);
+        if (fits) parents_.start.push_back(static_cast<std::uint32_t>(parents_.links.size()));
+      });
     }
-    return true;
+    return fits;
   }
 
   bool link_job(JobId job, const Place& place, std::vector<Selector>& selectors, std::int64_t most) {
     auto& links = parents_.links;
     for (auto& selector : selectors) {
       last_entry_ = &selector;
+      if (const auto cell = selector.plain_cell(place); cell && cell->end - cell->begin <= kMostDirect) {
+        count_ += cell->end - cell->begin;
+        if (count_ > most) return false;
+        for (JobId parent = cell->begin; parent < cell->end && !is_counting_; ++parent) links.push_back({parent, 0});
+        continue;
+      }
       const auto condition = selector.aim(place);
       if (!condition) continue;
       selected_.condition = number_of(*condition);
@@ -110,7 +117,7 @@ class Linker {
       expand(selected_);
     }
     if (is_counting_) return true;
-    if (selectors.size() > 1) open_overlapping_barriers();
+    if (selectors.size() > 1 && !barriers_.empty()) open_overlapping_barriers();
     keep_one_per_parent(links, parents_.start.back());
     return true;
   }

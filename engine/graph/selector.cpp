@@ -58,6 +58,14 @@ void add_parent_splits(std::vector<Range>& ranges, const Item& item, const Place
   add(shared, shared);
 }
 
+bool is_plain(const workflow::Dependency& entry, const workflow::Section& child, const workflow::Section& parent) {
+  const auto& filter = entry.filter;
+  const auto narrows = [&](Axis axis) { return child.has_axis.at(axis) || !parent.has_axis.at(axis); };
+  return filter.cases.empty() && std::ranges::none_of(filter.to, [](const auto& to) { return to.has_value(); }) &&
+         !filter.status && !filter.from_step && !filter.weak && child.frequency == 1 &&
+         (&child != &parent || entry.offset < 0) && narrows(kDate) && narrows(kMember) && narrows(kChunk);
+}
+
 }  // namespace
 
 std::vector<int> AxisIndex::named(const std::string& value, Axis axis) {
@@ -116,7 +124,16 @@ Selector::Selector(const workflow::Workflow& workflow, const workflow::Section& 
       parent_(&workflow.sections[entry.section]),
       entry_(&entry),
       layout_(&parents),
-      root_(compile(entry.filter, index, diagnostics)) {}
+      root_(compile(entry.filter, index, diagnostics)),
+      is_plain_(is_plain(entry, section, *parent_)),
+      tells_splits_apart_(tells_splits_apart(root_)) {}
+
+bool Selector::tells_splits_apart(const Block& block) {
+  return std::ranges::any_of(block.cases, [&](const Block& inner) {
+    return (block.filter->from == kSplit && !inner.children.all && !inner.children.natural) ||
+           tells_splits_apart(inner);
+  });
+}
 
 Selector::Choice Selector::compile(const workflow::Selection& selection, Axis axis, AxisIndex& index,
                                    workflow::Diagnostics& diagnostics) {
@@ -208,7 +225,8 @@ void Selector::pass_on_axis(Axis axis, int position) {
 }
 
 void Selector::add_splits(IdRange cell, const Place& child, std::vector<IdRange>& found) const {
-  std::vector<Range> splits;
+  auto& splits = splits_;
+  splits.clear();
   for (const auto* choice : choices_[kSplit]) {
     for (const auto& item : choice->written->items) {
       if (parent_->splits != 0) {
@@ -247,7 +265,29 @@ void Selector::add_passing(const Place& child, std::vector<IdRange>& found) cons
   }
 }
 
+std::optional<IdRange> Selector::plain_cell(const Place& child) const {
+  if (!is_plain_) return std::nullopt;
+  const std::array own{child.date, child.member, position_on(*experiment_, child, kChunk)};
+  auto at = own;
+  if (entry_->offset != 0 && !apply_offset(at)) return IdRange{};
+  if (parent_ == section_ && at == own) return std::nullopt;
+  for (const Axis axis : {kDate, kMember, kChunk}) {
+    const int position = parent_->has_axis[axis] ? at[axis] : 0;
+    at[axis] = layout_->kept(axis).kept_before(position);
+    if (layout_->kept(axis).kept_before(position + 1) == at[axis]) return IdRange{};
+  }
+  return IdRange{layout_->first_at(at[kDate], at[kMember], at[kChunk]),
+                 layout_->first_at(at[kDate], at[kMember], at[kChunk] + 1)};
+}
+
 std::optional<workflow::Condition> Selector::aim(const Place& child) {
+  auto place = child;
+  if (!tells_splits_apart_) place.split = 0;
+  if (std::exchange(aimed_at_, place) != place) aim_ = aim_anew(child);
+  return aim_;
+}
+
+std::optional<workflow::Condition> Selector::aim_anew(const Place& child) {
   workflow::Condition condition;
   std::array position{child.date, child.member, position_on(*experiment_, child, kChunk)};
   if (entry_->offset != 0 && !apply_offset(position)) return std::nullopt;

@@ -32,6 +32,9 @@ class Selector {
   Selector(const workflow::Workflow& workflow, const workflow::Section& section, const workflow::Dependency& entry,
            const SectionLayout& parents, AxisIndex& index, workflow::Diagnostics& diagnostics);
 
+  // The short way for most entries, which have no options and lead to the splits of one chunk at most.
+  [[nodiscard]] std::optional<IdRange> plain_cell(const Place& child) const;
+
   // Works out what the entry means for a child, for the methods below. Returns the condition on its edges, if it can
   // have any.
   std::optional<workflow::Condition> aim(const Place& child);
@@ -66,6 +69,8 @@ class Selector {
   [[nodiscard]] bool matches(const Choice& selector, Axis axis, const Place& child) const;
   void evaluate(const Block& block, const Place& child, Choices& choices, workflow::Condition& condition) const;
   [[nodiscard]] bool depends_on_split() const;
+  static bool tells_splits_apart(const Block& block);
+  std::optional<workflow::Condition> aim_anew(const Place& child);
   bool apply_offset(std::array<int, 3>& position) const;
   void pass_on_axis(Axis axis, int position);
   void add_splits(IdRange cell, const Place& child, std::vector<IdRange>& found) const;
@@ -77,9 +82,14 @@ class Selector {
   const workflow::Dependency* entry_;
   const SectionLayout* layout_;
   Block root_;
+  bool is_plain_;
+  bool tells_splits_apart_;
+  std::optional<Place> aimed_at_;
+  std::optional<workflow::Condition> aim_;
   // Kept between calls only so that a million jobs allocate nothing.
   Choices choices_;
   std::array<std::vector<Range>, 3> passing_;
+  mutable std::vector<Range> splits_;
 };
 
 }  // namespace stint::graph

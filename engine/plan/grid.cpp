@@ -69,14 +69,14 @@ Grid::Grid(const graph::Graph& graph, const State& state) : graph_(graph) {
   }
 
   cells_.resize(rows_ * columns_);
-  for (JobId job = 0; job < graph.size(); ++job) ++cells_[cell_of(job)].at(index_of(state.of(job)));
+  graph.for_each_place(
+      [&](JobId job, const graph::Place& place) { ++cells_[cell_of(place)].at(index_of(state.of(job))); });
   for (std::size_t index = 0; index < cells_.size(); ++index) {
     if (cells_[index] != Cell{}) changed_.insert(index / columns_);
   }
 }
 
-std::size_t Grid::cell_of(JobId job) const {
-  const auto place = graph_.place(job);
+std::size_t Grid::cell_of(const graph::Place& place) const {
   const auto date = std::max(place.date, 0);
   const bool is_shared = (members_ > 0 ? place.member : place.date) == graph::Place::kNone;
   const auto line = members_ > 0 ? date * members_ + place.member : date;
@@ -87,7 +87,7 @@ std::size_t Grid::cell_of(JobId job) const {
 }
 
 void Grid::move(JobId job, JobState from, JobState to) {
-  const auto index = cell_of(job);
+  const auto index = cell_of(graph_.place(job));
   --cells_[index].at(index_of(from));
   ++cells_[index].at(index_of(to));
   changed_.insert(index / columns_);

@@ -51,7 +51,7 @@ class Grid {
 
  private:
   using Cell = std::array<std::int32_t, std::size(kJobStateNames)>;
-  [[nodiscard]] std::size_t cell_of(JobId job) const;
+  [[nodiscard]] std::size_t cell_of(const graph::Place& place) const;
   [[nodiscard]] std::string label(std::int64_t line) const;
 
   const graph::Graph& graph_;

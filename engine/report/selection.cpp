@@ -128,18 +128,16 @@ std::vector<JobId> select(const Progress& progress, const Selection& selection) 
   const auto names = matching_names(graph, selection.patterns);
   std::vector<JobId> jobs;
   std::optional<JobId> in_another_state;
-  for (JobId job = 0; job < graph.size(); ++job) {
-    if (!names[job]) continue;
-    const auto place = graph.place(job);
+  graph.for_each_place([&](JobId job, const graph::Place& place) {
     const auto has_chunk = [&](const graph::Range& range) {
       return range.begin <= place.chunk && place.chunk < range.end;
     };
-    if (!passes(sections, static_cast<int>(place.section)) || !passes(dates, place.date) ||
+    if (!names[job] || !passes(sections, static_cast<int>(place.section)) || !passes(dates, place.date) ||
         !passes(members, place.member) || !(chunks.empty() || std::ranges::any_of(chunks, has_chunk)))
-      continue;
+      return;
     if (passes(states, static_cast<int>(progress.state.of(job)))) jobs.push_back(job);
     in_another_state = in_another_state.value_or(job);
-  }
+  });
   if (!jobs.empty() || selection.is_empty()) return jobs;
   if (!in_another_state)
     throw UserError(
