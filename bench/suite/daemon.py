@@ -7,21 +7,21 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import campaigns
 import peers
-import workflows
+from campaigns import ENSEMBLE, WITH_RESTART
 from harness import Bench, empty_queue, memory_of, output_of, own_cpu_seconds, wait_for
-from workflows import ENSEMBLE, WITH_RESTART
 
 IDLE_SECONDS = 120
 
 
 def start_daemon(folder: Path) -> subprocess.Popen[bytes]:
     with (folder / "daemon.log").open("a") as log:
-        return subprocess.Popen(workflows.RUN, cwd=folder, stdout=log, stderr=log)
+        return subprocess.Popen(campaigns.RUN, cwd=folder, stdout=log, stderr=log)
 
 
 def simulated(bench: Bench) -> None:
-    folder = workflows.write(bench.folder(), 100, 720, ENSEMBLE | {"SIM": ENSEMBLE["SIM"] | WITH_RESTART})
+    folder = campaigns.write(bench.folder(), 100, 720, ENSEMBLE | {"SIM": ENSEMBLE["SIM"] | WITH_RESTART})
     tenths = [json.loads(line) for line in output_of("pace", "workflow.yml", cwd=folder).splitlines()]
 
     def per_job(key: str, first: int, last: int) -> float:
@@ -30,11 +30,13 @@ def simulated(bench: Bench) -> None:
     what = f"The daemon's CPU for each of {tenths[10]['jobs']:,} simulated jobs"
     bench.report(what, "ms", per_job("cpu", 0, 10), "allowed", 0.0005, 1)
     bench.report("In their last tenth", "ms", per_job("cpu", 9, 10), "the first", per_job("cpu", 0, 1), 1.1)
-    bench.report("The database for each, then", "bytes", per_job("bytes", 9, 10), "the first", per_job("bytes", 0, 1), 1.1)
+    bench.report(
+        "The database for each, then", "bytes", per_job("bytes", 9, 10), "the first", per_job("bytes", 0, 1), 1.1
+    )
 
 
 def waiting(bench: Bench) -> None:
-    folder = workflows.write(bench.folder(), 2, 10, ENSEMBLE | {"INI": ENSEMBLE["INI"] | {"SCRIPT": "sleep 1000"}})
+    folder = campaigns.write(bench.folder(), 2, 10, ENSEMBLE | {"INI": ENSEMBLE["INI"] | {"SCRIPT": "sleep 1000"}})
     peers.write_suite(folder, peers.ecflow_ensemble(2, 10))
     with peers.ecflow_server(folder) as ecflow:
         peers.load_and_begin(folder)
@@ -62,8 +64,8 @@ def measure(bench: Bench) -> None:
 def soak(bench: Bench) -> None:
     members, chunks = 50, 100
     folder = bench.folder()
-    job = workflows.CHAIN | WITH_RESTART | {"SCRIPT": f"{WITH_RESTART['SCRIPT']}\necho %JOBNAME% >>{folder}/ran"}
-    workflows.write(folder, members, chunks, {"SIM": job})
+    job = campaigns.CHAIN | WITH_RESTART | {"SCRIPT": f"{WITH_RESTART['SCRIPT']}\necho %JOBNAME% >>{folder}/ran"}
+    campaigns.write(folder, members, chunks, {"SIM": job})
     chance = random.Random(1)
     kills, cpu = 0, 0.0
     while True:

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
+import campaigns
 import peers
-import workflows
-from harness import Bench, empty_queue, output_of, wait_for
+from harness import Bench, empty_queue, medians, output_of, wait_for
 
 Engine = Callable[[Path, int, bool], None]
 
@@ -24,9 +23,9 @@ def ends(folder: Path) -> list[float]:
 
 
 def with_stint(folder: Path, count: int, is_chain: bool) -> None:
-    job = workflows.CHAIN | workflows.WITH_RESTART if is_chain else {"RUNNING": "chunk", "SCRIPT": "true"}
-    workflows.write(folder, 1, count, {"SIM": job | {"SCRIPT": f"{job['SCRIPT']}\n{script(folder)}"}})
-    output_of(*workflows.RUN, cwd=folder)
+    job = campaigns.CHAIN | campaigns.WITH_RESTART if is_chain else {"RUNNING": "chunk", "SCRIPT": "true"}
+    campaigns.write(folder, 1, count, {"SIM": job | {"SCRIPT": f"{job['SCRIPT']}\n{script(folder)}"}})
+    output_of(*campaigns.RUN, cwd=folder)
 
 
 def with_sbatch(folder: Path, count: int, is_chain: bool) -> None:
@@ -68,7 +67,7 @@ def measure(bench: Bench) -> None:
         (f"{INDEPENDENT} independent jobs", INDEPENDENT, False, 5, 1.15),
     ):
         pairs = [[timed(bench, engine, count, is_chain) for engine in (with_stint, with_sbatch)] for _ in range(rounds)]
-        ours, plain = map(median, zip(*pairs, strict=True))
+        ours, plain = medians(pairs)
         bench.report(what, "s", ours, "plain sbatch", plain, most)
         with peers.ecflow_server(bench.folder()):
             bench.report("The same", "s", ours, "ecFlow", timed(bench, with_ecflow, count, is_chain))

@@ -5,9 +5,10 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 UNITS = {"s": 1, "ms": 1e3, "MB": 1e-6, "MB/s": 1e-6, "bytes": 1}
@@ -41,6 +42,10 @@ class Bench:
             self.has_missed = True
             limit += ", **missed**"
         print(f"| {what} | {shown(ours)} | {against}: {shown(theirs)} | {ratio:.3g} | {limit} |", flush=True)
+
+
+def medians(rounds: Iterable[Sequence[float]]) -> list[float]:
+    return [median(column) for column in zip(*rounds, strict=True)]
 
 
 def output_of(*argv: str | Path, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:
@@ -88,6 +93,8 @@ def with_sbatch(folder: Path, body: str) -> dict[str, str]:
     """An environment in which this script takes each real submission. In it, $real is sbatch."""
     script = folder / "bin/sbatch"
     script.parent.mkdir(exist_ok=True)
-    script.write_text(f'#!/bin/bash\nreal={shutil.which("sbatch")}\n[[ $1 == --parsable ]] || exec $real "$@"\n{body}\n')
+    script.write_text(
+        f'#!/bin/bash\nreal={shutil.which("sbatch")}\n[[ $1 == --parsable ]] || exec $real "$@"\n{body}\n'
+    )
     script.chmod(0o755)
     return os.environ | {"PATH": f"{script.parent}:{os.environ['PATH']}"}

@@ -4,9 +4,9 @@ import os
 import shutil
 from statistics import median
 
-import workflows
-from harness import Bench, output_of, with_sbatch
-from workflows import Keys
+import campaigns
+from campaigns import Keys
+from harness import Bench, medians, output_of, with_sbatch
 
 JOBS = 21
 FILE_BYTES = 1 << 30
@@ -19,8 +19,8 @@ def added_seconds(bench: Bench, job: Keys) -> float:
     timer.write_text(f'#!/bin/bash\nbegan=$EPOCHREALTIME\n"$@"\necho $began $EPOCHREALTIME >>{folder}/runners\n')
     timer.chmod(0o755)
     script = f"began=$EPOCHREALTIME\n{job['SCRIPT']}\necho $began $EPOCHREALTIME >>{folder}/scripts"
-    workflows.write(folder, 1, JOBS, {"SIM": workflows.CHAIN | job | {"SCRIPT": script}})
-    output_of(*workflows.RUN, cwd=folder, env=with_sbatch(folder, f'sed "s|^exec |exec {timer} |" | $real "$@"'))
+    campaigns.write(folder, 1, JOBS, {"SIM": campaigns.CHAIN | job | {"SCRIPT": script}})
+    output_of(*campaigns.RUN, cwd=folder, env=with_sbatch(folder, f'sed "s|^exec |exec {timer} |" | $real "$@"'))
 
     def typical(name: str) -> float:
         lines = (folder / name).read_text().splitlines()
@@ -33,9 +33,11 @@ def sealing_rate(bench: Bench, cores: int) -> float:
     """From the script's end to the seal. The script syncs its files, so that the disk is no part of it."""
     script = f"for n in $(seq {cores}); do head -c {FILE_BYTES} /dev/urandom >$n.out; done\nsync *.out\ntouch ended"
     job = {"SCRIPT": script, "THREADS": cores, "SEAL": {"OUTPUTS": "*.out"}}
-    folder = workflows.write(bench.folder(), 1, 1, {"SIM": job})
-    output_of(*workflows.RUN, cwd=folder)
-    seconds = next(folder.glob("run/jobs/*/SIM/seal.json")).stat().st_mtime - (folder / "run/work/ended").stat().st_mtime
+    folder = campaigns.write(bench.folder(), 1, 1, {"SIM": job})
+    output_of(*campaigns.RUN, cwd=folder)
+    seconds = (
+        next(folder.glob("run/jobs/*/SIM/seal.json")).stat().st_mtime - (folder / "run/work/ended").stat().st_mtime
+    )
     shutil.rmtree(folder)
     return cores * FILE_BYTES / seconds
 
@@ -46,8 +48,8 @@ def openssl_rate(cores: int) -> float:
 
 
 def measure(bench: Bench) -> None:
-    for what, job in (("a job", {"SCRIPT": "true"}), ("a chunk with a restart", workflows.WITH_RESTART)):
+    for what, job in (("a job", {"SCRIPT": "true"}), ("a chunk with a restart", campaigns.WITH_RESTART)):
         bench.report(f"What the runner adds to {what}", "ms", added_seconds(bench, job), "allowed", 0.025, 1)
     cores = len(os.sched_getaffinity(0))
-    ours, openssl = map(median, zip(*((sealing_rate(bench, cores), openssl_rate(cores)) for _ in range(3)), strict=True))
+    ours, openssl = medians((sealing_rate(bench, cores), openssl_rate(cores)) for _ in range(3))
     bench.report(f"Sealing {cores} files of 1 GiB", "MB/s", ours, "`openssl speed`, in memory", openssl, least=0.85)

@@ -9,17 +9,17 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
+import campaigns
 import peers
-import workflows
-from harness import Bench, Cost, cost_of, empty_queue, memory_of, seconds_of, with_sbatch
-from workflows import ENSEMBLE, Keys
+from campaigns import ENSEMBLE, Keys
+from harness import Bench, Cost, cost_of, empty_queue, medians, memory_of, seconds_of, with_sbatch
 
 MEMBERS, CHUNKS = 1000, 333
 MOST_BYTES = 200e6
 
 
 def median_cost(measure: Callable[[], Cost], rounds: int) -> Cost:
-    return Cost(*map(median, zip(*(measure() for _ in range(rounds)), strict=True)))
+    return Cost(*medians(measure() for _ in range(rounds)))
 
 
 def median_seconds(rounds: int, *argv: str | Path) -> float:
@@ -32,7 +32,7 @@ def until_first_sbatch(folder: Path) -> Cost:
     times.write_text("")
     env = with_sbatch(folder, f'echo $EPOCHREALTIME >>{times}\nexec $real --hold "$@"')
     began = time.time()
-    cost = cost_of(*workflows.RUN, "--once", cwd=folder, env=env)
+    cost = cost_of(*campaigns.RUN, "--once", cwd=folder, env=env)
     empty_queue()
     return Cost(float(times.read_text().split()[0]) - began, cost.peak_bytes)
 
@@ -42,7 +42,7 @@ def start(folder: Path, members: int, chunks: int, jobs: Keys = ENSEMBLE) -> Cos
         shutil.rmtree(folder / "run", ignore_errors=True)
         return until_first_sbatch(folder)
 
-    workflows.write(folder, members, chunks, jobs, TOTALJOBS=20)
+    campaigns.write(folder, members, chunks, jobs, TOTALJOBS=20)
     return median_cost(afresh, 5)
 
 

@@ -96,7 +96,10 @@ def test_with_the_method_srun_serial_jobs_spread_over_the_nodes(lab):
         EXPERIMENT: {MEMBERS: a b}
         WRAPPERS: {W: {TYPE: horizontal, JOBS_IN_WRAPPER: SIM, METHOD: srun}}
         JOBS:
-          SIM: {RUNNING: member, NODES: 1, SCRIPT: 'touch on.$SLURMD_NODENAME; until (($(ls on.* | wc -l) == 2)); do sleep 0.1; done'}
+          SIM:
+            RUNNING: member
+            NODES: 1
+            SCRIPT: touch on.$SLURMD_NODENAME; until (($(ls on.* | wc -l) == 2)); do sleep 0.1; done
         """)
     lab.run()
     assert len(list(lab.work.glob("on.*"))) == 2 and groups(lab) == ["a b"]

@@ -94,7 +94,8 @@ def test_check_holds_a_request_against_the_node(lab, keys, status, words):
 
 def test_placement_reaches_the_ranks_and_their_binding_is_recorded(lab):
     lab.workflow("""
-        SHOW: echo rank $SLURM_CPUS_PER_TASK $OMP_NUM_THREADS $OMP_PLACES $OMP_PROC_BIND $I_MPI_PIN_DOMAIN $SLURM_DISTRIBUTION
+        SHOW: echo rank $SLURM_CPUS_PER_TASK $OMP_NUM_THREADS $OMP_PLACES $OMP_PROC_BIND
+          $I_MPI_PIN_DOMAIN $SLURM_DISTRIBUTION
         JOBS:
           A: {NODES: 2, TASKS: 1, THREADS: 3, PLACEMENT: {RECORD: true}, SCRIPT: "srun bash -c '%SHOW%'"}
           B:
@@ -130,7 +131,9 @@ def test_modules_are_purged_then_loaded_and_a_missing_one_fails_at_once(lab):
             MODULES: [model/1.0]
             PLACEMENT: numa
             TYPE: python
-            SCRIPT: import os; print(*map(os.getenv, ["HAS_model", "HAS_old", "OMP_NUM_THREADS"]), file=open("out", "w"))
+            SCRIPT: |
+              import os
+              print(*map(os.getenv, ["HAS_model", "HAS_old", "OMP_NUM_THREADS"]), file=open("out", "w"))
             SEAL: {OUTPUTS: out, VERIFY: 'test "$HAS_model" = model/1.0'}
           B: {MODULES: "model/2.0 netcdf$(touch${IFS}oops)", SCRIPT: touch ran}
         """)
