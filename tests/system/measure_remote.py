@@ -27,6 +27,7 @@ def seconds_to_submit(env, round_trip):
         gate = f"touch {lab.folder}/waits; until [ -e {lab.folder}/gate ]; do sleep 0.01; done"
         workflow = {
             "DEFAULT": {"EXPID": "t", "HPCARCH": "c"},
+            "CONFIG": {"MIN_ARRAY": 0},  # One array would be a single submission.
             "EXPERIMENT": {"MEMBERS": f"m[1-{JOBS}]"},
             "PLATFORMS": {"c": remote.platform() if remote else {"TYPE": "slurm"}},
             "JOBS": {

@@ -46,6 +46,16 @@ def test_a_vertical_pack_retries_inside_and_the_next_makes_up_for_a_timeout_with
     assert [attempt["slurm_id"] for attempt in lab.jobs()["a_1_SIM"]["attempts"]] == [first, first]
 
 
+def test_a_remote_cluster_takes_packs_and_arrays(lab, chain, remote, far):
+    chain.define(members="a b c d", chunks=2, platform=remote.platform())
+    wrap(chain, TYPE="vertical")
+    lab.run()
+    chain.check(work=remote.root())
+    assert groups(lab) == [f"{member}_1 {member}_2" for member in "abcd"]
+    jobs = lab.jobs()
+    assert [jobs[f"{member}_INI"]["attempts"][0]["slurm_id"].split("_")[1] for member in "abcd"] == [*"0123"]
+
+
 def test_no_job_starts_that_cannot_fit_and_each_has_its_own_wall(lab, chain):
     chain.define(chunks=2, sim={"WALLCLOCK": "00:00:08"})
     wrap(chain, TYPE="vertical")

@@ -170,5 +170,37 @@ JOBS:
   CHECK(scene.plan() == Strings{"cancel 3"});
 }
 
+TEST_CASE("a vertical pack asks for what its jobs add up to, and the next waits behind it") {
+  Scene scene(R"(
+EXPERIMENT: {NUMCHUNKS: 5}
+JOBS: {SIM: {SCRIPT: x, RUNNING: chunk, DEPENDENCIES: SIM-1, WALLCLOCK: "00:10", PROCESSORS: 4}}
+WRAPPERS: {PACK: {TYPE: vertical, JOBS_IN_WRAPPER: SIM, MAX_WRAPPED: 3}}
+)");
+  CHECK(scene.plan() == Strings{"submit 1 for 1_SIM [1800 s, 4 cores] ..3_SIM",
+                                "submit 2 for 4_SIM <1 [1200 s, 4 cores] ..5_SIM"});
+  CHECK(scene.plan().empty());
+}
+
+TEST_CASE("a horizontal pack stays within its cores, and the job that is left goes singly") {
+  Scene scene(R"(
+EXPERIMENT: {MEMBERS: a b c}
+JOBS: {SIM: {SCRIPT: x, RUNNING: member, WALLCLOCK: "00:10", PROCESSORS: 4}}
+WRAPPERS: {PACK: {TYPE: horizontal, JOBS_IN_WRAPPER: SIM, MAX_PROCESSORS: 8}}
+)");
+  CHECK(scene.plan() == Strings{"submit 1 for a_SIM [600 s, 8 cores] ..a_SIM ..b_SIM", "submit 2 for c_SIM"});
+}
+
+TEST_CASE("jobs that take turns form so many chains, and a failure cancels none behind it") {
+  Scene scene(R"(
+EXPERIMENT: {MEMBERS: a b c d e}
+JOBS: {CASE: {SCRIPT: x, RUNNING: member, CONCURRENT: 2}}
+)");
+  CHECK(scene.plan() == Strings{"submit 1 for a_CASE", "submit 2 for b_CASE", "submit 3 for c_CASE <1",
+                                "submit 4 for d_CASE <2", "submit 5 for e_CASE <3"});
+  scene.starts(2, "b_CASE");
+  scene.ends(1, "a_CASE", JobState::failed);
+  CHECK(scene.plan().empty());
+}
+
 }  // namespace
 }  // namespace stint::test
