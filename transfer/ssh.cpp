@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "host/files.hpp"
+#include "host/master_only.hpp"
 #include "host/questions.hpp"
 #include "support/error.hpp"
 
@@ -64,8 +65,7 @@ Ssh::Ssh(const std::string& host, const std::string& config, bool only_master)
   if (!config.empty()) ssh_.insert(ssh_.end(), {"-F", std::filesystem::absolute(config)});
   if (::isatty(STDIN_FILENO) == 0)
     ssh_ = with(with(with({"env"}, host::unattended_variables()), ssh_), {"-oBatchMode=yes"});
-  // Should the master be gone, ssh would log in by itself. The proxy sees to it that it cannot.
-  if (only_master) ssh_ = with(ssh_, {"-oControlMaster=no", "-oProxyCommand=false"});
+  if (only_master) ssh_ = with(ssh_, host::master_only_options(ssh_, host_));
   const auto settings = collect(with(ssh_, {"-G", host_}));
   if (!settings.ok()) throw UserError("ssh cannot be used for {}: {}", host_, trim(settings.err));
   // A master of the user's own may hold a second factor. A socket's path must be short, and ssh expands some signs.

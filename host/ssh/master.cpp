@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "host/command.hpp"
+#include "host/master_only.hpp"
 #include "host/ssh/connection.hpp"
 #include "host/ssh/settings.hpp"
 
@@ -40,9 +41,9 @@ class Master : public Connection {
 
   std::unique_ptr<Stream> open_shell(Time /*patience*/) override {
     check();
-    // Should the master go just now, ssh would log in by itself. The proxy sees to it that it cannot.
-    return std::make_unique<CommandStream>(with(
-        {"-T", "-x", "-oControlMaster=no", "-oClearAllForwardings=yes", "-oProxyCommand=false", "--", alias_, "sh"}));
+    auto argv = with(host::master_only_options(ssh_, alias_));
+    argv.insert(argv.end(), {"-T", "-x", "-oClearAllForwardings=yes", "--", alias_, "sh"});
+    return std::make_unique<CommandStream>(std::move(argv));
   }
 
  private:

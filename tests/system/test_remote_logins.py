@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 
 import pytest
 from lab import wait_for
@@ -204,9 +205,13 @@ def test_a_changed_or_revoked_host_key_is_refused_even_at_a_terminal(lab, remote
     assert "Accepted" not in (node.folder / "log").read_text()
 
 
-def test_through_the_users_master_connection_only(lab, remote, tmp_path_factory):
+def test_through_the_users_master_connection_only(lab, remote, request):
+    sockets = tempfile.TemporaryDirectory(dir="/tmp")  # A socket's path must be short.
+    request.addfinalizer(sockets.cleanup)
     node = remote.node("far")
-    remote.configure("far", f"ControlPath {tmp_path_factory.mktemp('m')}/s")
+    remote.node("gate")
+    remote.configure("far", "ProxyJump gate")
+    remote.configure("far", f"ControlPath {sockets.name}/%C")
     remote.node("first")
     one_job(remote, SSH_MASTER=True, HOST="first,far")
     assert "there is no master connection" in lab.run(status=1).stderr
