@@ -176,8 +176,8 @@ EXPERIMENT: {NUMCHUNKS: 5}
 JOBS: {SIM: {SCRIPT: x, RUNNING: chunk, DEPENDENCIES: SIM-1, WALLCLOCK: "00:10", PROCESSORS: 4}}
 WRAPPERS: {PACK: {TYPE: vertical, JOBS_IN_WRAPPER: SIM, MAX_WRAPPED: 3}}
 )");
-  CHECK(scene.plan() == Strings{"submit 1 for 1_SIM [1800 s, 4 cores] ..3_SIM",
-                                "submit 2 for 4_SIM <1 [1200 s, 4 cores] ..5_SIM"});
+  CHECK(scene.plan() ==
+        Strings{"submit 1 for 1_SIM [1800 s, 4 cores] ..3_SIM", "submit 2 for 4_SIM <1 [1200 s, 4 cores] ..5_SIM"});
   CHECK(scene.plan().empty());
 }
 
