@@ -93,8 +93,9 @@ void State::propagate(JobId job, Standing before) {
     is_met ? --unmet_[child] : ++unmet_[child];
     if (is_ready(child) != child_before.is_ready) changes.push_back({child, child_before, standing(child)});
   };
-  for (std::size_t next = 0; next < changes.size(); ++next) {
-    const auto change = changes[next];
+  std::size_t next = 0;
+  while (next < changes.size()) {  // It grows meanwhile.
+    const auto change = changes[next++];
     auto& ready = ready_[graph_->section_of(change.job)];
     if (change.after.is_ready) ready.insert(ready.end(), rank(change.job));
     if (!change.after.is_ready) ready.erase(rank(change.job));
