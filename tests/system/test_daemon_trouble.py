@@ -118,6 +118,8 @@ def test_a_lost_database_is_rebuilt_from_the_records(lab, chain, harm):
     if harm == "deleted":
         database.unlink()
     else:
+        # A kill during a commit leaves a journal, from which SQLite would mend the pages.
+        (lab.run_dir / "state.db-journal").write_bytes(b"")
         database.write_bytes(b"" if harm == "emptied" else database.read_bytes()[:4096] + b"\xa5" * 40000)
     daemon = lab.start()
     wait_for(lambda: "rebuilding the database" in daemon.output())
