@@ -44,7 +44,9 @@ store::Store& OpenRun::store() {
     try {
       store::Store opened(layout.database(), store::Store::Access::read);
       if (!opened.is_current())
-        throw Failure("{} is from an older stint. `stint run` brings it up to date.", layout.database().string());
+        throw Failure(
+            "{} is from an older stint. End its daemon, if it has one; `stint run` then brings it up to date.",
+            layout.database().string());
       if (!opened.fact("state").empty() || !may_wait) store_.emplace(std::move(opened));
     } catch (const Failure&) {
       if (!may_wait) throw;

@@ -155,14 +155,18 @@ class Loop {
   std::chrono::seconds pause_{};
 };
 
-bool is_behind(const records::Layout& layout) {
-  if (!host::list_folder(layout.inbox()).empty() || !host::stamp_of(layout.database())) return true;
+bool is_unreadable(const records::Layout& layout) {
+  if (!host::stamp_of(layout.database())) return true;
   try {
     store::Store store(layout.database(), store::Store::Access::read);
     return !store.is_current() || store.fact("state").empty();
   } catch (const store::Damaged&) {
     return true;
   }
+}
+
+bool is_behind(const records::Layout& layout) {
+  return !host::list_folder(layout.inbox()).empty() || is_unreadable(layout);
 }
 
 }  // namespace
@@ -215,7 +219,10 @@ void catch_up(const records::Layout& layout, bool may_log_in) {
   if (::access(layout.lease().c_str(), W_OK) != 0 || !(logs_in || is_behind(layout)) ||
       frozen_source(layout).run_dir != layout.root)
     return;
-  const auto lease = records::Lease::try_briefly(layout);
+  // A daemon that died on another host takes some beats to tell, which is worth it only if nothing can be read.
+  const auto lease = is_unreadable(layout) && !records::Lease::daemon(layout)
+                         ? records::Lease::try_patiently(layout, {})
+                         : records::Lease::try_briefly(layout);
   if (!lease) return;
   const LoopOptions options{.once = true};
   auto campaign = frozen_campaign(layout);

@@ -36,15 +36,24 @@ exit "${code:-137}"
 // as an earlier call left it.
 constexpr std::string_view kSaveScratch = R"sh(
 folder=$1 tar=$2 parts=$2.parts
+on_each_of() (
+  count=$(scontrol show hostnames "$1" | wc -l) && shift
+  unset "${!SLURM_NTASKS@}" "${!SLURM_NPROCS@}" SLURM_{TASK_PROLOG,CPU_BIND,DISTRIBUTION,EXACT} SRUN_CPUS_PER_TASK
+  srun --overlap --nodes="$count" --ntasks="$count" --ntasks-per-node=1 --mpi=none --kill-on-bad-exit=0 \
+    --immediate=30 --chdir=/ "$@"
+)
 on_nodes() {
-  if [[ $1 == all && ${SLURM_JOB_NODELIST:-} == *[,\[]* ]]; then
-    shift
-    (unset SLURM_{NTASKS,NPROCS,NNODES,JOB_NUM_NODES,TASK_PROLOG,CPU_BIND,DISTRIBUTION,EXACT} SRUN_CPUS_PER_TASK
-      srun --overlap --ntasks-per-node=1 --mpi=none --kill-on-bad-exit=0 --immediate=30 --chdir=/ bash -c "$@") && return
+  local reach=$1 group nodes && shift
+  if [[ $reach == all && ${SLURM_HET_SIZE:-} ]]; then
+    for ((group = 0; group < SLURM_HET_SIZE; group++)); do
+      nodes=SLURM_JOB_NODELIST_HET_GROUP_$group
+      on_each_of "${!nodes}" --het-group=$group bash -c "$@" || bash -c "$@" || return
+    done
+  elif [[ $reach == all && ${SLURM_JOB_NODELIST:-} == *[,\[]* ]]; then
+    on_each_of "$SLURM_JOB_NODELIST" bash -c "$@" || bash -c "$@"
   else
-    shift
+    bash -c "$@"
   fi
-  bash -c "$@"
 }
 mkdir -p "$parts" || exit
 on_nodes "$3" '[[ -d $0 ]] || exit 0

@@ -102,6 +102,7 @@ def test_placement_reaches_the_ranks_and_their_binding_is_recorded(lab):
             PROCESSORS: [1, 1]
             THREADS: [2, 4]
             PLACEMENT: numa
+            RETRIALS: 3  # srun's components may race for a port.
             SCRIPT: "srun --het-group=0 -c %THREADS_0% bash -c '%SHOW%' : --het-group=1 -c %THREADS_1% bash -c '%SHOW%'"
         """)
     lab.run()
@@ -249,6 +250,21 @@ def test_local_scratch_comes_back_as_one_tar_however_the_job_ends(lab, wall):
             assert len(logs) == (1 if name == "KILLED" else 2) and tar.extractfile(logs[0]).read() == b"chatter\n"
         assert attempt["outcome"] == outcome
     assert not list(lab.folder.glob("node/tmp/stint-*"))
+
+
+def test_local_scratch_comes_back_from_every_component(lab, own_slurm):
+    own_slurm("SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1")
+    lab.workflow("""
+        JOBS:
+          A:
+            LOCAL_SCRATCH: true
+            NODES: [2, 1]
+            SCRIPT: for n in 0 1; do srun --het-group=$n bash -c 'touch $STINT_SCRATCH/from.$SLURMD_NODENAME'; done
+        """)
+    lab.run()
+    with tarfile.open(*extras(lab, "A")) as tar:
+        nodes = {name.split("from.")[1] for name in tar.getnames() if "from." in name}
+        assert len(nodes) == 3 and {f"{node}/from.{node}" for node in nodes} <= set(tar.getnames())
 
 
 def test_the_runner_makes_few_file_operations(lab):

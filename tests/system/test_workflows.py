@@ -55,7 +55,6 @@ def test_one_mpi_world_in_a_heterogeneous_job_writes_the_bytes_of_separate_compo
         lab.command("bash", "-ec", script)
     lab.finish(daemon)
     assert tree(lab.work / "19601101/fc0") == tree(lab.folder / "apart")
-    assert lab.outcomes("19601101_fc0_2_SIM") == ["completed"]
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ JOBS:
     FILE: templates/sim.sh
     PROCESSORS: [2, 1] # The atmosphere's ranks, and the ocean's.
     THREADS: [1, 2]
+    RETRIALS: 3 # Under SrunPortRange, the srun of Slurm 22.05 at times fails to find a port for each component.
     SEAL:
       RESTARTS:
         - restart/atmosphere_%CHUNK_END_DATE%.nc
