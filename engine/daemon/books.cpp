@@ -130,7 +130,6 @@ void Books::refresh(JobId job) {
   }
   if (history.seal) set(job, JobState::completed);  // First, so that the events below show it counted.
   record_attempts(job, name, history);
-  has_changed = true;
   state.demands.erase(job);
   last_attempts.erase(job);
   state.cores_in_use.erase(job);
@@ -151,6 +150,9 @@ void Books::refresh(JobId job) {
     if (history.withdrawal) revoked.insert(job);
     follow_tally(job, history);
   }
+  const bool is_routine = history.attempts.size() == 1 && !history.withdrawal &&
+                          (state.of(job) == JobState::running || state.of(job) == JobState::completed);
+  (is_routine ? has_moved_on : has_changed) = true;
   if (state.of(job) != JobState::held && state.of(job) != JobState::running) breaker.forget(graph.section_of(job), job);
   for (const JobId other : std::exchange(to_refresh_, {})) {
     if (other != job) refresh(other);

@@ -30,6 +30,7 @@ struct Surroundings {
   std::function<void(const store::Event&, const plan::Counts&)> on_event;
   std::vector<remote::Cluster*> clusters;  // One for each site after the first.
   bool is_lasting = false;                 // More steps will follow, so an answer may be left for one of them.
+  std::int64_t prompt_slots = 64;          // With more slots than this, routine news may wait for such a step.
 };
 
 // The state of the jobs, in memory and in the store. The records are the truth; this follows them.
@@ -79,7 +80,8 @@ class Books {
   plan::State state;
   plan::Breaker breaker;
   Decisions decisions;
-  bool has_changed = true;  // Since the last plan.
+  bool has_changed = true;    // Since the last plan.
+  bool has_moved_on = false;  // The same, but only as that plan expected.
   bool was_rebuilt = false;
   std::set<JobId> ordered;  // Unfinished jobs whose orders this daemon has written.
 

@@ -219,7 +219,7 @@ void Dispatcher::mark_queued(std::size_t site, const plan::Plan& plan) {
     if (books_.campaign.site_of(job) == site && with_slots.erase(job) == 0) books_.set(job, JobState::waiting);
   }
   // An edge may wait for just this.
-  books_.has_changed = books_.has_changed || !with_slots.empty();
+  books_.has_moved_on = books_.has_moved_on || !with_slots.empty();
   for (const JobId job : with_slots) books_.set(job, JobState::queued);
 }
 

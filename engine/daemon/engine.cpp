@@ -63,20 +63,38 @@ Standing Engine::step() {
   if (!books_.is_any_busy() && watch_.take_sign_of_requests()) requests_.apply_all();
   for (const JobId job : books_.breaker.take_probes(now)) books_.refresh(job);
   has_acted_ = false;
-  if (books_.has_changed || (wake_ && *wake_ <= now)) {
-    repairer_.run();
-    books_.has_changed = false;
-    const auto& campaign = books_.campaign;
-    const auto plan = make_plan(campaign.graph, campaign.lanes(), campaign.rules, books_.state, books_.world.now());
-    wake_ = plan.wake;
-    impasse_ = impasse_in(plan);
-    has_acted_ = dispatcher_.carry_out(plan);
-    if (books_.state.mode == plan::State::Mode::running) books_.notice("daemon", "");
-  }
+  const bool plans = is_plan_due();
+  if (plans) plan_and_act();
   const auto standing = conclude();
-  commit(standing != Standing::running);
+  if (plans || !books_.has_moved_on || standing != Standing::running) commit(standing != Standing::running);
   if (!has_more()) requests_.finish(has_acted_);
   return standing;
+}
+
+// A plan costs time for every slot, so a large campaign gathers routine news. Its queued slots keep it going meanwhile.
+Time Engine::patience() const {
+  constexpr Time kPerSlot = 100;
+  const auto beyond = books_.world.is_lasting ? std::ssize(books_.state.slots) - books_.world.prompt_slots : 0;
+  return std::clamp<Time>(beyond * kPerSlot, 0, std::min(books_.campaign.config.poll_seconds, 60) * kSecond);
+}
+
+bool Engine::is_plan_due() const {
+  const auto now = books_.world.now();
+  if (books_.has_changed || (wake_ && *wake_ <= now)) return true;
+  return books_.has_moved_on && (std::abs(now - planned_at_) >= patience() || books_.state.has_ready_without_slot() ||
+                                 !books_.suspended.empty());
+}
+
+void Engine::plan_and_act() {
+  repairer_.run();
+  books_.has_changed = books_.has_moved_on = false;
+  planned_at_ = books_.world.now();
+  const auto& campaign = books_.campaign;
+  const auto plan = make_plan(campaign.graph, campaign.lanes(), campaign.rules, books_.state, planned_at_);
+  wake_ = plan.wake;
+  impasse_ = impasse_in(plan);
+  has_acted_ = dispatcher_.carry_out(plan);
+  if (books_.state.mode == plan::State::Mode::running) books_.notice("daemon", "");
 }
 
 void Engine::commit(bool is_last) {
@@ -100,10 +118,10 @@ void Engine::catch_up() {
   watch_.drop_read_notes();
 }
 
-bool Engine::has_more() const { return has_acted_ && (books_.has_changed || (wake_ && *wake_ <= books_.world.now())); }
+bool Engine::has_more() const { return has_acted_ && is_plan_due(); }
 
 // Parallel file systems send no word of changes, so the inbox has to be listed.
-Time Engine::rest() const { return has_more() ? 0 : kSecond / 5; }
+Time Engine::rest() const { return has_more() ? 0 : std::clamp<Time>(patience() / 30, kSecond / 5, kSecond); }
 
 // With no job running and no slot queued.
 Standing Engine::standing_when_idle() const {
@@ -123,7 +141,7 @@ Standing Engine::standing_when_idle() const {
 
 Standing Engine::conclude() {
   const auto& state = books_.state;
-  const bool is_idle = !books_.has_changed && !slots_.has_live() && state.running().empty() &&
+  const bool is_idle = !books_.has_changed && !books_.has_moved_on && !slots_.has_live() && state.running().empty() &&
                        std::ranges::none_of(books_.world.clusters, &remote::Cluster::is_fetching_logs);
   auto standing = is_idle ? standing_when_idle() : Standing::running;
   if (standing == Standing::running && books_.decisions.mode() != plan::State::Mode::running && !has_more())

@@ -39,6 +39,9 @@ class Engine {
   [[nodiscard]] bool has_local_runners() const { return books_.world.host.has_commands(); }
 
  private:
+  [[nodiscard]] Time patience() const;
+  [[nodiscard]] bool is_plan_due() const;
+  void plan_and_act();
   Standing conclude();
   [[nodiscard]] Standing standing_when_idle() const;
   void record(Standing standing);
@@ -53,6 +56,7 @@ class Engine {
   Requests requests_;
   Notifier notifier_;
   std::optional<Time> wake_;
+  Time planned_at_ = 0;
   std::optional<Standing> recorded_;
   std::optional<plan::Wait> impasse_;
   bool has_acted_ = false;

@@ -119,19 +119,22 @@ void Slots::set_text(SlotId id, std::string store::SlotRow::*field, const std::s
 }
 
 void Slots::set_ending(SlotId id) {
-  books_.state.slots.at(id).phase = Phase::ending;
+  auto& slot = books_.state.slots.at(id);
+  slot.phase = Phase::ending;
   ending_.emplace(id, books_.world.now() + kSecond);
   books_.world.store.remove_slot(id);
-  books_.has_changed = true;
+  const bool is_routine = !slot.is_pack() && slot.job && books_.state.is_done(*slot.job);
+  (is_routine ? books_.has_moved_on : books_.has_changed) = true;
 }
 
 void Slots::remove(SlotId id) {
-  if (ending_.erase(id) == 0) books_.world.store.remove_slot(id);
+  const bool was_ending = ending_.erase(id) > 0;
+  if (!was_ending) books_.world.store.remove_slot(id);
   ids_.erase(rows_.at(id).token);
   rows_.erase(id);
   expected_.erase(id);
   books_.state.slots.erase(id);
-  books_.has_changed = true;
+  (was_ending ? books_.has_moved_on : books_.has_changed) = true;
 }
 
 void Slots::remove_ended() {

@@ -16,8 +16,8 @@ constexpr Time kPatienceWithQueue = 2 * kSecond;
 }  // namespace
 
 void Watch::read_notes() {
-  for (const auto& [name, note] : books_.ledger.notes()) {
-    read_notes_.push_back(name);
+  for (const auto& [name, note] : books_.ledger.notes(read_notes_)) {
+    read_notes_.insert(name);
     has_requests_ = has_requests_ || note.has_request;
     if (const auto job = books_.graph.find(note.job)) books_.refresh(*job);
     if (!note.notice.empty()) books_.say_once(note.notice);

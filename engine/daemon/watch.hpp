@@ -38,7 +38,7 @@ class Watch {
   Books& books_;
   Slots& slots_;
 
-  Strings read_notes_;
+  std::set<std::string> read_notes_;
   std::optional<Time> next_poll_;
   bool has_requests_ = true;
 };

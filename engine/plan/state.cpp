@@ -116,4 +116,10 @@ bool State::has_ready() const {
   return std::ranges::any_of(ready_, [](const auto& jobs) { return !jobs.empty(); });
 }
 
+bool State::has_ready_without_slot() const {
+  return std::ranges::any_of(ready_, [&](const auto& jobs) {
+    return std::ranges::any_of(jobs, [&](const Rank& ready) { return of(ready.second) == JobState::waiting; });
+  });
+}
+
 }  // namespace stint::plan

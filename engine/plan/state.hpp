@@ -82,6 +82,7 @@ class State {
   [[nodiscard]] Rank rank(JobId job) const { return {graph_->depth(job), job}; }
   [[nodiscard]] const std::set<Rank>& ready(std::size_t section) const { return ready_[section]; }
   [[nodiscard]] bool has_ready() const;
+  [[nodiscard]] bool has_ready_without_slot() const;
   [[nodiscard]] const std::set<JobId>& queued() const { return queued_; }
   [[nodiscard]] const std::set<JobId>& running() const { return running_; }
   [[nodiscard]] const Counts& counts() const { return counts_; }

@@ -314,10 +314,10 @@ Note read_note(const std::string& text) {
   }
 }
 
-std::vector<std::pair<std::string, Note>> Ledger::notes() {
+std::vector<std::pair<std::string, Note>> Ledger::notes(const std::set<std::string>& except) {
   std::vector<std::pair<std::string, Note>> found;
   for (auto& name : host_.list_folder(layout.inbox())) {
-    const auto text = host_.read_file(layout.inbox() / name);
+    const auto text = except.contains(name) ? std::nullopt : host_.read_file(layout.inbox() / name);
     if (!text) continue;
     found.emplace_back(std::move(name), read_note(*text));
   }

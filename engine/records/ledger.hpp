@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -114,7 +115,7 @@ class Ledger {
 
   // Returns the note's name.
   std::string post(const Note& note);
-  std::vector<std::pair<std::string, Note>> notes();
+  std::vector<std::pair<std::string, Note>> notes(const std::set<std::string>& except);
   void remove_note(const std::string& name);
 
   const Layout layout;

@@ -65,7 +65,8 @@ AttemptRow attempt_from(const Row& row) {
 
 }  // namespace
 
-Store::Store(const std::filesystem::path& file, Access access) : sqlite_(file, access == Access::write) {
+Store::Store(const std::filesystem::path& file, Access access)
+    : sqlite_(file, access == Access::write), is_writer_(access == Access::write) {
   sqlite_.run("PRAGMA user_version", {}, [&](const Row& row) { version_ = static_cast<std::size_t>(row.integer(0)); });
   if (version_ > std::size(kMigrations)) {
     throw UserError("{} has format {}, and this stint reads up to format {}. Use a newer stint.", file.string(),
@@ -89,6 +90,7 @@ void Store::commit() {
 }
 
 void Store::roll_back() {
+  facts_.reset();
   if (has_changes()) sqlite_.run("ROLLBACK");
 }
 
@@ -115,8 +117,10 @@ void Store::add_event(const Event& event) {
 
 void Store::put_fact(const std::string& key, const std::string& value) {
   if (fact(key) == value) return;
-  if (value.empty()) return write("DELETE FROM facts WHERE key = ?", {key});
-  write("REPLACE INTO facts VALUES (?, ?)", {key, value});
+  value.empty() ? write("DELETE FROM facts WHERE key = ?", {key})
+                : write("REPLACE INTO facts VALUES (?, ?)", {key, value});
+  if (facts_) (*facts_)[key] = value;
+  if (facts_ && value.empty()) facts_->erase(key);
 }
 
 void Store::for_each_job(const std::function<void(const JobRow&)>& visit) {
@@ -211,6 +215,8 @@ std::vector<SlotRow> Store::slots() {
 }
 
 std::string Store::fact(const std::string& key) {
+  if (is_writer_ && !facts_) facts_ = facts_starting("");
+  if (facts_) return facts_->contains(key) ? facts_->at(key) : "";
   std::string value;
   sqlite_.run("SELECT value FROM facts WHERE key = ?", {key}, [&](const Row& row) { value = row.text(0); });
   return value;

@@ -118,6 +118,8 @@ class Store {
 
   Sqlite sqlite_;
   std::size_t version_ = 0;
+  bool is_writer_;
+  std::optional<std::map<std::string, std::string>> facts_;  // Only of the writer, since nobody else changes them.
 };
 
 }  // namespace stint::store

@@ -73,7 +73,14 @@ class Scenario {
       world_.trace(fmt::format("daemon: {} {}", event.job, event.text));
     };
     daemon::Engine engine(campaign_, "c0ffee",
-                          {host_, *store_, [this] { return world_.timeline.now(); }, confirm_lease, trace},
+                          {host_,
+                           *store_,
+                           [this] { return world_.timeline.now(); },
+                           confirm_lease,
+                           trace,
+                           {},
+                           world_.timeline.one_in(2),
+                           0},
                           kAgreeToAll);
     auto standing = engine.step();
 
