@@ -102,15 +102,22 @@ bool is_job_id(std::string_view text) {
 
 std::vector<QueueEntry> parse_queue(std::string_view text) {
   std::vector<QueueEntry> entries;
-  for (const auto& line : words(text, "\n")) {
-    const auto fields = split(line, '|');
-    if (fields.size() < 4 || !is_digits(fields[0].substr(0, 1))) continue;
+  const auto take_until = [](std::string_view& rest, char separator) {
+    const auto field = rest.substr(0, rest.find(separator));
+    rest.remove_prefix(std::min(field.size() + 1, rest.size()));
+    return field;
+  };
+  while (!text.empty()) {
+    auto line = trim(take_until(text, '\n'));
+    if (std::ranges::count(line, '|') < 3) continue;
     // A heterogeneous job shows as "49+0", "49+1"; its first component stands for it.
-    const auto id = split(fields[0], '+');
-    if (id.size() > 1 && id[1] != "0") continue;
-    const auto task = id[0].substr(std::min(id[0].find('_'), id[0].size()));
-    if (is_job_id(id[0]))
-      entries.push_back({id[0], phase_of(fields[1]), fields[2], join({fields.begin() + 3, fields.end()}, "|") + task});
+    auto component = take_until(line, '|');
+    const auto id = take_until(component, '+');
+    if ((!component.empty() && component != "0") || !is_job_id(id)) continue;
+    const auto phase = phase_of(take_until(line, '|'));
+    const auto reason = take_until(line, '|');
+    const auto task = id.substr(std::min(id.find('_'), id.size()));
+    entries.push_back({std::string(id), phase, std::string(reason), std::string(line).append(task)});
   }
   return entries;
 }

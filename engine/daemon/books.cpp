@@ -123,6 +123,7 @@ bool Books::builds_on_withdrawn_seal(JobId job) const {
 
 void Books::refresh(JobId job) {
   const auto name = graph.name(job);
+  const bool was_queued = state.of(job) == JobState::queued;
   auto history = ledger.history(name);
   if (history.seal && builds_on_withdrawn_seal(job)) {
     withdraw(job, {*history.seal});
@@ -150,8 +151,10 @@ void Books::refresh(JobId job) {
     if (history.withdrawal) revoked.insert(job);
     follow_tally(job, history);
   }
-  const bool is_routine = history.attempts.size() == 1 && !history.withdrawal &&
-                          (state.of(job) == JobState::running || state.of(job) == JobState::completed);
+  const bool has_run = state.of(job) == JobState::running || state.of(job) == JobState::completed;
+  const bool is_routine =
+      !history.withdrawal && (history.attempts.empty() ? was_queued && state.of(job) == JobState::queued
+                                                       : history.attempts.size() == 1 && has_run);
   (is_routine ? has_moved_on : has_changed) = true;
   if (state.of(job) != JobState::held && state.of(job) != JobState::running) breaker.forget(graph.section_of(job), job);
   for (const JobId other : std::exchange(to_refresh_, {})) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "engine/daemon/campaign.hpp"
 #include "engine/daemon/decisions.hpp"
@@ -83,7 +84,7 @@ class Books {
   bool has_changed = true;    // Since the last plan.
   bool has_moved_on = false;  // The same, but only as that plan expected.
   bool was_rebuilt = false;
-  std::set<JobId> ordered;  // Unfinished jobs whose orders this daemon has written.
+  std::unordered_set<JobId> ordered;  // Unfinished jobs whose orders this daemon has written.
 
   // The last attempt of each job that has one and is not completed.
   std::map<JobId, records::Attempt> last_attempts;

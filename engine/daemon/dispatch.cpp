@@ -40,7 +40,9 @@ bool Dispatcher::carry_out(plan::Plan plan) {
   bool has_reached_slurm = true;
   for (std::size_t site = 0; site < books_.campaign.sites.size(); ++site) {
     if (!books_.is_up(site)) continue;
-    auto own = plan;
+    plan::Plan own{
+        .placements = site + 1 < books_.campaign.sites.size() ? plan.placements : std::exchange(plan.placements, {}),
+        .cancels = plan.cancels};
     std::erase_if(own.cancels,
                   [&](SlotId id) { return !books_.state.slots.contains(id) || slots_.site_of(id) != site; });
     std::erase_if(own.placements,
@@ -207,20 +209,25 @@ bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
 }
 
 void Dispatcher::mark_queued(std::size_t site, const plan::Plan& plan) {
-  std::set<JobId> with_slots;
-  std::map<SlotId, std::vector<JobId>> jobs_of;
+  std::vector<JobId> with_slots;
+  std::map<SlotId, std::vector<JobId>> in_packs;
   for (const auto& placement : plan.placements) {
-    if (!books_.state.slots.contains(placement.slot)) continue;
-    with_slots.insert(placement.job);
-    jobs_of[placement.slot].push_back(placement.job);
+    const auto slot = books_.state.slots.find(placement.slot);
+    if (slot == books_.state.slots.end()) continue;
+    with_slots.push_back(placement.job);
+    slot->second.is_pack() ? in_packs[placement.slot].push_back(placement.job)
+                           : slots_.set_expected(placement.slot, {&placement.job, 1});
   }
-  for (const auto& [id, jobs] : jobs_of) slots_.set_expected(id, jobs);
-  for (const JobId job : std::set(books_.state.queued())) {
-    if (books_.campaign.site_of(job) == site && with_slots.erase(job) == 0) books_.set(job, JobState::waiting);
+  for (const auto& [id, jobs] : in_packs) slots_.set_expected(id, jobs);
+  std::ranges::sort(with_slots);
+  std::vector<JobId> changed;
+  std::ranges::set_symmetric_difference(books_.state.queued(), with_slots, std::back_inserter(changed));
+  for (const JobId job : changed) {
+    if (books_.campaign.site_of(job) != site) continue;
+    const bool has_slot = books_.state.of(job) != JobState::queued;
+    books_.set(job, has_slot ? JobState::queued : JobState::waiting);
+    books_.has_moved_on = books_.has_moved_on || has_slot;  // An edge may wait for just this.
   }
-  // An edge may wait for just this.
-  books_.has_moved_on = books_.has_moved_on || !with_slots.empty();
-  for (const JobId job : with_slots) books_.set(job, JobState::queued);
 }
 
 void Dispatcher::publish_waits(const plan::Plan& plan) {

@@ -101,9 +101,9 @@ void Slots::set_after(SlotId id, const std::vector<SlotId>& after) {
   save(id);
 }
 
-void Slots::set_expected(SlotId id, const std::vector<JobId>& jobs) {
-  if (auto& known = expected_[id]; known != jobs) {
-    known = jobs;
+void Slots::set_expected(SlotId id, std::span<const JobId> jobs) {
+  if (auto& known = expected_[id]; !std::ranges::equal(known, jobs)) {
+    known.assign(jobs.begin(), jobs.end());
     Strings names;
     for (const JobId job : jobs) names.push_back(books_.graph.name(job));
     set_text(id, &store::SlotRow::job, join(names, " "));
@@ -115,7 +115,10 @@ void Slots::set_missed(SlotId id, bool was_missed) {
 }
 
 void Slots::set_text(SlotId id, std::string store::SlotRow::*field, const std::string& text) {
-  if (std::exchange(rows_.at(id).*field, text) != text && !ending_.contains(id)) save(id);
+  auto& known = rows_.at(id).*field;
+  if (known == text) return;
+  known = text;
+  if (!ending_.contains(id)) save(id);
 }
 
 void Slots::set_ending(SlotId id) {
@@ -150,16 +153,16 @@ std::optional<SlotId> Slots::with_token(const std::string& token) const {
 
 std::vector<SlotId> Slots::live() const {
   std::vector<SlotId> ids;
-  for (const auto& [id, row] : rows_) {
+  for (const auto& [id, slot] : books_.state.slots) {
     if (!ending_.contains(id)) ids.push_back(id);
   }
   return ids;
 }
 
 std::optional<std::string> Slots::token_in(const std::string& job_name) const {
-  auto token = job_name.substr(job_name.rfind('.') + 1);
-  if (!token.starts_with(campaign_id_ + "-")) return std::nullopt;
-  return token;
+  const auto token = std::string_view(job_name).substr(job_name.rfind('.') + 1);
+  if (!token.starts_with(campaign_id_) || !token.substr(campaign_id_.size()).starts_with('-')) return std::nullopt;
+  return std::string(token);
 }
 
 }  // namespace stint::daemon

@@ -17,7 +17,7 @@ class Slots {
   void set_started(SlotId id) { books_.state.slots.at(id).phase = plan::Slot::Phase::running; }
   void set_after(SlotId id, const std::vector<SlotId>& after);
   void set_missed(SlotId id, bool was_missed);
-  void set_expected(SlotId id, const std::vector<JobId>& jobs);
+  void set_expected(SlotId id, std::span<const JobId> jobs);
   void set_reason(SlotId id, const std::string& reason) { set_text(id, &store::SlotRow::reason, reason); }
   // It still counts against limits for a moment, as it does in Slurm.
   void set_ending(SlotId id);
@@ -46,7 +46,7 @@ class Slots {
 
   Books& books_;
   std::string campaign_id_;
-  std::map<SlotId, store::SlotRow> rows_;
+  std::unordered_map<SlotId, store::SlotRow> rows_;
   std::unordered_map<std::string, SlotId> ids_;
   std::map<SlotId, Time> ending_;
   std::unordered_map<SlotId, std::vector<JobId>> expected_;

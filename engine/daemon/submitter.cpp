@@ -163,7 +163,8 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
                            });
     for (auto& reply : submit(site, {next, end})) take_reply(**next++, std::move(reply), setbacks);
   }
-  books_.commit();
+  // Otherwise the step's own commit follows at once.
+  if (setbacks.refused || !books_.world.clusters.empty()) books_.commit();
   if (setbacks.refused)
     throw UserError("{}: {} Nothing more is submitted; the jobs that are queued go on. After an edit: stint reload",
                     to_string(setbacks.refused->where), setbacks.refused->message);

@@ -95,8 +95,10 @@ void Watch::poll_if_due() {
 }
 
 std::vector<SlotId> Watch::slots_at(std::size_t site) const {
-  auto ids = slots_.live();
-  std::erase_if(ids, [&](SlotId id) { return slots_.site_of(id) != site; });
+  std::vector<SlotId> ids;
+  for (const auto& [id, slot] : books_.state.slots) {
+    if (slot.phase != Phase::ending && books_.campaign.site_of(slot.first) == site) ids.push_back(id);
+  }
   return ids;
 }
 
@@ -119,24 +121,26 @@ std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
                                          : fmt::format("Slurm does not answer{}{}. Nothing is changed until it does.",
                                                        name.empty() ? "" : " on ", name));
   if (!entries) return std::nullopt;
-  const auto add = [&](const std::vector<slurm::QueueEntry>& found) {
-    for (const auto& entry : found) {
-      const auto token = slots_.token_in(entry.name);
+  queue.reserve(entries->size());
+  const auto add = [&](std::vector<slurm::QueueEntry> found) {
+    for (auto& entry : found) {
+      auto token = slots_.token_in(entry.name);
       if (!token) continue;
       // Should Slurm have made two jobs of one sbatch, a twin that has yet to start is a stray.
       const auto id = slots_.with_token(*token);
-      if (id && entry.phase == slurm::Phase::pending && is_in_slurm(*id) && slots_.row(*id).scheduler_id != entry.id) {
+      if (id && entry.phase == slurm::Phase::pending && slots_.row(*id).scheduler_id != entry.id && is_in_slurm(*id)) {
         queue.emplace("twin " + entry.id, entry);
         continue;
       }
-      if (auto& known = queue.emplace(*token, entry).first->second; slurm::has_ended(known.phase)) known = entry;
+      const auto [known, is_new] = queue.try_emplace(std::move(*token));
+      if (is_new || slurm::has_ended(known->second.phase)) known->second = std::move(entry);
     }
   };
-  add(*entries);
+  add(std::move(*entries));
   Strings forgotten;
   for (const SlotId id : slots_at(site)) {
     const auto& row = slots_.row(id);
-    if (slurm::is_job_id(row.scheduler_id) && !queue.contains(row.token)) forgotten.push_back(row.scheduler_id);
+    if (!queue.contains(row.token) && slurm::is_job_id(row.scheduler_id)) forgotten.push_back(row.scheduler_id);
   }
   if (!forgotten.empty()) add(slurm.history(forgotten));
   return queue;
@@ -195,10 +199,8 @@ void Watch::follow(SlotId id, const Queue& queue) {
     books_.refresh_lanes_of(slot);  // In case its note was lost.
   }
   const auto& section = books_.campaign.workflow.sections[books_.graph.section_of(slot.first)].name;
-  if (slurm::never_starts(entry.reason) && !slot.is_pack() &&
-      books_.give_up_if_grown(slot.first, slot.seconds, entry.reason))
-    return;
   if (slurm::never_starts(entry.reason)) {
+    if (!slot.is_pack() && books_.give_up_if_grown(slot.first, slot.seconds, entry.reason)) return;
     books_.notice("stuck:" + section,
                   fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or ask "
                               "for less and `stint reload`.",

@@ -21,7 +21,7 @@ class Watch {
   bool take_sign_of_requests() { return std::exchange(has_requests_, false); }
 
  private:
-  using Queue = std::map<std::string, slurm::QueueEntry>;  // By token.
+  using Queue = std::unordered_map<std::string, slurm::QueueEntry>;  // By token.
 
   // False if its Slurm did not answer.
   bool poll(std::size_t site);

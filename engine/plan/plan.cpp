@@ -1,7 +1,7 @@
 #include "engine/plan/plan.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <memory_resource>
 
 #include "engine/plan/packing.hpp"
 #include "engine/plan/room.hpp"
@@ -32,6 +32,8 @@ class Planner {
         next_slot_(state.next_slot) {}
 
   Plan make() {
+    plan_.placements.reserve(state_.slots.size());
+    expected_.reserve(state_.slots.size());
     sort_slots();
     place_ready_in_spare_slots();
     const auto placed_in_old_slots = placed_;
@@ -88,6 +90,7 @@ class Planner {
       // Only a pending slot can be taken back, so all others hold their room whatever is decided.
       if (live.phase != Phase::pending) room_.take(graph_.section_of(live.first), live.phase == Phase::unsure);
       if (live.phase == Phase::ending) continue;
+      if (live.phase == Phase::unsure) unsure_.insert(id);
       if (live.phase != Phase::pending) reserved_ += cost(live.job.value_or(live.first), live);
       for (const auto& stretch : live.stretches) packs_[lanes_.lane_of(stretch.first)].push_back(id);
       for (const JobId job : live.claimed) {
@@ -102,7 +105,7 @@ class Planner {
     }
     // One that may not exist must not displace one that does.
     for (auto& [lane, spares] : spares_)
-      std::ranges::stable_partition(spares, [&](SlotId id) { return slot(id).phase != Phase::unsure; });
+      std::ranges::stable_partition(spares, [&](SlotId id) { return !unsure_.contains(id); });
     // A rebuilt database does not know their slots.
     for (const JobId job : state_.running())
       reserved_ += expected_.contains(job) || !rules_.budget_core_ms ? 0 : cost(job, demand(job).seconds);
@@ -205,9 +208,9 @@ class Planner {
     // A tie to a slot that has had its turn holds nothing up.
     const auto is_stale = [&](SlotId id) {
       if (id == Slot::kUnknownTie) return true;
+      if (std::ranges::binary_search(ties, id)) return false;
       const auto other = state_.slots.find(id);
-      if (other == state_.slots.end() || other->second.phase == Phase::ending || std::ranges::binary_search(ties, id))
-        return false;
+      if (other == state_.slots.end() || other->second.phase == Phase::ending) return false;
       return other->second.is_pack() || !other->second.job || state_.of(*other->second.job) == JobState::running;
     };
     return !std::ranges::includes(spare.after, ties) || std::ranges::any_of(spare.after, is_stale);
@@ -423,7 +426,7 @@ class Planner {
   }
 
   void place_ready_in_spare_slots() {
-    std::set<State::Rank> heads;
+    std::pmr::set<State::Rank> heads(&arena_);
     for (const auto& [lane, spares] : spares_) {
       for (const SlotId id : spares) heads.insert(state_.rank(head_from(slot(id).first)));
     }
@@ -470,11 +473,10 @@ class Planner {
   // Places the jobs whose unfinished parents all have slots. Re-ties come before submissions, so a queued slot is
   // reused only behind other queued slots.
   void look_ahead(const std::vector<JobId>& roots, Action action) {
-    std::unordered_map<JobId, std::uint32_t> covered;
+    std::pmr::unordered_map<JobId, std::uint32_t> covered(2 * state_.slots.size(), &arena_);
     std::set<State::Rank> eligible;
     const auto cover_children = [&](JobId job) {
-      const auto own = state_.slots.find(expected_.at(job));
-      if (own != state_.slots.end() && own->second.phase == Phase::unsure) return;  // It has no id to tie to.
+      if (unsure_.contains(expected_.at(job))) return;  // It has no id to tie to.
       for (const auto& child : graph_.direct_children(job)) {
         const auto unmet = state_.unmet(child.job);
         if (unmet <= kMostTies && can_tie(job, child) && ++covered[child.job] == unmet)
@@ -489,7 +491,7 @@ class Planner {
         continue;
       const auto before = placed_.size();
       if (!(action == Action::retie ? place_in_spare_slot(job) : place_in_new_slot(job, eligible))) continue;
-      std::set<JobId> lanes;
+      std::pmr::set<JobId> lanes(&arena_);
       for (const JobId placed : std::span(placed_).subspan(before)) {
         if (lanes.insert(lanes_.lane_of(placed)).second) ++slots_ahead_[lanes_.lane_of(placed)];
         cover_children(placed);
@@ -507,15 +509,18 @@ class Planner {
   std::int64_t reserved_ = 0;  // What the slots that are kept or made may yet cost.
   int submitted_ = 0;
   Plan plan_;
+  std::pmr::monotonic_buffer_resource arena_;
   std::map<JobId, std::vector<SlotId>> packs_;  // By lane, oldest first.
   std::set<SlotId> filled_packs_;
+  std::set<SlotId> unsure_;
   std::set<State::Rank> short_of_peers_;
   std::map<std::size_t, Turns> turns_;
-  std::set<std::size_t> unsure_sections_;       // Of those with turns: a slot has no id for the next to wait for.
-  std::map<JobId, std::deque<SlotId>> spares_;  // By lane: slots that have claimed nothing, oldest first.
-  std::unordered_map<JobId, SlotId> expected_;
+  std::set<std::size_t> unsure_sections_;  // Of those with turns: a slot has no id for the next to wait for.
+  std::pmr::unordered_map<JobId, std::pmr::vector<SlotId>> spares_{
+      &arena_};  // By lane: slots that have claimed nothing, oldest first.
+  std::pmr::unordered_map<JobId, SlotId> expected_{&arena_};
   std::vector<JobId> placed_;
-  std::unordered_map<JobId, int> slots_ahead_;
+  std::pmr::unordered_map<JobId, int> slots_ahead_{&arena_};
 };
 
 }  // namespace

@@ -74,7 +74,7 @@ Store::Store(const std::filesystem::path& file, Access access)
   }
   if (access == Access::read) return;
   // Not WAL, whose shared memory needs all readers on one host.
-  sqlite_.run_script("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL");
+  sqlite_.run_script("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1000000; PRAGMA synchronous = FULL");
   for (; version_ < std::size(kMigrations); ++version_) sqlite_.run_script(kMigrations[version_]);
 }
 
