@@ -21,16 +21,23 @@ endif()
 # Since fmt 12.2, fmt/core.h has fmt::format only on request.
 add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
 
-add_library(stint_sha256 INTERFACE)
 if(STINT_PORTABLE)
-  # A campaign copies stint-runner alone, to its run directory and to other machines, so it may need only glibc.
-  # stint shares libcrypto with libssh.
   find_library(STATIC_CRYPTO libcrypto.a REQUIRED)
-  target_include_directories(stint_sha256 SYSTEM INTERFACE ${OPENSSL_INCLUDE_DIR})
-  target_link_libraries(stint_sha256 INTERFACE
-                        $<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,stint-runner>,${STATIC_CRYPTO},OpenSSL::Crypto>)
   add_link_options(-static-libstdc++ -static-libgcc LINKER:--as-needed,--gc-sections,--exclude-libs,ALL)
   add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+else()
+  find_library(STATIC_CRYPTO libcrypto.a)
+endif()
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" HAVE_STATIC_RUNTIME)
+
+# A campaign copies stint-runner alone, to its run directory and to other machines, and every job starts it. So where
+# it can be, it is linked to need only glibc. stint shares libcrypto with libssh.
+add_library(stint_sha256 INTERFACE)
+if(STINT_PORTABLE OR (STATIC_CRYPTO AND HAVE_STATIC_RUNTIME AND NOT STINT_SANITIZE))
+  set(is_runner $<STREQUAL:$<TARGET_PROPERTY:NAME>,stint-runner>)
+  target_include_directories(stint_sha256 SYSTEM INTERFACE ${OPENSSL_INCLUDE_DIR})
+  target_link_libraries(stint_sha256 INTERFACE $<IF:${is_runner},${STATIC_CRYPTO},OpenSSL::Crypto>)
+  add_link_options("$<${is_runner}:-static-libstdc++;-static-libgcc>")
   set(STINT_FMT fmt::fmt-header-only)
 else()
   target_link_libraries(stint_sha256 INTERFACE OpenSSL::Crypto)

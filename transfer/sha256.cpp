@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 
+#include <array>
 #include <future>
+#include <memory>
 
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
@@ -32,8 +34,9 @@ std::vector<std::string> sha256_of_files(const std::vector<host::Path>& paths, R
   std::vector<std::string> hashes(paths.size());
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
-    std::vector<char> buffer(paths.empty() ? 0 : std::size_t{1} << 20U);
-    for (auto i = next++; i < paths.size(); i = next++) hashes[i] = hash_file(paths[i], reading, buffer, stop);
+    // Not zeroed, so that a small file touches few of its pages.
+    const auto buffer = std::make_unique_for_overwrite<std::array<char, std::size_t{1} << 20U>>();
+    for (auto i = next++; i < paths.size(); i = next++) hashes[i] = hash_file(paths[i], reading, *buffer, stop);
   };
   std::vector<std::future<void>> helpers;
   for (std::ptrdiff_t i = 1; i < std::min<std::ptrdiff_t>(host::usable_cores(), std::ssize(paths)); ++i) {

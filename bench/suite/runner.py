@@ -30,8 +30,13 @@ def added_seconds(bench: Bench, job: Keys) -> float:
 
 
 def sealing_rate(bench: Bench, cores: int) -> float:
-    """From the script's end to the seal. The script syncs its files, so that the disk is no part of it."""
-    script = f"for n in $(seq {cores}); do head -c {FILE_BYTES} /dev/urandom >$n.out; done\nsync *.out\ntouch ended"
+    """From the script's end to the seal. The script syncs and rereads its files, to keep the disk out of it."""
+    script = f"""
+        for n in $(seq {cores}); do head -c {FILE_BYTES} /dev/urandom >$n.out; done
+        sync *.out
+        cat *.out *.out >/dev/null
+        touch ended
+    """
     job = {"SCRIPT": script, "THREADS": cores, "SEAL": {"OUTPUTS": "*.out"}}
     folder = campaigns.write(bench.folder(), 1, 1, {"SIM": job})
     output_of(*campaigns.RUN, cwd=folder)

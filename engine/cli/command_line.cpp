@@ -57,7 +57,9 @@ Syntax syntax_of(const CLI::App& app) {
 }  // namespace
 
 Command Command::add(const std::string& name, const std::string& summary, const std::string& more) {
-  return {*app_->add_subcommand(name, summary)->footer(more), *chosen_};
+  Command added(*app_->add_subcommand(name, summary)->footer(more), *chosen_);
+  added.has_options_ = has_options_ && (only_.empty() || only_ == name);
+  return added;
 }
 
 Command Command::add_group(const std::string& name, const std::string& summary, const std::string& more) {
@@ -71,7 +73,7 @@ void Command::set_action(Action action) {
 }
 
 Command& Command::argument(const char* name, std::string& value, const char* help) {
-  app_->add_option(name, value, help)->required()->type_name("");
+  if (has_options_) app_->add_option(name, value, help)->required()->type_name("");
   return *this;
 }
 
@@ -80,37 +82,39 @@ Command& Command::optional_argument(const char* name, std::string& value, const 
 }
 
 Command& Command::arguments(const char* name, Strings& values, const char* help) {
-  app_->add_option(name, values, help)->type_name("");
+  if (has_options_) app_->add_option(name, values, help)->type_name("");
   return *this;
 }
 
 Command& Command::option(const char* name, const char* shown_as, std::string& value, const char* help) {
-  app_->add_option(name, value, help)->type_name(shown_as);
+  if (has_options_) app_->add_option(name, value, help)->type_name(shown_as);
   return *this;
 }
 
 Command& Command::option(const char* name, const char* shown_as, Strings& values, const char* help) {
-  app_->add_option(name, values, help)->type_name(shown_as)->allow_extra_args(false);
+  if (has_options_) app_->add_option(name, values, help)->type_name(shown_as)->allow_extra_args(false);
   return *this;
 }
 
 Command& Command::number(const char* name, std::optional<int>& value, int lowest, const char* help) {
-  app_->add_option(name, value, help)->check(CLI::Range(lowest, 1'000'000'000).description(""))->type_name("N");
+  if (has_options_)
+    app_->add_option(name, value, help)->check(CLI::Range(lowest, 1'000'000'000).description(""))->type_name("N");
   return *this;
 }
 
 Command& Command::choice(const char* name, const Strings& choices, std::string& value, const char* help) {
-  app_->add_option(name, value, help)->check(CLI::IsMember(choices))->type_name("")->required(name[0] != '-');
+  if (has_options_)
+    app_->add_option(name, value, help)->check(CLI::IsMember(choices))->type_name("")->required(name[0] != '-');
   return *this;
 }
 
 Command& Command::flag(const char* name, bool& value, const char* help) {
-  app_->add_flag(name, value, help);
+  if (has_options_) app_->add_flag(name, value, help);
   return *this;
 }
 
 Command& Command::exclusive(const char* one, const char* other) {
-  app_->get_option(one)->excludes(other);
+  if (has_options_) app_->get_option(one)->excludes(other);
   return *this;
 }
 
@@ -122,10 +126,11 @@ int run_command_line(int argc, char** argv, void (*define)(Command&)) {
       "Exit status: 0 done, 1 the work failed, 2 bad usage or input.\n`stint COMMAND --help` says more about each "
       "command.");
   Action chosen;
-  Command top(app, chosen);
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  Command top(app, chosen, first.starts_with('-') ? "" : first);
   define(top);
   // For the shells and the build, so they are not in the help.
-  if (const std::string_view first = argc > 1 ? argv[1] : ""; first == "--complete" || first == "--man-page") {
+  if (first == "--complete" || first == "--man-page") {
     const auto syntax = syntax_of(app);
     fmt::print("{}",
                first == "--complete" ? complete(syntax, {argv + 2, argv + argc}) : man_page(syntax, STINT_VERSION));
@@ -135,7 +140,7 @@ int run_command_line(int argc, char** argv, void (*define)(Command&)) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    return explain(app, error, argc > 1 ? argv[1] : "");
+    return explain(app, error, std::string(first));
   }
   return chosen();
 }

@@ -23,7 +23,8 @@ using Action = std::function<int()>;
 // One command's words and help. It keeps CLI11, which is slow to compile, to one file.
 class Command {
  public:
-  Command(CLI::App& app, Action& chosen) : app_(&app), chosen_(&chosen) {}
+  // Options take time to set up, so if `only` names one of its commands, the others get none.
+  Command(CLI::App& app, Action& chosen, std::string_view only = {}) : app_(&app), chosen_(&chosen), only_(only) {}
 
   // `more` ends its help.
   Command add(const std::string& name, const std::string& summary, const std::string& more);
@@ -56,6 +57,8 @@ class Command {
  private:
   CLI::App* app_;
   Action* chosen_;
+  std::string_view only_;
+  bool has_options_ = true;
 };
 
 // Reads the command line, with the commands that `define` adds, and does what it asks.

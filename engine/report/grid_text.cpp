@@ -84,21 +84,21 @@ std::string grid_text(std::vector<plan::GridRow> rows, const Strings& columns, c
   }
   auto text = ruler.empty() ? fmt::format("Columns: {}\n", join(columns, " "))
                             : fmt::format("{:{}} {}\n", title, indent, ruler);
-  std::set<char> used;
+  std::string used;
   for (const auto& row : rows) {
     std::string cells;
     for (std::size_t i = 0; i < row.cells.size(); i += merged) {
-      char shown = cell::kNoJobs;
-      for (const char each : row.cells.substr(i, merged)) shown = cell::merge(shown, each);
-      used.insert(shown);
-      cells += !by_chunk && width > 1 ? std::string(width - 1, shown) + ' ' : std::string(width, shown);
+      char shown = row.cells[i];
+      for (const char each : std::string_view(row.cells).substr(i + 1, merged - 1)) shown = cell::merge(shown, each);
+      if (std::ranges::count(used, shown) == 0) used += shown;
+      for (std::size_t at = 0; at < width; ++at) cells += by_chunk || width == 1 || at + 1 < width ? shown : ' ';
     }
     text += fmt::format("{:{}} {} {:3}%\n", label_of(row, rows.size() == 1), indent, coloured(cells, screen),
                         row.done * 100 / std::max<std::int64_t>(row.total, 1));
   }
   Strings key;
   for (const auto& look : kLooks) {
-    if (used.contains(look.letter))
+    if (std::ranges::count(used, look.letter) > 0)
       key.push_back(fmt::format("{} {}", coloured({&look.letter, 1}, screen), look.meaning));
   }
   return text + join(key, "  ") + '\n';
