@@ -8,6 +8,8 @@
 namespace stint::workflow {
 namespace {
 
+constexpr std::string_view kSummaries[] = {"total", "totals", "sum", "average"};
+
 struct TableRow {
   int line = 0;
   Strings cells;
@@ -110,6 +112,9 @@ class TableReader {
       }
       const auto& member = table.members.emplace_back(table.columns[*naming].back());
       if (!check_name(member, "a member", at(row.line), diagnostics_)) continue;
+      if (&row == &rows_.back() && std::ranges::count(kSummaries, lower(member)) > 0)
+        diagnostics_.error(at(row.line),
+                           "\"{}\" looks like a summary of the rows above. Remove it, or rename the case.", member);
       if (const auto [first, is_new] = lines.emplace(member, row.line); !is_new)
         diagnostics_.error(at(row.line),
                            "{} is in line {} too. Give each row a name of its own, in a column called case.", member,

@@ -38,6 +38,7 @@ def test_columns_become_variables(lab, saved):
         (TABLE + "third,1\n", 4, "this row has 2 values, and the headings have 4"),
         (TABLE + "third,1,5,2,x\n", 4, "this row has 5 values"),
         (TABLE + "slow,1,1,\n", 4, "slow is in line 2 too"),
+        (TABLE + "Total,3,3,\n", 4, "looks like a summary"),
         (TABLE + "a b,1,1,\n", 4, "cannot name a member"),
         (TABLE + 'third,1,1,"open\n', 4, "never closes"),
         (TABLE + 'third,"1,500",1,\n', 4, "may have a mark between thousands"),
