@@ -120,8 +120,11 @@ void Engine::catch_up() {
 
 bool Engine::has_more() const { return has_acted_ && is_plan_due(); }
 
-// Parallel file systems send no word of changes, so the inbox has to be listed.
-Time Engine::rest() const { return has_more() ? 0 : std::clamp<Time>(patience() / 30, kSecond / 5, kSecond); }
+// Parallel file systems send no word of changes, so the inbox has to be listed; less often after a quiet spell.
+Time Engine::rest() const {
+  const Time quiet = books_.world.now() - planned_at_;
+  return has_more() ? 0 : std::clamp<Time>(std::max(patience() / 30, quiet / 20), kSecond / 5, kSecond);
+}
 
 // With no job running and no slot queued.
 Standing Engine::standing_when_idle() const {
