@@ -66,14 +66,10 @@ Strings after_setup(const std::string& setup, Strings argv) {
 
 host::CommandResult Client::run(Strings argv) { return host_.run_command(slurm_command(std::move(argv))); }
 
-SubmitReply Client::submit(const Submission& submission) { return submit(std::vector{submission}).at(0); }
+host::Command submit_command(const Submission& submission) { return sbatch(submission, "--parsable"); }
 
-std::vector<SubmitReply> Client::submit(const std::vector<Submission>& submissions) {
-  std::vector<host::Command> commands;
-  for (const auto& submission : submissions) commands.push_back(sbatch(submission, "--parsable"));
-  std::vector<SubmitReply> replies;
-  for (const auto& result : host_.run_commands(commands)) replies.push_back(read_submit_reply(result));
-  return replies;
+SubmitReply Client::submit(const Submission& submission) {
+  return read_submit_reply(host_.run_command(submit_command(submission)));
 }
 
 SubmitReply Client::test(const Submission& submission) {

@@ -22,7 +22,8 @@ inline constexpr std::string_view kTaskMark = "<TASK>";
 // A command line that runs the user's shell command and then, in the same shell, `argv`.
 Strings after_setup(const std::string& setup, Strings argv);
 
-// The two halves of Client::queue, for a caller that will not wait between them.
+// The halves of Client::submit and Client::queue, for a caller that will not wait between them.
+host::Command submit_command(const Submission& submission);
 host::Command queue_command();
 std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& result);
 
@@ -33,8 +34,6 @@ class Client {
   explicit Client(host::Host& host) : host_(host) {}
 
   SubmitReply submit(const Submission& submission);
-  // One after another, up to and including the first that sbatch turns down.
-  std::vector<SubmitReply> submit(const std::vector<Submission>& submissions);
   // Asks whether the submission would be accepted, and makes no job.
   SubmitReply test(const Submission& submission);
 

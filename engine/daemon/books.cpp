@@ -262,6 +262,14 @@ Strings Books::nodes_to_avoid(JobId job) const {
 }
 
 host::Host& Books::host_at(std::size_t site) const { return site == kHere ? world.host : *world.clusters.at(site - 1); }
+
+std::optional<std::vector<host::CommandResult>> Books::run_aside(std::size_t site, std::string_view purpose,
+                                                                 const std::vector<host::Command>& commands,
+                                                                 Time until) const {
+  if (site == kHere || !world.is_lasting) return host_at(site).run_commands(commands);
+  return world.clusters.at(site - 1)->run_aside(purpose, commands, until - world.now());
+}
+
 bool Books::is_up(std::size_t site) const {
   return site == kHere || (world.clusters.at(site - 1)->is_up() && !world.clusters.at(site - 1)->is_busy());
 }

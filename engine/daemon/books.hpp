@@ -22,6 +22,9 @@ namespace stint::daemon {
 using plan::JobState;
 using plan::SlotId;
 
+// After this, the other machines go on without one whose Slurm is slow.
+inline constexpr Time kPatienceWithSlurm = 2 * kSecond;
+
 // What the daemon needs from the world. A simulation gives it others.
 struct Surroundings {
   host::Host& host;  // This machine, and every job's records.
@@ -65,8 +68,12 @@ class Books {
   // For commands and users' files.
   [[nodiscard]] host::Host& host_at(std::size_t site) const;
   [[nodiscard]] host::Host& host_of(JobId job) const { return host_at(campaign.site_of(job)); }
+  // As Host::run_commands, but a cluster that has not answered by `until` is left busy; see Cluster::run_aside.
+  [[nodiscard]] std::optional<std::vector<host::CommandResult>> run_aside(std::size_t site, std::string_view purpose,
+                                                                          const std::vector<host::Command>& commands,
+                                                                          Time until) const;
   [[nodiscard]] bool is_up(std::size_t site) const;
-  // A busy site counts as down until its squeue has answered.
+  // A busy site counts as down until it has answered.
   [[nodiscard]] bool is_any_busy() const;
   [[nodiscard]] bool can_reach(JobId job) const { return is_up(campaign.site_of(job)); }
   // The first of them that has records to change on a machine that is unreachable.

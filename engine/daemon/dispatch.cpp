@@ -17,13 +17,14 @@ constexpr std::string_view kWaits[] = {"TOTALJOBS is reached",
                                        "the delay before a retry has not passed",
                                        "Slurm takes no more jobs for now",
                                        "their wall time could take the campaign past CONFIG.BUDGET",
-                                       "their platform is unreachable",
+                                       "their platform is unreachable, or slow to answer",
                                        "their wrapper waits for MIN_WRAPPED of them"};
 
 }  // namespace
 
 void Dispatcher::reap() {
   if (books_.world.host.reap_commands()) watch_.poll_soon();
+  submitter_.go_on();
 }
 
 bool Dispatcher::carry_out(plan::Plan plan) {
@@ -53,6 +54,7 @@ bool Dispatcher::carry_out(plan::Plan plan) {
       mark_queued(site, own);
     } else {
       is_done = false;
+      if (site != kHere && updates_not_before_[site] != 0 && !watch_.is_silent(site)) watch_.poll_soon();
       has_reached_slurm = has_reached_slurm && updates_not_before_[site] == 0;
     }
   }
@@ -163,6 +165,8 @@ bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
     books_.has_changed = true;
     return false;
   };
+  // Each of these commands would wait for its time-out, and the other machines with it.
+  if (site != kHere && watch_.is_silent(site)) updates_not_before = books_.world.now() + kSecond;
   if (books_.world.now() < updates_not_before) return put_off();
   books_.world.confirm_lease();
   updates_not_before = books_.world.now() + 5 * kSecond;  // Unless all goes well.

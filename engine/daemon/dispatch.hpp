@@ -15,6 +15,7 @@ class Dispatcher {
   bool carry_out(plan::Plan plan);
   // False if its keys or template are wrong, which fails a job that has yet to run.
   bool write_order(JobId job);
+  // Takes up what has ended since the last step: local runners, and a slow cluster's sbatch.
   void reap();
 
  private:

@@ -144,9 +144,12 @@ Standing Engine::standing_when_idle() const {
 
 Standing Engine::conclude() {
   const auto& state = books_.state;
-  const bool is_idle = !books_.has_changed && !books_.has_moved_on && !slots_.has_live() && state.running().empty() &&
-                       std::ranges::none_of(books_.world.clusters, &remote::Cluster::is_fetching_logs);
-  auto standing = is_idle ? standing_when_idle() : Standing::running;
+  const auto is_idle = [&] {
+    return !books_.has_changed && !books_.has_moved_on && !slots_.has_live() && state.running().empty() &&
+           std::ranges::none_of(books_.world.clusters, &remote::Cluster::is_fetching_logs);
+  };
+  if (is_idle() && standing_when_idle() != Standing::running) watch_.fetch_last_notes();
+  auto standing = is_idle() ? standing_when_idle() : Standing::running;
   if (standing == Standing::running && books_.decisions.mode() != plan::State::Mode::running && !has_more())
     standing = Standing::stopped;
   if (state.mode == plan::State::Mode::running || !state.has_ready()) {

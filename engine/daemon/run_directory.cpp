@@ -146,8 +146,10 @@ void claim_root_dirs(const Campaign& campaign) {
   }
 }
 
+fs::path own_runner() { return host::own_executable().parent_path() / "stint-runner"; }
+
 void install_runner(const records::Layout& layout) {
-  const auto runner = host::own_executable().parent_path() / "stint-runner";
+  const auto runner = own_runner();
   const auto stamp = host::stamp_of(runner);
   if (!stamp) throw UserError("{} is missing. Keep it in one folder with stint.", runner.string());
   const auto copy = host::stamp_of(layout.runner());

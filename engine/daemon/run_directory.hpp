@@ -16,6 +16,7 @@ void check_run_directory(const records::Layout& layout);
 // files.
 void claim_root_dirs(const Campaign& campaign);
 
+std::filesystem::path own_runner();
 // Gives the campaign a copy of this stint's runner, which knows all that its daemon may order.
 void install_runner(const records::Layout& layout);
 // Copies the project and the runner, and then writes the frozen workflow, which makes the folder a run directory.

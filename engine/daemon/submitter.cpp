@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "engine/remote/cluster.hpp"
+
 namespace stint::daemon {
 namespace {
 
 using slurm::Answer;
 
 constexpr int kMostUnknownErrors = 8;
+constexpr std::string_view kPurpose = "sbatch";
 
 slurm::SubmitReply start_without_scheduler(host::Host& host, const slurm::Submission& submission) {
   host::Command command{.argv = submission.argv, .drop = {"SLURM_"}, .keep = {"SLURM_CONF="}};
@@ -97,7 +100,7 @@ std::vector<Submitter::Placements> Submitter::arrays_among(std::size_t site, con
   return arrays;
 }
 
-bool Submitter::submit_array(std::size_t site, const Placements& array, Setbacks& setbacks) {
+slurm::Submission Submitter::submission_for_array(std::size_t site, const Placements& array) const {
   const auto& campaign = books_.campaign;
   const JobId first = array[0]->job;
   const auto token = split(slots_.row(array[0]->slot).token, '_')[0];
@@ -107,67 +110,136 @@ bool Submitter::submit_array(std::size_t site, const Placements& array, Setbacks
   submission.log = campaign.sites[site].layout.slot_log(fmt::format("{}_{}", token, slurm::kTaskMark));
   submission.avoid = books_.nodes_to_avoid(first);
   for (const auto* placement : array) submission.tasks.push_back(runner_command(*placement));
-  books_.host_at(site).make_folder(submission.log.parent_path());
-  books_.world.confirm_lease();
-  const auto reply = slurm::Client(books_.host_at(site)).submit(submission);
-  setbacks.is_slurm_away = contains(reply.message, "Unable to contact");
-  if (reply.answer != Answer::accepted && reply.answer != Answer::unclear) return false;
-  for (std::size_t task = 0; task < array.size(); ++task) {
-    auto own = reply;
-    own.id += fmt::format("_{}", task);
-    if (task == 0 || reply.answer == Answer::accepted) take_reply(*array[task], std::move(own), setbacks);
-  }
-  return true;
+  return submission;
 }
 
 void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
-  Placements placements;
-  for (const auto& placement : plan.placements) {
-    if (placement.action == plan::Placement::Action::submit) placements.push_back(&placement);
-  }
-  if (placements.empty()) return;
+  Pass pass;
+  std::ranges::copy_if(plan.placements, std::back_inserter(pass.all), [](const plan::Placement& placement) {
+    return placement.action == plan::Placement::Action::submit;
+  });
+  if (pass.all.empty()) return;
+  for (const auto& placement : pass.all) pass.singles.push_back(&placement);
   const auto add = [&](const plan::Placement* placement, const std::string& token) {
     slots_.add(placement->slot, placement->wanted, books_.state.is_ready(placement->job), token);
   };
-  const auto arrays = arrays_among(site, placements);
-  for (const auto& array : arrays) {
+  pass.arrays = arrays_among(site, pass.singles);
+  for (const auto& array : pass.arrays) {
     const auto token = slots_.new_token();
     for (std::size_t task = 0; task < array.size(); ++task) add(array[task], fmt::format("{}_{}", token, task));
   }
-  for (const auto* placement : placements) {
+  for (const auto* placement : pass.singles) {
     if (!books_.state.slots.contains(placement->slot)) add(placement, slots_.new_token());
   }
   books_.commit();  // A crash from here on leaves tokens to look for.
+  passes_[site] = std::move(pass);
+  advance(site);
+}
 
-  // Under a limit of the site's, Slurm may take some of the jobs of an array that it turns down whole.
-  Setbacks setbacks;
-  for (const auto& array : arrays) {
-    if (!setbacks.is_slurm_away && submit_array(site, array, setbacks))
-      std::erase_if(placements,
-                    [&](const plan::Placement* placement) { return std::ranges::binary_search(array, placement); });
+void Submitter::go_on() {
+  for (auto next = passes_.begin(); next != passes_.end();) {
+    const auto site = next++->first;
+    const auto& cluster = *books_.world.clusters.at(site - 1);
+    if (!cluster.is_busy_with(kPurpose)) {
+      // The answer went with the link, so the tokens have to settle it.
+      passes_.erase(site);
+      watch_.poll_soon();
+    } else if (cluster.has_result()) {
+      books_.has_changed = true;
+      advance(site);
+    }
   }
-  // Slots go in batches, since each batch may cost a round trip. One ends where a slot needs an id from it.
+}
+
+void Submitter::advance(std::size_t site) {
+  auto& pass = passes_.at(site);
+  const Time until = books_.world.now() + kPatienceWithSlurm;
+  while (pass.next_single < pass.singles.size()) {
+    const bool takes_array = !pass.arrays.empty() && !pass.setbacks.is_slurm_away;
+    pass.is_waiting = !(takes_array ? submit_next_array(site, pass, until) : submit_next_batch(site, pass, until));
+    if (pass.is_waiting) return books_.commit();
+    pass.sent.clear();
+  }
+  const auto refused = std::move(pass.setbacks.refused);
+  passes_.erase(site);
+  // Otherwise the step's own commit follows at once.
+  if (refused || !books_.world.clusters.empty()) books_.commit();
+  if (refused)
+    throw UserError("{}: {} Nothing more is submitted; the jobs that are queued go on. After an edit: stint reload",
+                    to_string(refused->where), refused->message);
+}
+
+bool Submitter::submit_next_array(std::size_t site, Pass& pass, Time until) {
+  const auto& array = pass.arrays.front();
+  if (!pass.is_waiting) pass.sent.push_back(submission_for_array(site, array));
+  const auto replies = sbatch(site, pass, until);
+  if (!replies) return false;
+  const auto& reply = replies->at(0);
+  pass.setbacks.is_slurm_away = contains(reply.message, "Unable to contact");
+  // Under a limit of the site's, Slurm may take some of the jobs of an array that it turns down whole.
+  if (reply.answer == Answer::accepted || reply.answer == Answer::unclear) {
+    for (std::size_t task = 0; task < array.size(); ++task) {
+      auto own = reply;
+      own.id += fmt::format("_{}", task);
+      if (task == 0 || reply.answer == Answer::accepted) take_reply(*array[task], std::move(own), pass.setbacks);
+    }
+    std::erase_if(pass.singles,
+                  [&](const plan::Placement* placement) { return std::ranges::binary_search(array, placement); });
+  }
+  pass.arrays.erase(pass.arrays.begin());
+  return true;
+}
+
+// Slots go in batches, since each batch may cost a round trip. One ends where a slot needs an id from it.
+bool Submitter::submit_next_batch(std::size_t site, Pass& pass, Time until) {
+  const auto left = std::span(pass.singles).subspan(pass.next_single);
   const auto is_in_slurm = [&](const plan::Placement* placement) {
     return books_.campaign.platform_of(placement->job).is_slurm;
   };
-  for (auto next = placements.begin(); next != placements.end();) {
-    if (drop_if_hindered(**next, setbacks)) {
-      ++next;
-      continue;
-    }
-    const auto end = !is_in_slurm(*next)
-                         ? next + 1
-                         : std::find_if(next + 1, placements.end(), [&](const plan::Placement* placement) {
-                             return !is_in_slurm(placement) || !has_ties(*placement) ||
-                                    setbacks.stopped_sections.contains(books_.graph.section_of(placement->job));
-                           });
-    for (auto& reply : submit(site, {next, end})) take_reply(**next++, std::move(reply), setbacks);
+  if (!pass.is_waiting && drop_if_hindered(*left[0], pass.setbacks)) {
+    ++pass.next_single;
+    return true;
   }
-  // Otherwise the step's own commit follows at once.
-  if (setbacks.refused || !books_.world.clusters.empty()) books_.commit();
-  if (setbacks.refused)
-    throw UserError("{}: {} Nothing more is submitted; the jobs that are queued go on. After an edit: stint reload",
-                    to_string(setbacks.refused->where), setbacks.refused->message);
+  auto& host = books_.host_at(site);
+  if (!is_in_slurm(left[0])) {
+    const auto wish = wish_for(*left[0]);
+    host.make_folder(wish.log.parent_path());
+    books_.world.confirm_lease();
+    take_reply(*pass.singles[pass.next_single++], start_without_scheduler(host, wish), pass.setbacks);
+    return true;
+  }
+  for (const auto* placement : pass.is_waiting ? left.first(0) : left) {
+    if (!is_in_slurm(placement) || !has_ties(*placement) ||
+        pass.setbacks.stopped_sections.contains(books_.graph.section_of(placement->job)))
+      break;
+    pass.sent.push_back(wish_for(*placement));
+  }
+  auto replies = sbatch(site, pass, until);
+  if (!replies) return false;
+  // What is only wished for must not keep the job out: the bad node may be the only one.
+  if (auto& reply = replies->back(); reply.answer == Answer::refused || contains(reply.message, "dependency problem")) {
+    const auto& last = *left[replies->size() - 1];
+    const auto& wished = pass.sent[replies->size() - 1];
+    if (has_ties(last) && (!wished.avoid.empty() || wished.after.size() > last.wanted.after.size()))
+      reply = slurm::Client(host).submit(submission_for(last));
+  }
+  for (auto& reply : *replies) take_reply(*pass.singles[pass.next_single++], std::move(reply), pass.setbacks);
+  return true;
+}
+
+// Gives replies up to and including the first that is turned down.
+std::optional<Submitter::Replies> Submitter::sbatch(std::size_t site, const Pass& pass, Time until) {
+  std::vector<host::Command> commands;
+  for (const auto& submission : std::span(pass.sent).first(pass.is_waiting ? 0 : pass.sent.size())) {
+    books_.host_at(site).make_folder(submission.log.parent_path());
+    commands.push_back(slurm::submit_command(submission));
+  }
+  books_.world.confirm_lease();
+  const auto results = books_.run_aside(site, kPurpose, commands, until);
+  if (!results) return std::nullopt;
+  Replies replies;
+  std::ranges::transform(*results, std::back_inserter(replies), slurm::read_submit_reply);
+  return replies;
 }
 
 void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply reply, Setbacks& setbacks) {
@@ -228,28 +300,11 @@ slurm::Submission Submitter::submission_for(const plan::Placement& placement) co
   return submission;
 }
 
-// Gives replies for the first of them, at least one.
-std::vector<slurm::SubmitReply> Submitter::submit(std::size_t site, const Placements& batch) {
-  auto& host = books_.host_at(site);
-  std::vector<slurm::Submission> wishes;
-  for (const auto* placement : batch) {
-    auto& wished = wishes.emplace_back(submission_for(*placement));
-    host.make_folder(wished.log.parent_path());
-    wished.avoid = books_.nodes_to_avoid(placement->job);
-    std::ranges::copy(last_slot_of(placement->job), std::back_inserter(wished.after));
-  }
-  books_.world.confirm_lease();
-  if (!books_.campaign.platform_of(batch[0]->job).is_slurm) return {start_without_scheduler(host, wishes[0])};
-  slurm::Client slurm(host);
-  auto replies = slurm.submit(wishes);
-
-  // What is only wished for must not keep the job out: the bad node may be the only one.
-  auto& last = replies.back();
-  if (last.answer != Answer::refused && !contains(last.message, "dependency problem")) return replies;
-  const auto& wished = wishes[replies.size() - 1];
-  const auto needed = submission_for(*batch[replies.size() - 1]);
-  if (!wished.avoid.empty() || wished.after != needed.after) last = slurm.submit(needed);
-  return replies;
+slurm::Submission Submitter::wish_for(const plan::Placement& placement) const {
+  auto wish = submission_for(placement);
+  wish.avoid = books_.nodes_to_avoid(placement.job);
+  std::ranges::copy(last_slot_of(placement.job), std::back_inserter(wish.after));
+  return wish;
 }
 
 void Submitter::pause(std::size_t section, const std::string& why) {

@@ -17,6 +17,8 @@ class Submitter {
 
   // All of the plan's placements are at that site. Throws a UserError if Slurm refuses a request for good.
   void submit_all(std::size_t site, const plan::Plan& plan);
+  // The same for what slow clusters have left over. Call it before their notes are read.
+  void go_on();
 
   [[nodiscard]] Strings ids_of(const std::vector<SlotId>& slots) const;
   [[nodiscard]] Strings last_slot_of(JobId job) const;
@@ -29,13 +31,28 @@ class Submitter {
     std::set<std::size_t> stopped_sections;
     bool is_slurm_away = false;
   };
+  // One plan's submissions at one site.
+  struct Pass {
+    std::vector<plan::Placement> all;
+    std::vector<Placements> arrays;  // This and the next hold what is left.
+    Placements singles;
+    std::size_t next_single = 0;
+    Setbacks setbacks;
+    std::vector<slurm::Submission> sent;  // For the first that are left.
+    bool is_waiting = false;              // For the answer to those.
+  };
+  using Replies = std::vector<slurm::SubmitReply>;
 
+  void advance(std::size_t site);
+  // Both give false if Slurm has not answered by `until`.
+  bool submit_next_array(std::size_t site, Pass& pass, Time until);
+  bool submit_next_batch(std::size_t site, Pass& pass, Time until);
+  std::optional<Replies> sbatch(std::size_t site, const Pass& pass, Time until);
   [[nodiscard]] std::vector<Placements> arrays_among(std::size_t site, const Placements& placements);
-  // False if Slurm has surely made no job of it.
-  bool submit_array(std::size_t site, const Placements& array, Setbacks& setbacks);
+  [[nodiscard]] slurm::Submission submission_for_array(std::size_t site, const Placements& array) const;
   [[nodiscard]] bool has_ties(const plan::Placement& placement) const;
   bool drop_if_hindered(const plan::Placement& placement, Setbacks& setbacks);
-  std::vector<slurm::SubmitReply> submit(std::size_t site, const Placements& batch);
+  [[nodiscard]] slurm::Submission wish_for(const plan::Placement& placement) const;
   [[nodiscard]] Strings runner_command(const plan::Placement& placement) const;
   [[nodiscard]] slurm::Submission submission_for(const plan::Placement& placement) const;
   void take_reply(const plan::Placement& placement, slurm::SubmitReply reply, Setbacks& setbacks);
@@ -44,6 +61,7 @@ class Submitter {
   Books& books_;
   Slots& slots_;
   Watch& watch_;
+  std::map<std::size_t, Pass> passes_;  // By site.
   std::map<std::size_t, Time> pauses_;  // Each section's last pause, while Slurm keeps saying "not now".
   std::map<std::size_t, std::int64_t> largest_arrays_;  // By site.
   int unknown_errors_ = 0;

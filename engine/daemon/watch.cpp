@@ -10,8 +10,6 @@ using Phase = plan::Slot::Phase;
 
 constexpr int kMostEmptySlots = 3;
 constexpr Time kSecondLook = 3 * kSecond;
-// After this, the other machines go on without the one whose squeue is slow.
-constexpr Time kPatienceWithQueue = 2 * kSecond;
 
 }  // namespace
 
@@ -24,6 +22,14 @@ void Watch::read_notes() {
     const auto id = slots_.with_token(note.slot);
     if (id && books_.state.slots.at(*id).phase != Phase::ending) books_.state.spent_core_ms += note.idle_core_ms;
     if (id && note.has_ended) end_slot(*id, note.why_empty, note.is_excused);
+  }
+}
+
+void Watch::fetch_last_notes() {
+  for (std::size_t site = 1; site <= books_.world.clusters.size(); ++site) {
+    if (!books_.is_up(site)) continue;
+    books_.world.clusters[site - 1]->look_again();
+    read_notes();
   }
 }
 
@@ -108,14 +114,11 @@ std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
   const auto is_in_slurm = [&](SlotId id) { return slurm::is_job_id(slots_.row(id).scheduler_id); };
   if (books_.is_up(site) && !books_.campaign.uses_slurm(site) && std::ranges::none_of(slots_at(site), is_in_slurm))
     return queue;
-  std::optional<std::vector<slurm::QueueEntry>> entries;
-  if (site == kHere || !books_.world.is_lasting) {
-    entries = slurm.queue();
-  } else {
-    const auto result = books_.world.clusters.at(site - 1)->run_aside(slurm::queue_command(), kPatienceWithQueue);
-    if (!result) return std::nullopt;
-    entries = slurm::queue_in(*result);
-  }
+  const auto results =
+      books_.run_aside(site, "squeue", {slurm::queue_command()}, books_.world.now() + kPatienceWithSlurm);
+  if (!results) return std::nullopt;
+  auto entries = slurm::queue_in(results->at(0));
+  is_silent_[site] = !entries;
   const auto& name = books_.campaign.sites[site].name;
   books_.notice("squeue" + name, entries ? ""
                                          : fmt::format("Slurm does not answer{}{}. Nothing is changed until it does.",

@@ -10,6 +10,8 @@ class Watch {
   Watch(Books& books, Slots& slots) : books_(books), slots_(slots) {}
 
   void read_notes();
+  // A cluster's news comes in no order, so the end of its last job may overtake the record of what that job purged.
+  void fetch_last_notes();
   // Call it after the commit that holds what they said.
   void drop_read_notes();
 
@@ -17,6 +19,8 @@ class Watch {
   // For when a submission's outcome is unclear.
   void poll_soon();
   void poll_at_once() { next_poll_.reset(); }
+  // Whether its Slurm failed the last poll.
+  [[nodiscard]] bool is_silent(std::size_t site) const { return is_silent_.contains(site) && is_silent_.at(site); }
   // Whether a user's command may be waiting.
   bool take_sign_of_requests() { return std::exchange(has_requests_, false); }
 
@@ -40,6 +44,7 @@ class Watch {
 
   std::set<std::string> read_notes_;
   std::optional<Time> next_poll_;
+  std::map<std::size_t, bool> is_silent_;  // By site.
   bool has_requests_ = true;
 };
 

@@ -11,7 +11,8 @@ Cluster::Cluster(std::string platform, const records::Layout& here, std::string 
       mirror_(here, own_folder_ / "open"),
       is_guest_(logins == Logins::as_guest) {
   mirror_.load_open_jobs();
-  if (logins == Logins::unattended && host::stamp_of(own_folder_ / "needs_person")) {
+  const bool is_unattended = logins == Logins::unattended || (is_guest_ && options.terminal.empty());
+  if (is_unattended && host::stamp_of(own_folder_ / "needs_person")) {
     trouble_ = {Trouble::Kind::person, "a login there needs a person."};
   } else if (logins != Logins::none) {
     link_.emplace(std::move(options));
@@ -37,12 +38,12 @@ void Cluster::handle(Link::Event event) {
       is_up_ = false;
       session_ = 0;
       trouble_ = std::move(event.trouble);
-      if (trouble_->kind == Trouble::Kind::person) host::write_file(marker, "");
+      if (trouble_->kind == Trouble::Kind::person && !is_guest_) host::write_file(marker, "");
     } else if (!event.host.empty()) {
       session_ = event.session;
       host_ = event.host;
       has_asked_person_ = event.has_needed_person || event.has_unlocked_key;
-      event.has_needed_person ? host::write_file(marker, "") : host::remove_file(marker);
+      if (!is_guest_) event.has_needed_person ? host::write_file(marker, "") : host::remove_file(marker);
       begin_session();
     } else if (event.session == session_) {
       take(event.message);
@@ -138,10 +139,14 @@ Json Cluster::ask(Json call) {
   return std::exchange(last_answer_, {});
 }
 
-std::optional<host::CommandResult> Cluster::run_aside(const host::Command& command, Time patience) {
+std::optional<std::vector<host::CommandResult>> Cluster::run_aside(std::string_view purpose,
+                                                                   const std::vector<host::Command>& commands,
+                                                                   Time patience) {
+  if (has_result() && !is_busy_with(purpose)) aside_.reset();
   if (!is_busy()) {
     flush();
-    send(host::call_to_run({command}));
+    send(host::call_to_run(commands));
+    aside_purpose_ = purpose;
     aside_.emplace();
     for (const auto until = host::now() + patience; link_ && is_busy() && !has_result() && host::now() < until;) {
       if (auto event = link_->next_event(100)) handle(std::move(*event));
@@ -149,7 +154,7 @@ std::optional<host::CommandResult> Cluster::run_aside(const host::Command& comma
     if (!is_up_) throw_unreachable();
   }
   if (!has_result()) return std::nullopt;
-  return host::results_in(std::exchange(aside_, std::nullopt).value_or(Json())).at(0);
+  return host::results_in(std::exchange(aside_, std::nullopt).value_or(Json()));
 }
 
 void Cluster::look_again() { ask({{"do", "look"}}); }

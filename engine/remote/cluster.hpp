@@ -28,9 +28,11 @@ class Cluster : public host::RemoteHost {
   // Waits until all that was sent has been done.
   void flush();
 
-  // Starts a command, and waits for it only so long. If it takes longer, the cluster is busy until a later call, whose
-  // command is ignored, has taken the result.
-  std::optional<host::CommandResult> run_aside(const host::Command& command, Time patience);
+  // Starts commands, and waits for them only so long. If they take longer, the cluster is busy until a later call has
+  // taken the results. With the same purpose, that call's commands are ignored; with another, the results are.
+  std::optional<std::vector<host::CommandResult>> run_aside(std::string_view purpose,
+                                                            const std::vector<host::Command>& commands, Time patience);
+  [[nodiscard]] bool is_busy_with(std::string_view purpose) const { return is_busy() && aside_purpose_ == purpose; }
   [[nodiscard]] bool is_busy() const { return aside_.has_value(); }
   [[nodiscard]] bool has_result() const { return aside_ && !aside_->is_null(); }
 
@@ -76,6 +78,7 @@ class Cluster : public host::RemoteHost {
   std::set<std::string> behind_;
   Json last_answer_;
   std::optional<Json> aside_;  // Null until it is answered.
+  std::string aside_purpose_;
 };
 
 }  // namespace stint::remote

@@ -188,6 +188,33 @@ def test_a_slow_squeue_on_one_cluster_does_not_stall_another(lab, remote, far):
     assert all(lab.outcomes(job) == ["completed"] for job in lab.jobs())
 
 
+@pytest.mark.parametrize("then", ["it answers", "it refuses", "the link drops"])
+@pytest.mark.parametrize("members", ["a", "a b c d e f g h i j"], ids=["singly", "as an array"])
+def test_a_slow_sbatch_on_one_cluster_does_not_stall_another(lab, remote, far, members, then):
+    remote.node("other")
+    wait = f"touch {lab.folder}/asked; until [ -e {lab.folder}/answer ]; do sleep 0.1; done"
+    refuse = "echo 'sbatch: error: invalid partition specified: x' >&2; exit 1" if then == "it refuses" else ":"
+    far.wrap("sbatch", f'if [[ $1 == --parsable ]]; then {wait}; {refuse}; fi; exec $real "$@"')
+    script = f"until [ -e {lab.folder}/asked ]; do sleep 0.1; done"
+    jobs = {
+        "A": {"SCRIPT": "true", "RUNNING": "member"},
+        "Z": {"SCRIPT": "true", "DEPENDENCIES": "A", "RUNNING": "once"},
+    }
+    jobs["B"] = {"PLATFORM": "other", "SCRIPT": script, "DEPENDENCIES": "B-1", "SYNCHRONIZE": "member"}
+    two_platforms(lab, remote, jobs, chunks=4)
+    daemon = lab.start(f"--set=EXPERIMENT.MEMBERS={members}")
+    lab.wait_until_completed("4_B")
+    assert lab.states()["a_A"] != "completed"
+    if then == "the link drops":
+        far.kill(stays_down=False)
+    lab.write("answer", "")
+    if then == "it refuses":
+        assert daemon.wait(300) == 2 and "invalid partition" in daemon.output()
+        return
+    lab.finish(daemon)
+    assert all(lab.outcomes(job) == ["completed"] for job in lab.jobs())
+
+
 def test_two_logins_to_one_folder_leave_each_other_alone(lab, remote, far):
     remote.node("spare")
     two_platforms(lab, remote, {"A": {"SCRIPT": "true"}, "B": {"PLATFORM": "other", "SCRIPT": "true"}})
