@@ -45,7 +45,8 @@ int adopt(const AdoptArguments& arguments) {
   store::Store nothing_yet(":memory:", store::Store::Access::write);
   const auto named = arguments.selection.is_empty() ? std::vector<JobId>{}
                                                     : select(report::Progress(graph, nothing_yet), arguments.selection);
-  Adoption adoption(*campaign);
+  Machines machines(*campaign);
+  Adoption adoption(*campaign, machines);
   adoption.survey(named);
   if (!arguments.as_json || adoption.finished.empty()) show(adoption, *campaign, arguments.is_dry_run);
   if (adoption.finished.empty()) {
@@ -57,6 +58,9 @@ int adopt(const AdoptArguments& arguments) {
   }
   const auto names = names_of(graph, adoption.finished);
   if (!arguments.is_dry_run) {
+    // `stint run` takes a campaign with sealed jobs as checked.
+    if (Reading reading(arguments, Reading::Purpose::run); campaign->sites.size() > 1)
+      machines.preflight(reading, workflow::Severity::error);
     const auto layout = prepare(arguments);
     register_campaign(layout);
     std::size_t count = 0;

@@ -4,10 +4,15 @@
 #include <ranges>
 
 #include "engine/daemon/orders.hpp"
+#include "engine/daemon/run_directory.hpp"
+#include "engine/records/codec.hpp"
 #include "engine/runner/attempt.hpp"
+#include "engine/runner/errands.hpp"
 
 namespace stint::cli {
 namespace {
+
+using Place = std::pair<std::size_t, std::string>;  // A site, and a path there.
 
 records::Order declared(const daemon::Campaign& campaign, JobId job) {
   auto files = campaign.files(job);
@@ -35,16 +40,16 @@ void Adoption::read_jobs() {
 
 void Adoption::read_markers() {
   const auto& workflow = campaign_.workflow;
-  std::set<host::Path> folders{workflow.source.workflow / "tmp",
-                               workflow.source.workflow / "tmp" / ("LOG_" + workflow.expid)};
+  std::set<Place> folders{{daemon::kHere, workflow.source.workflow / "tmp"},
+                          {daemon::kHere, workflow.source.workflow / "tmp" / ("LOG_" + workflow.expid)}};
   for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
-    if (graph_.section_begin(section) < graph_.section_end(section))
-      folders.insert(campaign_.files(graph_.section_begin(section)).log_dir);
+    if (const JobId first = graph_.section_begin(section); first < graph_.section_end(section))
+      folders.emplace(campaign_.site_of(first), campaign_.files(first).log_dir);
   }
   const auto prefix = workflow.expid + "_";
   constexpr std::string_view kSuffix = "_COMPLETED";
-  for (const auto& folder : folders) {
-    for (const auto& name : std::filesystem::is_directory(folder) ? host::list_folder(folder) : Strings{}) {
+  for (const auto& [site, folder] : folders) {
+    for (const auto& name : machines_.at(site).list_folder(folder)) {
       if (!name.starts_with(prefix) || !name.ends_with(kSuffix) || name.size() <= prefix.size() + kSuffix.size())
         continue;
       if (const auto job = graph_.find(name.substr(prefix.size(), name.size() - prefix.size() - kSuffix.size())))
@@ -53,30 +58,68 @@ void Adoption::read_markers() {
   }
 }
 
-void Adoption::find_files() {
-  std::unordered_map<std::string, int> users;
+bool Adoption::is_transfer(JobId job) const {
+  return campaign_.site_needed_by(graph_.section_of(job)) != campaign_.site_of(job);
+}
+
+records::Ledger Adoption::ledger_at(std::size_t site) const {
+  return {machines_.at(site), campaign_.sites[site].layout};
+}
+
+void Adoption::in_batches(const std::function<bool(JobId)>& is_wanted,
+                          const std::function<void(std::size_t, const std::vector<JobId>&)>& use) const {
+  constexpr std::size_t kMostJobs = 500;
+  std::map<std::size_t, std::vector<JobId>> batches;
   for (JobId job = 0; job < graph_.size(); ++job) {
-    if (!campaign_.declares(job).files()) continue;
-    const auto order = declared(campaign_, job);
-    runner::Keeper keeper(site_, ledger_, order, 0);
-    const runner::Workspace workspace(keeper);
-    auto& found = jobs_[job];
-    found.files = workspace.declared_files();
-    found.has_all = !found.files.empty() && workspace.has_every_file();
-    for (const auto& file : found.files) ++users[file.path];
+    if (!is_wanted(job)) continue;
+    auto& batch = batches[campaign_.site_of(job)];
+    if (batch.size() == kMostJobs) use(campaign_.site_of(job), std::exchange(batch, {}));
+    batch.push_back(job);
   }
-  for (auto& job : jobs_) {
-    for (const auto& file : job.files) {
-      if (users[file.path] == 1 && file.has_content() && !file.is_state) job.own.push_back(file.path);
+  for (const auto& [site, batch] : batches) use(site, batch);
+}
+
+void Adoption::find_files() {
+  std::map<Place, int> users;
+  in_batches([&](JobId job) { return campaign_.declares(job).files(); },
+             [&](std::size_t site, const std::vector<JobId>& batch) {
+               std::string orders;
+               for (const JobId job : batch) orders += records::encode(declared(campaign_, job));
+               auto found = runner::survey_of(machines_.run_runner(site, "survey", std::move(orders)));
+               for (std::size_t i = 0; i < batch.size(); ++i) {
+                 for (const auto& file : found.at(i).files) ++users[{site, file.path}];
+                 jobs_[batch[i]].files = std::move(found[i].files);
+                 jobs_[batch[i]].has_all = found[i].has_all;
+               }
+             });
+  for (JobId job = 0; job < graph_.size(); ++job) {
+    for (const auto& file : jobs_[job].files) {
+      if (users[{campaign_.site_of(job), file.path}] == 1 && file.has_content() && !file.is_state)
+        jobs_[job].own.push_back(file.path);
     }
   }
 }
 
+void Adoption::find_defects() {
+  in_batches([&](JobId job) { return jobs_[job].is_finished && !jobs_[job].is_sealed && !jobs_[job].own.empty(); },
+             [&](std::size_t site, const std::vector<JobId>& batch) {
+               records::Snapshot asked;
+               std::vector<JobId> owners;
+               for (const JobId job : batch) {
+                 for (const auto& path : jobs_[job].own) asked.files.push_back({.path = path});
+                 owners.resize(asked.files.size(), job);
+               }
+               const auto defects = runner::defects_of(machines_.run_runner(site, "defects", records::encode(asked)));
+               for (std::size_t i = 0; i < owners.size(); ++i) {
+                 if (!defects.at(i).empty())
+                   jobs_[owners[i]].defect = fmt::format("{} is not whole: {}", asked.files[i].path, defects[i]);
+               }
+             });
+}
+
 std::optional<std::string> Adoption::doubt_of(JobId job, bool is_last) {
   const auto& own = jobs_[job];
-  for (const auto& path : own.own) {
-    if (const auto defect = site_.defect_of(path)) return fmt::format("{} is not whole: {}", path, *defect);
-  }
+  if (!own.defect.empty()) return own.defect;
   for (const auto& file : own.files) {
     if (file.is_restart && !file.is_state && file.size == 0) return file.path + " is empty";
   }
@@ -107,12 +150,14 @@ void Adoption::drop_doubtful(const std::vector<JobId>& in_order, const std::set<
     own.is_finished = !doubt;
     if (doubt) doubts.push_back(fmt::format("{} is not adopted: {}", graph_.name(job), *doubt));
     if (!doubt) finished.push_back(job);
+    if (!doubt && is_transfer(job) && campaign_.files(job).archive.value_or(workflow::Archive{}).is_pull)
+      doubts.push_back(graph_.name(job) + " is adopted, since a later job has run; stint will not fetch its files");
   }
 }
 
 // A file that several jobs' globs match goes to the last of them.
 void Adoption::share_out_files(const std::vector<JobId>& in_order) {
-  std::set<std::string> taken;
+  std::set<Place> taken;
   for (const JobId job : std::views::reverse(in_order)) {
     auto& own = jobs_[job];
     if (own.is_finished || own.is_sealed) {
@@ -125,7 +170,9 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
       if (!own.is_sealed && declares.files() && !own.has_all && std::ranges::any_of(graph_.children(job), waits))
         doubts.push_back(fmt::format("{} is adopted, but lacks files that it declares, and that its children may need",
                                      graph_.name(job)));
-      std::erase_if(own.files, [&](const records::FileRecord& file) { return !taken.insert(file.path).second; });
+      std::erase_if(own.files, [&](const records::FileRecord& file) {
+        return !taken.emplace(campaign_.site_of(job), file.path).second;
+      });
     } else if (own.is_untouched) {
       // What a lane's first job declares as a restart may be its initial state.
       for (const auto& file : own.files) {
@@ -137,11 +184,6 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
 }
 
 void Adoption::survey(const std::vector<JobId>& named) {
-  if (campaign_.sites.size() > 1) {
-    throw UserError(
-        "stint adopts only files on its own machine. Run it on {0}, with --set PLATFORMS.{0}.HOST=localhost.",
-        campaign_.sites[1].name);
-  }
   std::vector<JobId> in_order(graph_.size());
   std::iota(in_order.begin(), in_order.end(), 0);
   std::ranges::stable_sort(in_order, {}, [&](JobId job) { return graph_.depth(job); });
@@ -155,9 +197,10 @@ void Adoption::survey(const std::vector<JobId>& named) {
   }
   // A job that has finished shows that its ancestors have, though their files may have been tidied away.
   for (const JobId job : std::views::reverse(in_order)) {
-    if (goes_by_markers || !jobs_[job].is_finished) continue;
-    for (const auto& parent : graph_.parents(job))
-      jobs_[parent.job].is_finished = jobs_[parent.job].is_finished || parent.condition == 0;
+    if (!jobs_[job].is_finished) continue;
+    for (const auto& parent : graph_.parents(job)) {
+      if (parent.condition == 0 && (!goes_by_markers || is_transfer(parent.job))) jobs_[parent.job].is_finished = true;
+    }
   }
   for (const JobId job : named) {
     const auto is_finished = [&](const graph::Link& child) {
@@ -169,28 +212,38 @@ void Adoption::survey(const std::vector<JobId>& named) {
     throw UserError("{} lacks files that its SEAL names, in {}. Select only jobs that have finished.", graph_.name(job),
                     campaign_.files(job).work_dir.string());
   }
+  find_defects();
   drop_doubtful(in_order, {named.begin(), named.end()});
   share_out_files(in_order);
 }
 
 void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
+  for (std::size_t site = 1; site < campaign_.sites.size(); ++site)
+    ledger_at(site).claim_folder(daemon::campaign_id(campaign_.layout));
   for (const JobId job : finished) {
-    const auto order = declared(campaign_, job);
-    records::Seal seal{.sealed = site_.now(), .snapshot = {jobs_[job].files}};
-    runner::Keeper(site_, ledger_, order, 0).hash_whole(seal.snapshot.files);
+    const auto site = campaign_.site_of(job);
+    records::Seal seal{.sealed = host::now(), .snapshot = {jobs_[job].files}};
+    if (!seal.snapshot.files.empty())
+      seal.snapshot = records::decode<records::Snapshot>(
+          machines_.run_runner(site, "hash", records::encode(seal.snapshot)), "the runner's report");
     for (const auto& parent : graph_.parents(job)) {
       if (seal.snapshot.parents.size() == daemon::kMostListed) break;
       const auto name = graph_.name(parent.job);
       if (const auto used = ledger_.seal(name)) seal.snapshot.parents.push_back({name, used->digest});
     }
     seal.digest = runner::digest_of(seal.snapshot);
-    ledger_.put_seal(order.job, seal);
+    // The copy here holds only what the cluster has, which may be from an adoption that was cut short.
+    const auto own_name = graph_.name(job);
+    if (auto there = ledger_at(site); site != daemon::kHere && !there.put_seal(own_name, seal))
+      seal = there.seal(own_name).value_or(seal);
+    ledger_.put_seal(own_name, seal);
     on_sealed(job);
   }
   for (const auto& [job, path] : leftovers) {
     const auto files = campaign_.files(job);
     if (ledger_.history(graph_.name(job)).attempts.empty())
-      host::move_aside(path, records::Aside{files.aside_dir}.quarantined(graph_.name(job), 0, path, files.work_dir));
+      machines_.at(campaign_.site_of(job))
+          .move_aside(path, records::Aside{files.aside_dir}.quarantined(graph_.name(job), 0, path, files.work_dir));
   }
 }
 

@@ -11,49 +11,85 @@ namespace {
 
 using graph::JobId;
 
-// A restart of the job before it in its lane that is neither in place, nor kept, nor in the archive.
-std::optional<std::string> lost_restart(const daemon::Campaign& campaign, records::Ledger& ledger, JobId job) {
-  const auto previous = campaign.lanes().previous(job);
-  const auto seal =
-      previous && campaign.declares(job).restarts ? ledger.seal(campaign.graph.name(*previous)) : std::nullopt;
-  if (!seal) return std::nullopt;
-  const auto name = campaign.graph.name(job);
-  const auto own = ledger.seal(name).value_or(records::Seal{}).snapshot.files;
-  const auto purges = ledger.purged(campaign.graph.name(*previous));
-  const auto consumed = ledger.consumed(campaign.graph.name(*previous), seal->attempt);
-  const auto kept = records::Aside{campaign.files(job).aside_dir}.kept() / records::spread(name);
-  for (const auto& file : seal->snapshot.files) {
-    const bool is_in_place =
-        host::stamp_of(file.path) && std::ranges::count(own, file.path, &records::FileRecord::path) == 0;
-    const bool is_archived = std::ranges::any_of(
-        purges, [&](const records::Purged& purged) { return purged.name_of(file.path).has_value(); });
-    const bool was_moved =
-        std::ranges::any_of(consumed, [&](const records::Consumed& each) { return each.lists(file.path); });
-    if (file.is_restart && file.link.empty() && !is_in_place && !is_archived && !was_moved &&
-        !host::stamp_of(kept / file.sha256))
-      return file.path;
+// What is known of the files that jobs would start from. On a machine that is unreachable, all count as there.
+class Inputs {
+ public:
+  explicit Inputs(const daemon::Campaign& campaign)
+      : campaign_(campaign), machines_(campaign, Machines::Questions::none), ledger_(here_, campaign.layout) {}
+
+  // A restart of the job before it in its lane that is neither in place, nor kept, nor in the archive.
+  std::optional<std::string> lost_restart(JobId job) {
+    const auto previous = campaign_.lanes().previous(job);
+    const auto seal =
+        previous && campaign_.declares(job).restarts ? ledger_.seal(campaign_.graph.name(*previous)) : std::nullopt;
+    if (!seal) return std::nullopt;
+    const auto name = campaign_.graph.name(job);
+    const auto own = ledger_.seal(name).value_or(records::Seal{}).snapshot.files;
+    const auto purges = ledger_.purged(campaign_.graph.name(*previous));
+    const auto consumed = ledger_.consumed(campaign_.graph.name(*previous), seal->attempt);
+    const auto kept = records::Aside{campaign_.files(job).aside_dir}.kept() / records::spread(name);
+    Strings places;  // Each restart, and then its copy.
+    for (const auto& file : seal->snapshot.files) {
+      const bool is_archived = std::ranges::any_of(
+          purges, [&](const records::Purged& purged) { return purged.name_of(file.path).has_value(); });
+      const bool was_moved =
+          std::ranges::any_of(consumed, [&](const records::Consumed& each) { return each.lists(file.path); });
+      if (file.is_restart && file.link.empty() && !is_archived && !was_moved)
+        places.insert(places.end(), {file.path, kept / file.sha256});
+    }
+    const auto counts = count(job, places);
+    for (std::size_t at = 0; at < counts.size(); at += 2) {
+      const bool is_in_place = counts[at] > 0 && std::ranges::count(own, places[at], &records::FileRecord::path) == 0;
+      if (!is_in_place && counts[at + 1] == 0) return places[at];
+    }
+    return std::nullopt;
   }
-  return std::nullopt;
-}
+
+  bool lacks_purged_files(JobId job) {
+    Strings paths;
+    for (const auto& purged : ledger_.purged(campaign_.graph.name(job))) {
+      for (const auto& name : purged.names) paths.push_back(host::Path(purged.from) / name);
+    }
+    return std::ranges::count(count(job, paths), 0) > 0;
+  }
+
+ private:
+  // 1 or 0 for each path, in one round trip. Nothing if the job's machine is unreachable.
+  std::vector<std::int64_t> count(JobId job, Strings paths) {
+    const auto site = campaign_.site_of(job);
+    if (paths.empty() || unreachable_.contains(site)) return {};
+    for (auto& path : paths) path = host::escape_glob(path);
+    try {
+      return machines_.at(site).count_files(paths);
+    } catch (const host::Unreachable& error) {
+      unreachable_.insert(site);
+      fmt::print(stderr, "stint: warning: cannot look for the files that the jobs start from. {}\n", error.what());
+      return {};
+    }
+  }
+
+  const daemon::Campaign& campaign_;
+  Machines machines_;
+  host::LocalHost here_;
+  records::Ledger ledger_;
+  std::set<std::size_t> unreachable_;
+};
 
 }  // namespace
 
 void check_inputs_of_rerun(OpenRun& run, const std::vector<JobId>& jobs) {
   const auto campaign = daemon::frozen_campaign(run.layout);
   const auto& graph = campaign->graph;
-  host::LocalHost host;
-  records::Ledger ledger(host, run.layout);
+  Inputs inputs(*campaign);
   const std::set<JobId> redone(jobs.begin(), jobs.end());
   std::set<JobId> parents;
   for (const JobId job : jobs) {
-    // For files on another machine, the daemon asks once a runner has found them gone.
-    if (campaign->site_of(job) != daemon::kHere) continue;
     for (const auto& parent : graph.parents(job)) parents.insert(parent.job);
     const auto previous = campaign->lanes().previous(job);
-    const auto lost = previous && !redone.contains(*previous) ? lost_restart(*campaign, ledger, job) : std::nullopt;
+    const auto lost = previous && !redone.contains(*previous) ? inputs.lost_restart(job) : std::nullopt;
     if (!lost) continue;
     JobId possible = *previous;
-    while (lost_restart(*campaign, ledger, possible)) --possible;
+    while (inputs.lost_restart(possible)) --possible;
     throw UserError(
         "{} starts from a version of {} that is gone, and is no longer kept (see SEAL.KEEP and SEAL.RETAIN). Rerun "
         "from {}.",
@@ -61,7 +97,7 @@ void check_inputs_of_rerun(OpenRun& run, const std::vector<JobId>& jobs) {
   }
   Strings purged;
   for (const JobId parent : parents) {
-    if (!redone.contains(parent) && ledger.lacks_purged_files(graph.name(parent))) purged.push_back(graph.name(parent));
+    if (!redone.contains(parent) && inputs.lacks_purged_files(parent)) purged.push_back(graph.name(parent));
   }
   if (!purged.empty())
     fmt::print(stderr, "stint: files of their parents are in the archive. To bring them back: stint restore {} {}\n",

@@ -1,8 +1,7 @@
 #include "engine/cli/commands.hpp"
-#include "engine/cli/reading.hpp"
+#include "engine/cli/machines.hpp"
 #include "engine/cli/request.hpp"
 #include "engine/cli/terminal.hpp"
-#include "engine/daemon/preflight.hpp"
 #include "engine/daemon/requests.hpp"
 #include "engine/daemon/run_directory.hpp"
 #include "engine/graph/difference.hpp"
@@ -192,11 +191,7 @@ int reload(const ReloadArguments& arguments) {
     has_changes ? show(effect, progress, graph) : fmt::print("Nothing has changed in {}.\n", frozen.workflow.string());
   records::Answer answer;
   if (has_changes && !arguments.is_dry_run) {
-    daemon::require_slurm(*campaign);
-    host::LocalHost host;
-    daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
-    daemon::look_for_inputs(*campaign, host, reading.diagnostics);
-    reading.show_problems();
+    Machines(*campaign).preflight(reading, workflow::Severity::warning);
     std::fflush(stdout);
     if (!arguments.is_agreed && !can_ask()) throw UserError("nothing was changed. To apply this, add --yes.");
     if (!arguments.is_agreed && !ask("Apply this?")) throw Failure("nothing was changed.");

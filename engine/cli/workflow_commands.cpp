@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "engine/cli/job_notes.hpp"
-#include "engine/cli/reading.hpp"
+#include "engine/cli/machines.hpp"
 #include "engine/daemon/cost.hpp"
 #include "engine/daemon/preflight.hpp"
 #include "engine/report/graph_formats.hpp"
@@ -35,13 +35,14 @@ void print_values(const workflow::Node& node, const std::string& path) {
 int check(const ReadingArguments& arguments) {
   Reading reading(arguments, Reading::Purpose::check);
   const auto campaign = reading.campaign(reading.source());
-  host::LocalHost host;
-  if (!reading.diagnostics.has_errors()) daemon::look_for_inputs(*campaign, host, reading.diagnostics);
-  if (arguments.ask_slurm && !reading.diagnostics.has_errors()) {
-    daemon::require_slurm(*campaign);
-    daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
+  if (reading.diagnostics.has_errors()) reading.show_problems();
+  if (arguments.ask_slurm) {
+    Machines(*campaign).preflight(reading, workflow::Severity::error);
+  } else {
+    host::LocalHost host;
+    daemon::look_for_inputs(*campaign, host, reading.diagnostics);
+    reading.show_problems();
   }
-  reading.show_problems();
   const auto& graph = campaign->graph;
   Strings unsealed;
   for (std::size_t section = 0; section < campaign->workflow.sections.size(); ++section) {

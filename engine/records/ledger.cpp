@@ -80,6 +80,15 @@ History Ledger::history(const std::string& job) {
   return history;
 }
 
+void Ledger::claim_folder(const std::string& campaign_id) {
+  host_.create_file(layout.id(), campaign_id + "\n");
+  if (trim(host_.read_file(layout.id()).value_or("")) == campaign_id) return;
+  throw UserError(
+      "{} holds the files of another campaign, which this one would overwrite. Give it another DEFAULT.EXPID, or "
+      "move that folder away.",
+      layout.root.parent_path().parent_path().string());
+}
+
 Strings Ledger::recorded_jobs() {
   Strings jobs;
   for (const auto& folder : host_.list_folder(layout.jobs()))

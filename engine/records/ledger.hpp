@@ -29,6 +29,9 @@ class Ledger {
  public:
   Ledger(host::Host& host, Layout paths) : layout(std::move(paths)), host_(host) {}
 
+  // For the records on another machine. Throws a UserError if they are another campaign's.
+  void claim_folder(const std::string& campaign_id);
+
   void put_order(const Order& order);
   std::optional<Order> order(const std::string& job);
   bool has_order(const std::string& job);

@@ -142,13 +142,7 @@ class Agent {
       throw UserError(
           "the campaign's records in {} are gone. Bring that folder back, or start anew in another run directory.",
           layout_.root.string());
-    host::create_file(layout_.id(), id + "\n");
-    if (trim(host::read_file(layout_.id()).value_or("")) != id) {
-      throw UserError(
-          "{} holds the files of another campaign, which this one would overwrite. Give it another DEFAULT.EXPID, or "
-          "move that folder away.",
-          layout_.root.parent_path().parent_path().string());
-    }
+    ledger_.claim_folder(id);
     turn_.take();
     for (const auto& holdings : call.at("jobs")) watched_.try_emplace(holdings.at("job"), layout_, holdings);
     has_begun_ = true;

@@ -85,6 +85,12 @@ bool run_for_stint(const std::string& task, const records::Layout& layout) {
     serve_daemon(layout);
   } else if (task == "roll-back") {
     roll_back_errand(layout, input());
+  } else if (task == "survey") {
+    fmt::print("{}", survey_errand(layout, input()));
+  } else if (task == "defects") {
+    fmt::print("{}", defects_errand(input()));
+  } else if (task == "hash") {
+    fmt::print("{}", hash_errand(layout, input()));
   } else if (task == "restore") {
     fmt::print("{}", restore_errand(input()));
   } else {
