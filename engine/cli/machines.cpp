@@ -13,7 +13,7 @@ Machines::Machines(const daemon::Campaign& campaign, Questions questions)
 
 // Without a run directory, the runner that is there may be another campaign's.
 host::Path Machines::runner_at(std::size_t site) const {
-  const auto installed = campaign_.sites[site].layout.runner();
+  auto installed = campaign_.sites[site].layout.runner();
   if (has_run_directory_) return installed;
   return site == daemon::kHere ? daemon::own_runner() : host::Path(installed.string() + ".guest");
 }
