@@ -22,8 +22,9 @@ Sqlite::Sqlite(std::filesystem::path file, bool may_write)
     : file_(std::move(file)), connection_(nullptr, sqlite3_close_v2) {
   constexpr int kPatienceMs = 30'000;
   // SQLite would make it 0644, which shuts out a group that the umask lets in.
-  if (const int made = may_write ? ::open(file_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1; made >= 0)
-    ::close(made);
+  if (may_write && file_ != ":memory:") {
+    if (const int made = ::open(file_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666); made >= 0) ::close(made);
+  }
   // A reader asks to write too, where it may: it could not otherwise undo what a killed writer left half done.
   sqlite3* opened = nullptr;
   const int code =

@@ -146,8 +146,9 @@ def half_finished(lab, chain):
 
 def test_adopt_seals_whole_files_and_the_rest_runs(lab, chain, half_finished):
     adopt = ("adopt", "workflow.yml", "--run-dir", "run", "--json")
+    before = set(lab.folder.iterdir())
     plan = json.loads(lab.stint(*adopt, "--dry-run").stdout)
-    assert sorted(plan["jobs"]) == sorted(half_finished) and not lab.run_dir.exists()
+    assert sorted(plan["jobs"]) == sorted(half_finished) and set(lab.folder.iterdir()) == before
     assert plan["doubts"] == ["a_3_SIM is not adopted: its restarts are smaller than those of a_2_SIM"]
     lab.stint(*adopt)
     assert next(lab.run_dir.glob("quarantine/*/a_3_SIM/0/SIM_3.rst")).read_text() == "half\n"
