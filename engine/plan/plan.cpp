@@ -433,10 +433,23 @@ class Planner {
     for (const auto& [id, live] : state_.slots) {
       for (const auto& stretch : live.stretches) heads.insert(state_.rank(head_from(stretch.first)));
     }
+    // A slot whose turn has come may start at any moment, so none is put before it.
+    std::vector<JobId> behind_others;
     for (const auto& [depth, job] : heads) {
-      if (state_.is_ready(job) && !expected_.contains(job) && !is_delayed(job) && !is_to_be_skipped(job))
+      if (!state_.is_ready(job) || expected_.contains(job) || is_delayed(job) || is_to_be_skipped(job)) continue;
+      if (has_only_slots_in_line(job)) {
+        behind_others.push_back(job);
+      } else {
         place_in_spare_slot(job);
+      }
     }
+    for (const JobId job : behind_others) place_in_spare_slot(job);
+  }
+
+  [[nodiscard]] bool has_only_slots_in_line(JobId job) const {
+    const auto lane = spares_.find(lanes_.lane_of(job));
+    return turns_.contains(graph_.section_of(job)) && lane != spares_.end() &&
+           std::ranges::all_of(lane->second, [&](SlotId id) { return waits_its_turn(slot(id)); });
   }
 
   void place_ready_in_new_slots(bool in_turns) {

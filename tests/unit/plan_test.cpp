@@ -202,5 +202,21 @@ JOBS: {CASE: {SCRIPT: x, RUNNING: member, CONCURRENT: 2}}
   CHECK(scene.plan().empty());
 }
 
+TEST_CASE("a slot whose turn has come keeps it when an earlier job becomes ready") {
+  Scene scene(R"(
+EXPERIMENT: {MEMBERS: a b}
+JOBS:
+  SIM: {SCRIPT: x, RUNNING: member}
+  POST: {SCRIPT: x, RUNNING: member, DEPENDENCIES: SIM, CONCURRENT: 1}
+)");
+  scene.plan();
+  scene.starts(1, "a_SIM");
+  scene.starts(2, "b_SIM");
+  scene.ends(2, "b_SIM", JobState::completed);
+  CHECK(scene.plan() == Strings{"retie 4 for b_POST", "retie 3 for a_POST <1 <4"});
+  scene.ends(1, "a_SIM", JobState::completed);
+  CHECK(scene.plan().empty());
+}
+
 }  // namespace
 }  // namespace stint::test
