@@ -79,6 +79,7 @@ class Shipment {
     std::string digest;
     records::FileRecord file;
     bool is_outdated = false;  // It has been written again, and no job is to blame.
+    bool has_had_second_look = false;
   };
 
   const std::optional<records::Seal>& seal_of(const std::string& job) {
@@ -126,12 +127,20 @@ class Shipment {
                                [&](const records::Consumed& consumed) { return consumed.lists(sealed.file.path); });
   }
 
+  bool was_purged_to_here(const std::string& name, const Sealed& sealed) {
+    return std::ranges::any_of(ledger_.purged(sealed.source->job), [&](const records::Purged& purged) {
+      return purged.to == order_.to && std::ranges::binary_search(purged.names, name);
+    });
+  }
+
   // A file that somebody has rewritten or removed is no fault, unless the archive is there to take it. One whose
   // bytes have changed behind its size and time has rotted.
   void judge(const Strings& names) {
     std::vector<records::BadInput> bad;
     for (const auto& name : names) {
       auto& sealed = sealed_.at(name);
+      // A job beside this one may have purged it since we read the manifest. The next round reads that again.
+      if (was_purged_to_here(name, sealed) && !std::exchange(sealed.has_had_second_look, true)) continue;
       const auto stamp =
           (order_.far_folder.empty() ? host::stamp_of(sealed.file.path) : std::nullopt).value_or(host::FileStamp{});
       const bool has_rotted = stamp.size == sealed.file.size && stamp.modified_ns == sealed.file.modified_ns;
@@ -196,11 +205,8 @@ class Shipment {
   void look_for_required_files() {
     Strings missing;
     for (const auto& [name, sealed] : sealed_) {
-      if (!sealed.source->is_required || host::stamp_of(sealed.file.path)) continue;
-      const auto has_it = [&, &wanted = name](const records::Purged& purged) {
-        return purged.to == order_.to && std::ranges::binary_search(purged.names, wanted);
-      };
-      if (std::ranges::none_of(ledger_.purged(sealed.source->job), has_it)) missing.push_back(name);
+      if (sealed.source->is_required && !host::stamp_of(sealed.file.path) && !was_purged_to_here(name, sealed))
+        missing.push_back(name);
     }
     judge(missing);
   }
