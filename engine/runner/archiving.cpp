@@ -139,7 +139,7 @@ class Shipment {
     std::vector<records::BadInput> bad;
     for (const auto& name : names) {
       auto& sealed = sealed_.at(name);
-      // A job beside this one may have purged it since we read the manifest. The next round reads that again.
+      // A job beside this one may have purged it since we listed it. The next round finds it in the manifest.
       if (was_purged_to_here(name, sealed) && !std::exchange(sealed.has_had_second_look, true)) continue;
       const auto stamp =
           (order_.far_folder.empty() ? host::stamp_of(sealed.file.path) : std::nullopt).value_or(host::FileStamp{});
