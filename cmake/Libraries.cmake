@@ -30,16 +30,20 @@ else()
 endif()
 check_linker_flag(CXX "-static-libstdc++;-static-libgcc" HAVE_STATIC_RUNTIME)
 
-# A campaign copies stint-runner alone, to its run directory and to other machines, and every job starts it. So where
-# it can be, it is linked to need only glibc. stint shares libcrypto with libssh.
-add_library(stint_sha256 INTERFACE)
+# A campaign copies stint-runner alone, to its run directory and to other machines, so where it can be, it is linked to
+# need only glibc. stint is linked alike, since loading these libraries would take most of a short command's time. Of
+# OpenSSL, they hold only hashing and encoding.
+add_library(stint_crypto INTERFACE)
 if(STINT_PORTABLE OR (STATIC_CRYPTO AND HAVE_STATIC_RUNTIME AND NOT STINT_SANITIZE))
-  set(is_runner $<STREQUAL:$<TARGET_PROPERTY:NAME>,stint-runner>)
-  target_include_directories(stint_sha256 SYSTEM INTERFACE ${OPENSSL_INCLUDE_DIR})
-  target_link_libraries(stint_sha256 INTERFACE $<IF:${is_runner},${STATIC_CRYPTO},OpenSSL::Crypto>)
-  add_link_options("$<${is_runner}:-static-libstdc++;-static-libgcc>")
+  target_include_directories(stint_crypto SYSTEM INTERFACE ${OPENSSL_INCLUDE_DIR})
+  target_link_libraries(stint_crypto INTERFACE ${STATIC_CRYPTO})
+  # A shared yaml-cpp would bring a second C++ runtime, so without this one stint keeps the shared runtime.
+  get_target_property(yaml_file yaml-cpp LOCATION)
+  cmake_path(GET yaml_file PARENT_PATH yaml_folder)
+  find_library(STATIC_YAML libyaml-cpp.a PATHS ${yaml_folder} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+  set(STINT_STATIC_RUNTIME -static-libstdc++ -static-libgcc LINKER:--gc-sections,--exclude-libs,ALL)
   set(STINT_FMT fmt::fmt-header-only)
 else()
-  target_link_libraries(stint_sha256 INTERFACE OpenSSL::Crypto)
+  target_link_libraries(stint_crypto INTERFACE OpenSSL::Crypto)
   set(STINT_FMT fmt::fmt)
 endif()

@@ -31,6 +31,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "stint chains a campaign's chunks, recovers timeouts from the last sound\nrestart, and deletes no output until its copy is proven.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libssh-4 (>= 0.10)")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, rsync, slurm-client")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, munge, slurmctld, slurmd")
 include(CPack)

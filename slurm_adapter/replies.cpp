@@ -102,6 +102,7 @@ bool is_job_id(std::string_view text) {
 
 std::vector<QueueEntry> parse_queue(std::string_view text) {
   std::vector<QueueEntry> entries;
+  entries.reserve(static_cast<std::size_t>(std::ranges::count(text, '\n')));
   const auto take_until = [](std::string_view& rest, char separator) {
     const auto field = rest.substr(0, rest.find(separator));
     rest.remove_prefix(std::min(field.size() + 1, rest.size()));
@@ -149,6 +150,7 @@ bool shows_out_of_memory(std::string_view log) {
 }
 
 bool never_starts(std::string_view reason) {
+  if (reason == "Dependency" || reason == "None") return false;  // Nearly all of a long queue.
   constexpr std::string_view kParts[] = {"PartitionTimeLimit",
                                          "PartitionNodeLimit",
                                          "PartitionConfig",

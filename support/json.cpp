@@ -1,5 +1,7 @@
 #include "support/json.hpp"
 
+#include <algorithm>
+
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -38,7 +40,8 @@ std::string unescape_bytes(std::string_view text) {
 
 void convert_strings(Json& value, std::string (*convert)(std::string_view)) {
   if (value.is_string()) {
-    value = convert(value.get_ref<const std::string&>());
+    auto& text = value.get_ref<std::string&>();
+    if (std::ranges::any_of(text, [](unsigned char byte) { return byte >= 0x80; })) text = convert(text);
   } else if (value.is_structured()) {
     for (auto& child : value) convert_strings(child, convert);
   }

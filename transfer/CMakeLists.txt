@@ -1,1 +1,1 @@
-stint_layer(transfer USES host PRIVATE stint_sha256)
+stint_layer(transfer USES host PRIVATE stint_crypto)

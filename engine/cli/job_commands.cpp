@@ -22,8 +22,15 @@ struct JobArguments : SelectionArguments {
 int jobs(const JobArguments& arguments) {
   OpenRun run(arguments.run);
   std::vector<report::JobReport> found;
-  for (const auto job : select(run.progress(), arguments.selection))
-    found.push_back(read_job(run.store(), run.progress(), job));
+  const auto chosen = select(run.progress(), arguments.selection);
+  // The daemon cannot commit during a transaction, so each is short.
+  constexpr std::size_t kAtOnce = 2000;
+  while (found.size() < chosen.size()) {
+    run.store().read_together([&] {
+      for (const auto job : std::span(chosen).subspan(found.size(), std::min(kAtOnce, chosen.size() - found.size())))
+        found.push_back(read_job(run.store(), run.progress(), job));
+    });
+  }
   auto json = Json::array();
   for (const auto& job : arguments.as_json ? std::span(found) : std::span<report::JobReport>())
     json.push_back(job_json(job, run.layout));

@@ -64,8 +64,10 @@ const report::Progress& OpenRun::progress() { return progress_ ? *progress_ : pr
 
 report::Status OpenRun::status() {
   const auto holder = records::Lease::daemon(layout);
-  return report::read_status(store(), holder ? std::optional(report::Daemon{holder->host, holder->pid}) : std::nullopt,
-                             host::now());
+  const auto daemon = holder ? std::optional(report::Daemon{holder->host, holder->pid}) : std::nullopt;
+  report::Status status;
+  store().read_together([&] { status = report::read_status(store(), daemon, host::now()); });
+  return status;
 }
 
 report::Why OpenRun::why(graph::JobId job, bool may_ask_slurm) {

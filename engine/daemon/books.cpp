@@ -152,9 +152,11 @@ void Books::refresh(JobId job) {
     follow_tally(job, history);
   }
   const bool has_run = state.of(job) == JobState::running || state.of(job) == JobState::completed;
+  const bool leaves_gap =
+      state.of(job) == JobState::running && campaign.lanes().next(job) && state.of(job + 1) == JobState::waiting;
   const bool is_routine =
       !history.withdrawal && (history.attempts.empty() ? was_queued && state.of(job) == JobState::queued
-                                                       : history.attempts.size() == 1 && has_run);
+                                                       : history.attempts.size() == 1 && has_run && !leaves_gap);
   (is_routine ? has_moved_on : has_changed) = true;
   if (state.of(job) != JobState::held && state.of(job) != JobState::running) breaker.forget(graph.section_of(job), job);
   for (const JobId other : std::exchange(to_refresh_, {})) {

@@ -146,7 +146,7 @@ void Dispatcher::end_stopped_slots(std::size_t site) {
   Strings ids;
   for (const auto& entry :
        stopped.empty() ? std::vector<slurm::QueueEntry>{} : slurm.queue().value_or(std::vector<slurm::QueueEntry>{})) {
-    if (entry.phase == slurm::Phase::running && stopped.contains(slots_.token_in(entry.name).value_or("")))
+    if (entry.phase == slurm::Phase::running && stopped.contains(std::string(slots_.token_in(entry.name).value_or(""))))
       ids.push_back(entry.id);
   }
   if (ids.empty()) return;

@@ -66,23 +66,30 @@ Standing Engine::step() {
   const bool plans = is_plan_due();
   if (plans) plan_and_act();
   const auto standing = conclude();
-  if (plans || !books_.has_moved_on || standing != Standing::running) commit(standing != Standing::running);
+  if (plans || !books_.has_moved_on || standing != Standing::running || std::abs(now - committed_at_) >= patience())
+    commit(standing != Standing::running);
   if (!has_more()) requests_.finish(has_acted_);
   return standing;
 }
 
-// A plan costs time for every slot, so a large campaign gathers routine news. Its queued slots keep it going meanwhile.
+// A large campaign gathers routine news for so long before it commits. Its queued slots keep it going meanwhile.
 Time Engine::patience() const {
   constexpr Time kPerSlot = 100;
   const auto beyond = books_.world.is_lasting ? std::ssize(books_.state.slots) - books_.world.prompt_slots : 0;
   return std::clamp<Time>(beyond * kPerSlot, 0, std::min(books_.campaign.config.poll_seconds, 60) * kSecond);
 }
 
+// A plan costs time for every slot, so routine news calls for one only when a good share of the slots is used up.
 bool Engine::is_plan_due() const {
+  constexpr std::size_t kShare = 8;
+  constexpr int kMostPauses = 10;
   const auto now = books_.world.now();
   if (books_.has_changed || (wake_ && *wake_ <= now)) return true;
-  return books_.has_moved_on && (std::abs(now - planned_at_) >= patience() || books_.state.has_ready_without_slot() ||
-                                 !books_.suspended.empty());
+  if (!books_.has_moved_on) return false;
+  const auto left = books_.state.slots.size();
+  const int pauses = left <= planned_slots_ - planned_slots_ / kShare ? 1 : kMostPauses;
+  return std::abs(now - planned_at_) >= pauses * patience() || books_.state.has_ready_without_slot() ||
+         !books_.suspended.empty();
 }
 
 void Engine::plan_and_act() {
@@ -90,14 +97,16 @@ void Engine::plan_and_act() {
   books_.has_changed = books_.has_moved_on = false;
   planned_at_ = books_.world.now();
   const auto& campaign = books_.campaign;
-  const auto plan = make_plan(campaign.graph, campaign.lanes(), campaign.rules, books_.state, planned_at_);
+  auto plan = make_plan(campaign.graph, campaign.lanes(), campaign.rules, books_.state, planned_at_);
   wake_ = plan.wake;
   impasse_ = impasse_in(plan);
-  has_acted_ = dispatcher_.carry_out(plan);
+  has_acted_ = dispatcher_.carry_out(std::move(plan));
+  planned_slots_ = books_.state.slots.size();
   if (books_.state.mode == plan::State::Mode::running) books_.notice("daemon", "");
 }
 
 void Engine::commit(bool is_last) {
+  committed_at_ = books_.world.now();
   notifier_.gather();
   books_.commit();
   watch_.drop_read_notes();

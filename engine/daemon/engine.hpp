@@ -57,6 +57,8 @@ class Engine {
   Notifier notifier_;
   std::optional<Time> wake_;
   Time planned_at_ = 0;
+  std::size_t planned_slots_ = 0;
+  Time committed_at_ = 0;
   std::optional<Standing> recorded_;
   std::optional<plan::Wait> impasse_;
   bool has_acted_ = false;

@@ -49,6 +49,11 @@ Strings Slots::retired_tokens() const {
   return tokens;
 }
 
+void Slots::keep(store::SlotRow row) {
+  const auto& kept = rows_.emplace(SlotId{row.id}, std::move(row)).first->second;
+  ids_[kept.token] = kept.id;
+}
+
 void Slots::load() {
   auto& state = books_.state;
   state.next_slot = parse_integer(books_.world.store.fact("next_slot")).value_or(1);
@@ -62,8 +67,7 @@ void Slots::load() {
     const bool is_whole = load_pack(row.pack, slot) && first;
     slot.is_retired = was_reloaded && (!is_whole || row.asks != asks_of(slot));
     for (const auto& id : words(row.after)) slot.after.push_back(parse_integer(id).value_or(0));
-    ids_[row.token] = row.id;
-    rows_[row.id] = std::move(row);
+    keep(std::move(row));
   }
 }
 
@@ -77,14 +81,13 @@ const store::SlotRow& Slots::add(SlotId id, const plan::Slot& slot, bool is_for_
   books_.state.slots[id] = slot;
   books_.state.next_slot = std::max(books_.state.next_slot, id + 1);
   books_.world.store.put_fact("next_slot", std::to_string(books_.state.next_slot));
-  ids_[token] = id;
-  rows_[id] = {.id = id,
-               .token = token,
-               .first_job = books_.graph.name(slot.first),
-               .seconds = slot.seconds,
-               .is_for_ready_job = is_for_ready_job,
-               .asks = asks_of(slot),
-               .pack = std::move(pack)};
+  keep({.id = id,
+        .token = token,
+        .first_job = books_.graph.name(slot.first),
+        .seconds = slot.seconds,
+        .is_for_ready_job = is_for_ready_job,
+        .asks = asks_of(slot),
+        .pack = std::move(pack)});
   set_after(id, slot.after);
   return rows_[id];
 }
@@ -146,7 +149,7 @@ void Slots::remove_ended() {
   }
 }
 
-std::optional<SlotId> Slots::with_token(const std::string& token) const {
+std::optional<SlotId> Slots::with_token(std::string_view token) const {
   const auto found = ids_.find(token);
   return found == ids_.end() ? std::nullopt : std::optional(found->second);
 }
@@ -159,10 +162,10 @@ std::vector<SlotId> Slots::live() const {
   return ids;
 }
 
-std::optional<std::string> Slots::token_in(const std::string& job_name) const {
-  const auto token = std::string_view(job_name).substr(job_name.rfind('.') + 1);
+std::optional<std::string_view> Slots::token_in(std::string_view job_name) const {
+  const auto token = job_name.substr(job_name.rfind('.') + 1);
   if (!token.starts_with(campaign_id_) || !token.substr(campaign_id_.size()).starts_with('-')) return std::nullopt;
-  return std::string(token);
+  return token;
 }
 
 }  // namespace stint::daemon

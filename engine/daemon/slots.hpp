@@ -25,14 +25,14 @@ class Slots {
   void remove_ended();
 
   [[nodiscard]] const store::SlotRow& row(SlotId id) const { return rows_.at(id); }
-  [[nodiscard]] std::optional<SlotId> with_token(const std::string& token) const;
+  [[nodiscard]] std::optional<SlotId> with_token(std::string_view token) const;
   // Those that are not ending.
   [[nodiscard]] std::vector<SlotId> live() const;
   [[nodiscard]] bool has_live() const { return rows_.size() > ending_.size(); }
   // Those of the slots that a reload has outdated, and that have yet to be cancelled.
   [[nodiscard]] Strings retired_tokens() const;
   // The token in a Slurm job's name, if it is this campaign's.
-  [[nodiscard]] std::optional<std::string> token_in(const std::string& job_name) const;
+  [[nodiscard]] std::optional<std::string_view> token_in(std::string_view job_name) const;
 
   [[nodiscard]] std::size_t site_of(SlotId id) const {
     return books_.campaign.site_of(books_.state.slots.at(id).first);
@@ -40,6 +40,7 @@ class Slots {
 
  private:
   [[nodiscard]] std::string asks_of(const plan::Slot& slot) const;
+  void keep(store::SlotRow row);
   bool load_pack(const std::string& saved, plan::Slot& slot) const;
   void set_text(SlotId id, std::string store::SlotRow::*field, const std::string& text);
   void save(SlotId id) { books_.world.store.put_slot(rows_.at(id)); }
@@ -47,7 +48,7 @@ class Slots {
   Books& books_;
   std::string campaign_id_;
   std::unordered_map<SlotId, store::SlotRow> rows_;
-  std::unordered_map<std::string, SlotId> ids_;
+  std::unordered_map<std::string_view, SlotId> ids_;  // By the tokens in rows_.
   std::map<SlotId, Time> ending_;
   std::unordered_map<SlotId, std::vector<JobId>> expected_;
 };

@@ -108,12 +108,11 @@ std::vector<SlotId> Watch::slots_at(std::size_t site) const {
   return ids;
 }
 
-std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
+std::optional<Queue> Watch::ask_slurm(std::size_t site, const std::vector<SlotId>& asked) {
   slurm::Client slurm(books_.host_at(site));
-  Queue queue;
+  Queue queue(slots_);
   const auto is_in_slurm = [&](SlotId id) { return slurm::is_job_id(slots_.row(id).scheduler_id); };
-  if (books_.is_up(site) && !books_.campaign.uses_slurm(site) && std::ranges::none_of(slots_at(site), is_in_slurm))
-    return queue;
+  if (books_.is_up(site) && !books_.campaign.uses_slurm(site) && std::ranges::none_of(asked, is_in_slurm)) return queue;
   const auto results =
       books_.run_aside(site, "squeue", {slurm::queue_command()}, books_.world.now() + kPatienceWithSlurm);
   if (!results) return std::nullopt;
@@ -124,76 +123,62 @@ std::optional<Watch::Queue> Watch::ask_slurm(std::size_t site) {
                                          : fmt::format("Slurm does not answer{}{}. Nothing is changed until it does.",
                                                        name.empty() ? "" : " on ", name));
   if (!entries) return std::nullopt;
-  queue.reserve(entries->size());
-  const auto add = [&](std::vector<slurm::QueueEntry> found) {
-    for (auto& entry : found) {
-      auto token = slots_.token_in(entry.name);
-      if (!token) continue;
-      // Should Slurm have made two jobs of one sbatch, a twin that has yet to start is a stray.
-      const auto id = slots_.with_token(*token);
-      if (id && entry.phase == slurm::Phase::pending && slots_.row(*id).scheduler_id != entry.id && is_in_slurm(*id)) {
-        queue.emplace("twin " + entry.id, entry);
-        continue;
-      }
-      const auto [known, is_new] = queue.try_emplace(std::move(*token));
-      if (is_new || slurm::has_ended(known->second.phase)) known->second = std::move(entry);
-    }
-  };
-  add(std::move(*entries));
+  queue.add(std::move(*entries));
   Strings forgotten;
-  for (const SlotId id : slots_at(site)) {
-    const auto& row = slots_.row(id);
-    if (!queue.contains(row.token) && slurm::is_job_id(row.scheduler_id)) forgotten.push_back(row.scheduler_id);
+  for (const SlotId id : asked) {
+    if (queue.of(id) == nullptr && is_in_slurm(id)) forgotten.push_back(slots_.row(id).scheduler_id);
   }
-  if (!forgotten.empty()) add(slurm.history(forgotten));
+  if (!forgotten.empty()) queue.add(slurm.history(forgotten));
   return queue;
 }
 
 bool Watch::poll(std::size_t site) {
-  auto queue = ask_slurm(site);
+  const auto asked = slots_at(site);
+  auto queue = ask_slurm(site, asked);
   if (!books_.is_up(site)) return false;
   const bool has_answered = queue.has_value();
-  if (!queue) queue.emplace();
+  if (!queue) queue.emplace(slots_);
   const auto can_judge = [&](JobId job) {
     return books_.campaign.site_of(job) == site && (has_answered || !books_.campaign.platform_of(job).is_slurm);
   };
-  for (const SlotId id : slots_at(site)) {
+  for (const SlotId id : asked) {
     const auto& row = slots_.row(id);
     if (const auto is_alive =
             contains(row.scheduler_id, ":") ? books_.host_at(site).is_alive(row.scheduler_id, row.token) : std::nullopt)
-      queue->emplace(row.token, slurm::QueueEntry{.id = row.scheduler_id,
-                                                  .phase = *is_alive ? slurm::Phase::running : slurm::Phase::failed});
+      queue->add_process(id, *is_alive);
   }
   // A slot may have ended while Slurm was asked.
   if (site != kHere) books_.world.clusters.at(site - 1)->look_again();
   read_notes();
-  for (const SlotId id : slots_at(site)) {
-    if (can_judge(books_.state.slots.at(id).first)) follow(id, *queue);
+  for (const SlotId id : asked) {
+    const auto& slot = books_.state.slots.at(id);
+    if (slot.phase != Phase::ending && can_judge(slot.first)) follow(id, *queue);
   }
-  for (const JobId job : std::set(books_.state.running())) {
+  for (const JobId job : std::vector(books_.state.running().begin(), books_.state.running().end())) {
     // Following one job can refresh others.
     if (books_.state.of(job) == JobState::running && can_judge(job)) follow_open_attempt(job, *queue);
   }
   if (has_answered) cancel_strays(site, *queue);
-  books_.has_changed = true;
+  (has_answered ? books_.has_moved_on : books_.has_changed) = true;
   return has_answered;
 }
 
 void Watch::follow(SlotId id, const Queue& queue) {
   const auto& row = slots_.row(id);
   const auto& slot = books_.state.slots.at(id);
-  const auto found = queue.find(row.token);
-  if (found == queue.end()) {
+  const auto* found = queue.of(id);
+  if (found == nullptr) {
     // One look can miss a job that Slurm is about to show.
     if (row.was_missed) return end_slot(id, "the scheduler has no record of it", false);
     slots_.set_missed(id, true);
     return poll_soon();
   }
-  const auto& entry = found->second;
+  const auto& entry = *found;
   slots_.set_missed(id, false);
   slots_.set_reason(id, entry.phase == slurm::Phase::pending ? entry.reason : "");
   if (row.scheduler_id.empty()) {
     slots_.set_submitted(id, entry.id);
+    books_.has_changed = true;
     books_.log("adopted", slot.first, fmt::format("found its slot in the queue as Slurm job {}", entry.id));
   }
   if (slurm::has_ended(entry.phase)) return end_slot(id, fmt::format("it ended as {}", name_of(entry.phase)), false);
@@ -215,18 +200,18 @@ void Watch::follow(SlotId id, const Queue& queue) {
 }
 
 void Watch::follow_open_attempt(JobId job, const Queue& queue) {
-  const auto attempt = books_.last_attempts.at(job);
   const auto name = books_.graph.name(job);
-  const auto found = queue.find(attempt.claim.slot);
-  if (found != queue.end() && !slurm::has_ended(found->second.phase) && found->second.phase != slurm::Phase::pending) {
+  const auto* found = queue.with_token(books_.last_attempts.at(job).claim.slot);
+  if (found != nullptr && !slurm::has_ended(found->phase) && found->phase != slurm::Phase::pending)
     return books_.world.store.put_fact("beat:" + name, "");
-  }
+  const auto attempt = books_.last_attempts.at(job);
   // It may have been claimed after Slurm was asked, when its slot was still pending.
-  const bool has_ended = found != queue.end() && slurm::has_ended(found->second.phase);
+  const bool has_ended = found != nullptr && slurm::has_ended(found->phase);
   if (has_ended || books_.ledger.has_ended(name, attempt.number) || heartbeat_has_stopped(name, attempt.number)) {
-    const auto outcome = found == queue.end() ? records::Outcome::lost
-                                              : records::interruption_named(name_of(cause_of(
-                                                    found->second, books_.slot_log_tail(job, attempt.claim.slot))));
+    const auto outcome =
+        found == nullptr
+            ? records::Outcome::lost
+            : records::interruption_named(name_of(cause_of(*found, books_.slot_log_tail(job, attempt.claim.slot))));
     books_.world.confirm_lease();
     books_.ledger.end(name, attempt.number,
                       {.outcome = outcome, .ended = books_.world.now(), .detail = describe(outcome)});
@@ -250,13 +235,7 @@ bool Watch::heartbeat_has_stopped(const std::string& job, int attempt) {
 
 // A slot that was given up as never made, and then turned up. It would do no harm, but would hold a place.
 void Watch::cancel_strays(std::size_t site, const Queue& queue) {
-  std::set<std::pair<std::int64_t, std::string>, std::greater<>> strays;
-  for (const auto& [token, entry] : queue) {
-    if (entry.phase == slurm::Phase::pending && !slots_.with_token(token))
-      strays.emplace(parse_integer(split(entry.id, '_')[0]).value_or(0), entry.id);
-  }
-  Strings ids;
-  for (const auto& [number, id] : strays) ids.push_back(id);
+  const auto ids = queue.strays();
   if (ids.empty()) return;
   books_.world.confirm_lease();
   if (slurm::Client(books_.host_at(site)).cancel_pending(ids))

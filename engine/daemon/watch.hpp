@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/slots.hpp"
+#include "engine/daemon/queue.hpp"
 
 namespace stint::daemon {
 
@@ -25,12 +25,10 @@ class Watch {
   bool take_sign_of_requests() { return std::exchange(has_requests_, false); }
 
  private:
-  using Queue = std::unordered_map<std::string, slurm::QueueEntry>;  // By token.
-
   // False if its Slurm did not answer.
   bool poll(std::size_t site);
   [[nodiscard]] std::vector<SlotId> slots_at(std::size_t site) const;
-  std::optional<Queue> ask_slurm(std::size_t site);
+  std::optional<Queue> ask_slurm(std::size_t site, const std::vector<SlotId>& asked);
   void follow(SlotId id, const Queue& queue);
   void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
   std::int64_t count_up(const std::string& fact);

@@ -79,6 +79,8 @@ class Linker {
     parents_ = {};
     barriers_.clear();
     known_.clear();
+    overlaps_.clear();
+    last_barriers_.clear();
     count_ = 0;
     // Memory that is never written to costs nothing.
     if (!is_counting_) parents_.links.reserve(static_cast<std::size_t>(most));
@@ -136,6 +138,12 @@ class Linker {
   }
 
   std::optional<JobId> barrier_for(Selector& selector, const Place& place, JobId job) {
+    const auto [last, is_first] = last_barriers_.try_emplace(&selector);
+    if (is_first || !selector.keeps_key()) last->second = find_barrier(selector, place, job);
+    return last->second;
+  }
+
+  std::optional<JobId> find_barrier(Selector& selector, const Place& place, JobId job) {
     auto key = selector.key(place, job);
     key.push_back(selected_.condition);
     const auto [known, is_new] = known_.try_emplace({&selector, std::move(key)});
@@ -176,7 +184,10 @@ class Linker {
     auto& links = parents_.links;
     const auto own = std::span(links).subspan(parents_.start.back());
     const auto is_barrier = [&](Link link) { return link.job >= jobs_; };
-    if (std::ranges::none_of(own, is_barrier)) return;
+    const auto is_overlapped = [&](const Link& link) {
+      return std::ranges::any_of(own, [&](const Link& other) { return &other != &link && overlap(link, other); });
+    };
+    if (std::ranges::none_of(own, [&](const Link& link) { return is_barrier(link) && is_overlapped(link); })) return;
     const std::vector<Link> all(own.begin(), own.end());
     std::vector<Link> kept;
     bool must_open = false;
@@ -211,6 +222,7 @@ class Linker {
   Adjacency parents_;
   std::vector<Selected> barriers_;
   std::map<std::pair<const Selector*, std::vector<std::int64_t>>, std::optional<JobId>> known_;
+  std::map<const Selector*, std::optional<JobId>> last_barriers_;
   std::map<std::pair<JobId, JobId>, bool> overlaps_;
   Selected selected_;  // Kept between jobs only so that a million of them allocate nothing.
   const Selector* last_entry_ = nullptr;

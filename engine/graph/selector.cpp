@@ -299,10 +299,12 @@ std::optional<workflow::Condition> Selector::aim_anew(const Place& child) {
   if (nones > 0 && std::ranges::all_of(choices_, [](const auto& axis) { return axis.empty(); })) return std::nullopt;
 
   for (const Axis axis : {kDate, kMember, kChunk}) pass_on_axis(axis, position.at(axis));
+  width_ = measure_width();
+  keeps_key_ = false;
   return condition;
 }
 
-std::int64_t Selector::width() const {
+std::int64_t Selector::measure_width() const {
   constexpr std::int64_t kAutoGuess = 100;
   std::int64_t count = parent_->splits == workflow::Section::kAutoSplits ? kAutoGuess : std::max(parent_->splits, 1);
   if (!choices_[kSplit].empty() && depends_on_split()) count = 1;
@@ -322,7 +324,7 @@ bool Selector::depends_on_split() const {
   });
 }
 
-std::vector<std::int64_t> Selector::key(const Place& child, JobId child_id) const {
+std::vector<std::int64_t> Selector::key(const Place& child, JobId child_id) {
   std::vector<std::int64_t> key;
   bool passes_itself = parent_ == section_;
   for (const Axis axis : {kDate, kMember, kChunk}) {
@@ -338,6 +340,7 @@ std::vector<std::int64_t> Selector::key(const Place& child, JobId child_id) cons
   for (const auto* choice : choices_[kSplit]) key.push_back(reinterpret_cast<std::intptr_t>(choice));
   if (depends_on_split()) key.insert(key.end(), {-1, child.split, child.splits});
   if (passes_itself) key.insert(key.end(), {-2, child_id});
+  keeps_key_ = !depends_on_split() && !passes_itself;
   return key;
 }
 

@@ -41,9 +41,11 @@ class Selector {
   // Appends the jobs that it selects.
   void select(const Place& child, JobId child_id, std::vector<IdRange>& found) const;
   // About how many those are at most.
-  [[nodiscard]] std::int64_t width() const;
+  [[nodiscard]] std::int64_t width() const { return width_; }
   // Children with the same key get the same jobs.
-  [[nodiscard]] std::vector<std::int64_t> key(const Place& child, JobId child_id) const;
+  std::vector<std::int64_t> key(const Place& child, JobId child_id);
+  // Whether the key that it gave last is this child's too, as it mostly is for the splits of one chunk.
+  [[nodiscard]] bool keeps_key() const { return keeps_key_; }
 
   [[nodiscard]] const workflow::Origin& where() const { return entry_->where; }
 
@@ -68,6 +70,7 @@ class Selector {
   static Block compile(const workflow::Filter& filter, AxisIndex& index, workflow::Diagnostics& diagnostics);
   [[nodiscard]] bool matches(const Choice& selector, Axis axis, const Place& child) const;
   void evaluate(const Block& block, const Place& child, Choices& choices, workflow::Condition& condition) const;
+  [[nodiscard]] std::int64_t measure_width() const;
   [[nodiscard]] bool depends_on_split() const;
   static bool tells_splits_apart(const Block& block);
   std::optional<workflow::Condition> aim_anew(const Place& child);
@@ -86,6 +89,8 @@ class Selector {
   bool tells_splits_apart_;
   std::optional<Place> aimed_at_;
   std::optional<workflow::Condition> aim_;
+  std::int64_t width_ = 0;
+  bool keeps_key_ = false;
   // Kept between calls only so that a million jobs allocate nothing.
   Choices choices_;
   std::array<std::vector<Range>, 3> passing_;

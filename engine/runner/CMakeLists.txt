@@ -2,3 +2,4 @@ stint_layer(runner USES records transfer slurm_adapter)
 
 add_executable(stint-runner main.cpp)
 target_link_libraries(stint-runner PRIVATE stint_runner)
+target_link_options(stint-runner PRIVATE ${STINT_STATIC_RUNTIME})

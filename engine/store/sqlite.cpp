@@ -28,7 +28,8 @@ Sqlite::Sqlite(std::filesystem::path file, bool may_write)
   // A reader asks to write too, where it may: it could not otherwise undo what a killed writer left half done.
   sqlite3* opened = nullptr;
   const int code =
-      sqlite3_open_v2(file_.c_str(), &opened, SQLITE_OPEN_READWRITE | (may_write ? SQLITE_OPEN_CREATE : 0), nullptr);
+      sqlite3_open_v2(file_.c_str(), &opened,
+                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_write ? SQLITE_OPEN_CREATE : 0), nullptr);
   connection_.reset(opened);
   check(code);
   sqlite3_busy_timeout(opened, kPatienceMs);

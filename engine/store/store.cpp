@@ -1,5 +1,9 @@
 #include "engine/store/store.hpp"
 
+#include <climits>
+#include <ranges>
+#include <utility>
+
 namespace stint::store {
 namespace {
 
@@ -80,56 +84,80 @@ Store::Store(const std::filesystem::path& file, Access access)
 
 bool Store::is_current() const { return version_ == std::size(kMigrations); }
 
-void Store::write(const char* sql, std::initializer_list<Sqlite::Value> values) {
-  if (!has_changes()) sqlite_.run("BEGIN IMMEDIATE");
-  sqlite_.run(sql, values);
+Store::Unwritten& Store::unwritten() {
+  constexpr std::size_t kMostRows = 2000;
+  if (unwritten_.size() >= kMostRows) write_out();
+  return unwritten_;
+}
+
+void Store::begin() {
+  if (!sqlite_.is_in_transaction()) sqlite_.run("BEGIN IMMEDIATE");
+}
+
+void Store::write_out() {
+  if (unwritten_.size() == 0) return;
+  const auto rows = std::exchange(unwritten_, {});
+  begin();
+  for (const auto& [name, job] : rows.jobs)
+    sqlite_.run("INSERT INTO jobs VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET state = ?2, note = ?3",
+                {name, job.state, job.note});
+  for (const auto& [key, attempt] : rows.attempts) {
+    sqlite_.run("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                {attempt.job, attempt.number, attempt.outcome, attempt.slurm_id, attempt.nodes, attempt.started,
+                 attempt.ended, attempt.exit_code, attempt.detail, attempt.queued, attempt.cores, attempt.user,
+                 attempt.account, attempt.partition, attempt.has_progressed});
+  }
+  for (const auto& [id, slot] : rows.slots) {
+    slot ? sqlite_.run("REPLACE INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                       {id, slot->token, slot->first_job, slot->scheduler_id, slot->after, slot->seconds,
+                        slot->is_for_ready_job, slot->was_missed, slot->asks, slot->job, slot->reason, slot->pack})
+         : sqlite_.run("DELETE FROM slots WHERE id = ?", {id});
+  }
+  for (const auto& event : rows.events)
+    sqlite_.run("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", {event.time, event.kind, event.job, event.text});
+  for (const auto& [key, value] : rows.facts) {
+    value.empty() ? sqlite_.run("DELETE FROM facts WHERE key = ?", {key})
+                  : sqlite_.run("REPLACE INTO facts VALUES (?, ?)", {key, value});
+  }
+}
+
+void Store::query(const char* sql, std::initializer_list<Sqlite::Value> values,
+                  const std::function<void(const Row&)>& on_row) {
+  write_out();
+  sqlite_.run(sql, values, on_row);
 }
 
 void Store::commit() {
-  if (has_changes()) sqlite_.run("COMMIT");
+  write_out();
+  if (sqlite_.is_in_transaction()) sqlite_.run("COMMIT");
 }
 
 void Store::roll_back() {
   facts_.reset();
-  if (has_changes()) sqlite_.run("ROLLBACK");
+  unwritten_ = {};
+  if (sqlite_.is_in_transaction()) sqlite_.run("ROLLBACK");
 }
 
-void Store::put_job(const JobRow& job) { write("REPLACE INTO jobs VALUES (?, ?, ?)", {job.name, job.state, job.note}); }
-
-void Store::put_attempt(const AttemptRow& attempt) {
-  write("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        {attempt.job, attempt.number, attempt.outcome, attempt.slurm_id, attempt.nodes, attempt.started, attempt.ended,
-         attempt.exit_code, attempt.detail, attempt.queued, attempt.cores, attempt.user, attempt.account,
-         attempt.partition, attempt.has_progressed});
-}
-
-void Store::put_slot(const SlotRow& slot) {
-  write("REPLACE INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        {slot.id, slot.token, slot.first_job, slot.scheduler_id, slot.after, slot.seconds, slot.is_for_ready_job,
-         slot.was_missed, slot.asks, slot.job, slot.reason, slot.pack});
-}
-
-void Store::remove_slot(std::int64_t id) { write("DELETE FROM slots WHERE id = ?", {id}); }
-
-void Store::add_event(const Event& event) {
-  write("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", {event.time, event.kind, event.job, event.text});
-}
+void Store::put_job(const JobRow& job) { unwritten().jobs[job.name] = job; }
+void Store::put_attempt(const AttemptRow& attempt) { unwritten().attempts[{attempt.job, attempt.number}] = attempt; }
+void Store::put_slot(const SlotRow& slot) { unwritten().slots[slot.id] = slot; }
+void Store::remove_slot(std::int64_t id) { unwritten().slots[id].reset(); }
+void Store::add_event(const Event& event) { unwritten().events.push_back(event); }
 
 void Store::put_fact(const std::string& key, const std::string& value) {
   if (fact(key) == value) return;
-  value.empty() ? write("DELETE FROM facts WHERE key = ?", {key})
-                : write("REPLACE INTO facts VALUES (?, ?)", {key, value});
+  unwritten().facts[key] = value;
   if (facts_) (*facts_)[key] = value;
   if (facts_ && value.empty()) facts_->erase(key);
 }
 
 void Store::for_each_job(const std::function<void(const JobRow&)>& visit) {
-  sqlite_.run("SELECT * FROM jobs", {}, [&](const Row& row) { visit(job_from(row)); });
+  query("SELECT * FROM jobs", {}, [&](const Row& row) { visit(job_from(row)); });
 }
 
 void Store::for_each_unfinished_job(const std::function<void(const JobRow&)>& visit) {
-  sqlite_.run("SELECT * FROM jobs INDEXED BY unfinished_jobs WHERE state <> 'completed'", {},
-              [&](const Row& row) { visit(job_from(row)); });
+  query("SELECT * FROM jobs INDEXED BY unfinished_jobs WHERE state <> 'completed'", {},
+        [&](const Row& row) { visit(job_from(row)); });
 }
 
 void Store::read_together(const std::function<void()>& reads) {
@@ -146,38 +174,38 @@ void Store::read_together(const std::function<void()>& reads) {
 
 JobRow Store::job(const std::string& name) {
   JobRow found{name, "waiting"};
-  sqlite_.run("SELECT * FROM jobs WHERE name = ?", {name}, [&](const Row& row) { found = job_from(row); });
+  query("SELECT * FROM jobs WHERE name = ?", {name}, [&](const Row& row) { found = job_from(row); });
   return found;
 }
 
 std::vector<JobRow> Store::jobs_in_state(const std::string& state, int most) {
   std::vector<JobRow> jobs;
-  sqlite_.run("SELECT * FROM jobs WHERE state = ? AND state <> 'completed' LIMIT ?", {state, most},
-              [&](const Row& row) { jobs.push_back(job_from(row)); });
+  query("SELECT * FROM jobs WHERE state = ? AND state <> 'completed' LIMIT ?", {state, most},
+        [&](const Row& row) { jobs.push_back(job_from(row)); });
   return jobs;
 }
 
 std::vector<AttemptRow> Store::attempts(const std::string& job) {
+  // The daemon asks at every start and end. So it keeps its lock, and writes nothing out.
+  if (is_writer_) begin();
   std::vector<AttemptRow> found;
   sqlite_.run("SELECT * FROM attempts WHERE job = ? ORDER BY number", {job},
               [&](const Row& row) { found.push_back(attempt_from(row)); });
+  for (const auto& [key, newer] : std::ranges::subrange(unwritten_.attempts.lower_bound({job, 0}),
+                                                        unwritten_.attempts.upper_bound({job, INT_MAX}))) {
+    const auto place = std::ranges::lower_bound(found, newer.number, {}, &AttemptRow::number);
+    *(place != found.end() && place->number == newer.number ? place : found.emplace(place)) = newer;
+  }
   return found;
 }
 
 void Store::for_each_attempt(const std::function<void(const AttemptRow&)>& visit) {
-  sqlite_.run("SELECT * FROM attempts ORDER BY job, number", {}, [&](const Row& row) { visit(attempt_from(row)); });
-}
-
-std::vector<AttemptRow> Store::last_attempts(int most) {
-  std::vector<AttemptRow> found;
-  sqlite_.run("SELECT * FROM attempts ORDER BY started DESC LIMIT ?", {most},
-              [&](const Row& row) { found.push_back(attempt_from(row)); });
-  return found;
+  query("SELECT * FROM attempts ORDER BY job, number", {}, [&](const Row& row) { visit(attempt_from(row)); });
 }
 
 Pace Store::pace(int most) {
   Pace found;
-  sqlite_.run(
+  query(
       "SELECT count(*), min(started), max(ended) FROM (SELECT started, ended FROM attempts "
       "WHERE outcome = 'completed' ORDER BY started DESC LIMIT ?)",
       {most}, [&](const Row& row) {
@@ -187,27 +215,27 @@ Pace Store::pace(int most) {
 }
 
 void Store::for_each_event(std::int64_t after_id, const std::function<void(const Event&)>& visit) {
-  sqlite_.run("SELECT * FROM events WHERE id > ? ORDER BY id", {after_id}, [&](const Row& row) {
+  query("SELECT * FROM events WHERE id > ? ORDER BY id", {after_id}, [&](const Row& row) {
     visit({row.integer(1), row.text(2), row.text(3), row.text(4), row.integer(0)});
   });
 }
 
 std::int64_t Store::last_event_id() {
   std::int64_t id = 0;
-  sqlite_.run("SELECT max(id) FROM events", {}, [&](const Row& row) { id = row.integer(0); });
+  query("SELECT max(id) FROM events", {}, [&](const Row& row) { id = row.integer(0); });
   return id;
 }
 
 std::map<std::string, std::int64_t> Store::outcome_counts() {
   std::map<std::string, std::int64_t> counts;
-  sqlite_.run("SELECT outcome, count(*) FROM attempts WHERE outcome NOT IN ('completed', 'running') GROUP BY outcome",
-              {}, [&](const Row& row) { counts[row.text(0)] = row.integer(1); });
+  query("SELECT outcome, count(*) FROM attempts WHERE outcome NOT IN ('completed', 'running') GROUP BY outcome", {},
+        [&](const Row& row) { counts[row.text(0)] = row.integer(1); });
   return counts;
 }
 
 std::vector<SlotRow> Store::slots() {
   std::vector<SlotRow> found;
-  sqlite_.run("SELECT * FROM slots ORDER BY id", {}, [&](const Row& row) {
+  query("SELECT * FROM slots ORDER BY id", {}, [&](const Row& row) {
     found.push_back({row.integer(0), row.text(1), row.text(2), row.text(3), row.text(4), row.integer(5),
                      row.integer(6) != 0, row.integer(7) != 0, row.text(8), row.text(9), row.text(10), row.text(11)});
   });
@@ -215,17 +243,23 @@ std::vector<SlotRow> Store::slots() {
 }
 
 std::string Store::fact(const std::string& key) {
-  if (is_writer_ && !facts_) facts_ = facts_starting("");
-  if (facts_) return facts_->contains(key) ? facts_->at(key) : "";
+  if (is_writer_ && !facts_) {
+    const auto all = facts_starting("");
+    facts_.emplace(all.begin(), all.end());
+  }
+  if (facts_) {
+    const auto found = facts_->find(key);
+    return found == facts_->end() ? "" : found->second;
+  }
   std::string value;
-  sqlite_.run("SELECT value FROM facts WHERE key = ?", {key}, [&](const Row& row) { value = row.text(0); });
+  query("SELECT value FROM facts WHERE key = ?", {key}, [&](const Row& row) { value = row.text(0); });
   return value;
 }
 
 std::map<std::string, std::string> Store::facts_starting(const std::string& prefix) {
   std::map<std::string, std::string> found;
-  sqlite_.run("SELECT key, value FROM facts WHERE key >= ?1 AND key < ?1 || char(1114111)", {prefix},
-              [&](const Row& row) { found[row.text(0).substr(prefix.size())] = row.text(1); });
+  query("SELECT key, value FROM facts WHERE key >= ?1 AND key < ?1 || char(1114111)", {prefix},
+        [&](const Row& row) { found[row.text(0).substr(prefix.size())] = row.text(1); });
   return found;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/store/sqlite.hpp"
@@ -89,7 +90,7 @@ class Store {
   void add_event(const Event& event);
   // Small facts that must outlive the daemon. An empty value removes one.
   void put_fact(const std::string& key, const std::string& value);
-  [[nodiscard]] bool has_changes() const { return sqlite_.is_in_transaction(); }
+  [[nodiscard]] bool has_changes() const { return unwritten_.size() > 0 || sqlite_.is_in_transaction(); }
   void commit();
   void roll_back();
 
@@ -102,8 +103,6 @@ class Store {
   std::vector<AttemptRow> attempts(const std::string& job);
   // By job, and then by number.
   void for_each_attempt(const std::function<void(const AttemptRow&)>& visit);
-  // The newest first.
-  std::vector<AttemptRow> last_attempts(int most);
   Pace pace(int most);
   void for_each_event(std::int64_t after_id, const std::function<void(const Event&)>& visit);
   std::int64_t last_event_id();
@@ -114,12 +113,32 @@ class Store {
   std::map<std::string, std::string> facts_starting(const std::string& prefix);
 
  private:
-  void write(const char* sql, std::initializer_list<Sqlite::Value> values);
+  // Rows go to SQLite together, which takes half the time, and one that changes often goes once.
+  struct Unwritten {
+    std::map<std::string, JobRow> jobs;
+    std::map<std::pair<std::string, int>, AttemptRow> attempts;
+    std::map<std::int64_t, std::optional<SlotRow>> slots;
+    std::vector<Event> events;
+    std::map<std::string, std::string> facts;
+
+    [[nodiscard]] std::size_t size() const {
+      return jobs.size() + attempts.size() + slots.size() + events.size() + facts.size();
+    }
+  };
+
+  // With room for one more row.
+  Unwritten& unwritten();
+  void begin();
+  void write_out();
+  void query(const char* sql, std::initializer_list<Sqlite::Value> values,
+             const std::function<void(const Row&)>& on_row);
 
   Sqlite sqlite_;
+  Unwritten unwritten_;
   std::size_t version_ = 0;
   bool is_writer_;
-  std::optional<std::map<std::string, std::string>> facts_;  // Only of the writer, since nobody else changes them.
+  // Only of the writer, since nobody else changes them.
+  std::optional<std::unordered_map<std::string, std::string>> facts_;
 };
 
 }  // namespace stint::store

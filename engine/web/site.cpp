@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 #include <openssl/crypto.h>
-#include <openssl/rand.h>
+#include <unistd.h>
 
 #include <charconv>
 
@@ -14,7 +14,7 @@ namespace {
 
 std::string secret() {
   std::array<unsigned char, 16> bytes{};
-  if (RAND_bytes(bytes.data(), bytes.size()) != 1) throw Failure("this machine gives no random numbers for a token.");
+  if (::getentropy(bytes.data(), bytes.size()) != 0) throw Failure("this machine gives no random numbers for a token.");
   return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 

@@ -1,1 +1,7 @@
-stint_layer(workflow USES support PRIVATE yaml-cpp)
+if(STATIC_YAML)
+  stint_layer(workflow USES support PRIVATE ${STATIC_YAML})
+  target_include_directories(stint_workflow SYSTEM PRIVATE $<TARGET_PROPERTY:yaml-cpp,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_options(stint_workflow INTERFACE ${STINT_STATIC_RUNTIME})
+else()
+  stint_layer(workflow USES support PRIVATE yaml-cpp)
+endif()

@@ -9,13 +9,14 @@ namespace {
 
 using Key = std::shared_ptr<ssh_key_struct>;
 
-Key owned(ssh_key key) { return key != nullptr ? Key(key, ssh_key_free) : nullptr; }
+Key owned(ssh_key key) { return key != nullptr ? Key(key, libssh().ssh_key_free) : nullptr; }
 
 Key private_key(const std::string& file, const std::string& passphrase) {
   ssh_key key = nullptr;
   // With no passphrase at all, OpenSSL would ask for one by itself.
   const auto decline = [](const char*, char*, std::size_t, int, int, void*) { return -1; };
-  ssh_pki_import_privkey_file(file.c_str(), passphrase.empty() ? nullptr : passphrase.c_str(), decline, nullptr, &key);
+  libssh().ssh_pki_import_privkey_file(file.c_str(), passphrase.empty() ? nullptr : passphrase.c_str(), decline,
+                                       nullptr, &key);
   return owned(key);
 }
 
@@ -25,7 +26,7 @@ class Authentication {
       : session_(session), settings_(settings), attempt_(attempt) {}
 
   bool run() {
-    note(ssh_userauth_none(session_, nullptr));
+    note(libssh().ssh_userauth_none(session_, nullptr));
     // Twice, for a host that wants a key after the code.
     for (int round = 0; round < 2; ++round) {
       if (offers(SSH_AUTH_METHOD_PUBLICKEY) && !std::exchange(has_tried_keys_, true)) try_keys();
@@ -39,12 +40,12 @@ class Authentication {
 
  private:
   [[nodiscard]] bool offers(unsigned methods) const {
-    return !is_in_ && (static_cast<unsigned>(ssh_userauth_list(session_, nullptr)) & methods) != 0;
+    return !is_in_ && (static_cast<unsigned>(libssh().ssh_userauth_list(session_, nullptr)) & methods) != 0;
   }
 
   // True if the method has done its part.
   bool note(int answer) {
-    const std::string error = ssh_get_error(session_);
+    const std::string error = libssh().ssh_get_error(session_);
     if (answer != SSH_AUTH_SUCCESS && contains(error, "authentication failures"))
       throw Denied("it was offered too many keys. Name the right one with IdentityFile.");
     if (answer == SSH_AUTH_ERROR || answer == SSH_AUTH_AGAIN) {
@@ -60,14 +61,14 @@ class Authentication {
     certificates.push_back(file + "-cert.pub");
     for (const auto& path : certificates) {
       ssh_key read = nullptr;
-      ssh_pki_import_cert_file(path.c_str(), &read);
+      libssh().ssh_pki_import_cert_file(path.c_str(), &read);
       const auto certificate = owned(read);
-      const auto certified = owned(ssh_key_dup(key.get()));
-      if (certificate && ssh_pki_copy_cert_to_privkey(certificate.get(), certified.get()) == SSH_OK &&
-          note(ssh_userauth_publickey(session_, nullptr, certified.get())))
+      const auto certified = owned(libssh().ssh_key_dup(key.get()));
+      if (certificate && libssh().ssh_pki_copy_cert_to_privkey(certificate.get(), certified.get()) == SSH_OK &&
+          note(libssh().ssh_userauth_publickey(session_, nullptr, certified.get())))
         return true;
     }
-    return note(ssh_userauth_publickey(session_, nullptr, key.get()));
+    return note(libssh().ssh_userauth_publickey(session_, nullptr, key.get()));
   }
 
   // Files come first: an agent with many keys can use up the host's patience.
@@ -82,8 +83,8 @@ class Authentication {
     }
     if (!settings_.agent.empty() && std::filesystem::is_socket(settings_.agent)) {
       const AgentFilter agent(settings_, attempt_.terminal.empty() ? attempt_.patience : kPatienceWithPerson);
-      ssh_set_agent_socket(session_, agent.lend_socket());
-      if (note(ssh_userauth_agent(session_, nullptr))) return;
+      libssh().ssh_set_agent_socket(session_, agent.lend_socket());
+      if (note(libssh().ssh_userauth_agent(session_, nullptr))) return;
     }
     for (const auto& file : attempt_.terminal.empty() ? Strings{} : locked_) {
       if (const auto key = unlock(file); key && try_key(file, key)) return;
@@ -108,20 +109,20 @@ class Authentication {
     has_asked_ = true;
     const auto who = fmt::format("({}@{}) ", settings_.user, settings_.alias);
     if (!offers(SSH_AUTH_METHOD_INTERACTIVE)) {
-      note(ssh_userauth_password(session_, nullptr,
-                                 host::ask_person(attempt_.terminal, who + "Password: ", false).c_str()));
+      note(libssh().ssh_userauth_password(session_, nullptr,
+                                          host::ask_person(attempt_.terminal, who + "Password: ", false).c_str()));
       return;
     }
-    int answer = ssh_userauth_kbdint(session_, nullptr, nullptr);
-    for (; answer == SSH_AUTH_INFO; answer = ssh_userauth_kbdint(session_, nullptr, nullptr)) {
-      const char* instruction = ssh_userauth_kbdint_getinstruction(session_);
+    int answer = libssh().ssh_userauth_kbdint(session_, nullptr, nullptr);
+    for (; answer == SSH_AUTH_INFO; answer = libssh().ssh_userauth_kbdint(session_, nullptr, nullptr)) {
+      const char* instruction = libssh().ssh_userauth_kbdint_getinstruction(session_);
       std::string heading = instruction != nullptr && *instruction != '\0' ? fmt::format("{}\n", instruction) : "";
-      for (unsigned i = 0; static_cast<int>(i) < ssh_userauth_kbdint_getnprompts(session_); ++i) {
+      for (unsigned i = 0; static_cast<int>(i) < libssh().ssh_userauth_kbdint_getnprompts(session_); ++i) {
         char shows_answer = 0;
         const auto question = fmt::format("{}{}{}", std::exchange(heading, {}), who,
-                                          ssh_userauth_kbdint_getprompt(session_, i, &shows_answer));
-        ssh_userauth_kbdint_setanswer(session_, i,
-                                      host::ask_person(attempt_.terminal, question, shows_answer != 0).c_str());
+                                          libssh().ssh_userauth_kbdint_getprompt(session_, i, &shows_answer));
+        libssh().ssh_userauth_kbdint_setanswer(
+            session_, i, host::ask_person(attempt_.terminal, question, shows_answer != 0).c_str());
       }
     }
     note(answer);

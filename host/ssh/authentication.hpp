@@ -1,8 +1,7 @@
 #pragma once
 
-#include <libssh/libssh.h>
-
 #include "host/ssh/connection.hpp"
+#include "host/ssh/libssh.hpp"
 #include "host/ssh/settings.hpp"
 
 namespace stint::ssh {

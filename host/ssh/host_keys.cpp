@@ -22,17 +22,17 @@ ShownKey key_of(ssh_session session) {
   char* base64 = nullptr;
   unsigned char* hash = nullptr;
   std::size_t length = 0;
-  const bool is_read = ssh_get_server_publickey(session, &key) == SSH_OK &&
-                       ssh_pki_export_pubkey_base64(key, &base64) == SSH_OK &&
-                       ssh_get_publickey_hash(key, SSH_PUBLICKEY_HASH_SHA256, &hash, &length) == SSH_OK;
-  char* fingerprint = is_read ? ssh_get_fingerprint_hash(SSH_PUBLICKEY_HASH_SHA256, hash, length) : nullptr;
+  const bool is_read = libssh().ssh_get_server_publickey(session, &key) == SSH_OK &&
+                       libssh().ssh_pki_export_pubkey_base64(key, &base64) == SSH_OK &&
+                       libssh().ssh_get_publickey_hash(key, SSH_PUBLICKEY_HASH_SHA256, &hash, &length) == SSH_OK;
+  char* fingerprint = is_read ? libssh().ssh_get_fingerprint_hash(SSH_PUBLICKEY_HASH_SHA256, hash, length) : nullptr;
   ShownKey shown;
   if (fingerprint != nullptr)
-    shown = {fmt::format("{} {}", ssh_key_type_to_char(ssh_key_type(key)), base64), fingerprint};
-  ssh_string_free_char(fingerprint);
-  ssh_clean_pubkey_hash(&hash);
-  ssh_string_free_char(base64);
-  ssh_key_free(key);
+    shown = {fmt::format("{} {}", libssh().ssh_key_type_to_char(libssh().ssh_key_type(key)), base64), fingerprint};
+  libssh().ssh_string_free_char(fingerprint);
+  libssh().ssh_clean_pubkey_hash(&hash);
+  libssh().ssh_string_free_char(base64);
+  libssh().ssh_key_free(key);
   if (shown.text.empty()) throw Failure("its host key cannot be read");
   return shown;
 }

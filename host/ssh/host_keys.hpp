@@ -1,9 +1,8 @@
 #pragma once
 
-#include <libssh/libssh.h>
-
 #include <set>
 
+#include "host/ssh/libssh.hpp"
 #include "host/ssh/settings.hpp"
 
 namespace stint::ssh {

@@ -45,10 +45,10 @@ host::Descriptor connect_to(const Settings& settings, const Attempt& attempt) {
 class Channel : public Stream {
  public:
   Channel(ssh_session session, int socket)
-      : session_(session), socket_(socket), channel_(ssh_channel_new(session), ssh_channel_free) {
-    if (!channel_ || ssh_channel_open_session(channel_.get()) != SSH_OK ||
-        ssh_channel_request_exec(channel_.get(), "sh") != SSH_OK)
-      throw Failure("it does not start a shell: {}", ssh_get_error(session));
+      : session_(session), socket_(socket), channel_(libssh().ssh_channel_new(session), libssh().ssh_channel_free) {
+    if (!channel_ || libssh().ssh_channel_open_session(channel_.get()) != SSH_OK ||
+        libssh().ssh_channel_request_exec(channel_.get(), "sh") != SSH_OK)
+      throw Failure("it does not start a shell: {}", libssh().ssh_get_error(session));
   }
 
   [[nodiscard]] int descriptor() const override { return socket_; }
@@ -56,11 +56,12 @@ class Channel : public Stream {
   std::size_t write_some(std::string_view bytes) override {
     // Within the window and the socket's room, libssh does not wait.
     constexpr std::size_t kMostAtOnce = 16384;
-    const auto size = std::min({bytes.size(), kMostAtOnce, std::size_t{ssh_channel_window_size(channel_.get())}});
+    const auto size =
+        std::min({bytes.size(), kMostAtOnce, std::size_t{libssh().ssh_channel_window_size(channel_.get())}});
     pollfd room{socket_, POLLOUT, 0};
     if (size == 0 || ::poll(&room, 1, 0) <= 0) return 0;
-    const int count = ssh_channel_write(channel_.get(), bytes.data(), static_cast<std::uint32_t>(size));
-    if (count < 0) throw Failure("{}", ssh_get_error(session_));
+    const int count = libssh().ssh_channel_write(channel_.get(), bytes.data(), static_cast<std::uint32_t>(size));
+    if (count < 0) throw Failure("{}", libssh().ssh_get_error(session_));
     return static_cast<std::size_t>(count);
   }
 
@@ -68,12 +69,12 @@ class Channel : public Stream {
     std::array<char, 65536> buffer{};
     // Reading one kind can take in packets of the other, which the socket then no longer shows.
     for (int quiet = 0, is_error = 1; quiet < 2; is_error = 1 - is_error) {
-      const int count = ssh_channel_read_nonblocking(channel_.get(), buffer.data(), buffer.size(), is_error);
+      const int count = libssh().ssh_channel_read_nonblocking(channel_.get(), buffer.data(), buffer.size(), is_error);
       if (count == SSH_ERROR) return false;
       if (count > 0) (is_error != 0 ? errors : out).append(buffer.data(), static_cast<std::size_t>(count));
       quiet = count > 0 ? 0 : quiet + 1;
     }
-    return ssh_channel_is_eof(channel_.get()) == 0 && ssh_is_connected(session_) != 0;
+    return libssh().ssh_channel_is_eof(channel_.get()) == 0 && libssh().ssh_is_connected(session_) != 0;
   }
 
  private:
@@ -90,7 +91,7 @@ class Session : public Connection {
 
   ~Session() override {
     ::shutdown(socket(), SHUT_RDWR);
-    ssh_free(session_);
+    libssh().ssh_free(session_);
     // Whether libssh has closed its descriptor depends on its version and on how the session ended.
     struct stat ours {};
     struct stat lent {};
@@ -119,7 +120,7 @@ class Session : public Connection {
     if (const auto algorithms = host_keys.algorithms(); !algorithms.empty())
       set(SSH_OPTIONS_HOSTKEYS, algorithms.c_str());
     set_patience(attempt.terminal.empty() || !proxy_ ? attempt.patience : kPatienceWithPerson);
-    if (ssh_connect(session_) != SSH_OK) throw_handshake_error();
+    if (libssh().ssh_connect(session_) != SSH_OK) throw_handshake_error();
     host_keys.check(session_, attempt.terminal);
     if (!attempt.terminal.empty()) set_patience(kPatienceWithPerson);
     has_needed_person = authenticate(session_, settings, attempt) || host::stamp_of(mark);
@@ -134,8 +135,8 @@ class Session : public Connection {
   [[nodiscard]] int socket() const { return proxy_ ? proxy_->socket() : direct_.get(); }
 
   void set(ssh_options_e option, const void* value) {
-    if (ssh_options_set(session_, option, value) != SSH_OK)
-      throw Failure("libssh refuses a setting: {}", ssh_get_error(session_));
+    if (libssh().ssh_options_set(session_, option, value) != SSH_OK)
+      throw Failure("libssh refuses a setting: {}", libssh().ssh_get_error(session_));
   }
 
   void set_patience(Time patience) {
@@ -149,14 +150,14 @@ class Session : public Connection {
         host::stamp_of(folder_.path() / "asked"))
       throw Denied("its proxy did not get in: {}", said);
     if (contains(said, "Host key verification failed")) throw Untrusted("its proxy says: {}", said);
-    throw Failure("{}", said.empty() ? ssh_get_error(session_) : said);
+    throw Failure("{}", said.empty() ? libssh().ssh_get_error(session_) : said);
   }
 
   host::TemporaryFolder folder_;
   host::Descriptor direct_;
   std::optional<host::ConnectedCommand> proxy_;
   int lent_ = -1;
-  ssh_session session_ = ssh_new();
+  ssh_session session_ = libssh().ssh_new();
 };
 
 }  // namespace

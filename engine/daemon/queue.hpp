@@ -1,0 +1,33 @@
+#pragma once
+
+#include <deque>
+
+#include "engine/daemon/slots.hpp"
+
+namespace stint::daemon {
+
+// What one look at a scheduler has shown of a campaign's slots.
+class Queue {
+ public:
+  explicit Queue(const Slots& slots) : slots_(&slots) {}
+
+  // Passes over the jobs of other campaigns.
+  void add(std::vector<slurm::QueueEntry> found);
+  // For a runner that has no scheduler.
+  void add_process(SlotId id, bool is_alive);
+
+  [[nodiscard]] const slurm::QueueEntry* of(SlotId id) const;
+  // It also finds a slot that the database does not know.
+  [[nodiscard]] const slurm::QueueEntry* with_token(std::string_view token) const;
+  // The ids of pending jobs that are no slot's, the newest first.
+  [[nodiscard]] Strings strays() const;
+
+ private:
+  const Slots* slots_;
+  std::deque<std::vector<slurm::QueueEntry>> entries_;              // The members below point into it.
+  std::vector<std::pair<SlotId, const slurm::QueueEntry*>> known_;  // Sorted.
+  std::map<std::string_view, const slurm::QueueEntry*> unknown_;    // By token.
+  Strings twins_;
+};
+
+}  // namespace stint::daemon
