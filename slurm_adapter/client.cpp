@@ -50,7 +50,9 @@ host::Command sbatch(const Submission& submission, const std::string& mode) {
                "--chdir=" + submission.log.parent_path().string()};
   if (!submission.tasks.empty()) argv.push_back(fmt::format("--array=0-{}", submission.tasks.size() - 1));
   if (!submission.after.empty()) argv.push_back("--dependency=" + after_any(submission.after));
-  if (!submission.avoid.empty()) argv.push_back("--exclude=" + join(submission.avoid, ","));
+  // This replaces the user's own list, which must stand. One in a file cannot be added to.
+  if (const auto own = excluded_by(submission.request); !submission.avoid.empty() && !contains(own, "/"))
+    argv.push_back("--exclude=" + join(submission.avoid, ",") + (own.empty() ? "" : "," + own));
   if (!submission.setup.empty()) argv = after_setup(submission.setup, std::move(argv));
   return slurm_command(std::move(argv), batch_script(submission));
 }

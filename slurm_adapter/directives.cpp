@@ -52,4 +52,18 @@ std::string directives(const Request& request) {
   return text;
 }
 
+bool is_heterogeneous(const Request& request) { return contains(directives(request), "hetjob"); }
+
+std::string excluded_by(const Request& request) {
+  std::string nodes;
+  for (const auto& line : request.components.empty() ? Strings{} : request.components[0].own_lines) {
+    const auto fields = line.starts_with("#SBATCH") ? words(line, " \t=\"'") : Strings{};
+    for (std::size_t at = 1; at < fields.size() && !fields[at].starts_with('#'); ++at) {
+      if (fields[at - 1] == "--exclude" || fields[at - 1] == "-x") nodes = fields[at];
+      if (fields[at].starts_with("-x") && fields[at].size() > 2) nodes = fields[at].substr(2);
+    }
+  }
+  return nodes;
+}
+
 }  // namespace stint::slurm

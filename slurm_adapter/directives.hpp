@@ -37,5 +37,8 @@ struct Request {
 
 // The #SBATCH lines, each with its newline. Throws if a value could start a line of its own.
 std::string directives(const Request& request);
+bool is_heterogeneous(const Request& request);
+// What the user's own lines give to --exclude, or nothing.
+std::string excluded_by(const Request& request);
 
 }  // namespace stint::slurm

@@ -226,6 +226,19 @@ int allocated_cpus(const Strings& environment) {
   return static_cast<int>(std::max(of_first, of_components));
 }
 
+bool SubmitReply::has_missed_controller() const { return contains(message, "Unable to contact"); }
+bool SubmitReply::has_bad_dependency() const { return contains(message, "dependency problem"); }
+
+std::string_view SubmitReply::key_to_blame() const {
+  constexpr std::pair<std::string_view, std::string_view> kKeys[] = {
+      {"EXPORT", "EXPORT"},          {"Wall", "WALLCLOCK"},   {"time limit is", "WALLCLOCK"},
+      {"nvalid account", "PROJECT"}, {"nvalid qos", "QUEUE"}, {"nvalid partition", "PARTITION"}};
+  for (const auto& [words, key] : kKeys) {
+    if (contains(message, words)) return key;
+  }
+  return {};
+}
+
 SubmitReply read_submit_reply(const host::CommandResult& result) {
   SubmitReply reply{.message = join(words(replace_all(result.err, "sbatch: error: ", ""), "\n"), "; ")};
   if (result.ok()) {

@@ -70,6 +70,11 @@ struct SubmitReply {
   std::string message;  // Slurm's own words.
   std::string remedy;
   bool is_known = true;  // If not, `refused` is a guess.
+
+  [[nodiscard]] bool has_missed_controller() const;
+  [[nodiscard]] bool has_bad_dependency() const;
+  // The workflow's key that a refusal is about, or nothing.
+  [[nodiscard]] std::string_view key_to_blame() const;
 };
 
 SubmitReply read_submit_reply(const host::CommandResult& result);

@@ -10,6 +10,10 @@ namespace stint {
 struct Expected {
   int count = 0;
   bool is_optional = false;
+
+  [[nodiscard]] bool is_met_by(std::int64_t found) const {
+    return found == 0 ? is_optional : count == 0 || found == count;
+  }
 };
 
 // In a glob of a model's own checkpoints, this stands for the time or step that names each set.

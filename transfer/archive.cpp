@@ -17,7 +17,7 @@ bool is_content(const Entry& entry) { return entry.kind != Kind::folder; }
 void require_content(Shipment& shipment) {
   const auto& request = shipment.request;
   // After a whole purge, a second run finds the source empty.
-  if (request.only || !request.leave_out.empty() || std::ranges::any_of(shipment.inventory.entries(), is_content) ||
+  if (request.only || std::ranges::any_of(shipment.inventory.entries(), is_content) ||
       shipment.target->look_at(kManifestName).kind != Kind::absent) {
     return;
   }

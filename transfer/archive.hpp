@@ -26,8 +26,7 @@ struct ArchiveRequest {
 
   // Takes just these. One that the source lacks must be in the archive already.
   std::optional<Strings> only;
-  Strings leave_out;  // Names, not patterns.
-  Manifest seals;     // The hashes that files must have, as far as they are taken.
+  Manifest seals;  // The hashes that files must have, as far as they are taken.
 
   // Asked of each file, link and folder. Unset allows all. With `only`, every folder stays.
   std::function<bool(const std::string&)> may_purge;
@@ -45,6 +44,7 @@ struct ArchiveReport {
   std::int64_t purged = 0;
   std::int64_t purged_bytes = 0;
   std::int64_t replaced = 0;  // Files of the archive that were moved aside.
+  Strings sealed_links;       // Each leads to sealed files, which the archive therefore lacks.
   Strings notices;
 };
 

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "support/error.hpp"
+#include "support/paths.hpp"
 #include "transfer/local_folder.hpp"
 #include "transfer/remote_folders.hpp"
 #include "transfer/rsync.hpp"
@@ -28,10 +29,8 @@ std::uint64_t Stamp::mark() const {
 }
 
 Location parse_location(const std::string& text) {
-  const auto bracket = text.find("]:");
-  const auto colon = bracket < text.find('/') ? bracket + 1 : text.find(':');
   Location location{.path = text};
-  if (colon != 0 && colon < text.find('/')) location = {text.substr(0, colon), text.substr(colon + 1)};
+  if (const auto colon = end_of_host(text)) location = {text.substr(0, *colon), text.substr(*colon + 1)};
   if (location.path.empty()) throw UserError("\"{}\" names no folder. Is a variable empty?", text);
   if (location.host.empty()) return location;
   constexpr const char* kHostCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@[]:%";

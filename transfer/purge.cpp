@@ -1,4 +1,4 @@
-// The one place where stint deletes a user's files.
+// The one place where an archive deletes a user's files.
 #include <algorithm>
 
 #include "transfer/steps.hpp"
@@ -71,7 +71,8 @@ void choose_purge(Shipment& shipment) {
   if (!request.purge) return;
   for (auto& entry : shipment.inventory.entries()) {
     // A job may be about to write to an empty folder. The archive lacks what a sealed link leads to.
-    if ((entry.kind == Kind::folder && request.only) || (entry.kind == Kind::link && shipment.has_seal(entry)))
+    if ((entry.kind == Kind::folder && request.only) ||
+        (entry.kind == Kind::link && shipment.leads_to_seal(shipment.inventory.name_of(entry))))
       continue;
     entry.to_purge = !request.may_purge || request.may_purge(shipment.inventory.name_of(entry));
   }

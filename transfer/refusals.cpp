@@ -1,6 +1,7 @@
 // What an archive refuses before its first byte.
 #include <algorithm>
 
+#include "support/archive_limits.hpp"
 #include "transfer/local_folder.hpp"
 #include "transfer/steps.hpp"
 
@@ -28,15 +29,13 @@ void require_source(Folder& source, const ArchiveRequest& request) {
 }  // namespace
 
 void check_request(const ArchiveRequest& request) {
-  constexpr std::int64_t kLeastBundle = 16384;
-  constexpr int kMostStreams = 32;
   const auto from = parse_location(request.from);
   const auto to = parse_location(request.to);
   if (!from.host.empty() && !to.host.empty())
     throw UserError("{} and {} are both on other hosts. Run stint on one of them.", request.from, request.to);
   if (!request.bandwidth.empty() && parse_size(request.bandwidth).value_or(0) <= 0)
     throw UserError("the bandwidth limit is \"{}\". Write bytes per second, such as 500M.", request.bandwidth);
-  if (request.bundle_bytes != 0 && request.bundle_bytes < kLeastBundle)
+  if (request.bundle_bytes != 0 && request.bundle_bytes < kLeastBundleBytes)
     throw UserError("bundles of {} would hold next to nothing. Write a size such as 2G.",
                     size_text(request.bundle_bytes));
   if (request.streams < 0 || request.streams > kMostStreams)

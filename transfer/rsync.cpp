@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "support/error.hpp"
+#include "support/paths.hpp"
 #include "transfer/ssh.hpp"
 
 namespace stint::transfer {
@@ -34,6 +35,15 @@ bool may_pass(const host::CommandResult& result) {
                 call.to.empty() ? "here" : call.to, trim(result.err).substr(0, 2000), remedy);
 }
 
+// The other host's rsync expands wildcards, even with -s. It takes a backslash as an escape only beside one.
+std::string as_argument(const std::string& address) {
+  const auto colon = end_of_host(address);
+  if (!colon || address.find_first_of("*?[", *colon) == std::string::npos) return address + '/';
+  auto path = address.substr(*colon);
+  for (const std::string special : {"\\", "*", "?", "["}) path = replace_all(path, special, "\\" + special);
+  return address.substr(0, *colon) + path + '/';
+}
+
 host::Command command_for(const RsyncCall& call) {
   host::Command command{.argv = {"rsync", "--from0", "--files-from=-", "--no-implied-dirs"},
                         .drop = {"RSYNC_"},
@@ -46,10 +56,10 @@ host::Command command_for(const RsyncCall& call) {
   if (call.ssh != nullptr) {
     for (auto& option : call.ssh->rsync_options()) argv.push_back(std::move(option));
   }
-  argv.push_back(call.from + '/');
+  argv.push_back(as_argument(call.from));
   // With a list of names rsync wants a destination, even where it writes nothing.
   if (call.to.empty()) argv.emplace_back("--list-only");
-  argv.push_back(call.to.empty() ? "./" : call.to + '/');
+  argv.push_back(call.to.empty() ? "./" : as_argument(call.to));
   // Without the ./ rsync drops a name that starts with # or ; as a comment, and breaks off if all names are missing.
   for (const auto& name : call.names) command.input.append("./").append(name).push_back('\0');
   return command;

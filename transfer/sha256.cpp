@@ -34,8 +34,8 @@ std::vector<std::string> sha256_of_files(const std::vector<host::Path>& paths, R
   std::vector<std::string> hashes(paths.size());
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
-    // Not zeroed, so that a small file touches few of its pages.
-    const auto buffer = std::make_unique_for_overwrite<std::array<char, std::size_t{1} << 20U>>();
+    // Small enough to stay in a core's cache. Not zeroed, so that a small file touches few of its pages.
+    const auto buffer = std::make_unique_for_overwrite<std::array<char, std::size_t{128} << 10U>>();
     for (auto i = next++; i < paths.size(); i = next++) hashes[i] = hash_file(paths[i], reading, *buffer, stop);
   };
   std::vector<std::future<void>> helpers;

@@ -1,6 +1,7 @@
 #include "transfer/shipment.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace stint::transfer {
 namespace {
@@ -23,6 +24,16 @@ int streams_for(const ArchiveRequest& request, const Folder& source, const Folde
 }
 
 }  // namespace
+
+bool may_hide_write(const Stamp& stamp) {
+  constexpr std::uint64_t kPerSecond = 1'000'000'000;
+  const auto last_ns = stamp.changed_ns != 0 ? stamp.changed_ns : stamp.modified_ns;
+  // The hour is for clocks that differ.
+  return stamp.kind == Kind::file && last_ns % kPerSecond == 0 &&
+         static_cast<Time>(last_ns / kPerSecond) * kSecond > host::now() - kHour;
+}
+
+void outwait_second() { std::this_thread::sleep_for(std::chrono::milliseconds(1100)); }
 
 Shipment::Shipment(const ArchiveRequest& asked)
     : request(asked),
@@ -64,6 +75,8 @@ std::vector<Stamp> Shipment::recheck_sources(const Parcel& parcel) {
     if (is_new) touched.push_back(names[i]);
     positions.emplace_back(i, place->second);
   }
+  if (std::ranges::any_of(positions, [&](const auto& position) { return may_hide_write(stamps[position.first]); }))
+    outwait_second();
   const auto digests = source->hash(touched, Reading::cached);
   for (const auto& [i, position] : positions) {
     auto& entry = *parcel[i];
@@ -93,6 +106,11 @@ std::vector<bool> Shipment::recheck_copies(const Parcel& parcel) {
 
 bool Shipment::has_seal(const Entry& entry) const {
   return !request.seals.empty() && request.seals.contains(inventory.name_of(entry));
+}
+
+bool Shipment::leads_to_seal(const std::string& link) const {
+  const auto below = request.seals.lower_bound(link + '/');
+  return request.seals.contains(link) || (below != request.seals.end() && below->first.starts_with(link + '/'));
 }
 
 bool Shipment::breaks_seal(const Entry& entry) const {

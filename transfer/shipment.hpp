@@ -21,6 +21,7 @@ struct Shipment {
   // Whether the archive's copy of each is as it was proven.
   std::vector<bool> recheck_copies(const Parcel& parcel);
   [[nodiscard]] bool has_seal(const Entry& entry) const;
+  [[nodiscard]] bool leads_to_seal(const std::string& link) const;
   [[nodiscard]] bool breaks_seal(const Entry& entry) const;
   [[nodiscard]] bool goes_in_bundle(const Entry& entry) const;
   // The limit for each stream, with so many parcels to send.
@@ -45,6 +46,11 @@ struct Shipment {
   ArchiveReport report;
   std::string rsync_errors;
 };
+
+// Lustre keeps whole seconds, so a second write within one leaves a stamp as it is. Such a file is read only after
+// outwait_second().
+bool may_hide_write(const Stamp& stamp);
+void outwait_second();
 
 inline bool is_faulty(const Entry& entry) { return entry.state == State::differs || entry.state == State::unreadable; }
 

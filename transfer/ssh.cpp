@@ -61,7 +61,13 @@ host::CommandResult with_retries(const std::function<host::CommandResult()>& run
 
 Ssh::Ssh(const std::string& host, const std::string& config, bool only_master)
     : host_(replace_all(replace_all(host, "[", ""), "]", "")),
-      ssh_{"ssh", "-T", "-x", "-oServerAliveInterval=30", "-oConnectTimeout=60", "-oClearAllForwardings=yes"} {
+      ssh_{"ssh",
+           "-T",
+           "-x",
+           "-oServerAliveInterval=30",
+           "-oConnectTimeout=60",
+           "-oClearAllForwardings=yes",
+           "-oRemoteCommand=none"} {
   if (!config.empty()) ssh_.insert(ssh_.end(), {"-F", std::filesystem::absolute(config)});
   if (::isatty(STDIN_FILENO) == 0)
     ssh_ = with(with(with({"env"}, host::unattended_variables()), ssh_), {"-oBatchMode=yes"});

@@ -10,11 +10,7 @@ namespace {
 class Lister {
  public:
   Lister(Shipment& shipment, const std::optional<Lock>& lock)
-      : shipment_(shipment),
-        source_(*shipment.source),
-        lock_(lock),
-        above_archive_(shipment.target->lineage()),
-        left_out_(shipment.request.leave_out.begin(), shipment.request.leave_out.end()) {}
+      : shipment_(shipment), source_(*shipment.source), lock_(lock), above_archive_(shipment.target->lineage()) {}
 
   void list_all() {
     walk(source_, "", [&](const std::string& name, const Stamp& stamp) {
@@ -56,17 +52,13 @@ class Lister {
     shipment_.inventory.sort();
     auto& notices = shipment_.report.notices;
     if (!special_.empty()) notices.push_back("neither a file nor a link, and left alone: " + some_of(special_));
-    if (!sealed_links_.empty())
-      notices.push_back("archived as a link, without the sealed file that it leads to: " + some_of(sealed_links_));
+    if (const auto& links = shipment_.report.sealed_links; !links.empty())
+      notices.push_back("archived as a link, without the sealed files that it leads to: " + some_of(links));
+    if (is_any_fresh_) outwait_second();
   }
 
  private:
-  [[nodiscard]] bool is_excluded(std::string_view name) const {
-    for (auto path = name; !path.empty() && !left_out_.empty(); path = parent_of(path)) {
-      if (left_out_.contains(path)) return true;
-    }
-    return matches_any(name, shipment_.request.exclude);
-  }
+  [[nodiscard]] bool is_excluded(std::string_view name) const { return matches_any(name, shipment_.request.exclude); }
 
   void refuse_if_archive(std::string_view folder) {
     if (lock_ && source_.look_at(below(folder, lock_->file())).kind != Kind::absent) {
@@ -85,7 +77,8 @@ class Lister {
                       shipment_.target->address(), source_.address(name));
     }
     if (stamp.kind == Kind::other) return special_.push_back(name);
-    if (stamp.kind == Kind::link && shipment_.request.seals.contains(name)) sealed_links_.push_back(name);
+    if (stamp.kind == Kind::link && shipment_.leads_to_seal(name)) shipment_.report.sealed_links.push_back(name);
+    is_any_fresh_ = is_any_fresh_ || may_hide_write(stamp);
     shipment_.inventory.add(name, stamp);
   }
 
@@ -93,9 +86,8 @@ class Lister {
   Folder& source_;
   const std::optional<Lock>& lock_;
   std::vector<Stamp> above_archive_;
-  std::set<std::string_view> left_out_;
   Strings special_;
-  Strings sealed_links_;
+  bool is_any_fresh_ = false;
 };
 
 void survey_name(Shipment& shipment, Entry& entry, const std::string& name, const Stamp& copy) {

@@ -2,19 +2,16 @@
 // after each tenth of the jobs, it prints the daemon's CPU seconds and the database's size so far.
 #include "bench/pace/calm_slurm.hpp"
 #include "engine/daemon/engine.hpp"
-#include "engine/workflow/substitution.hpp"
-#include "engine/workflow/yaml.hpp"
 #include "support/names.hpp"
+#include "tests/unit/workflows.hpp"
 
 namespace stint::simulation {
 namespace {
 
 void play(const std::filesystem::path& file) {
   workflow::Diagnostics diagnostics;
-  workflow::SizeBudget budget;
-  workflow::Source source{.tree = parse_yaml(host::read_file(file).value_or(""), file, budget, diagnostics),
-                          .run_dir = std::filesystem::absolute(file).parent_path()};
-  normalise_dependencies(source.tree);
+  auto source =
+      test::source_of(host::read_file(file).value_or(""), std::filesystem::absolute(file).parent_path(), diagnostics);
   const daemon::Campaign campaign(std::move(source), diagnostics);
   if (diagnostics.has_errors()) throw Failure("{}", diagnostics.all()[0].message);
 

@@ -6,6 +6,7 @@
 #include "engine/cli/request.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/requests.hpp"
+#include "engine/daemon/run_directory.hpp"
 #include "engine/records/lease.hpp"
 #include "support/names.hpp"
 
@@ -80,13 +81,14 @@ int act(const Words& words, const ActionArguments& arguments) {
   }
   const auto names = names_of(progress.graph, jobs);
   const auto count = count_of(std::ssize(jobs), "job");
-  if (words.verb == Verb::rerun) check_inputs_of_rerun(run, jobs);
+  if (words.verb == Verb::rerun) check_inputs_of_rerun(run, *daemon::frozen_campaign(run.layout), jobs);
   if (!arguments.as_json) show(arguments, progress, jobs);
 
-  const bool loses_work =
-      words.verb == Verb::rerun || (words.verb == Verb::cancel && std::ranges::any_of(jobs, [&](JobId job) {
-                                      return progress.state.of(job) == JobState::running;
-                                    }));
+  const auto has_work = [&](JobId job) {
+    return progress.state.of(job) == JobState::running || progress.is_suspended(job);
+  };
+  const bool loses_work = words.verb == Verb::rerun || ((words.verb == Verb::cancel || words.verb == Verb::skip) &&
+                                                        std::ranges::any_of(jobs, has_work));
   if (loses_work && !arguments.is_dry_run && !arguments.is_agreed && can_ask() &&
       !ask(fmt::format("Work that is done will have to be done again. Really {} {}?", name, count)))
     throw Failure("nothing was changed.");

@@ -183,6 +183,13 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
   }
 }
 
+// A selection says nothing of the jobs beside it, which may have finished too.
+void Adoption::spare_others_files(const std::vector<JobId>& named) {
+  const auto descendants = graph_.with_descendants(named);
+  const std::set<JobId> later(descendants.begin(), descendants.end());
+  std::erase_if(leftovers, [&](const auto& leftover) { return !later.contains(leftover.first); });
+}
+
 void Adoption::survey(const std::vector<JobId>& named) {
   std::vector<JobId> in_order(graph_.size());
   std::iota(in_order.begin(), in_order.end(), 0);
@@ -215,6 +222,7 @@ void Adoption::survey(const std::vector<JobId>& named) {
   find_defects();
   drop_doubtful(in_order, {named.begin(), named.end()});
   share_out_files(in_order);
+  if (!named.empty()) spare_others_files(named);
 }
 
 void Adoption::seal(const std::function<void(JobId)>& on_sealed) {

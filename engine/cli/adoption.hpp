@@ -51,6 +51,7 @@ class Adoption {
   std::optional<std::string> doubt_of(JobId job, bool is_last);
   void drop_doubtful(const std::vector<JobId>& in_order, const std::set<JobId>& vouched);
   void share_out_files(const std::vector<JobId>& in_order);
+  void spare_others_files(const std::vector<JobId>& named);
 
   const daemon::Campaign& campaign_;
   const graph::Graph& graph_;

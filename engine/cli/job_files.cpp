@@ -17,16 +17,41 @@ class Inputs {
   explicit Inputs(const daemon::Campaign& campaign)
       : campaign_(campaign), machines_(campaign, Machines::Questions::none), ledger_(here_, campaign.layout) {}
 
-  // A restart of the job before it in its lane that is neither in place, nor kept, nor in the archive.
-  std::optional<std::string> lost_restart(JobId job) {
+  struct Lost {
+    JobId maker;
+    std::string path;
+  };
+  // A restart that the job starts from, and that is neither in place, nor kept, nor in the archive.
+  std::optional<Lost> lost_restart(JobId job, const std::set<JobId>& redone) {
+    if (!campaign_.declares(job).restarts) return std::nullopt;
     const auto previous = campaign_.lanes().previous(job);
-    const auto seal =
-        previous && campaign_.declares(job).restarts ? ledger_.seal(campaign_.graph.name(*previous)) : std::nullopt;
+    auto makers = previous ? std::vector{*previous} : std::vector<JobId>{};
+    for (const auto& parent : previous ? std::span<const graph::Link>() : campaign_.graph.direct_parents(job)) {
+      if (campaign_.declares(parent.job).restarts && campaign_.site_of(parent.job) == campaign_.site_of(job))
+        makers.push_back(parent.job);
+    }
+    for (const JobId maker : makers) {
+      if (auto path = redone.contains(maker) ? std::nullopt : lost_restart_of(maker, job)) return Lost{maker, *path};
+    }
+    return std::nullopt;
+  }
+
+  bool lacks_purged_files(JobId job) {
+    Strings paths;
+    for (const auto& purged : ledger_.purged(campaign_.graph.name(job))) {
+      for (const auto& name : purged.names) paths.push_back(host::Path(purged.from) / name);
+    }
+    return std::ranges::count(count(job, paths), 0) > 0;
+  }
+
+ private:
+  std::optional<std::string> lost_restart_of(JobId maker, JobId job) {
+    const auto seal = ledger_.seal(campaign_.graph.name(maker));
     if (!seal) return std::nullopt;
     const auto name = campaign_.graph.name(job);
     const auto own = ledger_.seal(name).value_or(records::Seal{}).snapshot.files;
-    const auto purges = ledger_.purged(campaign_.graph.name(*previous));
-    const auto consumed = ledger_.consumed(campaign_.graph.name(*previous), seal->attempt);
+    const auto purges = ledger_.purged(campaign_.graph.name(maker));
+    const auto consumed = ledger_.consumed(campaign_.graph.name(maker), seal->attempt);
     const auto kept = records::Aside{campaign_.files(job).aside_dir}.kept() / records::spread(name);
     Strings places;  // Each restart, and then its copy.
     for (const auto& file : seal->snapshot.files) {
@@ -45,15 +70,6 @@ class Inputs {
     return std::nullopt;
   }
 
-  bool lacks_purged_files(JobId job) {
-    Strings paths;
-    for (const auto& purged : ledger_.purged(campaign_.graph.name(job))) {
-      for (const auto& name : purged.names) paths.push_back(host::Path(purged.from) / name);
-    }
-    return std::ranges::count(count(job, paths), 0) > 0;
-  }
-
- private:
   // 1 or 0 for each path, in one round trip. Nothing if the job's machine is unreachable.
   std::vector<std::int64_t> count(JobId job, Strings paths) {
     const auto site = campaign_.site_of(job);
@@ -77,23 +93,21 @@ class Inputs {
 
 }  // namespace
 
-void check_inputs_of_rerun(OpenRun& run, const std::vector<JobId>& jobs) {
-  const auto campaign = daemon::frozen_campaign(run.layout);
-  const auto& graph = campaign->graph;
-  Inputs inputs(*campaign);
+void check_inputs_of_rerun(OpenRun& run, const daemon::Campaign& campaign, const std::vector<JobId>& jobs) {
+  const auto& graph = campaign.graph;
+  Inputs inputs(campaign);
   const std::set<JobId> redone(jobs.begin(), jobs.end());
   std::set<JobId> parents;
   for (const JobId job : jobs) {
     for (const auto& parent : graph.parents(job)) parents.insert(parent.job);
-    const auto previous = campaign->lanes().previous(job);
-    const auto lost = previous && !redone.contains(*previous) ? inputs.lost_restart(job) : std::nullopt;
+    const auto lost = inputs.lost_restart(job, redone);
     if (!lost) continue;
-    JobId possible = *previous;
-    while (inputs.lost_restart(possible)) --possible;
+    JobId possible = lost->maker;
+    while (const auto earlier = inputs.lost_restart(possible, {})) possible = earlier->maker;
     throw UserError(
         "{} starts from a version of {} that is gone, and is no longer kept (see SEAL.KEEP and SEAL.RETAIN). Rerun "
         "from {}.",
-        graph.name(job), *lost, graph.name(possible));
+        graph.name(job), lost->path, graph.name(possible));
   }
   Strings purged;
   for (const JobId parent : parents) {

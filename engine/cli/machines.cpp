@@ -43,8 +43,7 @@ void Machines::preflight(Reading& reading, workflow::Severity if_unreachable) {
   daemon::require_slurm(campaign_);
   for (std::size_t site = 0; site < campaign_.sites.size(); ++site) {
     try {
-      daemon::ask_slurm_about_sections(campaign_, at(site), reading.diagnostics, site);
-      daemon::look_for_inputs(campaign_, at(site), reading.diagnostics, site);
+      daemon::check_site(campaign_, at(site), reading.diagnostics, site);
     } catch (const host::Unreachable& error) {
       if (if_unreachable == workflow::Severity::error) throw;
       fmt::print(stderr, "stint: warning: {}. Its sections are not checked.\n", trim(error.what(), ". "));

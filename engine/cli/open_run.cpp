@@ -30,8 +30,9 @@ void OpenRun::refresh() {
 
 store::Store& OpenRun::store() {
   // A daemon that has just started may not have written its first pass yet.
+  const auto until = std::chrono::steady_clock::now() + std::chrono::seconds(15);
   for (int tries = 0; !store_; ++tries) {
-    const bool may_wait = tries < 200;
+    const bool may_wait = tries < 200 && std::chrono::steady_clock::now() < until;
     if (tries > 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
     try {
       // A command that keeps looking must not log in to a cluster each time.

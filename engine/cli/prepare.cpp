@@ -55,8 +55,7 @@ Layout prepare(const WorkflowArguments& arguments) {
   daemon::check_run_directory(layout);
   daemon::require_slurm(*campaign);
   host::LocalHost host;
-  daemon::ask_slurm_about_sections(*campaign, host, reading.diagnostics);
-  daemon::look_for_inputs(*campaign, host, reading.diagnostics);
+  daemon::check_site(*campaign, host, reading.diagnostics);
   reading.show_problems();
   daemon::claim_root_dirs(*campaign);
   // Scripts and the frozen workflow may hold secrets, and whoever can write there commands the campaign.

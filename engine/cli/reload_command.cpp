@@ -1,4 +1,5 @@
 #include "engine/cli/commands.hpp"
+#include "engine/cli/job_files.hpp"
 #include "engine/cli/machines.hpp"
 #include "engine/cli/request.hpp"
 #include "engine/cli/terminal.hpp"
@@ -177,10 +178,9 @@ int reload(const ReloadArguments& arguments) {
                 difference(progress.graph, graph)};
   effect.redone = jobs_redone(progress, graph, effect.jobs);
   // The daemon checks this too, but by then the project has been copied.
-  for (const JobId job : effect.jobs.removed) {
-    if (progress.state.of(job) == JobState::running)
-      throw UserError("{}", daemon::refusal_to_remove(progress.graph.name(job)));
-  }
+  if (const auto refusal = daemon::refusal_to_remove(progress.graph, progress.state, effect.jobs.removed))
+    throw UserError("{}", *refusal);
+  if (!effect.redone.empty()) check_inputs_of_rerun(run, *campaign, effect.redone);
   if (current.workflow != frozen.workflow) effect.changes.push_back({"WORKFLOW", frozen.workflow, current.workflow});
   if (effect.changes.empty() && current.sets != frozen.sets)
     effect.changes.push_back({"--set", join(frozen.sets, " "), join(current.sets, " ")});

@@ -16,9 +16,7 @@ Strings names_of(const graph::Graph& graph, const std::vector<graph::JobId>& job
 records::Answer send(OpenRun& run, records::Request request) {
   if (::access(run.layout.root.c_str(), W_OK) != 0)
     throw UserError("you may not write in {}, so you cannot change that campaign.", run.shown());
-  if (const auto started_in = run.graph().workflow().source.run_dir; started_in != run.layout.root)
-    throw UserError("this campaign was started in {}, and its scripts and seals hold that path. Move it back there.",
-                    started_in.string());
+  daemon::check_not_moved(run.graph().workflow().source, run.layout);
   request.by = fmt::format("{} on {}", host::user_name(), host::host_name());
   const auto answer = daemon::submit_request(run.layout, request);
   run.refresh();

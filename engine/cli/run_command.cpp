@@ -121,8 +121,7 @@ void check_clusters(const daemon::Campaign& campaign, daemon::Links& links, bool
     if (has_begun) continue;
     if (campaign.uses_slurm(site) && !cluster.run_command({.argv = {"sbatch", "--version"}}).ok())
       throw UserError("sbatch does not run on {}, even in a login shell. Put Slurm on its PATH there.", cluster.host());
-    daemon::ask_slurm_about_sections(campaign, cluster, reading.diagnostics, site);
-    daemon::look_for_inputs(campaign, cluster, reading.diagnostics, site);
+    daemon::check_site(campaign, cluster, reading.diagnostics, site);
   }
   reading.show_problems();
 }

@@ -159,8 +159,8 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
                               .purges_newest_restarts = archive.purges_restarts,
                               .group = campaign.workflow.job_name({own.section, own.date, own.member})};
   order.member_prefix = order.group.substr(0, order.group.size() - campaign.workflow.sections[own.section].name.size());
-  if (const auto colon = order.from.find(':'); archive.staged && colon < order.from.find('/'))
-    order.far_folder = order.from.substr(colon + 1);
+  if (const auto colon = end_of_host(order.from); archive.staged && colon)
+    order.far_folder = order.from.substr(*colon + 1);
   auto sources = archived_jobs(campaign, job, archive);
   // Only a member's last archive job purges files that seem to have no seal, so it must know every seal.
   const bool is_last = job + 1 == graph.section_end(own.section) || !is_same_member(own, graph.place(job + 1));

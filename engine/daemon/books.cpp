@@ -117,7 +117,8 @@ void Books::refresh_lanes_of(const plan::Slot& slot) {
 bool Books::builds_on_withdrawn_seal(JobId job) const {
   if (suspended.empty() && revoked.empty()) return false;
   return std::ranges::any_of(graph.parents(job), [&](const graph::Link& parent) {
-    return parent.condition == 0 && (revoked.contains(parent.job) || suspended.contains(state.rank(parent.job)));
+    return parent.condition == 0 && state.of(parent.job) != JobState::skipped &&
+           (revoked.contains(parent.job) || suspended.contains(state.rank(parent.job)));
   });
 }
 
@@ -146,7 +147,7 @@ void Books::refresh(JobId job) {
     decisions.set(job, Decision::none);
   } else if (history.withdrawal && !history.withdrawal->must_rerun) {
     suspended.insert(state.rank(job));
-    set(job, JobState::held, store::kSuspendedNote);
+    hold_for_repair(job, store::kSuspendedNote);
   } else {
     if (history.withdrawal) revoked.insert(job);
     follow_tally(job, history);
@@ -162,6 +163,12 @@ void Books::refresh(JobId job) {
   for (const JobId other : std::exchange(to_refresh_, {})) {
     if (other != job) refresh(other);
   }
+}
+
+// A question that the user has yet to answer says more.
+void Books::hold_for_repair(JobId job, const std::string& note) {
+  if (state.of(job) != JobState::held || !notes_.contains(job) || !store::is_question(notes_.at(job)))
+    set(job, JobState::held, note);
 }
 
 void Books::follow_tally(JobId job, const records::History& history) {
@@ -180,7 +187,7 @@ void Books::follow_tally(JobId job, const records::History& history) {
   if (decision == Decision::held) return set(job, JobState::held, "`stint hold` keeps it back, until `stint release`");
   if (tally.next == Tally::Next::wait_for_repair) {
     awaiting_repair.insert(job);
-    return set(job, JobState::held, "one of its inputs is missing or damaged");
+    return hold_for_repair(job, "one of its inputs is missing or damaged");
   }
   if (breaker.holds(graph.section_of(job), job)) {
     return set(

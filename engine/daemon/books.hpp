@@ -108,6 +108,7 @@ class Books {
   void record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before);
   void record_attempts(JobId job, const std::string& name, const records::History& history);
   void record_ending(JobId job, const records::Attempt& attempt, const records::Ending& ending);
+  void hold_for_repair(JobId job, const std::string& note);
   void follow_tally(JobId job, const records::History& history);
   [[nodiscard]] bool builds_on_withdrawn_seal(JobId job) const;
 

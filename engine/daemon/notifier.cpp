@@ -44,6 +44,7 @@ std::string Notifier::subject() const {
   if (counts_.contains("ended")) parts.push_back("campaign " + books_.world.store.fact("state"));
   if (counts_.contains("daemon_stopped")) parts.emplace_back("the daemon has stopped");
   if (counts_.contains("question") || counts_.contains("alarm")) parts.emplace_back("it needs you");
+  if (counts_.contains("input_changed")) parts.emplace_back("an input has changed");
   for (const auto& [kind, verb] : kVerbs) {
     if (counts_.contains(kind)) parts.push_back(fmt::format("{} {}", count_of(counts_.at(kind), "job"), verb));
   }

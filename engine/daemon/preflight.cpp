@@ -30,6 +30,40 @@ void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request&
                   clock_duration(*limit), is_pack ? kSmallerPacks : " Set a shorter WALLCLOCK.");
 }
 
+void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics,
+                              std::size_t site) {
+  slurm::Client client(host);
+  std::optional<std::vector<slurm::Partition>> partitions;
+  std::set<std::string> asked;
+  std::set<std::string> refusals;
+  // False if Slurm cannot say.
+  const auto ask = [&](JobId job, slurm::Submission submission, bool is_pack) {
+    const auto& section = campaign.workflow.sections[campaign.graph.section_of(job)];
+    submission.argv = {"true"};
+    submission.log = "/dev/null";
+    if (!asked.insert(directives(submission.request) + submission.setup).second) return true;
+    auto reply = client.test(submission);
+    if (is_pack) reply.remedy += kSmallerPacks;
+    if (reply.answer == slurm::Answer::refused) {
+      if (refusals.insert(reply.message).second) diagnostics.add(refusal(campaign, job, reply));
+    } else if (reply.answer != slurm::Answer::accepted) {
+      diagnostics.warn(section.keys->key_where, "Slurm cannot check {} now: {}", section.name, reply.message);
+      return false;
+    } else {
+      if (!partitions) partitions = client.partitions();
+      check_time_limit(campaign, job, submission.request, is_pack, *partitions, diagnostics);
+    }
+    return true;
+  };
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    const JobId first = campaign.graph.section_begin(section);
+    const JobId last = campaign.graph.section_end(section) - 1;
+    if (first == last + 1 || !campaign.platform_of(last).is_slurm || campaign.site_of(last) != site) continue;
+    if (!ask(last, campaign.submission(last), false)) return;
+    if (campaign.wrapper_of(first) != nullptr && !ask(first, sample_pack(campaign, first).submission, true)) return;
+  }
+}
+
 }  // namespace
 
 void require_slurm(const Campaign& campaign) {
@@ -67,38 +101,9 @@ void look_for_inputs(const Campaign& campaign, host::Host& host, workflow::Diagn
   }
 }
 
-void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics,
-                              std::size_t site) {
-  slurm::Client client(host);
-  std::optional<std::vector<slurm::Partition>> partitions;
-  std::set<std::string> asked;
-  std::set<std::string> refusals;
-  // False if Slurm cannot say.
-  const auto ask = [&](JobId job, slurm::Submission submission, bool is_pack) {
-    const auto& section = campaign.workflow.sections[campaign.graph.section_of(job)];
-    submission.argv = {"true"};
-    submission.log = "/dev/null";
-    if (!asked.insert(directives(submission.request) + submission.setup).second) return true;
-    auto reply = client.test(submission);
-    if (is_pack) reply.remedy += kSmallerPacks;
-    if (reply.answer == slurm::Answer::refused) {
-      if (refusals.insert(reply.message).second) diagnostics.add(refusal(campaign, job, reply));
-    } else if (reply.answer != slurm::Answer::accepted) {
-      diagnostics.warn(section.keys->key_where, "Slurm cannot check {} now: {}", section.name, reply.message);
-      return false;
-    } else {
-      if (!partitions) partitions = client.partitions();
-      check_time_limit(campaign, job, submission.request, is_pack, *partitions, diagnostics);
-    }
-    return true;
-  };
-  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
-    const JobId first = campaign.graph.section_begin(section);
-    const JobId last = campaign.graph.section_end(section) - 1;
-    if (first == last + 1 || !campaign.platform_of(last).is_slurm || campaign.site_of(last) != site) continue;
-    if (!ask(last, campaign.submission(last), false)) return;
-    if (campaign.wrapper_of(first) != nullptr && !ask(first, sample_pack(campaign, first).submission, true)) return;
-  }
+void check_site(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics, std::size_t site) {
+  ask_slurm_about_sections(campaign, host, diagnostics, site);
+  look_for_inputs(campaign, host, diagnostics, site);
 }
 
 }  // namespace stint::daemon

@@ -12,8 +12,8 @@ void look_for_inputs(const Campaign& campaign, host::Host& host, workflow::Diagn
                      std::size_t site = kHere);
 
 // Asks `sbatch --test-only` about each section, and holds its wall time against its partition's, which sbatch does
-// not. A mistake in the last section then shows now, and not after a month.
-void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics,
-                              std::size_t site = kHere);
+// not. A mistake in the last section then shows now, and not after a month. Then it looks for inputs.
+void check_site(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics,
+                std::size_t site = kHere);
 
 }  // namespace stint::daemon

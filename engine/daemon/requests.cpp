@@ -30,8 +30,23 @@ bool applies_to(Verb verb, JobState state, Decision decision) {
   }
 }
 
-std::string refusal_to_remove(const std::string& running_job) {
-  return running_job + " is running, and the new workflow lacks it. Let it end, or `stint cancel` it first.";
+std::optional<std::string> refusal_to_remove(const graph::Graph& graph, const plan::State& state,
+                                             const std::vector<JobId>& jobs) {
+  for (const JobId job : jobs) {
+    if (state.of(job) == JobState::running)
+      return graph.name(job) + " is running, and the new workflow lacks it. Let it end, or `stint cancel` it first.";
+  }
+  // Such a child could not be sealed, and would run again.
+  const std::set<JobId> removed(jobs.begin(), jobs.end());
+  for (const JobId running : state.running()) {
+    for (const auto& parent : graph.parents(running)) {
+      if (removed.contains(parent.job) && state.of(parent.job) == JobState::completed)
+        return fmt::format(
+            "{} is running, and builds on {}, which the new workflow lacks. `stint stop`, and let it end.",
+            graph.name(running), graph.name(parent.job));
+    }
+  }
+  return std::nullopt;
 }
 
 void Requests::apply_all() {
@@ -197,10 +212,9 @@ records::Answer Requests::reload(const records::Request& request) {
     return {.refusal = "another reload came first. Look at the difference again."};
   hold_reachable_orders();
   const auto removed = jobs_named(request.removed);
-  for (const JobId job : removed) {
-    if (books_.state.of(job) != JobState::running) continue;
+  if (const auto refusal = refusal_to_remove(books_.graph, books_.state, removed)) {
     for (const JobId running : books_.state.running()) dispatcher_.write_order(running);
-    return {.refusal = refusal_to_remove(books_.graph.name(job))};
+    return {.refusal = *refusal};
   }
   std::vector<JobId> begun;
   std::ranges::copy_if(removed, std::back_inserter(begun),

@@ -10,7 +10,8 @@ class Reloaded : public std::exception {};
 
 // Whether a command changes a job. A rerun changes its descendants too.
 bool applies_to(records::Verb verb, JobState state, Decision decision);
-std::string refusal_to_remove(const std::string& running_job);
+std::optional<std::string> refusal_to_remove(const graph::Graph& graph, const plan::State& state,
+                                             const std::vector<JobId>& jobs);
 
 // Applies users' commands. A request stays on disk until its effect is committed, so each must bear being applied
 // twice.

@@ -9,7 +9,16 @@ namespace {
 void quarantine(Books& books, JobId job, const records::Seal& seal) {
   if (seal.snapshot.files.empty()) return;
   const auto files = books.campaign.files(job);
+  const auto before = books.ledger.snapshot(books.graph.name(job), seal.attempt, records::Moment::before);
+  // State that the job only passed on may be the user's, and the only copy.
+  const auto is_passed_on = [&](const records::FileRecord& file) {
+    const auto is_it = [&](const records::FileRecord& old) {
+      return old.path == file.path && old.modified_ns == file.modified_ns;
+    };
+    return file.is_state && file.is_retained && (!before || std::ranges::any_of(before->files, is_it));
+  };
   for (const auto& file : seal.snapshot.files) {
+    if (is_passed_on(file)) continue;
     const auto stamp = books.host_of(job).stamp_of(file.path);
     const bool is_as_sealed = file.link.empty()
                                   ? stamp && stamp->size == file.size && stamp->modified_ns == file.modified_ns

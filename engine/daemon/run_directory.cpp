@@ -1,9 +1,12 @@
 #include "engine/daemon/run_directory.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <fstream>
 
 #include "engine/store/store.hpp"
+#include "host/descriptor.hpp"
 #include "host/machine.hpp"
 #include "support/json.hpp"
 #include "support/paths.hpp"
@@ -25,6 +28,13 @@ void list_project(const workflow::Source& source, const fs::path& folder, std::v
       list_project(source, name, found);
     }
   }
+}
+
+// Unlike the time of the last write, this one moves when an older file is put back.
+std::pair<std::int64_t, std::int64_t> changed_at(const fs::path& file) {
+  struct stat status {};
+  if (::stat(file.c_str(), &status) != 0) host::throw_errno("look at", file);
+  return {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
 
 bool have_same_bytes(const fs::path& one, const fs::path& other) {
@@ -81,14 +91,14 @@ std::vector<fs::path> changed_project_files(const workflow::Source& current, con
     return names;
   list_project(current, {}, names);
   // A job may have changed the copy, as a build does, so only what was edited since counts.
-  const auto frozen_at = fs::last_write_time(records::Layout{frozen.run_dir}.frozen());
+  const auto frozen_at = changed_at(records::Layout{frozen.run_dir}.frozen());
   const auto begun_at = fs::last_write_time(records::Layout{frozen.run_dir}.id());
   std::erase_if(names, [&](const fs::path& name) {
     const auto from = current.file_base / name;
     const auto copy = current.project_dir / name;
     if (!fs::exists(fs::symlink_status(copy))) return false;
     return fs::is_symlink(from) || !fs::is_regular_file(from) || !fs::is_regular_file(copy) ||
-           *name.begin() == ".git" || (fs::last_write_time(from) < frozen_at && fs::last_write_time(copy) > begun_at) ||
+           *name.begin() == ".git" || (changed_at(from) < frozen_at && fs::last_write_time(copy) > begun_at) ||
            have_same_bytes(from, copy);
   });
   return names;
@@ -174,6 +184,7 @@ void freeze(const Campaign& campaign) {
 }
 
 bool has_begun(const records::Layout& layout) {
+  if (!host::list_folder(layout.redone()).empty()) return true;  // After a rerun, all may be waiting again.
   try {
     if (!fs::exists(layout.database())) return !host::list_folder(layout.jobs()).empty();
     store::Store store(layout.database(), store::Store::Access::read);
@@ -190,12 +201,16 @@ workflow::Source frozen_source(const records::Layout& layout) {
   return workflow::thaw(host::read_file(layout.frozen()).value_or(""), layout.frozen());
 }
 
+void check_not_moved(const workflow::Source& frozen, const records::Layout& layout) {
+  if (frozen.run_dir != layout.root) {
+    throw UserError("this campaign was started in {}, and its scripts and seals hold that path. Move it back there.",
+                    frozen.run_dir.string());
+  }
+}
+
 std::unique_ptr<Campaign> frozen_campaign(const records::Layout& layout) {
   auto source = frozen_source(layout);
-  if (source.run_dir != layout.root) {
-    throw UserError("this campaign was started in {}, and its scripts and seals hold that path. Move it back there.",
-                    source.run_dir.string());
-  }
+  check_not_moved(source, layout);
   workflow::Diagnostics diagnostics;
   auto campaign = std::make_unique<Campaign>(std::move(source), diagnostics);
   for (const auto& found : diagnostics.all()) {

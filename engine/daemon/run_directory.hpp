@@ -30,6 +30,7 @@ void copy_project_files(const workflow::Source& source, const std::vector<std::f
 bool has_begun(const records::Layout& layout);
 
 workflow::Source frozen_source(const records::Layout& layout);
+void check_not_moved(const workflow::Source& frozen, const records::Layout& layout);
 std::unique_ptr<Campaign> frozen_campaign(const records::Layout& layout);
 // What tells this campaign's Slurm jobs from those of others with the same EXPID.
 std::string campaign_id(const records::Layout& layout);

@@ -49,6 +49,17 @@ Strings Slots::retired_tokens() const {
   return tokens;
 }
 
+// For a slot whose job a reload has taken out, since its id means another job on another machine.
+std::optional<JobId> Slots::job_on_platform_of(const store::SlotRow& row) const {
+  const auto& campaign = books_.campaign;
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    const JobId job = books_.graph.section_begin(section);
+    if (job < books_.graph.section_end(section) && row.asks.starts_with(campaign.platform_of(job).name + "\n"))
+      return job;
+  }
+  return campaign.sites.size() == 1 ? std::optional<JobId>(0) : std::nullopt;
+}
+
 void Slots::keep(store::SlotRow row) {
   const auto& kept = rows_.emplace(SlotId{row.id}, std::move(row)).first->second;
   ids_[kept.token] = kept.id;
@@ -62,8 +73,13 @@ void Slots::load() {
     const bool was_reloaded = books_.campaign.workflow.source.revision > 0;
     if (!first && !was_reloaded)
       throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.first_job);
-    auto& slot = state.slots[row.id] = {
-        first.value_or(0), row.seconds, {}, row.scheduler_id.empty() ? Phase::unsure : Phase::pending};
+    const auto stand_in = first ? first : job_on_platform_of(row);
+    if (!stand_in) {
+      books_.world.store.remove_slot(row.id);  // If it is still queued, it is cancelled as a stray.
+      continue;
+    }
+    auto& slot =
+        state.slots[row.id] = {*stand_in, row.seconds, {}, row.scheduler_id.empty() ? Phase::unsure : Phase::pending};
     const bool is_whole = load_pack(row.pack, slot) && first;
     slot.is_retired = was_reloaded && (!is_whole || row.asks != asks_of(slot));
     for (const auto& id : words(row.after)) slot.after.push_back(parse_integer(id).value_or(0));

@@ -40,6 +40,7 @@ class Slots {
 
  private:
   [[nodiscard]] std::string asks_of(const plan::Slot& slot) const;
+  [[nodiscard]] std::optional<JobId> job_on_platform_of(const store::SlotRow& row) const;
   void keep(store::SlotRow row);
   bool load_pack(const std::string& saved, plan::Slot& slot) const;
   void set_text(SlotId id, std::string store::SlotRow::*field, const std::string& text);

@@ -21,15 +21,11 @@ slurm::SubmitReply start_without_scheduler(host::Host& host, const slurm::Submis
 }  // namespace
 
 workflow::Diagnostic refusal(const Campaign& campaign, JobId job, const slurm::SubmitReply& reply) {
-  constexpr std::pair<std::string_view, std::string_view> kKeys[] = {
-      {"nvalid partition", "PARTITION"}, {"nvalid qos", "QUEUE"}, {"nvalid account", "PROJECT"}, {"Wall", "WALLCLOCK"},
-      {"time limit is", "WALLCLOCK"},    {"EXPORT", "EXPORT"}};
   workflow::Diagnostics unused;
   workflow::Scope scope(campaign.workflow, campaign.graph.place(job), unused);
-  auto where = scope.section.keys->key_where;
-  for (const auto& [words, key] : kKeys) {
-    if (const auto* written = contains(reply.message, words) ? scope.setting(key) : nullptr) where = written->where;
-  }
+  const auto key = reply.key_to_blame();
+  const auto* written = key.empty() ? nullptr : scope.setting(key);
+  const auto where = written != nullptr ? written->where : scope.section.keys->key_where;
   return {workflow::Severity::error, where,
           fmt::format("Slurm refuses {}: \"{}\". {}", scope.section.name, reply.message, reply.remedy)};
 }
@@ -84,7 +80,7 @@ std::vector<Submitter::Placements> Submitter::arrays_among(std::size_t site, con
         books_.last_attempts.contains(job))
       continue;
     // Slurm has no arrays of heterogeneous jobs.
-    if (const auto asked = campaign.submission(job); !contains(directives(asked.request), "hetjob"))
+    if (const auto asked = campaign.submission(job); !is_heterogeneous(asked.request))
       alike[{books_.graph.section_of(job), directives(asked.request) + asked.setup}].push_back(placement);
   }
   std::vector<Placements> arrays;
@@ -175,7 +171,7 @@ bool Submitter::submit_next_array(std::size_t site, Pass& pass, Time until) {
   const auto replies = sbatch(site, pass, until);
   if (!replies) return false;
   const auto& reply = replies->at(0);
-  pass.setbacks.is_slurm_away = contains(reply.message, "Unable to contact");
+  pass.setbacks.is_slurm_away = reply.has_missed_controller();
   // Under a limit of the site's, Slurm may take some of the jobs of an array that it turns down whole.
   if (reply.answer == Answer::accepted || reply.answer == Answer::unclear) {
     for (std::size_t task = 0; task < array.size(); ++task) {
@@ -217,7 +213,7 @@ bool Submitter::submit_next_batch(std::size_t site, Pass& pass, Time until) {
   auto replies = sbatch(site, pass, until);
   if (!replies) return false;
   // What is only wished for must not keep the job out: the bad node may be the only one.
-  if (auto& reply = replies->back(); reply.answer == Answer::refused || contains(reply.message, "dependency problem")) {
+  if (auto& reply = replies->back(); reply.answer == Answer::refused || reply.has_bad_dependency()) {
     const auto& last = *left[replies->size() - 1];
     const auto& wished = pass.sent[replies->size() - 1];
     if (has_ties(last) && (!wished.avoid.empty() || wished.after.size() > last.wanted.after.size()))
@@ -265,7 +261,7 @@ void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply 
   if (!setbacks.refused)
     pause(section,
           fmt::format("Slurm did not take a job of {}, so stint waits and tries again: {}", name, reply.message));
-  setbacks.is_slurm_away = reply.answer == Answer::unclear || contains(reply.message, "Unable to contact");
+  setbacks.is_slurm_away = reply.answer == Answer::unclear || reply.has_missed_controller();
   setbacks.stopped_sections.insert(section);
 }
 

@@ -35,20 +35,13 @@ GridRow GridRow::load(std::string_view saved) {
   return {fields[0], fields[1], parse_integer(fields[2]).value_or(0), parse_integer(fields[3]).value_or(0), fields[4]};
 }
 
-Grid::Grid(const graph::Graph& graph, const State& state) : graph_(graph) {
+Grid::Grid(const graph::Graph& graph, const State& state) : graph_(graph), lines_(graph.workflow()) {
   const auto& workflow = graph.workflow();
   const auto sections = workflow.sections.size();
-  const auto length = [&](workflow::Axis axis) {
-    const bool is_used =
-        std::ranges::any_of(workflow.sections, [&](const auto& section) { return section.has_axis.at(axis); });
-    return is_used ? graph::axis_length(workflow.experiment, axis) : 0;
-  };
-  members_ = length(workflow::kMember);
-  const std::int64_t dates = length(workflow::kDate);
-  lines_ = members_ == 0 ? dates : members_ * std::max<std::int64_t>(dates, 1);
-  lines_per_row_ = std::max<std::int64_t>(divide_up(lines_, kMostRows), 1);
-  rows_ = static_cast<std::size_t>(divide_up(lines_, lines_per_row_)) + 1;
-  chunks_ = length(workflow::kChunk);
+  const auto lines = static_cast<std::int64_t>(lines_.shared());
+  lines_per_row_ = std::max<std::size_t>(static_cast<std::size_t>(divide_up(lines, kMostRows)), 1);
+  rows_ = (lines_.shared() + lines_per_row_ - 1) / lines_per_row_ + 1;
+  chunks_ = static_cast<int>(graph::Lines::length(workflow, workflow::kChunk));
   chunks_per_column_ = static_cast<int>(std::max<std::int64_t>(divide_up(chunks_, kMostColumns), 1));
   columns_ =
       static_cast<std::size_t>(chunks_ > 0 ? divide_up(chunks_, chunks_per_column_)
@@ -77,10 +70,8 @@ Grid::Grid(const graph::Graph& graph, const State& state) : graph_(graph) {
 }
 
 std::size_t Grid::cell_of(const graph::Place& place) const {
-  const auto date = std::max(place.date, 0);
-  const bool is_shared = (members_ > 0 ? place.member : place.date) == graph::Place::kNone;
-  const auto line = members_ > 0 ? date * members_ + place.member : date;
-  const auto row = is_shared ? rows_ - 1 : static_cast<std::size_t>(line / lines_per_row_);
+  const auto line = lines_.of(place);
+  const auto row = line == lines_.shared() ? rows_ - 1 : line / lines_per_row_;
   if (place.chunk == graph::Place::kNone) return row * columns_ + column_of_section_[place.section];
   return row * columns_ +
          static_cast<std::size_t>((place.chunk - graph_.workflow().experiment.first_chunk) / chunks_per_column_);
@@ -93,18 +84,11 @@ void Grid::move(JobId job, JobState from, JobState to) {
   changed_.insert(index / columns_);
 }
 
-std::string Grid::label(std::int64_t line) const {
-  const auto& experiment = graph_.workflow().experiment;
-  if (members_ == 0) return experiment.date_names[static_cast<std::size_t>(line)];
-  const auto& member = experiment.members[static_cast<std::size_t>(line % members_)];
-  return lines_ == members_ ? member : experiment.date_names[static_cast<std::size_t>(line / members_)] + "_" + member;
-}
-
 GridRow Grid::row(std::size_t index) const {
   GridRow row;
-  if (const auto first = static_cast<std::int64_t>(index) * lines_per_row_; index + 1 < rows_) {
-    row.first = label(first);
-    row.last = label(std::min(first + lines_per_row_, lines_) - 1);
+  if (const auto first = index * lines_per_row_; index + 1 < rows_) {
+    row.first = lines_.short_name(first);
+    row.last = lines_.short_name(std::min(first + lines_per_row_, lines_.shared()) - 1);
   }
   for (const auto& counts : std::span(cells_).subspan(index * columns_, columns_)) {
     char shown = cell::kNoJobs;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/graph/lines.hpp"
 #include "engine/plan/state.hpp"
 
 namespace stint::plan {
@@ -52,12 +53,10 @@ class Grid {
  private:
   using Cell = std::array<std::int32_t, std::size(kJobStateNames)>;
   [[nodiscard]] std::size_t cell_of(const graph::Place& place) const;
-  [[nodiscard]] std::string label(std::int64_t line) const;
 
   const graph::Graph& graph_;
-  std::int64_t members_;
-  std::int64_t lines_;  // One for each date and member. The row after theirs has the jobs that they share.
-  std::int64_t lines_per_row_;
+  graph::Lines lines_;  // The shared one has the last row to itself.
+  std::size_t lines_per_row_;
   std::size_t rows_;
   int chunks_ = 0;
   int chunks_per_column_ = 1;

@@ -41,8 +41,6 @@ struct Placement {
 
 // Why a job that is ready has no slot.
 enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy, budget, unreachable, too_few };
-inline constexpr std::string_view kWaitNames[] = {"total_jobs", "waiting_jobs", "retry_delay", "slurm_is_busy",
-                                                  "budget",     "unreachable",  "too_few"};
 
 // To be carried out in this order: skips, re-ties, cancels, submissions.
 struct Plan {

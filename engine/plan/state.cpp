@@ -41,7 +41,7 @@ void State::start(const std::vector<bool>& completed) {
 
 bool State::satisfies(const Standing& parent, const workflow::Condition& condition) {
   using workflow::Status;
-  const bool is_done = parent.state == JobState::completed || parent.state == JobState::skipped;
+  const bool is_done = parent.state == JobState::completed || parent.is_passed;
   const bool has_failed = parent.state == JobState::failed;
   const bool is_running = parent.state == JobState::running;
   const bool has_passed_step = parent.steps >= condition.from_step;
@@ -58,7 +58,8 @@ bool State::satisfies(const Standing& parent, const workflow::Condition& conditi
 
 State::Standing State::standing(JobId job) const {
   const auto steps = steps_.find(job);
-  return {of(job), is_ready(job), steps == steps_.end() ? 0 : steps->second};
+  return {of(job), is_ready(job), steps == steps_.end() ? 0 : steps->second,
+          of(job) == JobState::skipped && unmet_[job] == 0};
 }
 
 void State::set(JobId job, JobState state) {
@@ -91,7 +92,9 @@ void State::propagate(JobId job, Standing before) {
   const auto count = [&](JobId child, bool is_met) {
     const auto child_before = standing(child);
     is_met ? --unmet_[child] : ++unmet_[child];
-    if (is_ready(child) != child_before.is_ready) changes.push_back({child, child_before, standing(child)});
+    if (const auto after = standing(child);
+        after.is_ready != child_before.is_ready || after.is_passed != child_before.is_passed)
+      changes.push_back({child, child_before, after});
   };
   std::size_t next = 0;
   while (next < changes.size()) {  // It grows meanwhile.

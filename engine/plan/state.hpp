@@ -109,6 +109,8 @@ class State {
     JobState state;
     bool is_ready;
     int steps;
+    bool is_passed =
+        false;  // It is skipped, and waits for nothing. Until then, its children must not overtake its parents.
   };
 
   static bool satisfies(const Standing& parent, const workflow::Condition& condition);

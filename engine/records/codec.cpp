@@ -85,7 +85,7 @@ template <class Record>
 Record decode(std::string_view text, const std::filesystem::path& file) {
   try {
     auto document = load_document(text, kFormat, file.string());
-    // Some orders have their file rules at the top.
+    // An order without `files` has those rules at its top level.
     if (std::is_same_v<Record, Order> && !document.contains("files")) document["files"] = Json(document);
     return document.template get<Record>();
   } catch (const Json::exception& error) {

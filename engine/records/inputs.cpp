@@ -16,12 +16,12 @@ Strings missing_inputs(host::Host& host, const std::vector<Needs>& jobs) {
     auto& text = missing.emplace_back();
     for (const auto& glob : files.inputs) {
       const auto count = counts.at(next++);
-      const auto [wanted, is_optional] = files.expected.contains(glob) ? files.expected.at(glob) : Expected{};
-      if (!text.empty() || (count == 0 ? is_optional : wanted == 0 || count == wanted)) continue;
+      const auto wanted = files.expected.contains(glob) ? files.expected.at(glob) : Expected{};
+      if (!text.empty() || wanted.is_met_by(count)) continue;
       const auto path = (work_dir / glob).lexically_normal().string();
       text = count == 0
                  ? fmt::format("its input {} is missing", path)
-                 : fmt::format("its input {} matches {}, and COUNT is {}", path, count_of(count, "file"), wanted);
+                 : fmt::format("its input {} matches {}, and COUNT is {}", path, count_of(count, "file"), wanted.count);
     }
   }
   return missing;

@@ -1,6 +1,6 @@
 #include "engine/report/stats.hpp"
 
-#include "engine/report/lines.hpp"
+#include "engine/graph/lines.hpp"
 #include "engine/workflow/resources.hpp"
 #include "support/names.hpp"
 
@@ -239,7 +239,7 @@ class Counter {
   const Timesheet& sheet_;
   const Progress& progress_;
   const graph::Graph& graph_;
-  Lines lines_;
+  graph::Lines lines_;
   std::vector<Place> places_;
   std::vector<std::size_t> redone_;
 };

@@ -44,9 +44,9 @@ class Explainer {
     std::vector<JobId> roots;
     for (std::deque<JobId> next{job}; !next.empty(); next.pop_front()) {
       const JobId current = next.front();
-      const bool is_suspended = from_.progress.is_suspended(current);
-      if ((state_.of(current) > JobState::queued && !is_suspended) || state_.unmet(current) == 0 ||
-          unmeetable(current)) {
+      const bool passes_on =
+          from_.progress.is_suspended(current) || (current != job && state_.of(current) == JobState::skipped);
+      if ((state_.of(current) > JobState::queued && !passes_on) || state_.unmet(current) == 0 || unmeetable(current)) {
         roots.push_back(current);
         continue;
       }
@@ -68,7 +68,7 @@ class Explainer {
     const auto is_plain = [](const graph::Link& link) { return link.condition == 0; };
     if (std::ranges::all_of(graph_.links_before(job), is_plain)) return std::nullopt;
     for (const auto& parent : graph_.parents(job)) {
-      if (state_.is_done(parent.job) && !state_.is_met(parent)) return parent;
+      if (parent.condition != 0 && state_.is_done(parent.job) && !state_.is_met(parent)) return parent;
     }
     return std::nullopt;
   }
@@ -95,7 +95,7 @@ class Explainer {
     }
     if (state == JobState::held || state == JobState::skipped)
       why_.text = fmt::format("is {}: {}", row.state, row.note);
-    if (state == JobState::held && !contains(row.note, ": stint "))
+    if (state == JobState::held && !store::is_question(row.note))
       why_.remedy = fmt::format("stint release {} {}", run_, row.name);
     if (state == JobState::completed) why_.text = "has completed.";
     if (attempts.empty() || state_.is_done(root)) return;
@@ -136,9 +136,9 @@ class Explainer {
     for (const auto& line : words(from_.store.fact("waits"), "\n")) {
       if (line.starts_with(section + " ")) limits.push_back(line);
     }
-    for (const auto& topic :
-         {"sbatch:" + section, std::string("squeue"), std::string("budget"), std::string("daemon")}) {
-      if (const auto notice = from_.store.fact("notice:" + topic); !notice.empty()) limits.push_back(notice);
+    for (const auto& [topic, notice] : from_.store.facts_starting("notice:")) {
+      if (topic == "sbatch:" + section || topic.starts_with("squeue") || topic == "budget" || topic == "daemon")
+        limits.push_back(notice);
     }
     const bool lacks_daemon = from_.status.state == "stopped";
     why_.kind = lacks_daemon ? "no_daemon" : limits.empty() ? "starting" : "limit";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/machine.hpp"
+#include "support/paths.hpp"
 #include "transfer/archive.hpp"
 #include "transfer/names.hpp"
 
@@ -112,7 +113,9 @@ class Shipment {
   // Whether the lane's next job has a right to overwrite or remove the file.
   bool is_superseded(const Sealed& sealed) {
     const auto& next = sealed.source->next;
-    const auto history = next.empty() ? records::History{} : ledger_.history(next);
+    const auto [entry, is_new] = histories_.try_emplace(next);
+    if (is_new && !next.empty()) entry->second = ledger_.history(next);
+    const auto& history = entry->second;
     if (history.seal) return sealed.file.is_restart || lists(history.seal->snapshot, sealed.file.path);
     return std::ranges::any_of(history.attempts, [&](const records::Attempt& attempt) {
       const auto before = ledger_.snapshot(next, attempt.number, records::Moment::before);
@@ -128,7 +131,9 @@ class Shipment {
   }
 
   bool was_purged_to_here(const std::string& name, const Sealed& sealed) {
-    return std::ranges::any_of(ledger_.purged(sealed.source->job), [&](const records::Purged& purged) {
+    const auto [entry, is_new] = purged_.try_emplace(sealed.source->job);
+    if (is_new) entry->second = ledger_.purged(sealed.source->job);
+    return std::ranges::any_of(entry->second, [&](const records::Purged& purged) {
       return purged.to == order_.to && std::ranges::binary_search(purged.names, name);
     });
   }
@@ -136,6 +141,8 @@ class Shipment {
   // A file that somebody has rewritten or removed is no fault, unless the archive is there to take it. One whose
   // bytes have changed behind its size and time has rotted.
   void judge(const Strings& names) {
+    purged_.clear();
+    histories_.clear();
     std::vector<records::BadInput> bad;
     for (const auto& name : names) {
       auto& sealed = sealed_.at(name);
@@ -221,7 +228,11 @@ class Shipment {
       try {
         const auto report = transfer::archive(asked);
         auto copied = asked.seals;
-        std::erase_if(copied, [&](const auto& entry) { return !host::stamp_of(sealed_.at(entry.first).file.path); });
+        std::erase_if(copied, [&](const auto& entry) {
+          const auto leads_to_it = [&](const std::string& link) { return path_below(entry.first, link).has_value(); };
+          return !host::stamp_of(sealed_.at(entry.first).file.path) ||
+                 std::ranges::any_of(report.sealed_links, leads_to_it);
+        });
         if (order_.far_folder.empty()) record(copied, &records::Purged::copied);
         for (const auto& notice : report.notices) say(notice);
         return say(fmt::format("{} in {}: {}", job_, order_.to, transfer::report_text(report)));
@@ -237,6 +248,8 @@ class Shipment {
   std::map<std::string, Sealed> sealed_;  // By name below FROM.
   std::map<std::string, std::optional<records::Seal>> seals_;
   std::map<std::string, std::vector<records::Consumed>> consumed_;
+  std::map<std::string, std::vector<records::Purged>> purged_;
+  std::map<std::string, records::History> histories_;
   std::string outside_;
   std::string kept_for_;
 };
@@ -319,6 +332,11 @@ Strings pulled_outputs(records::Ledger& ledger, const records::ArchiveOrder& ord
 
 void run_archive(records::Ledger& ledger, const records::Order& order, int attempt) {
   if (!order.archive) throw Failure("{} no longer has an ARCHIVE.", order.job);
+  // The check of the workflow goes by names, and so cannot see through links.
+  const auto& from = order.archive->from;
+  if (order.archive->purge && !end_of_host(from) && path_below(real_path(ledger.layout.root), real_path(from)))
+    throw Failure("FROM, which is {}, holds the run directory, which PURGE would delete. Name a folder below it.",
+                  from);
   try {
     ArchiveRun(ledger, order.job, *order.archive, attempt).run();
   } catch (const Damaged& damaged) {

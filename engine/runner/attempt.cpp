@@ -133,12 +133,13 @@ class AttemptRun {
       return {.outcome = Outcome::cancelled, .detail = "an earlier attempt has sealed it after all", .is_free = true};
     site_.host().make_folder(order_.work_dir);
     // Half of the inputs may be purged by now, so only the archive is taken up again.
-    if (order_.archive && order_.archive->purge && was_purging()) {
+    if (marks_archive() && was_archiving()) {
       if (auto ending = run_archive()) return *ending;
       return seal({});
     }
     if (auto exit = left_unsealed()) {
       keeper_.say("the script had already ended well, so only its seal is left to finish");
+      if (auto ending = order_.script.empty() ? std::nullopt : run_archive()) return *ending;
       inputs_ = std::move(exit->inputs);
       return seal(std::move(exit->files));
     }
@@ -159,17 +160,43 @@ class AttemptRun {
     before.inputs = std::move(consumed);
     before.parents = claimed_.parents;
     if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::before, before);
+    outwait_coarse_times(before.files);
     if (auto ending = run_rollback_command(resume)) return *ending;
     if (auto ending = run_script(resume)) return *ending;
+    if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive(before.files);
     if (auto ending = run_archive()) return *ending;
     auto files = workspace_.made_since(before.files);
     for (const auto& path : order_.archive ? pulled_outputs(ledger_, *order_.archive) : Strings{}) {
       if (auto file = keeper_.look_at(path)) files.push_back(std::move(*file));
     }
-    if (declares_files())
-      ledger_.put_snapshot(job_, number_, Moment::exit,
-                           {.files = files, .parents = claimed_.parents, .inputs = inputs_});
+    if (declares_files()) note_exit(files);
     return seal(std::move(files));
+  }
+
+  void note_exit(const Files& files) {
+    ledger_.put_snapshot(job_, number_, Moment::exit, {.files = files, .parents = claimed_.parents, .inputs = inputs_});
+  }
+
+  // So that a wall during the copy does not cost the script's work.
+  void note_exit_before_archive(const Files& before) {
+    try {
+      note_exit(workspace_.made_since(before));
+    } catch (const InvalidOutput&) {  // The archive may yet bring what is missing.
+      return;
+    }
+  }
+
+  // Lustre keeps whole seconds, so a file that is written again within its second would look unchanged.
+  void outwait_coarse_times(const Files& files) {
+    for (const auto& file : files) {
+      const Time left = file.modified_ns / 1'000'000 + 2 * kSecond - site_.now();
+      if (file.modified_ns % 1'000'000'000 == 0 && left > 0 && left <= 4 * kSecond) site_.sleep(left);
+    }
+  }
+
+  // Whether an exit without files stands for the start of its archive.
+  [[nodiscard]] bool marks_archive() const {
+    return order_.archive && (order_.archive->purge || (!order_.script.empty() && !declares_files()));
   }
 
   // Returns what STINT_RESUME says.
@@ -213,7 +240,7 @@ class AttemptRun {
   }
 
   // Whether an earlier attempt got as far as its archive, from the same parents and with no word from the user since.
-  bool was_purging() {
+  bool was_archiving() {
     for (const auto& attempt : std::views::reverse(claimed_.history.since_last_seal())) {
       if (attempt.is_forgiven || (attempt.ending && !attempt.ending->bad_inputs.empty())) return false;
       if (const auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit))
@@ -289,7 +316,7 @@ class AttemptRun {
 
   std::optional<Ending> run_archive() {
     if (!order_.archive) return std::nullopt;
-    if (order_.archive->purge) ledger_.put_snapshot(job_, number_, Moment::exit, {{}, claimed_.parents});
+    if (marks_archive()) ledger_.put_snapshot(job_, number_, Moment::exit, {{}, claimed_.parents});
     return execute("the archive", launch({ledger_.layout.runner(), "archive"}));
   }
 

@@ -18,7 +18,10 @@ void keep_checkpoint(Keeper& keeper, const records::Checkpoint& checkpoint, cons
   const auto folder = checkpoint_folder(keeper);
   for (const auto& file : new_files) keeper.keep_copy(file, folder);
   if (!keeper.are_untouched(new_files)) {
-    for (const auto& file : new_files) host.remove_file(folder / file.sha256);
+    const auto standing = keeper.ledger.checkpoint(keeper.order.job).value_or(records::Checkpoint{}).snapshot.files;
+    for (const auto& file : new_files) {
+      if (std::ranges::count(standing, file.sha256, &FileRecord::sha256) == 0) host.remove_file(folder / file.sha256);
+    }
     throw InvalidOutput("a file changed while it was copied. Call stint_checkpoint only when the model has closed it.");
   }
   keeper.ledger.put_checkpoint(keeper.order.job, checkpoint);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "slurm_adapter/node_scripts.hpp"
+
 namespace stint::runner {
 namespace {
 
@@ -36,25 +38,6 @@ exit "${code:-137}"
 // as an earlier call left it.
 constexpr std::string_view kSaveScratch = R"sh(
 folder=$1 tar=$2 parts=$2.parts
-on_each_of() (
-  count=$(scontrol show hostnames "$1" | wc -l) && shift
-  unset "${!SLURM_NTASKS@}" "${!SLURM_NPROCS@}" SLURM_{TASK_PROLOG,CPU_BIND,DISTRIBUTION,EXACT} SRUN_CPUS_PER_TASK
-  srun --overlap --nodes="$count" --ntasks="$count" --ntasks-per-node=1 --mpi=none --kill-on-bad-exit=0 \
-    --immediate=30 --chdir=/ "$@"
-)
-on_nodes() {
-  local reach=$1 group nodes && shift
-  if [[ $reach == all && ${SLURM_HET_SIZE:-} ]]; then
-    for ((group = 0; group < SLURM_HET_SIZE; group++)); do
-      nodes=SLURM_JOB_NODELIST_HET_GROUP_$group
-      on_each_of "${!nodes}" --het-group=$group bash -c "$@" || bash -c "$@" || return
-    done
-  elif [[ $reach == all && ${SLURM_JOB_NODELIST:-} == *[,\[]* ]]; then
-    on_each_of "$SLURM_JOB_NODELIST" bash -c "$@" || bash -c "$@"
-  else
-    bash -c "$@"
-  fi
-}
 mkdir -p "$parts" || exit
 on_nodes "$3" '[[ -d $0 ]] || exit 0
   node=${SLURMD_NODENAME:-$HOSTNAME}
@@ -63,19 +46,9 @@ on_nodes "$3" '[[ -d $0 ]] || exit 0
 for part in "$parts"/*.tar; do
   if [[ -e $part ]]; then tar -Af "$parts/.all.$$" "$part" || exit; fi
 done
-if [[ -e $parts/.all.$$ ]]; then mv "$parts/.all.$$" "$tar" || exit; fi
+if [[ -e $parts/.all.$$ ]]; then sync "$parts/.all.$$" && mv "$parts/.all.$$" "$tar" || exit; fi
+if [[ $is_partial ]]; then echo "not all nodes' parts were saved" >&2 && exit 1; fi
 if [[ $4 == remove ]]; then on_nodes "$3" 'rm -rf "$0"' "$folder"; rm -rf "$parts"; fi
-)sh";
-
-// In a step across all components of a heterogeneous job, SLURM_CPUS_PER_TASK is that of the last.
-constexpr std::string_view kThreadsByRank = R"sh(threads=${SLURM_CPUS_PER_TASK:-1} world=0
-for ((group = 0; group < ${SLURM_HET_SIZE:-0}; group++)); do
-  ranks=SLURM_NTASKS_HET_GROUP_$group cpus=SLURM_CPUS_PER_TASK_HET_GROUP_$group
-  ((SLURM_PROCID < world)) || in_world=${!cpus:-1}
-  ((world += ${!ranks:-1}))
-done
-((SLURM_NTASKS != world)) || threads=$in_world
-echo "export OMP_NUM_THREADS=$threads"
 )sh";
 
 Strings after_prelude(const std::string& prelude, Strings argv) {
@@ -106,7 +79,7 @@ std::string Surroundings::extra(std::string_view name) const {
 // Slurm runs it before each rank, with the rank's binding, and takes `export` lines from its output.
 std::string Surroundings::task_prolog() const {
   std::string text;
-  if (setup_.sets_threads_by_rank) text += kThreadsByRank;
+  if (setup_.sets_threads_by_rank) text += slurm::kThreadsByRank;
   if (!scratch_.empty()) text += fmt::format("mkdir -p -m 700 {}\n", shell_quote(scratch_));
   if (setup_.records_binding) {
     text +=
@@ -122,11 +95,12 @@ echo "step $SLURM_STEP_ID rank $SLURM_PROCID node $SLURMD_NODENAME cpus $cpus" >
 
 void Surroundings::prepare() const {
   const auto write_program = [&](std::string_view kind, std::string_view text) {
-    host::write_file(file(kind), text, host::Durability::cached);
+    keeper_.site.host().write_file(file(kind), text, host::Durability::cached);
     std::filesystem::permissions(file(kind), std::filesystem::perms::owner_exec, std::filesystem::perm_options::add);
   };
   set_stripes();
-  if (setup_.records_binding || !setup_.profiler.empty() || !scratch_.empty()) host::make_folder(extra(""));
+  if (setup_.records_binding || !setup_.profiler.empty() || !scratch_.empty())
+    keeper_.site.host().make_folder(extra(""));
   if (const auto prolog = task_prolog(); !prolog.empty()) write_program("prolog", prolog);
   if (setup_.profiler == "perf") {
     write_program("perf-stat", kUnderPerf);
@@ -134,7 +108,7 @@ void Surroundings::prepare() const {
                                            shell_quote(file("perf-stat")), shell_quote(extra("rank"))));
   }
   if (scratch_.empty()) return;
-  host::make_folder(scratch_);
+  keeper_.site.host().make_folder(scratch_);
   std::filesystem::permissions(scratch_, std::filesystem::perms::owner_all);
 }
 
@@ -216,7 +190,7 @@ std::optional<std::string> Surroundings::problem(int status) const {
 Strings Surroundings::scratch_command(std::string_view reach, std::string_view afterwards) const {
   return {"/bin/bash",
           "-c",
-          std::string(kSaveScratch),
+          std::string(slurm::kOnNodes) + std::string(kSaveScratch),
           "stint",
           scratch_,
           extra("scratch.tar"),
@@ -228,8 +202,8 @@ Strings Surroundings::save_scratch() const { return scratch_.empty() ? Strings{}
 
 void Surroundings::bring_scratch_back(bool is_ending) const {
   if (scratch_.empty() || !std::filesystem::exists(scratch_)) return;
-  const auto result =
-      host::run_command({.argv = scratch_command(is_ending ? "own" : "all", "remove"), .deadline = std::nullopt});
+  const auto result = keeper_.site.host().run_command(
+      {.argv = scratch_command(is_ending ? "own" : "all", "remove"), .deadline = std::nullopt});
   if (!result.ok())
     keeper_.say(fmt::format("{} could not be brought back, and stays on its node: {}", scratch_, trim(result.err)));
 }

@@ -111,12 +111,11 @@ records::Snapshot Workspace::snapshot_before(const Files& inputs) {
 
 void Workspace::check_count(const Pattern& pattern, const Files& all, const Files& made) const {
   const auto count = count_with_content(made);
-  const auto& [wanted, is_optional] = pattern.expected;
-  if (count == 0 ? is_optional : wanted == 0 || count == wanted) return;
+  if (pattern.expected.is_met_by(count)) return;
   const auto where = fmt::format("{} in {}", pattern.glob, keeper_.order.work_dir);
   if (count > 0)
-    throw InvalidOutput(
-        fmt::format("it exited 0 but wrote {} for {}, and COUNT is {}", count_of(count, "file"), where, wanted));
+    throw InvalidOutput(fmt::format("it exited 0 but wrote {} for {}, and COUNT is {}", count_of(count, "file"), where,
+                                    pattern.expected.count));
   throw InvalidOutput(fmt::format("it exited 0 but wrote no file that matches {}{}", where,
                                   count_with_content(all) > 0 ? " (those that match were there before)"
                                   : keeper_.matching({pattern.glob + "/"}).empty()

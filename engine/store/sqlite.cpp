@@ -4,6 +4,8 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <cerrno>
+
 namespace stint::store {
 
 std::string Row::text(int column) const {
@@ -20,19 +22,39 @@ std::optional<std::int64_t> Row::optional_integer(int column) const {
 
 Sqlite::Sqlite(std::filesystem::path file, bool may_write)
     : file_(std::move(file)), connection_(nullptr, sqlite3_close_v2) {
-  constexpr int kPatienceMs = 30'000;
   // SQLite would make it 0644, which shuts out a group that the umask lets in.
   if (may_write && file_ != ":memory:") {
     if (const int made = ::open(file_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666); made >= 0) ::close(made);
   }
-  // A reader asks to write too, where it may: it could not otherwise undo what a killed writer left half done.
+  open(may_write, nullptr);
+  // Lustre without `flock` has no locks at all. The lease alone then keeps writers apart.
+  if (sqlite3_exec(connection_.get(), "PRAGMA schema_version", nullptr, nullptr, nullptr) == SQLITE_IOERR &&
+      sqlite3_system_errno(connection_.get()) == ENOSYS)
+    open(may_write, "unix-none");
+}
+
+// A reader never writes. Where locks hold on one host only, it would take a commit in progress for that of a dead
+// writer, and undo it.
+void Sqlite::open(bool may_write, const char* locking) {
+  constexpr int kPatienceMs = 30'000;
   sqlite3* opened = nullptr;
-  const int code =
-      sqlite3_open_v2(file_.c_str(), &opened,
-                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_write ? SQLITE_OPEN_CREATE : 0), nullptr);
+  const int access = may_write ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+  const int code = sqlite3_open_v2(file_.c_str(), &opened, access | SQLITE_OPEN_NOMUTEX, locking);
   connection_.reset(opened);
   check(code);
   sqlite3_busy_timeout(opened, kPatienceMs);
+}
+
+int Sqlite::outwait_commit(const std::function<int()>& call) {
+  constexpr int kMostTries = 40;
+  for (int tries = 1;; ++tries) {
+    const int code = call();
+    if (code != SQLITE_READONLY || sqlite3_extended_errcode(connection_.get()) != SQLITE_READONLY_ROLLBACK) return code;
+    if (tries == kMostTries)
+      throw Damaged("{} is in the middle of a change. Try again; if its writer has died, `stint run` mends it.",
+                    file_.string());
+    sqlite3_sleep(50);
+  }
 }
 
 void Sqlite::check(int code) const {
@@ -49,7 +71,7 @@ void Sqlite::run(const char* sql, std::initializer_list<Value> values, const std
   auto known = statements_.find(sql);
   if (known == statements_.end()) {
     sqlite3_stmt* prepared = nullptr;
-    check(sqlite3_prepare_v2(connection_.get(), sql, -1, &prepared, nullptr));
+    check(outwait_commit([&] { return sqlite3_prepare_v2(connection_.get(), sql, -1, &prepared, nullptr); }));
     known = statements_.try_emplace(sql, prepared, sqlite3_finalize).first;
   }
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(known->second.get(), sqlite3_reset);
@@ -65,7 +87,7 @@ void Sqlite::run(const char* sql, std::initializer_list<Value> values, const std
       check(sqlite3_bind_null(statement.get(), position));
     }
   }
-  int code = sqlite3_step(statement.get());
+  int code = outwait_commit([&] { return sqlite3_step(statement.get()); });
   for (; code == SQLITE_ROW; code = sqlite3_step(statement.get())) {
     if (on_row) on_row(Row(statement.get()));
   }

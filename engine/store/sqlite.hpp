@@ -48,6 +48,9 @@ class Sqlite {
   [[nodiscard]] bool is_in_transaction() const;
 
  private:
+  void open(bool may_write, const char* locking);
+  // Repeats the call while a commit that no lock shows is under way.
+  int outwait_commit(const std::function<int()>& call);
   void check(int code) const;
 
   std::filesystem::path file_;

@@ -13,6 +13,9 @@ namespace stint::store {
 inline constexpr const char* kSuspendedNote =
     "an ancestor is being redone; its seal stands if that gives the same bytes";
 
+// The note of a job that is held until the user has answered. It ends in the command for that.
+inline bool is_question(std::string_view note) { return note.find(": stint ") != std::string_view::npos; }
+
 // A job that has no row is waiting.
 struct JobRow {
   std::string name;

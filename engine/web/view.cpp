@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "engine/graph/lines.hpp"
 #include "engine/report/jobs.hpp"
-#include "engine/report/lines.hpp"
 #include "engine/report/stats_formats.hpp"
 #include "host/machine.hpp"
 
@@ -20,7 +20,7 @@ constexpr std::size_t kMostLogs = 10;
 
 Json graph_json(const graph::Graph& graph, const std::vector<report::SectionEdge>& edges) {
   const auto& workflow = graph.workflow();
-  const report::Lines lines(workflow);
+  const graph::Lines lines(workflow);
   Strings line_names;
   for (std::size_t line = 0; line < lines.size(); ++line) line_names.push_back(lines.name(line));
   Strings names;

@@ -7,6 +7,7 @@
 #include "engine/workflow/resources.hpp"
 #include "engine/workflow/staging.hpp"
 #include "engine/workflow/values.hpp"
+#include "support/archive_limits.hpp"
 #include "support/paths.hpp"
 #include "support/size.hpp"
 
@@ -66,13 +67,15 @@ bool check_no_empty_variable(Scope& scope, const Node& path) {
   return true;
 }
 
-bool is_remote(const std::string& path) { return path.find(':') < path.find('/'); }
+bool is_remote(const std::string& path) { return end_of_host(path).has_value(); }
 
-std::optional<std::int64_t> read_bytes(Scope& scope, std::string_view key, std::string_view advice) {
+std::optional<std::int64_t> read_bytes(Scope& scope, std::string_view key, std::int64_t least,
+                                       std::string_view advice) {
   const auto* written = scope.own(key);
   const auto text = read_text(written, scope.diagnostics);
   const auto bytes = text ? parse_size(*text) : std::nullopt;
-  if (text && !bytes) scope.diagnostics.error(written->where, "{} is \"{}\". {}", written->key, *text, advice);
+  if (text && bytes.value_or(-1) < least)
+    scope.diagnostics.error(written->where, "{} is \"{}\". {}", written->key, *text, advice);
   return bytes;
 }
 
@@ -113,19 +116,19 @@ fs::path archive_path(Scope& scope, const Node& keys, std::string_view key, cons
 
 Archive read_archive(Scope& scope, const Node& keys, const fs::path& work_dir) {
   auto& diagnostics = scope.diagnostics;
-  Archive archive{
-      .from = archive_path(scope, keys, "FROM", work_dir),
-      .to = archive_path(scope, keys, "TO", work_dir),
-      .purge = read_boolean(scope.own("ARCHIVE.PURGE"), diagnostics).value_or(false),
-      .bandwidth = read_text(scope.own("ARCHIVE.BWLIMIT"), diagnostics).value_or(""),
-      .exclude = read_texts(scope, "ARCHIVE.EXCLUDE"),
-      .sealed = sealed_sections(scope),
-      .purges_restarts = read_boolean(scope.own("ARCHIVE.PURGE_RESTARTS"), diagnostics).value_or(false),
-      .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, 64}, diagnostics).value_or(0),
-      .bundle_bytes = read_bytes(scope, "ARCHIVE.BUNDLE", "Write a size with K, M or G, such as 2G.").value_or(0),
-      .mounted = read_text(scope.own("ARCHIVE.MOUNTED"), diagnostics).value_or(""),
-      .ssh_config = read_text(scope.own("ARCHIVE.SSH_CONFIG"), diagnostics).value_or("")};
-  read_bytes(scope, "ARCHIVE.BWLIMIT", "Write bytes per second with K, M or G, such as 500M.");
+  Archive archive{.from = archive_path(scope, keys, "FROM", work_dir),
+                  .to = archive_path(scope, keys, "TO", work_dir),
+                  .purge = read_boolean(scope.own("ARCHIVE.PURGE"), diagnostics).value_or(false),
+                  .bandwidth = read_bandwidth(scope),
+                  .exclude = read_texts(scope, "ARCHIVE.EXCLUDE"),
+                  .sealed = sealed_sections(scope),
+                  .purges_restarts = read_boolean(scope.own("ARCHIVE.PURGE_RESTARTS"), diagnostics).value_or(false),
+                  .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, kMostStreams}, diagnostics).value_or(0),
+                  .bundle_bytes = read_bytes(scope, "ARCHIVE.BUNDLE", kLeastBundleBytes,
+                                             "Write a size of 16K or more, with K, M or G, such as 2G.")
+                                      .value_or(0),
+                  .mounted = read_text(scope.own("ARCHIVE.MOUNTED"), diagnostics).value_or(""),
+                  .ssh_config = read_text(scope.own("ARCHIVE.SSH_CONFIG"), diagnostics).value_or("")};
   if (!archive.ssh_config.empty()) archive.ssh_config = below(work_dir, archive.ssh_config);
   if (archive.from.empty() || archive.to.empty()) return archive;
   if (is_remote(archive.from) && (is_remote(archive.to) || !archive.sealed.empty())) {
@@ -249,6 +252,11 @@ Config read_config(const Node& tree, Diagnostics& diagnostics) {
     diagnostics.warn(stray->key_where, "BUDGET limits nothing here. Put it under CONFIG.");
   config.poll_seconds = std::max(config.poll_seconds, 1);
   return config;
+}
+
+std::string read_bandwidth(Scope& scope) {
+  const auto bytes = read_bytes(scope, "ARCHIVE.BWLIMIT", 1, "Write bytes per second with K, M or G, such as 500M.");
+  return bytes ? scope.own("ARCHIVE.BWLIMIT")->text : "";
 }
 
 }  // namespace stint::workflow

@@ -85,4 +85,7 @@ struct Config {
 
 Config read_config(const Node& tree, Diagnostics& diagnostics);
 
+// ARCHIVE.BWLIMIT as it is written, or nothing.
+std::string read_bandwidth(Scope& scope);
+
 }  // namespace stint::workflow

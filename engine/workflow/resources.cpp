@@ -101,7 +101,7 @@ void read_size(Scope& scope, std::size_t index, Component& component) {
   const auto* nodes = component_value(scope, "NODES", index);
   component.nodes = one_line(nodes, diagnostics);
   if (component.nodes.find_first_not_of("0123456789-") != std::string::npos) read_integer(nodes, {0}, diagnostics);
-  if (component.nodes == "0") component.nodes.clear();
+  if (parse_integer(component.nodes) == 0) component.nodes.clear();
 
   const auto processors = read_integer(component_value(scope, "PROCESSORS", index), {1}, diagnostics);
   // A script that gives both means both, and one that gives only tasks per node leaves the count to Slurm.

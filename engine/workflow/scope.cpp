@@ -181,7 +181,7 @@ std::optional<Template> Scope::file(const std::string& name, const Origin& named
   if (is_checked_late()) source.files.erase(name);  // An earlier job may have made it anew.
   if (const auto* found = source.file(name)) return Template{found->text, origin_in(found->shown_as, 1, 1)};
   // A project that could not be fetched has been reported, and its files need not be.
-  if (source.file_base.empty() || !std::filesystem::exists(source.file_base)) return std::nullopt;
+  if (!late_files_ && (source.file_base.empty() || !std::filesystem::exists(source.file_base))) return std::nullopt;
   diagnostics.error(named_at, "{} needs the file {}, which does not exist. Correct the path; it starts from {}.",
                     section.name, shown_path(source.locate(name)),
                     source.project.type == Project::Type::none ? "the workflow's folder" : "the project's folder");

@@ -77,9 +77,10 @@ std::string with_preamble(std::string body, Language language, bool is_autosubmi
   // that is false, so there the last command's status does not count.
   constexpr std::string_view kExplain =
       R"(trap '[[ $- != *e* ]] || echo "stint: set -e ends the script at: $BASH_COMMAND" >&2' ERR; set -e)";
+  constexpr const char* kWait = "until wait; do :; done";  // That warning interrupts a plain `wait`.
   return fmt::format("{}; trap : USR1; {} -o pipefail\n{}\n{}\n", kBashFunctions,
                      is_autosubmit ? "set -xuve" : kExplain, body,
-                     is_autosubmit ? "wait" : "stint_status=$?; wait; exit $stint_status");
+                     is_autosubmit ? kWait : fmt::format("stint_status=$?; {}; exit $stint_status", kWait));
 }
 
 }  // namespace

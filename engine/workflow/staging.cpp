@@ -6,16 +6,23 @@
 
 #include "engine/workflow/login_settings.hpp"
 #include "engine/workflow/values.hpp"
+#include "support/archive_limits.hpp"
 #include "support/paths.hpp"
 
 namespace stint::workflow {
 namespace {
 
 // "SIM" of "SIM-1". Empty for an entry that may be met without its parent's success.
-std::string plain_parent(const Node& entry) {
-  for (const char* key : {"STATUS", "MIN_TRIGGER_STATUS", "FROM_STEP", "FAIL_OK", "OPTIONAL"}) {
+std::string plain_parent(const Node& jobs, const Node& entry) {
+  Diagnostics reported_later;
+  for (const char* key : {"STATUS", "MIN_TRIGGER_STATUS"}) {
     if (entry.get(key) != nullptr && upper(entry.text_at(key)) != "COMPLETED") return {};
   }
+  for (const char* key : {"FAIL_OK", "OPTIONAL"}) {
+    if (read_boolean(entry.get(key), reported_later).value_or(false)) return {};
+  }
+  if (read_integer(entry.get("FROM_STEP"), {0}, reported_later).value_or(0) > 0) return {};
+  if (std::ranges::count(jobs.children, entry.key, &Node::key) > 0) return entry.key;  // One may be called POST-1.
   const auto sign = entry.key.find_last_of("+-");
   if (entry.key.ends_with('?')) return {};
   return sign != std::string::npos && is_digits(entry.key.substr(sign + 1)) ? entry.key.substr(0, sign) : entry.key;
@@ -97,7 +104,7 @@ bool follows(const Node& jobs, const Node& section, const std::string& name) {
     const auto entries = entries_of(*next.back());
     next.pop_back();
     for (const auto& entry : entries) {
-      if (plain_parent(entry) != entry.key || !seen.insert(entry.key).second) continue;
+      if (plain_parent(jobs, entry) != entry.key || !seen.insert(entry.key).second) continue;
       if (const auto* parent = jobs.get(entry.key)) next.push_back(parent);
     }
   }
@@ -121,7 +128,7 @@ void add_stage_sections(Node& tree, Diagnostics& diagnostics) {
             platform_of(child) != platform_of(owner) || purges || (&child == &owner && may_overwrite(owner, pull));
         for (auto& entry : waits ? entries_of(child) : std::vector<Node>{}) {
           // A pull takes all splits of its chunk, so a split cannot wait for it.
-          if (plain_parent(entry) == owner.key && (&child != &owner || entry.key != owner.key))
+          if (plain_parent(*jobs, entry) == owner.key && (&child != &owner || entry.key != owner.key))
             add_dependency(child, pull.key + entry.key.substr(owner.key.size()), entry);
         }
         if (purges && follows(*jobs, child, owner.key) && child.find("DEPENDENCIES." + pull.key) == nullptr)
@@ -135,7 +142,7 @@ void add_stage_sections(Node& tree, Diagnostics& diagnostics) {
     const auto entries = owner.get("STAGE.IN") != nullptr ? entries_of(owner) : std::vector<Node>{};
     for (auto& push : stage_sections(owner, "IN", diagnostics)) {
       for (const auto& entry : entries) {
-        if (const auto parent = plain_parent(entry);
+        if (const auto parent = plain_parent(*jobs, entry);
             !parent.empty() && parent != owner.key && !parent.starts_with(owner.key + "_STAGE_OUT"))
           add_dependency(push, entry.key, entry);
       }
@@ -178,15 +185,16 @@ Archive read_stage(Scope& scope, const Node& keys) {
     return fmt::format("{}{}{}:{}", login.user, login.user.empty() ? "" : "@", login.hosts[0], folder.string());
   };
   const bool is_pull = what.front() == "OUT";
-  Archive archive{.from = path("FROM", is_pull),
-                  .to = path("TO", !is_pull),
-                  .bandwidth = read_text(scope.own("ARCHIVE.BWLIMIT"), scope.diagnostics).value_or(""),
-                  .exclude = read_texts(scope, "ARCHIVE.EXCLUDE"),
-                  .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, 64}, scope.diagnostics).value_or(0),
-                  .ssh_config = login.ssh_config,
-                  .only_master = login.uses_master,
-                  .staged = place.section,
-                  .is_pull = is_pull};
+  Archive archive{
+      .from = path("FROM", is_pull),
+      .to = path("TO", !is_pull),
+      .bandwidth = read_bandwidth(scope),
+      .exclude = read_texts(scope, "ARCHIVE.EXCLUDE"),
+      .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, kMostStreams}, scope.diagnostics).value_or(0),
+      .ssh_config = login.ssh_config,
+      .only_master = login.uses_master,
+      .staged = place.section,
+      .is_pull = is_pull};
   // The source may be the target of another transfer.
   archive.exclude.insert(archive.exclude.end(), {"/SHA256SUMS", "/.stint"});
   if (is_pull && seals_files(*owner->keys)) archive.sealed = {place.section};

@@ -27,13 +27,17 @@ class Authentication {
 
   bool run() {
     note(libssh().ssh_userauth_none(session_, nullptr));
-    // Twice, for a host that wants a key after the code.
-    for (int round = 0; round < 2; ++round) {
+    // A host may want several methods, in any order.
+    for (int round = 0; round < 3; ++round) {
       if (offers(SSH_AUTH_METHOD_PUBLICKEY) && !std::exchange(has_tried_keys_, true)) try_keys();
-      if (offers(SSH_AUTH_METHOD_INTERACTIVE | SSH_AUTH_METHOD_PASSWORD) && !has_asked_) ask();
+      if (may_ask(SSH_AUTH_METHOD_INTERACTIVE)) ask_its_questions();
+      if (may_ask(SSH_AUTH_METHOD_PASSWORD)) ask_for_password();
     }
     if (is_in_) return has_asked_;
     if (has_asked_) throw Denied("it refused the login of {}. stint does not try again by itself.", settings_.user);
+    if (!unfit_certificate_.empty())
+      throw NoKey("libssh cannot join {} to its key. Give the key to an agent with ssh-add, or set SSH_MASTER.",
+                  unfit_certificate_);
     throw NoKey("it accepts no key of {}{}. See that `ssh {}` works.", settings_.user,
                 locked_.empty() ? "" : ", and " + locked_[0] + " needs its passphrase", settings_.alias);
   }
@@ -56,6 +60,18 @@ class Authentication {
     return is_in_ || answer == SSH_AUTH_PARTIAL;
   }
 
+  // True if no other key is wanted.
+  bool note_key(int answer) { return note(answer) && !offers(SSH_AUTH_METHOD_PUBLICKEY); }
+
+  // A wrong answer is not followed by another, since a few of those lock an account.
+  bool may_ask(unsigned method) {
+    if (!offers(method) || (tried_ & method) != 0 || was_answer_wrong_) return false;
+    if (attempt_.terminal.empty())
+      throw Denied("it wants a password or a second factor, and nobody is at a terminal to give it.");
+    tried_ |= method;
+    return true;
+  }
+
   bool try_key(const std::string& file, const Key& key) {
     auto certificates = settings_.certificates;
     certificates.push_back(file + "-cert.pub");
@@ -64,11 +80,14 @@ class Authentication {
       libssh().ssh_pki_import_cert_file(path.c_str(), &read);
       const auto certificate = owned(read);
       const auto certified = owned(libssh().ssh_key_dup(key.get()));
-      if (certificate && libssh().ssh_pki_copy_cert_to_privkey(certificate.get(), certified.get()) == SSH_OK &&
-          note(libssh().ssh_userauth_publickey(session_, nullptr, certified.get())))
-        return true;
+      if (!certificate) continue;
+      if (libssh().ssh_pki_copy_cert_to_privkey(certificate.get(), certified.get()) != SSH_OK) {
+        if (path == certificates.back()) unfit_certificate_ = path;  // libssh 0.11 does this to Ed25519.
+      } else if (note(libssh().ssh_userauth_publickey(session_, nullptr, certified.get()))) {
+        return !offers(SSH_AUTH_METHOD_PUBLICKEY);
+      }
     }
-    return note(libssh().ssh_userauth_publickey(session_, nullptr, key.get()));
+    return note_key(libssh().ssh_userauth_publickey(session_, nullptr, key.get()));
   }
 
   // Files come first: an agent with many keys can use up the host's patience.
@@ -84,7 +103,7 @@ class Authentication {
     if (!settings_.agent.empty() && std::filesystem::is_socket(settings_.agent)) {
       const AgentFilter agent(settings_, attempt_.terminal.empty() ? attempt_.patience : kPatienceWithPerson);
       libssh().ssh_set_agent_socket(session_, agent.lend_socket());
-      if (note(libssh().ssh_userauth_agent(session_, nullptr))) return;
+      if (note_key(libssh().ssh_userauth_agent(session_, nullptr))) return;
     }
     for (const auto& file : attempt_.terminal.empty() ? Strings{} : locked_) {
       if (const auto key = unlock(file); key && try_key(file, key)) return;
@@ -103,29 +122,30 @@ class Authentication {
     return nullptr;
   }
 
-  void ask() {
-    if (attempt_.terminal.empty())
-      throw Denied("it wants a password or a second factor, and nobody is at a terminal to give it.");
+  [[nodiscard]] std::string who() const { return fmt::format("({}@{}) ", settings_.user, settings_.alias); }
+
+  void ask_for_password() {
     has_asked_ = true;
-    const auto who = fmt::format("({}@{}) ", settings_.user, settings_.alias);
-    if (!offers(SSH_AUTH_METHOD_INTERACTIVE)) {
-      note(libssh().ssh_userauth_password(session_, nullptr,
-                                          host::ask_person(attempt_.terminal, who + "Password: ", false).c_str()));
-      return;
-    }
+    const auto password = host::ask_person(attempt_.terminal, who() + "Password: ", false);
+    was_answer_wrong_ = !note(libssh().ssh_userauth_password(session_, nullptr, password.c_str()));
+  }
+
+  void ask_its_questions() {
     int answer = libssh().ssh_userauth_kbdint(session_, nullptr, nullptr);
+    const bool has_questions = answer != SSH_AUTH_DENIED;
+    has_asked_ = has_asked_ || has_questions;
     for (; answer == SSH_AUTH_INFO; answer = libssh().ssh_userauth_kbdint(session_, nullptr, nullptr)) {
       const char* instruction = libssh().ssh_userauth_kbdint_getinstruction(session_);
       std::string heading = instruction != nullptr && *instruction != '\0' ? fmt::format("{}\n", instruction) : "";
       for (unsigned i = 0; static_cast<int>(i) < libssh().ssh_userauth_kbdint_getnprompts(session_); ++i) {
         char shows_answer = 0;
-        const auto question = fmt::format("{}{}{}", std::exchange(heading, {}), who,
+        const auto question = fmt::format("{}{}{}", std::exchange(heading, {}), who(),
                                           libssh().ssh_userauth_kbdint_getprompt(session_, i, &shows_answer));
         libssh().ssh_userauth_kbdint_setanswer(
             session_, i, host::ask_person(attempt_.terminal, question, shows_answer != 0).c_str());
       }
     }
-    note(answer);
+    was_answer_wrong_ = !note(answer) && has_questions;
   }
 
   ssh_session session_;
@@ -134,7 +154,10 @@ class Authentication {
   Strings locked_;
   bool is_in_ = false;
   bool has_tried_keys_ = false;
+  std::string unfit_certificate_;
+  unsigned tried_ = 0;
   bool has_asked_ = false;
+  bool was_answer_wrong_ = false;
 };
 
 }  // namespace

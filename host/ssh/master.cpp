@@ -42,7 +42,7 @@ class Master : public Connection {
   std::unique_ptr<Stream> open_shell(Time /*patience*/) override {
     check();
     auto argv = with(host::master_only_options(ssh_, alias_));
-    argv.insert(argv.end(), {"-T", "-x", "-oClearAllForwardings=yes", "--", alias_, "sh"});
+    argv.insert(argv.end(), {"-T", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none", "--", alias_, "sh"});
     return std::make_unique<CommandStream>(std::move(argv));
   }
 

@@ -31,6 +31,8 @@ std::string with_tokens(const std::string& text, const Settings& settings) {
                                            {'d', home_folder()},
                                            {'u', host::user_name()},
                                            {'l', host::host_name()},
+                                           {'L', split(host::host_name(), '.')[0]},
+                                           {'k', settings.key_alias},
                                            {'i', std::to_string(::getuid())}};
   std::string result;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -40,10 +42,21 @@ std::string with_tokens(const std::string& text, const Settings& settings) {
   return result;
 }
 
+std::string with_variables(std::string text) {
+  for (auto at = text.find("${"); at != std::string::npos && contains(text.substr(at), "}"); at = text.find("${", at)) {
+    const auto end = text.find('}', at);
+    const auto value = replace_all(host::environment_value(text.substr(at + 2, end - at - 2).c_str()), "%", "%%");
+    text.replace(at, end + 1 - at, value);
+    at += value.size();
+  }
+  return text;
+}
+
 Strings paths_of(const Strings& texts, const Settings& settings) {
   Strings paths;
   for (const auto& text : texts) {
-    if (text != "none") paths.push_back(with_tokens(text.starts_with("~/") ? "%d" + text.substr(1) : text, settings));
+    if (text != "none")
+      paths.push_back(with_tokens(with_variables(text.starts_with("~/") ? "%d" + text.substr(1) : text), settings));
   }
   return paths;
 }
@@ -83,6 +96,7 @@ Settings settings_for(const Login& login, const std::string& alias, bool is_atte
                     .user = one("user"),
                     .key_name = one("hostkeyalias"),
                     .only_identities = one("identitiesonly") == "yes"};
+  settings.key_alias = settings.key_name.empty() ? alias : settings.key_name;
   if (settings.key_name.empty())
     settings.key_name = settings.port == "22" ? settings.host : fmt::format("[{}]:{}", settings.host, settings.port);
   settings.user_known_hosts = paths_of(words(one("userknownhostsfile")), settings);

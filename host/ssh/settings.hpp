@@ -10,7 +10,8 @@ struct Settings {
   std::string host;
   std::string port;
   std::string user;
-  std::string key_name;  // In known_hosts.
+  std::string key_name;   // In known_hosts.
+  std::string key_alias;  // What %k stands for.
   Strings user_known_hosts;
   Strings global_known_hosts;
   Strings identities;

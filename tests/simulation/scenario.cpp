@@ -1,10 +1,9 @@
 #include "tests/simulation/scenario.hpp"
 
 #include "engine/daemon/engine.hpp"
-#include "engine/workflow/substitution.hpp"
-#include "engine/workflow/yaml.hpp"
 #include "tests/simulation/cluster.hpp"
 #include "tests/simulation/user.hpp"
+#include "tests/unit/workflows.hpp"
 
 namespace stint::simulation {
 namespace {
@@ -12,20 +11,12 @@ namespace {
 constexpr int kAgreeToAll = 1000;
 constexpr Time kLongest = 3600 * kSecond;
 
-workflow::Source source_of(const Model& model, workflow::Diagnostics& diagnostics) {
-  workflow::SizeBudget budget;
-  workflow::Source source{.tree = parse_yaml(model.workflow(), "simulated", budget, diagnostics),
-                          .run_dir = model.layout.root};
-  normalise_dependencies(source.tree);
-  return source;
-}
-
 class Scenario {
  public:
   Scenario(std::uint64_t seed, Broken broken, bool is_traced)
       : world_(seed, broken, is_traced),
         model_(world_),
-        campaign_(source_of(model_, diagnostics_), diagnostics_),
+        campaign_(test::source_of(model_.workflow(), model_.layout.root, diagnostics_), diagnostics_),
         cluster_(world_, model_) {
     if (!diagnostics_.all().empty())
       throw Failure("the simulated workflow is wrong: {}", diagnostics_.all()[0].message);

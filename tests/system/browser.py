@@ -1,6 +1,5 @@
 """Headless Chromium, driven through its DevTools protocol on a pair of pipes."""
 
-import base64
 import json
 import os
 import select
@@ -104,10 +103,6 @@ class Browser:
 
     def prefer(self, scheme: str) -> None:
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-
-    def screenshot(self, file: Path) -> None:
-        self.settle()
-        file.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def close(self) -> None:
         self.commands.close()  # Chromium ends with its pipe.

@@ -109,3 +109,9 @@ class Lab:
         for process in self.processes:
             process.kill()
             process.wait()
+        # Or the jobs of a test that failed would hold the shared Slurm's cores.
+        if self.env.get("SLURM_CONF") == os.environ.get("SLURM_CONF") and (self.run_dir / "id").is_file():
+            ours = "." + (self.run_dir / "id").read_text().strip() + "-"
+            queue = subprocess.check_output(["squeue", "-h", "-o", "%A %j"], text=True).splitlines()
+            if ids := [line.split()[0] for line in queue if ours in line]:
+                subprocess.run(["scancel", "--quiet", *ids], check=False)

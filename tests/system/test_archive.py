@@ -278,3 +278,42 @@ def test_a_doubtful_destination_gets_a_warning(lab, to, message):
     store = f"STORE: {{RUNNING: member, ARCHIVE: {{FROM: '%MEMBER%', TO: '{to}'}}}}"
     lab.workflow(f"EXPERIMENT: {{MEMBERS: a b}}\nJOBS: {{{store}}}")
     assert message in lab.stint("check", "workflow.yml").stderr
+
+
+@pytest.mark.parametrize("seal", ["SEAL: {OUTPUTS: out/a}", "RETRIALS: 1"])
+def test_a_script_does_not_run_again_when_its_archive_is_cut_short(lab, wall, seal):
+    lab.wrap("rsync", f'mkdir {lab.folder}/once 2>/dev/null && exec hang; exec $real "$@"')
+    script = "echo ran >>../../ran; mkdir -p out; echo a >out/a"
+    lab.workflow(f"JOBS: {{A: {{SCRIPT: '{script}', {seal}, ARCHIVE: {{FROM: out, TO: {lab.folder}/to}}}}}}")
+    wall.run()
+    assert lab.outcomes("A") == ["timeout", "completed"] and (lab.folder / "ran").read_text() == "ran\n"
+    assert (lab.folder / "to/a").read_text() == "a\n"
+
+
+def test_sealed_files_behind_a_linked_folder_do_not_pass_for_archived(lab):
+    (lab.folder / "disk").mkdir()
+    lab.workflow(
+        f"""
+        JOBS:
+          A: {{SCRIPT: 'mkdir m; ln -s {lab.folder}/disk m/out; echo a >m/out/a', SEAL: {{OUTPUTS: m/out/a}}}}
+          STORE: {{DEPENDENCIES: A, ARCHIVE: {{FROM: m, TO: {lab.folder}/to, PURGE: true}}}}
+        """,
+        head="",
+    )
+    lab.run()
+    assert "without the sealed files that it leads to: out" in lab.stint("logs", "run", "STORE").stdout
+    assert (lab.work / "m/out/a").exists()
+    assert "has been archived" in lab.stint("restore", "run", "A", status=2).stderr
+
+
+def test_no_link_lets_a_purge_take_the_run_directory(lab, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    (elsewhere / "link").symlink_to(lab.folder)
+    lab.workflow(f"JOBS: {{STORE: {{ARCHIVE: {{FROM: {elsewhere}/link, TO: {elsewhere}/to, PURGE: true}}}}}}", head="")
+    assert "holds the run directory" in lab.run(status=1).stderr and not (elsewhere / "to").exists()
+
+
+@pytest.mark.parametrize("key, value", [("STREAMS", 33), ("BUNDLE", "1K"), ("BWLIMIT", 0)])
+def test_check_refuses_what_the_transfer_would(lab, key, value):
+    lab.workflow(f"JOBS: {{STORE: {{ARCHIVE: {{FROM: out, TO: /tape, {key}: {value}}}}}}}")
+    assert key in lab.stint("check", "workflow.yml", status=2).stderr

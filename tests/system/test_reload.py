@@ -1,6 +1,7 @@
 """Changing a campaign that is under way, and taking one over."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -128,6 +129,8 @@ def test_a_reload_copies_what_was_edited_in_the_project(lab):
     lab.stint("retry", "run")
     lab.run()
     assert lab.stint("logs", "run", "A").stdout == "built\n"
+    os.utime(lab.write("project/helper.sh", "echo from a backup\n"), (0, 0))
+    assert "Copies 1 file" in lab.stint("reload", "run", "-n").stdout
 
 
 @pytest.fixture
@@ -207,3 +210,37 @@ def test_two_campaigns_never_share_a_root_dir(lab):
     assert f"the campaign in {lab.run_dir}" in lab.stint(*second, status=2).stderr
     shutil.rmtree(lab.run_dir)
     lab.stint(*second)
+
+
+def test_adopting_one_member_leaves_the_files_of_another(lab):
+    lab.workflow(
+        """
+        EXPERIMENT: {MEMBERS: a b, NUMCHUNKS: 2}
+        JOBS: {SIM: {RUNNING: chunk, DEPENDENCIES: SIM-1, SCRIPT: 'true', SEAL: {OUTPUTS: "%MEMBER%%CHUNK%"}}}
+        """
+    )
+    for name in ("a1", "a2", "b1", "b2"):
+        lab.write(f"run/work/{name}", name)
+    lab.stint("adopt", "workflow.yml", "--run-dir", "run", "--member", "a", "--chunk", "1")
+    assert sorted(file.name for file in lab.work.iterdir()) == ["a1", "b1", "b2"]
+
+
+def test_a_finished_parent_is_not_taken_from_a_running_job(lab):
+    child = "B: {SCRIPT: 'until [ -e ../../gate ]; do sleep 0.1; done'"
+    lab.workflow(f"JOBS: {{A: {{SCRIPT: 'true'}}, {child}, DEPENDENCIES: A}}}}", head="")
+    daemon = lab.start()
+    wait_for(lambda: lab.record("B", "1.claim") and lab.states()["B"] == "running")
+    lab.workflow(f"JOBS: {{{child}}}}}", head="")
+    assert "B is running, and builds on A" in lab.stint("reload", "run", "-y", status=2).stderr
+    lab.write("gate", "")
+    lab.finish(daemon)
+    assert lab.outcomes("B") == ["completed"]
+
+
+def test_a_late_template_that_is_gone_with_its_folder_fails_its_job(lab):
+    lab.write("conf/late.sh", "true\n")
+    lab.write(
+        "conf/workflow.yml",
+        "JOBS: {A: {SCRIPT: 'rm -r ../../conf'}, B: {FILE: late.sh, CHECK: on_submission, DEPENDENCIES: A}}",
+    )
+    assert "B needs the file" in lab.stint("run", "conf/workflow.yml", "--run-dir", "run", status=1).stderr

@@ -262,3 +262,30 @@ def test_slurm_there_is_asked_before_the_first_job(lab, remote):
 def test_a_name_that_ssh_or_a_shell_would_act_on_is_refused(lab, remote, keys):
     one_job(remote, **keys)
     assert "Use letters, digits" in lab.run(status=2).stderr
+
+
+def change_server(node, *lines):
+    """The first value of a key counts."""
+    config = node.folder / "sshd_config"
+    config.write_text("\n".join([*lines, config.read_text()]))
+
+
+def test_two_keys_are_given_where_two_are_wanted_and_their_paths_are_expanded(lab, remote):
+    remote.client_key += make_key(lab.folder / "far.key")
+    change_server(remote.node("far"), "AuthenticationMethods publickey,publickey")
+    lab.env["KEYS"] = str(lab.folder)
+    remote.configure("far", "IdentityFile ${KEYS}/%k.key")
+    one_job(remote)
+    lab.run()
+    assert ran(remote)
+
+
+def test_a_password_and_then_a_code(lab, remote):
+    node = remote.node("far", code="493817")
+    change_server(node, "PasswordAuthentication yes", "AuthenticationMethods password,keyboard-interactive")
+    one_job(remote)
+    terminal = remote.at_terminal(*RUN)
+    for _ in range(2):
+        terminal.answer("Password", "493817")
+    terminal.finish()
+    assert ran(remote) and node.answers() == 2

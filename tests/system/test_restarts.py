@@ -126,6 +126,8 @@ def test_after_a_scratch_purge_it_stops_and_asks(lab, chain, answer):
     assert "--max-redo 3" in lab.finish(daemon, 1)
     assert lab.status()["state"] == "held" and chain.starts("a_3_SIM") == 1
     lab.stint("run", "run", status=1)
+    lab.write("run/inbox/late", '{"format": 1, "job": "a_4_SIM"}')
+    assert "--max-redo 3" in lab.stint("why", "run", "a_4_SIM").stdout
     if answer == "redo":
         lab.stint("run", "run", "--max-redo", "3")
         chain.check(again={f"a_{chunk}_SIM": 2 for chunk in range(1, 5)})

@@ -282,3 +282,11 @@ def test_the_runner_makes_few_file_operations(lab):
     own = [line for line in trace if str(lab.run_dir) in re.sub("AT_FDCWD<[^>]*>", "", line) and "resumed" not in line]
     print(len(own), "operations", *own, sep="\n")
     assert 20 < len(own) <= 100
+
+
+def test_local_scratch_stays_on_the_nodes_if_one_could_not_save_it(lab):
+    lab.env["TMPDIR"] = str(lab.write("node/tmp/.keep", "").parent)
+    lab.wrap("srun", '[[ $* == *"tar -C"* ]] && exit 1; exec $real "$@"')
+    lab.workflow("JOBS: {A: {LOCAL_SCRATCH: true, NODES: 2, SCRIPT: 'touch $STINT_SCRATCH/log'}}")
+    lab.run()
+    assert "stays on its node" in log_of(lab) and list(lab.folder.glob("node/tmp/stint-*/log"))

@@ -96,11 +96,13 @@ def test_a_qos_submit_limit_is_waited_out_and_accounting_names_a_silent_death(la
 
 
 def test_an_empty_or_failed_squeue_ends_no_running_job(lab, chain):
-    lab.wrap("squeue", f'[ $1 = --me ] && [ -e {lab.folder}/lie ] && exit $(cat {lab.folder}/lie); $real "$@"')
+    lie = f"exit $(tee -a {lab.folder}/lies <{lab.folder}/lie)"
+    lab.wrap("squeue", f'[ $1 = --me ] && [ -e {lab.folder}/lie ] && {lie}; $real "$@"')
+    lies = lab.write("lies", "")
     daemon, _ = start_at_gate(chain, "a_1_SIM", config={"SAFETYSLEEPTIME": 1})
     for status in "10":
         lab.write("lie", status)
-        time.sleep(9)
+        wait_for(lambda status=status: lies.read_text().count(status) >= 9)
     (lab.folder / "lie").unlink()
     chain.open_gate()
     lab.finish(daemon)

@@ -131,3 +131,18 @@ def test_with_a_master_a_transfer_never_logs_in(lab, remote, far, tmp_path_facto
     away.rename(socket)
     lab.finish(daemon)
     assert len(far.logins) == 1 and (remote.root() / "a/in/co2").exists()
+
+
+@pytest.mark.parametrize("parent, options", [("A", "{FAIL_OK: false, FROM_STEP: 0}"), ("A-1", "{}")])
+def test_any_plain_edge_to_another_platform_waits_for_the_pull(lab, parent, options):
+    lab.workflow(
+        f"""
+        PLATFORMS: {{far: {{TYPE: slurm, HOST: far, USER: me, PROJECT: p, SCRATCH_DIR: /scratch, WALLCLOCK: "00:10"}}}}
+        JOBS:
+          {parent}: {{PLATFORM: far, SCRIPT: 'true', STAGE: {{OUT: out}}}}
+          B: {{PLATFORM: LOCAL, SCRIPT: 'true', DEPENDENCIES: {{{parent}: {options}}}}}
+        """,
+        head="",
+    )
+    edges = json.loads(lab.stint("graph", "workflow.yml", "--format", "json").stdout)["edges"]
+    assert [f"{parent}_STAGE_OUT", "B"] in edges

@@ -239,3 +239,84 @@ def test_a_stop_that_slurm_has_not_heard_is_carried_out_by_the_next_pass(lab, ch
     lab.run("--once")
     assert not lab.slots("pending")
     chain.open_gate()
+
+
+def test_the_descendants_of_a_skipped_job_still_wait_for_its_ancestors(lab):
+    lab.workflow(STAGED, head="")
+    lab.write("fails_2", "")
+    lab.run(status=1)
+    lab.stint("skip", "run", "3_SIM")
+    lab.run(status=1)
+    assert lab.outcomes("4_SIM") == [] and "2_SIM failed" in lab.stint("why", "run", "4_SIM").stdout
+    (lab.folder / "fails_2").unlink()
+    lab.stint("retry", "run")
+    lab.run()
+    assert (lab.work / "state").read_text().split() == [*"1245"]
+
+
+def test_a_job_may_be_skipped_after_its_rerun_was_asked_for(lab):
+    lab.workflow("JOBS: {A: {SCRIPT: 'true'}, B: {SCRIPT: 'true', DEPENDENCIES: A}}", head="")
+    lab.run()
+    lab.stint("rerun", "run", "A")
+    lab.stint("skip", "run", "A")
+    lab.run(seconds=90)
+    assert lab.states() == {"A": "skipped", "B": "completed"}
+
+
+def test_a_rerun_leaves_state_that_no_job_wrote(lab):
+    lab.workflow("JOBS: {A: {SCRIPT: 'date +%N >state/own', SEAL: {STATE: 'state/*'}}}", head="")
+    mine = lab.write("run/work/state/mine", "the only copy")
+    lab.run()
+    lab.stint("rerun", "run", "A")
+    assert list(mine.parent.iterdir()) == [mine]
+    lab.run()
+
+
+def test_a_rerun_of_a_first_chunk_needs_its_parents_restart(lab):
+    with_ini = STAGED.replace("SIM-1", "INI SIM-1") + "  INI: {SCRIPT: 'echo 0 >state', SEAL: {RESTARTS: state}}"
+    lab.workflow(with_ini, head="")
+    lab.run()
+    for job in ("1_SIM", "3_SIM"):
+        assert "Rerun from INI" in lab.stint("rerun", "run", job, status=2).stderr
+    gains_parent = ("--set", "JOBS.NEW.SCRIPT=true", "--set", "JOBS.SIM.DEPENDENCIES=NEW INI SIM-1")
+    assert "Rerun from INI" in lab.stint("reload", "run", "-y", *gains_parent, status=2).stderr
+
+
+def test_a_campaign_stays_frozen_after_a_rerun_of_everything(lab):
+    lab.workflow("JOBS: {A: {SCRIPT: echo frozen}}", head="")
+    lab.run()
+    lab.stint("rerun", "run", "*")
+    lab.workflow("JOBS: {A: {SCRIPT: echo edited}}", head="")
+    assert "stint reload" in lab.run().stderr and lab.stint("logs", "run", "A").stdout == "frozen\n"
+
+
+def test_a_job_that_ran_through_a_stop_is_recovered_without_a_daemon(lab, chain):
+    chain.define(chunks=2)
+    chain.hook("a_1_SIM", "step", "hang")
+    daemon = lab.start()
+    slurm_id = chain.reached("a_1_SIM")
+    lab.stint("stop", "run")
+    lab.finish(daemon, status=1)
+    lab.run("--once", "--resume")
+    chain.time_out(slurm_id)
+    lab.wait_until_completed("a_1_SIM")
+
+
+def test_a_finished_handler_stands_after_a_repair_above_it(lab):
+    lab.workflow(
+        """
+        JOBS:
+          A: {SCRIPT: 'echo a >a', SEAL: {OUTPUTS: a}}
+          B: {SCRIPT: 'test -e ../../mended', DEPENDENCIES: A}
+          HANDLER: {SCRIPT: 'true', DEPENDENCIES: {B: {STATUS: FAILED}}}
+          C: {SCRIPT: 'test -e ../../last', DEPENDENCIES: A B}
+        """,
+        head="",
+    )
+    for mend in ("mended", "last"):
+        lab.run(status=1)
+        lab.write(mend, "")
+        lab.stint("retry", "run")
+    (lab.work / "a").unlink()
+    lab.run()
+    assert set(lab.states().values()) == {"completed"} and len(lab.outcomes("HANDLER")) == 1

@@ -263,3 +263,17 @@ def test_a_submitted_archive_goes_on_in_its_next_job_and_leaves_none(lab):
     assert states() == ["FAILED", "COMPLETED", "CANCELLED"] and (lab.folder / "tries").read_text() == "dtn\ndtn\n"
     assert "purged 4" in (lab.folder / job["log"]).read_text()
     lab.check(expected)
+
+
+def test_a_remote_folders_name_is_no_pattern(lab):
+    expected = lab.fill()
+    lab.stint("archive", "from", "m1")
+    lab.write("m1/.stint/mine", "")
+    before = sorted((lab.folder / "m1").rglob("*"))
+    lab.sshd.config.write_text(lab.sshd.config.read_text() + "RemoteCommand tmux\n")
+    lab.stint("archive", "from", *lab.on("far", "m[1]"))
+    assert content(lab.folder / "m[1]") == expected and sorted((lab.folder / "m1").rglob("*")) == before
+    lab.write("run[1]/only", "here")
+    lab.write("run1/only", "beside")
+    lab.stint("archive", *lab.on("far", "run[1]"), "to")
+    assert (lab.folder / "to/only").read_text() == "here"

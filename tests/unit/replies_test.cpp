@@ -1,7 +1,6 @@
-#include "slurm_adapter/replies.hpp"
-
 #include <catch2/catch.hpp>
 
+#include "slurm_adapter/client.hpp"
 #include "support/slurm_time.hpp"
 
 namespace stint::slurm {
@@ -43,6 +42,14 @@ TEST_CASE("Slurm's times") {
   CHECK(parse_slurm_time("2-0") == 172'800);
   CHECK(parse_slurm_time("1-02:03:04") == 93'784);
   CHECK_FALSE(parse_slurm_time("infinite"));
+}
+
+TEST_CASE("a bad node joins those that the user has excluded") {
+  const std::string line = GENERATE("#SBATCH --exclude=n[1-3]", "#SBATCH -x 'n[1-3]' # old", "#SBATCH -q a -xn[1-3]");
+  slurm::Submission submission{.argv = {"true"}};
+  submission.request.components.push_back({.own_lines = {line}});
+  submission.avoid = {"n7"};
+  CHECK(std::ranges::count(slurm::submit_command(submission).argv, "--exclude=n7,n[1-3]") == 1);
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ TEST_CASE_METHOD(Folders, "only the named files are taken, and one that was purg
 TEST_CASE_METHOD(Folders, "the caller chooses what is purged, and hears of it first") {
   for (const auto* name : {"out", "restart", "running/file"}) write(name, name);
   fs::create_directory(from / "empty");
-  request.leave_out = {"running"};
+  request.exclude = {"running"};
   request.may_purge = [](const std::string& name) { return name == "out"; };
   request.before_purge = [](const Manifest&) { throw Failure("cannot record it"); };
   CHECK_THROWS_WITH(archive(request), "cannot record it");

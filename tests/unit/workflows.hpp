@@ -8,14 +8,18 @@
 
 namespace stint::test {
 
-// From one YAML text, without files or placeholders. Its jobs run on Slurm.
-inline workflow::Source source_of(const std::string& yaml, workflow::Diagnostics& diagnostics) {
+// From one YAML text, without files or placeholders.
+inline workflow::Source source_of(const std::string& yaml, const std::filesystem::path& run_dir,
+                                  workflow::Diagnostics& diagnostics) {
   workflow::SizeBudget budget;
-  workflow::Source source{
-      .tree = parse_yaml("DEFAULT: {EXPID: t, HPCARCH: c}\nPLATFORMS: {c: {}}\n" + yaml, "test", budget, diagnostics),
-      .run_dir = "/run"};
+  workflow::Source source{.tree = parse_yaml(yaml, "test", budget, diagnostics), .run_dir = run_dir};
   normalise_dependencies(source.tree);
   return source;
+}
+
+// Its jobs run on Slurm.
+inline workflow::Source source_of(const std::string& yaml, workflow::Diagnostics& diagnostics) {
+  return source_of("DEFAULT: {EXPID: t, HPCARCH: c}\nPLATFORMS: {c: {}}\n" + yaml, "/run", diagnostics);
 }
 
 inline std::unique_ptr<daemon::Campaign> campaign_of(const std::string& yaml) {

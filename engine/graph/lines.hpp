@@ -2,7 +2,7 @@
 
 #include "engine/graph/graph.hpp"
 
-namespace stint::report {
+namespace stint::graph {
 
 // One line for each start date and member, and a last one for the jobs that they share.
 class Lines {
@@ -17,9 +17,9 @@ class Lines {
   }
   [[nodiscard]] std::size_t size() const { return shared() + 1; }
 
-  [[nodiscard]] std::size_t of(const graph::Place& place) const {
+  [[nodiscard]] std::size_t of(const Place& place) const {
     const int innermost = members_ > 0 ? place.member : place.date;
-    if (innermost == graph::Place::kNone) return shared();
+    if (innermost == Place::kNone) return shared();
     return static_cast<std::size_t>(std::max(place.date, 0)) * members_ + static_cast<std::size_t>(innermost);
   }
 
@@ -31,17 +31,23 @@ class Lines {
     return dates_ == 0 ? member : experiment_.date_names[line / members_] + "_" + member;
   }
 
- private:
+  // Without a date that all share.
+  [[nodiscard]] std::string short_name(std::size_t line) const {
+    return dates_ == 1 && line < members_ ? experiment_.members[line] : name(line);
+  }
+
+  // 0 for an axis that no section has.
   static std::size_t length(const workflow::Workflow& workflow, workflow::Axis axis) {
     for (const auto& section : workflow.sections) {
-      if (section.has_axis.at(axis)) return static_cast<std::size_t>(graph::axis_length(workflow.experiment, axis));
+      if (section.has_axis.at(axis)) return static_cast<std::size_t>(axis_length(workflow.experiment, axis));
     }
     return 0;
   }
 
+ private:
   const workflow::Experiment& experiment_;
   std::size_t dates_;
   std::size_t members_;
 };
 
-}  // namespace stint::report
+}  // namespace stint::graph
