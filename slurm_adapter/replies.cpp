@@ -102,7 +102,8 @@ bool is_job_id(std::string_view text) {
 
 std::vector<QueueEntry> parse_queue(std::string_view text) {
   std::vector<QueueEntry> entries;
-  entries.reserve(static_cast<std::size_t>(std::ranges::count(text, '\n')));
+  constexpr std::size_t kShortLine = 48;
+  entries.reserve(text.size() / kShortLine);
   const auto take_until = [](std::string_view& rest, char separator) {
     const auto field = rest.substr(0, rest.find(separator));
     rest.remove_prefix(std::min(field.size() + 1, rest.size()));
@@ -110,12 +111,12 @@ std::vector<QueueEntry> parse_queue(std::string_view text) {
   };
   while (!text.empty()) {
     auto line = trim(take_until(text, '\n'));
-    if (std::ranges::count(line, '|') < 3) continue;
     // A heterogeneous job shows as "49+0", "49+1"; its first component stands for it.
     auto component = take_until(line, '|');
     const auto id = take_until(component, '+');
     if ((!component.empty() && component != "0") || !is_job_id(id)) continue;
     const auto phase = phase_of(take_until(line, '|'));
+    if (line.find('|') == std::string_view::npos) continue;
     const auto reason = take_until(line, '|');
     const auto task = id.substr(std::min(id.find('_'), id.size()));
     entries.push_back({std::string(id), phase, std::string(reason), std::string(line).append(task)});

@@ -6,6 +6,7 @@
 namespace stint {
 
 inline constexpr int kMostStreams = 32;
-inline constexpr std::int64_t kLeastBundleBytes = 16384;
+// 0 means no bundles.
+inline bool is_bundle_size(std::int64_t bytes) { return bytes == 0 || bytes >= 16384; }
 
 }  // namespace stint

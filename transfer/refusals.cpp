@@ -35,7 +35,7 @@ void check_request(const ArchiveRequest& request) {
     throw UserError("{} and {} are both on other hosts. Run stint on one of them.", request.from, request.to);
   if (!request.bandwidth.empty() && parse_size(request.bandwidth).value_or(0) <= 0)
     throw UserError("the bandwidth limit is \"{}\". Write bytes per second, such as 500M.", request.bandwidth);
-  if (request.bundle_bytes != 0 && request.bundle_bytes < kLeastBundleBytes)
+  if (!is_bundle_size(request.bundle_bytes))
     throw UserError("bundles of {} would hold next to nothing. Write a size such as 2G.",
                     size_text(request.bundle_bytes));
   if (request.streams < 0 || request.streams > kMostStreams)

@@ -30,8 +30,17 @@ class Inputs {
       if (campaign_.declares(parent.job).restarts && campaign_.site_of(parent.job) == campaign_.site_of(job))
         makers.push_back(parent.job);
     }
+    if (std::ranges::all_of(makers, [&](JobId maker) { return redone.contains(maker); })) return std::nullopt;
+    // Only the newest seal of a path counts.
+    std::ranges::sort(makers, std::greater{},
+                      [&](JobId maker) { return std::pair(campaign_.graph.depth(maker), maker); });
+    std::set<std::string> covered;
     for (const JobId maker : makers) {
-      if (auto path = redone.contains(maker) ? std::nullopt : lost_restart_of(maker, job)) return Lost{maker, *path};
+      auto seal = ledger_.seal(campaign_.graph.name(maker)).value_or(records::Seal{});
+      std::erase_if(seal.snapshot.files,
+                    [&](const records::FileRecord& file) { return !covered.insert(file.path).second; });
+      if (auto path = redone.contains(maker) ? std::nullopt : lost_restart_in(seal, maker, job))
+        return Lost{maker, *path};
     }
     return std::nullopt;
   }
@@ -45,16 +54,14 @@ class Inputs {
   }
 
  private:
-  std::optional<std::string> lost_restart_of(JobId maker, JobId job) {
-    const auto seal = ledger_.seal(campaign_.graph.name(maker));
-    if (!seal) return std::nullopt;
+  std::optional<std::string> lost_restart_in(const records::Seal& seal, JobId maker, JobId job) {
     const auto name = campaign_.graph.name(job);
     const auto own = ledger_.seal(name).value_or(records::Seal{}).snapshot.files;
     const auto purges = ledger_.purged(campaign_.graph.name(maker));
-    const auto consumed = ledger_.consumed(campaign_.graph.name(maker), seal->attempt);
+    const auto consumed = ledger_.consumed(campaign_.graph.name(maker), seal.attempt);
     const auto kept = records::Aside{campaign_.files(job).aside_dir}.kept() / records::spread(name);
     Strings places;  // Each restart, and then its copy.
-    for (const auto& file : seal->snapshot.files) {
+    for (const auto& file : seal.snapshot.files) {
       const bool is_archived = std::ranges::any_of(
           purges, [&](const records::Purged& purged) { return purged.name_of(file.path).has_value(); });
       const bool was_moved =

@@ -9,7 +9,10 @@ namespace {
 void quarantine(Books& books, JobId job, const records::Seal& seal) {
   if (seal.snapshot.files.empty()) return;
   const auto files = books.campaign.files(job);
-  const auto before = books.ledger.snapshot(books.graph.name(job), seal.attempt, records::Moment::before);
+  // The attempt that sealed it may only have finished an earlier one's work.
+  std::optional<records::Snapshot> before;
+  for (int attempt = seal.attempt; attempt > 0 && !before; --attempt)
+    before = books.ledger.snapshot(books.graph.name(job), attempt, records::Moment::before);
   // State that the job only passed on may be the user's, and the only copy.
   const auto is_passed_on = [&](const records::FileRecord& file) {
     const auto is_it = [&](const records::FileRecord& old) {

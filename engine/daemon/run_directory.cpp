@@ -31,10 +31,10 @@ void list_project(const workflow::Source& source, const fs::path& folder, std::v
 }
 
 // Unlike the time of the last write, this one moves when an older file is put back.
-std::pair<std::int64_t, std::int64_t> changed_at(const fs::path& file) {
+std::int64_t changed_ns(const fs::path& file) {
   struct stat status {};
   if (::stat(file.c_str(), &status) != 0) host::throw_errno("look at", file);
-  return {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+  return status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
 }
 
 bool have_same_bytes(const fs::path& one, const fs::path& other) {
@@ -91,14 +91,15 @@ std::vector<fs::path> changed_project_files(const workflow::Source& current, con
     return names;
   list_project(current, {}, names);
   // A job may have changed the copy, as a build does, so only what was edited since counts.
-  const auto frozen_at = changed_at(records::Layout{frozen.run_dir}.frozen());
+  const auto frozen_at =
+      host::stamp_of(records::Layout{frozen.run_dir}.frozen()).value_or(host::FileStamp{}).modified_ns;
   const auto begun_at = fs::last_write_time(records::Layout{frozen.run_dir}.id());
   std::erase_if(names, [&](const fs::path& name) {
     const auto from = current.file_base / name;
     const auto copy = current.project_dir / name;
     if (!fs::exists(fs::symlink_status(copy))) return false;
     return fs::is_symlink(from) || !fs::is_regular_file(from) || !fs::is_regular_file(copy) ||
-           *name.begin() == ".git" || (changed_at(from) < frozen_at && fs::last_write_time(copy) > begun_at) ||
+           *name.begin() == ".git" || (changed_ns(from) < frozen_at && fs::last_write_time(copy) > begun_at) ||
            have_same_bytes(from, copy);
   });
   return names;

@@ -56,6 +56,13 @@ bool State::satisfies(const Standing& parent, const workflow::Condition& conditi
   }
 }
 
+// A skipped handler waits for its parent to end, and not for a failure that may never come.
+workflow::Condition State::asked_by(JobState child, const graph::Link& edge) const {
+  auto condition = graph_->condition(edge);
+  if (child == JobState::skipped && condition.status == workflow::Status::failed) condition.weak = true;
+  return condition;
+}
+
 State::Standing State::standing(JobId job) const {
   const auto steps = steps_.find(job);
   return {of(job), is_ready(job), steps == steps_.end() ? 0 : steps->second,
@@ -66,6 +73,12 @@ void State::set(JobId job, JobState state) {
   const auto before = standing(job);
   --counts_.at(index_of(before.state));
   ++counts_.at(index_of(state));
+  if ((before.state == JobState::skipped) != (state == JobState::skipped)) {
+    for (const auto& parent : graph_->direct_parents(job)) {
+      unmet_[job] += satisfies(standing(parent.job), asked_by(before.state, parent)) ? 1 : 0;
+      unmet_[job] -= satisfies(standing(parent.job), asked_by(state, parent)) ? 1 : 0;
+    }
+  }
   states_[job] = state;
   queued_.erase(job);
   running_.erase(job);
@@ -103,7 +116,7 @@ void State::propagate(JobId job, Standing before) {
     if (change.after.is_ready) ready.insert(ready.end(), rank(change.job));
     if (!change.after.is_ready) ready.erase(rank(change.job));
     for (const auto& child : graph_->links_after(change.job)) {
-      const auto& condition = graph_->condition(child);
+      const auto condition = child.job < graph_->size() ? asked_by(of(child.job), child) : graph_->condition(child);
       const bool is_met = satisfies(change.after, condition);
       if (is_met == satisfies(change.before, condition)) continue;
       if (child.job < graph_->size()) {

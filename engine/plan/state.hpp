@@ -114,6 +114,7 @@ class State {
   };
 
   static bool satisfies(const Standing& parent, const workflow::Condition& condition);
+  [[nodiscard]] workflow::Condition asked_by(JobState child, const graph::Link& edge) const;
   [[nodiscard]] Standing standing(JobId job) const;
   void propagate(JobId job, Standing before);
 

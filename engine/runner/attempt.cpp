@@ -39,6 +39,8 @@ std::string with_environment(const std::string& glob, const std::string& scratch
   return join(pieces, "");
 }
 
+bool is_own_fault(Outcome outcome) { return outcome == Outcome::failed || outcome == Outcome::invalid_output; }
+
 class AttemptRun {
  public:
   AttemptRun(Site& site, records::Ledger& ledger, const Slot& slot, const Claimed& claimed)
@@ -86,6 +88,7 @@ class AttemptRun {
   }
   static Ending interrupted(Outcome outcome) { return {.outcome = outcome, .detail = describe(outcome)}; }
   [[nodiscard]] bool declares_files() const { return order_.files.has_files(); }
+  [[nodiscard]] bool purges() const { return order_.archive && order_.archive->purge; }
   [[nodiscard]] host::Path log() const { return ledger_.layout.log(job_, number_); }
 
   [[nodiscard]] Strings in_shell(const std::string& command, const Strings& arguments = {}) const {
@@ -95,8 +98,7 @@ class AttemptRun {
   }
 
   void record(Ending ending) {
-    const bool is_own_fault = ending.outcome == Outcome::failed || ending.outcome == Outcome::invalid_output;
-    if (is_own_fault && order_.budget.can_roll_back && !site_.has_room(order_.work_dir)) {
+    if (is_own_fault(ending.outcome) && order_.budget.can_roll_back && !site_.has_room(order_.work_dir)) {
       ending = {.outcome = Outcome::lost,
                 .detail = "the disk or quota of " + order_.work_dir + " is full",
                 .is_free = true,
@@ -196,7 +198,7 @@ class AttemptRun {
 
   // Whether an exit without files stands for the start of its archive.
   [[nodiscard]] bool marks_archive() const {
-    return order_.archive && (order_.archive->purge || (!order_.script.empty() && !declares_files()));
+    return purges() || (order_.archive && !order_.script.empty() && !declares_files());
   }
 
   // Returns what STINT_RESUME says.
@@ -243,6 +245,8 @@ class AttemptRun {
   bool was_archiving() {
     for (const auto& attempt : std::views::reverse(claimed_.history.since_last_seal())) {
       if (attempt.is_forgiven || (attempt.ending && !attempt.ending->bad_inputs.empty())) return false;
+      // The script may be at fault, and can run again if nothing has been purged.
+      if (!purges() && attempt.ending && is_own_fault(attempt.ending->outcome)) return false;
       if (const auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit))
         return exit->parents == claimed_.parents;
     }
@@ -253,7 +257,7 @@ class AttemptRun {
   std::optional<records::Snapshot> left_unsealed() {
     for (const auto& attempt : std::views::reverse(claimed_.history.attempts)) {
       const auto outcome = attempt.ending ? attempt.ending->outcome : Outcome::lost;
-      if (outcome == Outcome::completed || outcome == Outcome::failed || outcome == Outcome::invalid_output) break;
+      if (outcome == Outcome::completed || is_own_fault(outcome)) break;
       if (!attempt.has_started_script) continue;
       auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit);
       if (exit && exit->parents == claimed_.parents && keeper_.are_untouched(exit->files)) return exit;

@@ -79,6 +79,8 @@ Store::Store(const std::filesystem::path& file, Access access)
   if (access == Access::read) return;
   // Not WAL, whose shared memory needs all readers on one host.
   sqlite_.run_script("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1000000; PRAGMA synchronous = FULL");
+  // Enough for the pages at which a few hundred members write. A small campaign never fills it.
+  sqlite_.run_script("PRAGMA cache_size = -8000");
   for (; version_ < std::size(kMigrations); ++version_) sqlite_.run_script(kMigrations[version_]);
 }
 

@@ -69,12 +69,12 @@ bool check_no_empty_variable(Scope& scope, const Node& path) {
 
 bool is_remote(const std::string& path) { return end_of_host(path).has_value(); }
 
-std::optional<std::int64_t> read_bytes(Scope& scope, std::string_view key, std::int64_t least,
+std::optional<std::int64_t> read_bytes(Scope& scope, std::string_view key, bool (*is_allowed)(std::int64_t),
                                        std::string_view advice) {
   const auto* written = scope.own(key);
   const auto text = read_text(written, scope.diagnostics);
   const auto bytes = text ? parse_size(*text) : std::nullopt;
-  if (text && bytes.value_or(-1) < least)
+  if (text && !(bytes && is_allowed(*bytes)))
     scope.diagnostics.error(written->where, "{} is \"{}\". {}", written->key, *text, advice);
   return bytes;
 }
@@ -124,7 +124,7 @@ Archive read_archive(Scope& scope, const Node& keys, const fs::path& work_dir) {
                   .sealed = sealed_sections(scope),
                   .purges_restarts = read_boolean(scope.own("ARCHIVE.PURGE_RESTARTS"), diagnostics).value_or(false),
                   .streams = read_integer(scope.own("ARCHIVE.STREAMS"), {1, kMostStreams}, diagnostics).value_or(0),
-                  .bundle_bytes = read_bytes(scope, "ARCHIVE.BUNDLE", kLeastBundleBytes,
+                  .bundle_bytes = read_bytes(scope, "ARCHIVE.BUNDLE", is_bundle_size,
                                              "Write a size of 16K or more, with K, M or G, such as 2G.")
                                       .value_or(0),
                   .mounted = read_text(scope.own("ARCHIVE.MOUNTED"), diagnostics).value_or(""),
@@ -255,7 +255,9 @@ Config read_config(const Node& tree, Diagnostics& diagnostics) {
 }
 
 std::string read_bandwidth(Scope& scope) {
-  const auto bytes = read_bytes(scope, "ARCHIVE.BWLIMIT", 1, "Write bytes per second with K, M or G, such as 500M.");
+  const auto bytes = read_bytes(
+      scope, "ARCHIVE.BWLIMIT", [](std::int64_t rate) { return rate > 0; },
+      "Write bytes per second with K, M or G, such as 500M.");
   return bytes ? scope.own("ARCHIVE.BWLIMIT")->text : "";
 }
 

@@ -317,3 +317,11 @@ def test_no_link_lets_a_purge_take_the_run_directory(lab, tmp_path_factory):
 def test_check_refuses_what_the_transfer_would(lab, key, value):
     lab.workflow(f"JOBS: {{STORE: {{ARCHIVE: {{FROM: out, TO: /tape, {key}: {value}}}}}}}")
     assert key in lab.stint("check", "workflow.yml", status=2).stderr
+
+
+def test_a_script_whose_archive_found_nothing_gets_its_retry(lab):
+    script = "mkdir -p out; [ %FAIL_COUNT% = 0 ] || echo a >out/a"
+    store = f"{{FROM: out, TO: {lab.folder}/to, BUNDLE: 0}}"
+    lab.workflow(f"JOBS: {{A: {{SCRIPT: '{script}', RETRIALS: 1, ARCHIVE: {store}}}}}", head="")
+    lab.run()
+    assert lab.outcomes("A") == ["failed", "completed"]

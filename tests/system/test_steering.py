@@ -320,3 +320,32 @@ def test_a_finished_handler_stands_after_a_repair_above_it(lab):
     (lab.work / "a").unlink()
     lab.run()
     assert set(lab.states().values()) == {"completed"} and len(lab.outcomes("HANDLER")) == 1
+
+
+def test_a_skipped_handler_keeps_nothing_waiting_for_a_failure(lab):
+    lab.workflow(
+        """
+        JOBS:
+          A: {SCRIPT: 'test -e ../../mended'}
+          HANDLER: {SCRIPT: 'false', DEPENDENCIES: {A: {STATUS: FAILED}}}
+          C: {SCRIPT: 'true', DEPENDENCIES: A HANDLER}
+        """,
+        head="",
+    )
+    lab.run(status=1)
+    lab.write("mended", "")
+    lab.stint("skip", "run", "HANDLER")
+    lab.stint("retry", "run")
+    lab.run()
+    assert lab.states() == {"A": "completed", "HANDLER": "skipped", "C": "completed"}
+
+
+def test_a_rerun_needs_only_the_newest_of_its_parents_restarts(lab):
+    parents = """
+  INI: {SCRIPT: 'echo i >state', SEAL: {RESTARTS: state}}
+  SPINUP: {SCRIPT: 'echo s >>state', SEAL: {RESTARTS: state}, DEPENDENCIES: INI}"""
+    lab.workflow(STAGED.replace("SIM-1", "INI SPINUP SIM-1").replace("CHUNKS: 5", "CHUNKS: 1") + parents, head="")
+    lab.run()
+    lab.stint("rerun", "run", "1_SIM")
+    lab.run()
+    assert (lab.work / "state").read_text().split() == [*"is1"] and len(lab.outcomes("SPINUP")) == 1
