@@ -39,9 +39,12 @@ bool may_pass(const host::CommandResult& result) {
 std::string as_argument(const std::string& address) {
   const auto colon = end_of_host(address);
   if (!colon || address.find_first_of("*?[", *colon) == std::string::npos) return address + '/';
-  auto path = address.substr(*colon);
-  for (const std::string special : {"\\", "*", "?", "["}) path = replace_all(path, special, "\\" + special);
-  return address.substr(0, *colon) + path + '/';
+  auto escaped = address.substr(0, *colon);
+  for (const char c : address.substr(*colon)) {
+    if (c == '\\' || c == '*' || c == '?' || c == '[') escaped += '\\';
+    escaped += c;
+  }
+  return escaped + '/';
 }
 
 host::Command command_for(const RsyncCall& call) {

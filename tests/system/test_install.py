@@ -67,6 +67,16 @@ def test_cmake_installs_a_whole_stint_whose_man_page_has_every_option(lab):
         assert options and all(option in sections[command] for option in options)
 
 
+def libssh_of(lab, prefix):
+    """The file that a login loads."""
+    config = lab.write("login/ssh_config", "ProxyCommand false\n")
+    platform = f"{{TYPE: ps, HOST: far, USER: me, PROJECT: p, SCRATCH_DIR: /scratch, SSH_CONFIG: {config}}}"
+    lab.write("login/workflow.yml", f"PLATFORMS: {{p: {platform}}}\nJOBS: {{A: {{PLATFORM: p, SCRIPT: 'true'}}}}")
+    run = (prefix / "bin/stint", "run", "login/workflow.yml", "--run-dir", "login/run")
+    said = lab.command("env", "LD_DEBUG=files", *run, status=None).stderr
+    return Path(re.search(r"calling init: (\S*/libssh\S*)", said)[1]).resolve()
+
+
 @pytest.mark.large
 def test_the_tarball_runs_campaigns_that_outlive_it(lab, request):
     tarball = lab.command(REPOSITORY / "scripts/release", seconds=HOUR).stdout.strip()
@@ -81,6 +91,7 @@ def test_the_tarball_runs_campaigns_that_outlive_it(lab, request):
         assert any((prefix / "share/doc/stint/licences" / library).iterdir())
     loaded = re.findall(r"=> (\S+)", lab.command("ldd", prefix / "bin/stint").stdout)
     assert not any(path.startswith(str(REPOSITORY)) for path in loaded)
+    assert libssh_of(lab, prefix).parent == prefix / "lib/stint"
 
     modules = ("source /usr/share/lmod/lmod/init/bash\n", "")
     man = ("man -w stint\n", f"{prefix}/share/man/man1/stint.1")
