@@ -10,7 +10,7 @@ find_package(fmt REQUIRED)
 find_package(libssh 0.10 REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
-find_package(SQLite3 REQUIRED)
+find_package(SQLite3 3.24 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 

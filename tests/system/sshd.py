@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import textwrap
 import threading
 from pathlib import Path
@@ -48,6 +49,7 @@ class Sshd:
         (folder / "bin").mkdir(parents=True)
         for name in PROGRAMS:
             (folder / "bin" / name).symlink_to(program(name))
+        (folder / "bin/python3").symlink_to(sys.executable)  # Some builds of rrsync look for it on PATH.
         for key in ("host", "far", "chatty", "jail", "stranger"):
             subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
         public = {path.stem: path.read_text() for path in folder.glob("*.pub")}
