@@ -26,13 +26,18 @@ bool may_pass(const host::CommandResult& result) {
          status == 30 || status == 35 || status > 128;
 }
 
+const char* remedy_for(const host::CommandResult& result) {
+  if (is_full(result.err)) return "Make room there, and run the same command again.";
+  if (contains(result.err, "invalid file mode 00"))
+    return "That build of rsync fails on --delete-missing-args, which a host without a shell needs. Update it there.";
+  return result.status == 2     ? "See that the login scripts there print nothing."
+         : result.status == 127 ? "Install rsync 3.1 or later on both sides."
+                                : "Mend that, and run the same command again.";
+}
+
 [[noreturn]] void fail(const RsyncCall& call, const host::CommandResult& result) {
-  const char* remedy = is_full(result.err)    ? "Make room there, and run the same command again."
-                       : result.status == 2   ? "See that the login scripts there print nothing."
-                       : result.status == 127 ? "Install rsync 3.1 or later on both sides."
-                                              : "Mend that, and run the same command again.";
   throw Failure("rsync ended with status {} on the way from {} to {}: {}\n{}", result.status, call.from,
-                call.to.empty() ? "here" : call.to, trim(result.err).substr(0, 2000), remedy);
+                call.to.empty() ? "here" : call.to, trim(result.err).substr(0, 2000), remedy_for(result));
 }
 
 // The other host's rsync expands wildcards, even with -s. It takes a backslash as an escape only beside one.
