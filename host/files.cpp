@@ -38,29 +38,35 @@ std::string read_rest(const Descriptor& file) {
 // A hidden file beside its final place, removed unless it has been renamed there.
 class Draft {
  public:
-  explicit Draft(const Path& target) : path_(target.parent_path() / (".stint-" + random_hex(12))) {
-    make_folder(target.parent_path());
-  }
+  explicit Draft(const Path& target) : path_(target.parent_path() / (".stint-" + random_hex(12))) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
-  ~Draft() { ::unlink(path_.c_str()); }
+  ~Draft() {
+    if (!is_renamed_) ::unlink(path_.c_str());
+  }
 
   [[nodiscard]] const Path& path() const { return path_; }
 
   void fill(std::string_view content, Durability durability) const {
-    Descriptor file(path_, O_WRONLY | O_CREAT | O_EXCL);
+    constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL;
+    // The folder is nearly always there, and each look at it is a request to a metadata server.
+    const int fd = ::open(path_.c_str(), kFlags | O_CLOEXEC, 0666);
+    if (fd < 0) make_folder(path_.parent_path());
+    auto file = fd < 0 ? Descriptor(path_, kFlags) : Descriptor(fd, path_);
     file.write(content);
     if (durability == Durability::synced) file.sync();
     file.close();
   }
 
-  void rename_to(const Path& target, Durability durability) const {
+  void rename_to(const Path& target, Durability durability) {
     if (::rename(path_.c_str(), target.c_str()) != 0) throw_errno("write", target);
+    is_renamed_ = true;
     if (durability == Durability::synced) sync_folder(target.parent_path());
   }
 
  private:
   Path path_;
+  bool is_renamed_ = false;
 };
 
 }  // namespace
@@ -82,7 +88,7 @@ std::string read_tail(const Path& path, int lines) {
 }
 
 void write_file(const Path& path, std::string_view content, Durability durability) {
-  const Draft draft(path);
+  Draft draft(path);
   draft.fill(content, durability);
   draft.rename_to(path, durability);
 }
@@ -152,13 +158,15 @@ std::optional<std::int64_t> birth_ns(const Path& path) {
 }
 
 void make_link(const std::string& text, const Path& path) {
-  const Draft draft(path);
+  make_folder(path.parent_path());
+  Draft draft(path);
   if (::symlink(text.c_str(), draft.path().c_str()) != 0) throw_errno("make the link", path);
   draft.rename_to(path, Durability::synced);
 }
 
 void copy_whole(const Path& from, const Path& to) {
-  const Draft draft(to);
+  make_folder(to.parent_path());
+  Draft draft(to);
   fs::copy_file(from, draft.path());
   Descriptor(draft.path(), O_RDONLY).sync();
   draft.rename_to(to, Durability::synced);

@@ -24,6 +24,10 @@ std::vector<std::int64_t> Host::count_files(const Strings& absolute_patterns) {
   return counts;
 }
 
+void Host::write_files(const std::vector<FileText>& files) {
+  for (const auto& [path, content] : files) write_file(path, content, Durability::synced);
+}
+
 std::string LocalHost::start_command(const Command& command, const Path& log) {
   children_.push_back(host::start_command(command, log, Session::own));
   return fmt::format("{}:{}", host_name(), children_.back());

@@ -7,6 +7,11 @@
 
 namespace stint::host {
 
+struct FileText {
+  Path path;
+  std::string content;
+};
+
 // A machine that runs Slurm's commands and holds a campaign's records.
 // Each method means what the function of the same name in this folder does.
 class Host {
@@ -26,6 +31,8 @@ class Host {
   [[nodiscard]] virtual bool has_commands() const { return false; }
   virtual std::optional<std::string> read_file(const Path& path) = 0;
   virtual void write_file(const Path& path, std::string_view content, Durability durability) = 0;
+  // Each is synced, in any order.
+  virtual void write_files(const std::vector<FileText>& files);
   virtual bool create_file(const Path& path, std::string_view content) = 0;
   virtual void make_folder(const Path& path) = 0;
   virtual Strings list_folder(const Path& path) = 0;

@@ -98,7 +98,20 @@ std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& resul
 }
 
 std::optional<std::vector<QueueEntry>> Client::look_up(const std::string& ids) {
-  const auto result = run({"squeue", "--jobs=" + ids, "--array", "--noheader", "--states=all", kQueueFormat});
+  return entries_of({"squeue", "--jobs=" + ids});
+}
+
+// Asked for "12_3", the controller sends every task of the array; asked for a task's own number, it does so only for
+// the last. Without --local, squeue first asks about a federation.
+std::optional<std::vector<QueueEntry>> Client::look_up_self(const std::string& id, const std::string& number) {
+  auto entries = entries_of({"squeue", "--jobs=" + (number.empty() ? id : number), "--local"});
+  if (entries) std::erase_if(*entries, [&](const QueueEntry& entry) { return entry.id != id; });
+  return entries;
+}
+
+std::optional<std::vector<QueueEntry>> Client::entries_of(Strings squeue) {
+  squeue.insert(squeue.end(), {"--array", "--noheader", "--states=all", kQueueFormat});
+  const auto result = run(std::move(squeue));
   if (!result.ok() && !contains(result.err, "Invalid job id")) return std::nullopt;
   return parse_queue(result.out);
 }

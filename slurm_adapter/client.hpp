@@ -41,6 +41,8 @@ class Client {
   std::optional<std::vector<QueueEntry>> queue();
   // The same for some ids, with commas between them. A job that is forgotten has no entry.
   std::optional<std::vector<QueueEntry>> look_up(const std::string& ids);
+  // The same for the job that asks, at less cost to the controller. `number` is its SLURM_JOB_ID, if that is known.
+  std::optional<std::vector<QueueEntry>> look_up_self(const std::string& id, const std::string& number);
   // During a grace time, Slurm ends the steps and still shows the job as running.
   bool is_being_preempted(const std::string& id);
   // What accounting remembers of these ids; none where there is no accounting.
@@ -58,6 +60,7 @@ class Client {
 
  private:
   host::CommandResult run(Strings argv);
+  std::optional<std::vector<QueueEntry>> entries_of(Strings squeue);
 
   host::Host& host_;
 };

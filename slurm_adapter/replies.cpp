@@ -170,6 +170,8 @@ bool never_starts(std::string_view reason) {
   return std::ranges::any_of(kParts, [&](std::string_view part) { return contains(reason, part); });
 }
 
+bool awaits_turn(std::string_view reason) { return reason == "Dependency" || reason == "None"; }
+
 std::string explain_reason(std::string_view reason) {
   // The first whose text is part of the reason wins.
   constexpr std::pair<std::string_view, std::string_view> kMeanings[] = {

@@ -50,6 +50,8 @@ bool shows_out_of_memory(std::string_view log);
 
 // True for the reasons with which a job waits until somebody changes a limit.
 bool never_starts(std::string_view reason);
+// The job waits for those that it is tied to, or the scheduler has yet to look at it.
+bool awaits_turn(std::string_view reason);
 
 // Why a job is pending, in plain words.
 std::string explain_reason(std::string_view reason);

@@ -1,5 +1,5 @@
 // Gives files proven copies under their own names.
-#include "transfer/parallel.hpp"
+#include "host/parallel.hpp"
 #include "transfer/replaced.hpp"
 #include "transfer/steps.hpp"
 
@@ -12,8 +12,8 @@ std::vector<Displaced> compare_parcel(Shipment& shipment, const Parcel& parcel) 
   const auto names = shipment.inventory.names_of(parcel);
   std::vector<Proof> copies;
   std::vector<std::optional<Digest>> digests;
-  side_by_side([&] { copies = read_back(*shipment.target, names); },
-               [&] { digests = shipment.source->hash(names, Reading::cached); });
+  host::side_by_side([&] { copies = read_back(*shipment.target, names); },
+                     [&] { digests = shipment.source->hash(names, Reading::cached); });
   shipment.accept_sources(parcel, digests);
 
   std::vector<Displaced> displaced;
@@ -34,7 +34,7 @@ void send_parcel(Shipment& shipment, const Parcel& parcel, std::int64_t bandwidt
   std::string errors;
   std::vector<Proof> copies;
   std::vector<std::optional<Digest>> digests;
-  side_by_side(
+  host::side_by_side(
       [&] {
         errors = shipment.stage.send(*shipment.source, names, parcel, bandwidth, share);
         copies = shipment.stage.prove(names);
@@ -93,7 +93,7 @@ void compare_copies(Shipment& shipment) {
   std::mutex mutex;
   std::vector<Displaced> gathered;
   const auto flush = [&] { shipment.note_replaced(set_aside(*shipment.target, std::exchange(gathered, {}))); };
-  in_parallel(parcels.size(), shipment.streams, [&](std::size_t i) {
+  host::in_parallel(parcels.size(), shipment.streams, [&](std::size_t i) {
     const auto displaced = compare_parcel(shipment, parcels[i]);
     const std::scoped_lock lock(mutex);
     gathered.insert(gathered.end(), displaced.begin(), displaced.end());
@@ -109,7 +109,8 @@ void send_files(Shipment& shipment) {
   shipment.meter.begin("copying", bytes_of(all));
   const auto parcels = balance(std::exchange(all, {}), shipment.streams);
   const auto bandwidth = shipment.bandwidth_for(parcels.size());
-  in_parallel(parcels.size(), shipment.streams, [&](std::size_t i) { send_parcel(shipment, parcels[i], bandwidth); });
+  host::in_parallel(parcels.size(), shipment.streams,
+                    [&](std::size_t i) { send_parcel(shipment, parcels[i], bandwidth); });
 }
 
 }  // namespace stint::transfer

@@ -12,6 +12,7 @@
 
 #include "support/error.hpp"
 #include "support/paths.hpp"
+#include "transfer/read_buffer.hpp"
 
 namespace stint::transfer {
 namespace {
@@ -144,13 +145,13 @@ std::vector<std::optional<Digest>> LocalFolder::hash(const Strings& names, Readi
   // So many files are requested from the disk together, since one small read at a time leaves it idle.
   // All streams together must stay below 1024 open files.
   const std::size_t window = reading == Reading::from_disk ? 16 : 1;
-  constexpr std::size_t kBufferBytes = std::size_t{256} << 10U;
+  constexpr off_t kBytesAhead = off_t{256} << 10U;
   constexpr std::size_t kMostSyncedSingly = 4;
   const bool sync_singly = names.size() <= kMostSyncedSingly;
   if (reading != Reading::cached && !sync_singly) sync();
 
   Descent descent(path());
-  std::vector<char> buffer(kBufferBytes);
+  const auto buffer = make_read_buffer();
   std::vector<std::optional<Digest>> digests;
   while (digests.size() < names.size()) {
     std::vector<host::Descriptor> files;
@@ -161,11 +162,11 @@ std::vector<std::optional<Digest>> LocalFolder::hash(const Strings& names, Readi
         host::throw_errno("sync", address(names[i]));
       if (reading != Reading::from_disk) continue;
       ::posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-      ::posix_fadvise(fd, 0, kBufferBytes, POSIX_FADV_WILLNEED);
+      ::posix_fadvise(fd, 0, kBytesAhead, POSIX_FADV_WILLNEED);
     }
     for (const auto& file : files) {
       const auto& name = names[digests.size()];
-      digests.push_back(file.get() >= 0 ? hash_content(file, buffer) : hash_link(descent.parent(name), leaf(name)));
+      digests.push_back(file.get() >= 0 ? hash_content(file, *buffer) : hash_link(descent.parent(name), leaf(name)));
       if (reading == Reading::from_disk) ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
     }
   }

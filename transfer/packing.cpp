@@ -1,8 +1,8 @@
 // Gives small files proven copies inside bundles.
 #include <algorithm>
 
+#include "host/parallel.hpp"
 #include "transfer/local_folder.hpp"
-#include "transfer/parallel.hpp"
 #include "transfer/replaced.hpp"
 #include "transfer/steps.hpp"
 
@@ -177,7 +177,7 @@ void compare_bundles(Shipment& shipment) {
   shipment.meter.begin("comparing bundles", bytes_of(all));
   std::vector<std::uint32_t> numbers;
   for (const auto& group : groups) numbers.push_back(group.first);
-  in_parallel(numbers.size(), shipment.streams, [&](std::size_t i) {
+  host::in_parallel(numbers.size(), shipment.streams, [&](std::size_t i) {
     compare_bundle(shipment, shipment.bundles[numbers[i] - 1], groups.at(numbers[i]));
   });
 }
@@ -190,8 +190,8 @@ void send_bundles(Shipment& shipment) {
   shipment.target->make_folders({{kBundleFolder, 0777}});
   auto parcels = cut_into_bundles(shipment, std::exchange(all, {}));
   const auto bandwidth = shipment.bandwidth_for(parcels.size());
-  in_parallel(parcels.size(), shipment.streams,
-              [&](std::size_t i) { Packer(shipment, std::move(parcels[i]), bandwidth).run(); });
+  host::in_parallel(parcels.size(), shipment.streams,
+                    [&](std::size_t i) { Packer(shipment, std::move(parcels[i]), bandwidth).run(); });
 }
 
 }  // namespace stint::transfer

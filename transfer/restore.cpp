@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "host/parallel.hpp"
 #include "transfer/catalog.hpp"
-#include "transfer/parallel.hpp"
 #include "transfer/steps.hpp"
 
 namespace stint::transfer {
@@ -88,7 +88,7 @@ class Restorer {
     const auto all = inventory_.select(is_unfetched);
     meter_.begin("comparing", bytes_of(all));
     const auto parcels = balance(all, kStreams);
-    in_parallel(parcels.size(), kStreams, [&](std::size_t i) { pass_over_present(parcels[i]); });
+    host::in_parallel(parcels.size(), kStreams, [&](std::size_t i) { pass_over_present(parcels[i]); });
   }
 
   void pass_over_present(const Parcel& parcel) {
@@ -114,7 +114,7 @@ class Restorer {
     for (auto& group : by_bundle(all)) parcels.push_back(std::move(group.second));
     std::erase_if(all, [](const Entry* entry) { return entry->bundle != 0; });
     for (auto& parcel : balance(all, kStreams)) parcels.push_back(std::move(parcel));
-    in_parallel(parcels.size(), kStreams, [&](std::size_t i) {
+    host::in_parallel(parcels.size(), kStreams, [&](std::size_t i) {
       const auto& parcel = parcels[i];
       if (parcel[0]->bundle != 0) return unpack(parcel);
       Share share(meter_, bytes_of(parcel));

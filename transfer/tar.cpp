@@ -13,7 +13,6 @@ namespace {
 
 constexpr std::size_t kBlock = 512;
 constexpr std::size_t kLongestName = 100;
-constexpr std::size_t kBufferBytes = std::size_t{256} << 10U;
 
 // In octal, or in base 256 if that does not fit.
 std::string number_field(std::uint64_t value, std::size_t width) {
@@ -44,8 +43,7 @@ std::int64_t TarWriter::bytes_for(std::string_view name, std::int64_t size) {
   return static_cast<std::int64_t>(with_header(size) + (name.size() > kLongestName ? with_header(name.size() + 1) : 0));
 }
 
-TarWriter::TarWriter(const std::filesystem::path& path)
-    : file_(path, O_WRONLY | O_CREAT | O_TRUNC), buffer_(kBufferBytes) {}
+TarWriter::TarWriter(const std::filesystem::path& path) : file_(path, O_WRONLY | O_CREAT | O_TRUNC) {}
 
 std::optional<Member> TarWriter::add(const std::string& name, const host::Descriptor& file) {
   struct stat status {};
@@ -60,11 +58,11 @@ std::optional<Member> TarWriter::add(const std::string& name, const host::Descri
   member.offset = size();
   Hasher hasher;
   for (auto left = static_cast<std::size_t>(member.size); left > 0;) {
-    if (used_ == buffer_.size()) flush();
-    const auto count = ::read(file.get(), &buffer_[used_], std::min(left, buffer_.size() - used_));
+    if (used_ == buffer_->size()) flush();
+    const auto count = ::read(file.get(), &buffer_->at(used_), std::min(left, buffer_->size() - used_));
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) return std::nullopt;
-    hasher.add({&buffer_[used_], static_cast<std::size_t>(count)});
+    hasher.add({&buffer_->at(used_), static_cast<std::size_t>(count)});
     used_ += count;
     left -= count;
   }
@@ -82,8 +80,8 @@ Digest TarWriter::finish() {
 
 void TarWriter::append(std::string_view data) {
   while (!data.empty()) {
-    if (used_ == buffer_.size()) flush();
-    const auto count = data.copy(&buffer_[used_], buffer_.size() - used_);
+    if (used_ == buffer_->size()) flush();
+    const auto count = data.copy(&buffer_->at(used_), buffer_->size() - used_);
     used_ += count;
     data.remove_prefix(count);
   }
@@ -92,8 +90,8 @@ void TarWriter::append(std::string_view data) {
 void TarWriter::pad() { append(std::string((kBlock - static_cast<std::size_t>(size()) % kBlock) % kBlock, '\0')); }
 
 void TarWriter::flush() {
-  hasher_.add({buffer_.data(), used_});
-  file_.write({buffer_.data(), used_});
+  hasher_.add({buffer_->data(), used_});
+  file_.write({buffer_->data(), used_});
   written_ = size();
   used_ = 0;
 }

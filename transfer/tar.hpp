@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "host/descriptor.hpp"
 #include "transfer/digest.hpp"
+#include "transfer/read_buffer.hpp"
 
 namespace stint::transfer {
 
@@ -40,7 +40,7 @@ class TarWriter {
 
   host::Descriptor file_;
   Hasher hasher_;
-  std::vector<char> buffer_;
+  std::unique_ptr<ReadBuffer> buffer_ = make_read_buffer();
   std::size_t used_ = 0;
   std::int64_t written_ = 0;
 };

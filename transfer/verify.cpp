@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "host/parallel.hpp"
 #include "transfer/catalog.hpp"
-#include "transfer/parallel.hpp"
 #include "transfer/stage.hpp"
 
 namespace stint::transfer {
@@ -87,7 +87,7 @@ class Auditor {
     const auto all = listed.select([](const Entry& entry) { return entry.state == State::doubtful; });
     meter_.begin("verifying", bytes_of(all));
     const auto parcels = balance(all, streams_);
-    in_parallel(parcels.size(), streams_, [&](std::size_t number) {
+    host::in_parallel(parcels.size(), streams_, [&](std::size_t number) {
       const auto& parcel = parcels[number];
       const Share share(meter_, bytes_of(parcel));
       const auto names = listed.names_of(parcel);

@@ -26,6 +26,7 @@ void play(const std::filesystem::path& file) {
     ++tenths;
     fmt::print("{{\"jobs\": {}, \"cpu\": {}, \"bytes\": {}}}\n", jobs, cpu_seconds() - slurm.own_cpu_seconds,
                file_size(campaign.layout.database()));
+    std::fflush(stdout);
   };
   daemon::Engine engine(campaign, "c0ffee",
                         {host, store, [&] { return world.timeline.now(); }, [] {}, report, {}, true}, 0);

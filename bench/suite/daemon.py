@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from pathlib import Path
 import campaigns
 import peers
 from campaigns import ENSEMBLE, WITH_RESTART
-from harness import Bench, empty_queue, memory_of, output_of, own_cpu_seconds, wait_for
+from harness import Bench, empty_queue, memory_of, own_cpu_seconds, wait_for
 
 IDLE_SECONDS = 120
 
@@ -20,19 +21,52 @@ def start_daemon(folder: Path) -> subprocess.Popen[bytes]:
         return subprocess.Popen(campaigns.RUN, cwd=folder, stdout=log, stderr=log)
 
 
+class Simulation:
+    """A run of `pace`, which reports at the start and after each tenth of the jobs."""
+
+    def __init__(self, bench: Bench) -> None:
+        folder = campaigns.write(bench.folder(), 100, 720, ENSEMBLE | {"SIM": ENSEMBLE["SIM"] | WITH_RESTART})
+        self.reports = folder / "reports"
+        with self.reports.open("w") as out:
+            self.process = subprocess.Popen(("pace", "workflow.yml"), cwd=folder, stdout=out)
+        self.process.send_signal(signal.SIGSTOP)
+
+    def tenths(self) -> list[dict[str, float]]:
+        return [json.loads(line) for line in self.reports.read_text().split("\n")[:-1]]
+
+    def take_turn(self, until_tenth: int) -> bool:
+        """Runs for a moment, or returns False if it has come that far."""
+        has_ended = self.process.poll() is not None
+        if len(self.tenths()) > until_tenth:
+            return False
+        if has_ended:
+            raise RuntimeError("pace has failed")
+        self.process.send_signal(signal.SIGCONT)
+        time.sleep(0.25)
+        self.process.send_signal(signal.SIGSTOP)
+        return True
+
+    def per_job(self, key: str, first: int, last: int) -> float:
+        tenths = self.tenths()
+        return (tenths[last][key] - tenths[first][key]) / (tenths[last]["jobs"] - tenths[first]["jobs"])
+
+
 def simulated(bench: Bench) -> None:
-    folder = campaigns.write(bench.folder(), 100, 720, ENSEMBLE | {"SIM": ENSEMBLE["SIM"] | WITH_RESTART})
-    tenths = [json.loads(line) for line in output_of("pace", "workflow.yml", cwd=folder).splitlines()]
-
-    def per_job(key: str, first: int, last: int) -> float:
-        return float((tenths[last][key] - tenths[first][key]) / (tenths[last]["jobs"] - tenths[first]["jobs"]))
-
-    what = f"The daemon's CPU for each of {tenths[10]['jobs']:,} simulated jobs"
-    bench.report(what, "ms", per_job("cpu", 0, 10), "allowed", 0.0005, 1)
-    bench.report("In their last tenth", "ms", per_job("cpu", 9, 10), "the first", per_job("cpu", 0, 1), 1.1)
-    bench.report(
-        "The database for each, then", "bytes", per_job("bytes", 9, 10), "the first", per_job("bytes", 0, 1), 1.1
-    )
+    whole, fresh = Simulation(bench), Simulation(bench)
+    try:
+        while whole.take_turn(9):
+            pass
+        # A shared machine's speed drifts by more than the limit allows, so the two tenths take turns.
+        while whole.take_turn(10) | fresh.take_turn(1):
+            pass
+    finally:
+        for simulation in (whole, fresh):
+            simulation.process.kill()
+            simulation.process.wait()
+    what = f"The daemon's CPU for each of {whole.tenths()[10]['jobs']:,} simulated jobs"
+    bench.report(what, "ms", whole.per_job("cpu", 0, 10), "allowed", 0.0005, 1)
+    for what, unit, key in (("In their last tenth", "ms", "cpu"), ("The database for each, then", "bytes", "bytes")):
+        bench.report(what, unit, whole.per_job(key, 9, 10), "the first", fresh.per_job(key, 0, 1), 1.1)
 
 
 def waiting(bench: Bench) -> None:

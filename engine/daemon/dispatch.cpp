@@ -36,7 +36,7 @@ bool Dispatcher::carry_out(plan::Plan plan) {
                                                                   : "a later job of its section has overtaken it"});
   }
   // A verdict changes the state, and so calls for a new plan.
-  if (!plan.skips.empty() || !find_inputs(plan) || !write_orders(plan)) return true;
+  if (!plan.skips.empty() || !find_inputs(plan) || !write_missing_orders(plan)) return true;
   bool is_done = true;
   bool has_reached_slurm = true;
   for (std::size_t site = 0; site < books_.campaign.sites.size(); ++site) {
@@ -64,13 +64,13 @@ bool Dispatcher::carry_out(plan::Plan plan) {
   return true;
 }
 
-bool Dispatcher::write_order(JobId job) {
+std::optional<records::Order> Dispatcher::order_for(JobId job) {
   std::optional<records::Order> order;
   try {
     order = make_order(books_.campaign, books_.state, books_.ledger, job);
   } catch (const UserError& error) {
     if (books_.state.of(job) <= JobState::queued) books_.give_verdict(job, {.cause = error.what()});
-    return false;
+    return std::nullopt;
   }
   order->is_held = books_.decisions.of(job) == Decision::held;
   // A transfer of STAGE goes to the login host that works.
@@ -83,10 +83,33 @@ bool Dispatcher::write_order(JobId job) {
     }
   }
   if (books_.campaign.workflow.source.revision > 0) order->retired_slots = slots_.retired_tokens();
-  books_.world.confirm_lease();
-  books_.ledger.put_order(*order);
-  books_.ordered.insert(job);
+  return order;
+}
+
+bool Dispatcher::write_orders(std::span<const JobId> jobs) {
+  constexpr std::size_t kMostAtOnce = 64;
+  while (!jobs.empty()) {
+    const auto batch = jobs.first(std::min(jobs.size(), kMostAtOnce));
+    std::vector<records::Order> orders;
+    orders.reserve(batch.size());
+    for (const JobId job : batch) {
+      auto order = order_for(job);
+      if (!order) break;
+      orders.push_back(std::move(*order));
+    }
+    books_.world.confirm_lease();
+    books_.ledger.put_orders(orders);
+    for (const JobId job : batch.first(orders.size())) books_.ordered.insert(job);
+    if (orders.size() < batch.size()) return false;
+    jobs = jobs.subspan(batch.size());
+  }
   return true;
+}
+
+void Dispatcher::renew_running_orders() {
+  for (const JobId job : books_.state.running()) {
+    if (books_.can_reach(job)) write_orders({&job, 1});
+  }
 }
 
 // False if a job lacks one of SEAL.INPUTS, which calls for a new plan.
@@ -123,15 +146,15 @@ bool Dispatcher::find_inputs(const plan::Plan& plan) {
   return are_found;
 }
 
-bool Dispatcher::write_orders(const plan::Plan& plan) {
-  std::vector<JobId> written;
+bool Dispatcher::write_missing_orders(const plan::Plan& plan) {
+  std::vector<JobId> jobs;
   for (const auto& placement : plan.placements) {
-    if (books_.ordered.contains(placement.job) || !books_.can_reach(placement.job)) continue;
-    if (!write_order(placement.job)) return false;
-    if (books_.campaign.workflow.source.revision > 0) written.push_back(placement.job);
+    if (!books_.ordered.contains(placement.job) && books_.can_reach(placement.job)) jobs.push_back(placement.job);
   }
+  if (!write_orders(jobs)) return false;
+  if (books_.campaign.workflow.source.revision == 0) return true;
   // A spare slot could walk on to orders from before a reload.
-  for (const JobId job : written) {
+  for (const JobId job : jobs) {
     if (books_.campaign.lanes().next(job) && !books_.ordered.contains(job + 1))
       books_.ledger.set_order_held(books_.graph.name(job + 1), true);
   }

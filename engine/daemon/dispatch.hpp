@@ -13,13 +13,16 @@ class Dispatcher {
   // False if Slurm could not be reached to mend its queue. Throws a UserError if it refuses a request for good.
   // The part for a machine that is unreachable is left for a later plan.
   bool carry_out(plan::Plan plan);
-  // False if its keys or template are wrong, which fails a job that has yet to run.
-  bool write_order(JobId job);
+  // Up to the first job whose keys or template are wrong, which fails if it has yet to run. False if there is one.
+  bool write_orders(std::span<const JobId> jobs);
+  // So that the slots behind the running jobs can repeat them, after a stop or a reload has held their orders.
+  void renew_running_orders();
   // Takes up what has ended since the last step: local runners, and a slow cluster's sbatch.
   void reap();
 
  private:
-  bool write_orders(const plan::Plan& plan);
+  std::optional<records::Order> order_for(JobId job);
+  bool write_missing_orders(const plan::Plan& plan);
   bool find_inputs(const plan::Plan& plan);
   bool retie_and_cancel(std::size_t site, const plan::Plan& plan);
   void end_stopped_slots(std::size_t site);

@@ -45,11 +45,7 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroun
 }
 
 void Engine::resume() {
-  // The stop has held their orders, and the slots behind them must be able to repeat them.
-  const bool was_stopped = books_.decisions.mode() == plan::State::Mode::stopped;
-  for (const JobId job : books_.state.running()) {
-    if (was_stopped && books_.can_reach(job)) dispatcher_.write_order(job);
-  }
+  if (books_.decisions.mode() == plan::State::Mode::stopped) dispatcher_.renew_running_orders();
   books_.decisions.set_mode(plan::State::Mode::running);
   books_.state.mode = plan::State::Mode::running;
 }

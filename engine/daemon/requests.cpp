@@ -200,8 +200,8 @@ records::Answer Requests::reload(const records::Request& request) {
   auto& host = books_.world.host;
   const auto frozen = host.read_file(layout.frozen()).value_or("");
   if (frozen == request.frozen) {
-    for (const JobId job : books_.state.running()) dispatcher_.write_order(job);
-    for (const JobId job : jobs_named(books_.ledger.leftovers())) dispatcher_.write_order(job);
+    dispatcher_.renew_running_orders();
+    for (const JobId job : jobs_named(books_.ledger.leftovers())) dispatcher_.write_orders({&job, 1});
     auto outdated = jobs_named(request.jobs);
     std::erase_if(outdated, [&](JobId job) {
       return books_.state.of(job) != JobState::completed && books_.state.of(job) != JobState::running;
@@ -213,7 +213,7 @@ records::Answer Requests::reload(const records::Request& request) {
   hold_reachable_orders();
   const auto removed = jobs_named(request.removed);
   if (const auto refusal = refusal_to_remove(books_.graph, books_.state, removed)) {
-    for (const JobId running : books_.state.running()) dispatcher_.write_order(running);
+    dispatcher_.renew_running_orders();
     return {.refusal = *refusal};
   }
   std::vector<JobId> begun;

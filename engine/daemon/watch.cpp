@@ -175,7 +175,9 @@ void Watch::follow(SlotId id, const Queue& queue) {
   }
   const auto& entry = *found;
   slots_.set_missed(id, false);
-  slots_.set_reason(id, entry.phase == slurm::Phase::pending ? entry.reason : "");
+  // That a slot waits behind others is no news, and would cost two writes for each job.
+  const bool is_expected = !slot.after.empty() && slurm::awaits_turn(entry.reason);
+  slots_.set_reason(id, entry.phase == slurm::Phase::pending && !is_expected ? entry.reason : "");
   if (row.scheduler_id.empty()) {
     slots_.set_submitted(id, entry.id);
     books_.has_changed = true;

@@ -13,17 +13,54 @@ struct nlohmann::adl_serializer<std::optional<T>> {
   }
 };
 
-// A field's name is its key on disk. A key that is missing keeps its default, so that fields can be added.
-#define STINT_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+// A field's name is its key on disk. A key that is missing keeps its default, so that fields can be added; the
+// defaults are thus part of the format. The records that only stint reads, and that each job has, leave out what is
+// blank.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and members.
+#define STINT_GET(field) \
+  if (const auto found = in.find(#field); found != in.end()) found->get_to(record.field);
+#define STINT_PUT(field) out[#field] = record.field;
+#define STINT_PUT_UNLESS_BLANK(field) \
+  if (!is_blank(record.field) || !is_blank(usual.field)) STINT_PUT(field)
+#define STINT_CONVERT(put, Record, ...)                               \
+  inline void to_json(Json& out, const Record& record) {              \
+    [[maybe_unused]] static const Record usual;                       \
+    out = Json::object();                                             \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(put, __VA_ARGS__))       \
+  }                                                                   \
+  inline void from_json(const Json& in, Record& record) {             \
+    require_object(in);                                               \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(STINT_GET, __VA_ARGS__)) \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+#define STINT_FIELDS(...) STINT_CONVERT(STINT_PUT, __VA_ARGS__)
+#define STINT_SPARSE_FIELDS(...) STINT_CONVERT(STINT_PUT_UNLESS_BLANK, __VA_ARGS__)
 
 namespace stint {
+namespace {
+
+template <class T>
+bool is_blank(const T& value) {
+  if constexpr (requires { value.empty(); }) {
+    return value.empty();
+  } else if constexpr (std::is_constructible_v<bool, T> && !std::is_enum_v<T>) {
+    return !value;
+  } else {
+    return false;
+  }
+}
+
+void require_object(const Json& value) { std::ignore = value.get_ref<const Json::object_t&>(); }
+
+}  // namespace
+
 STINT_FIELDS(Expected, count, is_optional)
-STINT_FIELDS(OwnCheckpoints, globs, count, verify, pointers)
-STINT_FIELDS(FileRules, restarts, outputs, state, expected, takes_declarations, inputs, consumes, watched, checkpoints,
-             verify, fingerprint, on_rollback, on_warning)
+STINT_SPARSE_FIELDS(OwnCheckpoints, globs, count, verify, pointers)
+STINT_SPARSE_FIELDS(FileRules, restarts, outputs, state, expected, takes_declarations, inputs, consumes, watched,
+                    checkpoints, verify, fingerprint, on_rollback, on_warning)
 STINT_FIELDS(Stripe, folder, count, bytes)
-STINT_FIELDS(JobSetup, modules, spack, variables, sets_threads_by_rank, records_binding, profiler, stripes,
-             has_local_scratch)
+STINT_SPARSE_FIELDS(JobSetup, modules, spack, variables, sets_threads_by_rank, records_binding, profiler, stripes,
+                    has_local_scratch)
 }  // namespace stint
 
 namespace stint::records {
@@ -42,9 +79,9 @@ void from_json(const Json& in, Verb& verb) {
   verb = *known;
 }
 
-STINT_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, seconds, max_seconds, growth,
-             heartbeat_seconds)
-STINT_FIELDS(Guard, job, outputs, restarts)
+STINT_SPARSE_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, seconds, max_seconds, growth,
+                    heartbeat_seconds)
+STINT_SPARSE_FIELDS(Guard, job, outputs, restarts)
 STINT_FIELDS(Text, path, pieces)
 STINT_FIELDS(SealedSource, job, next, readers, is_required)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, only_master, mounted,
@@ -54,23 +91,23 @@ STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
 STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(Outdated, job, readers)
 STINT_FIELDS(Consumed, by, attempt, paths)
-STINT_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step)
-STINT_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards, budget, interpreter, script,
-             additional_files, archive, work_dir, aside_dir, step_prefix, files, setup, share, chunk, makers, outdated,
-             retained, expired, stall_seconds, grace_seconds, warn_seconds, is_held, retired_slots)
-STINT_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
+STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step)
+STINT_SPARSE_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards, budget, interpreter, script,
+                    additional_files, archive, work_dir, aside_dir, step_prefix, files, setup, share, chunk, makers,
+                    outdated, retained, expired, stall_seconds, grace_seconds, warn_seconds, is_held, retired_slots)
+STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
 
 STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link)
 STINT_FIELDS(BadInput, job, attempt, found)
-STINT_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full, stopped_cleanly,
-             bad_inputs)
+STINT_SPARSE_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full,
+                    stopped_cleanly, bad_inputs)
 STINT_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs)
 STINT_FIELDS(Declaration, globs, is_restart, before)
 STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent)
 STINT_FIELDS(Seal, attempt, sealed, snapshot, digest)
 STINT_FIELDS(Withdrawal, seal, must_rerun, not_before, is_cleared)
 STINT_FIELDS(Verdict, is_skipped, cause)
-STINT_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request, notice, idle_core_ms)
+STINT_SPARSE_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request, notice, idle_core_ms)
 STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed)
 STINT_FIELDS(Answer, changed, refusal, is_final, has_reached_slurm)
 STINT_FIELDS(Decisions, held, cancelled, skipped, is_stopped, keeps_queued)

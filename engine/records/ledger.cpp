@@ -36,8 +36,10 @@ std::optional<Record> Ledger::read(const host::Path& file) {
   return decode<Record>(*text, file);
 }
 
-void Ledger::put_order(const Order& order) {
-  host_.write_file(layout.job(order.job) / kOrderFile, encode(order), Durability::synced);
+void Ledger::put_orders(std::span<const Order> orders) {
+  std::vector<host::FileText> files;
+  for (const auto& order : orders) files.push_back({layout.job(order.job) / kOrderFile, encode(order)});
+  host_.write_files(files);
 }
 std::optional<Order> Ledger::order(const std::string& job) { return read<Order>(layout.job(job) / kOrderFile); }
 bool Ledger::has_order(const std::string& job) { return host_.stamp_of(layout.job(job) / kOrderFile).has_value(); }
@@ -45,7 +47,7 @@ void Ledger::remove_order(const std::string& job) { host_.remove_file(layout.job
 
 void Ledger::set_order_held(const std::string& job, bool is_held) {
   auto found = order(job);
-  if (found && std::exchange(found->is_held, is_held) != is_held) put_order(*found);
+  if (found && std::exchange(found->is_held, is_held) != is_held) put_orders({&*found, 1});
 }
 
 History Ledger::history(const std::string& job) {

@@ -32,7 +32,7 @@ class Ledger {
   // For the records on another machine. Throws a UserError if they are another campaign's.
   void claim_folder(const std::string& campaign_id);
 
-  void put_order(const Order& order);
+  void put_orders(std::span<const Order> orders);
   std::optional<Order> order(const std::string& job);
   bool has_order(const std::string& job);
   void remove_order(const std::string& job);

@@ -1,5 +1,7 @@
 #include "engine/remote/router.hpp"
 
+#include "host/parallel.hpp"
+
 namespace stint::remote {
 
 Cluster* Router::owner_of(const host::Path& job_folder) const {
@@ -40,13 +42,26 @@ std::optional<host::FileStamp> Router::stamp_of(const host::Path& path) {
 
 void Router::write_file(const host::Path& path, std::string_view content, host::Durability durability) {
   auto* cluster = owner_of(path.parent_path());
-  // Orders do not depend on each other, and a pass writes many.
-  if (path.filename() != records::kOrderFile) flush_all_but(cluster);
+  flush_all_but(cluster);
   if (cluster != nullptr) return cluster->write_file(there(*cluster, path), content, durability);
   host::write_file(path, content, durability);
   // Both the daemon and the job's runners read this one.
   cluster = !clusters_.empty() && path.parent_path() == layout_.redone() ? cluster_of_(path.filename()) : nullptr;
   if (cluster != nullptr) cluster->write_file(there(*cluster, path), content, durability);
+}
+
+// The writes here go side by side, since each waits for several syncs.
+void Router::write_files(const std::vector<host::FileText>& files) {
+  constexpr int kThreads = 8;
+  std::vector<const host::FileText*> here;
+  for (const auto& file : files) {
+    auto* cluster = owner_of(file.path.parent_path());
+    cluster != nullptr ? cluster->write_file(there(*cluster, file.path), file.content, host::Durability::synced)
+                       : here.push_back(&file);
+  }
+  host::in_parallel(here.size(), kThreads, [&](std::size_t i) {
+    host::write_file(here[i]->path, here[i]->content, host::Durability::synced);
+  });
 }
 
 bool Router::create_file(const host::Path& path, std::string_view content) {

@@ -19,6 +19,7 @@ class Router : public host::LocalHost {
   Strings list_folder(const host::Path& path) override;
   std::optional<host::FileStamp> stamp_of(const host::Path& path) override;
   void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
+  void write_files(const std::vector<host::FileText>& files) override;
   bool create_file(const host::Path& path, std::string_view content) override;
   void remove_file(const host::Path& path) override;
 

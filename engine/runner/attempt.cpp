@@ -359,7 +359,7 @@ class AttemptRun {
     std::optional<std::vector<slurm::QueueEntry>> entries;
     // Slurm's TERM may hit the first squeue too.
     for (int tries = 0; !slot_.claim.slurm_id.empty() && !entries && tries < 2; ++tries)
-      entries = slurm::Client(site_.host()).look_up(slot_.claim.slurm_id);
+      entries = slurm::Client(site_.host()).look_up_self(slot_.claim.slurm_id, slot_.slurm_number);
     const bool is_known = entries && !entries->empty();
     if (!site_.is_stopping() && (!is_known || entries->front().phase == slurm::Phase::running)) return std::nullopt;
     is_slot_ending_ = true;

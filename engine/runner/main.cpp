@@ -54,7 +54,7 @@ int run_as_slot(LocalSite& site, const Strings& arguments) {
   become_supervisor();
   records::Ledger ledger(site.host(), {arguments[1]});
   Slot slot{arguments[2], arguments[3], parse_integer(arguments[4]).value_or(0),
-            allocation(arguments[0] != "local-slot")};
+            allocation(arguments[0] != "local-slot"), host::environment_value("SLURM_JOB_ID")};
   slot.claim.started = site.now();
   slot.claim.queued = arguments.size() > 5 ? parse_integer(arguments[5]).value_or(0) : slot.claim.started;
   const auto cores = arguments.size() > 6 ? parse_integer(arguments[6]).value_or(1) : 1;

@@ -123,7 +123,7 @@ class PackRun {
       }
     } else if (!is_ending_ && !site_.is_stopping()) {
       // Slurm signals the scripts first, so their runners may be done before this one hears of it.
-      const auto entries = slurm::Client(site_.host()).look_up(slot_.claim.slurm_id);
+      const auto entries = slurm::Client(site_.host()).look_up_self(slot_.claim.slurm_id, slot_.slurm_number);
       is_ending_ = entries && (entries->empty() || entries->front().phase != slurm::Phase::running);
     }
   }

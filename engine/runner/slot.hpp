@@ -12,7 +12,8 @@ struct Slot {
   std::string token;
   std::string first_job;  // The first job of its lane that had no seal when it was submitted.
   std::int64_t seconds = 0;
-  records::Claim claim;  // What its claims say of it. `queued` is when it was submitted.
+  records::Claim claim;      // What its claims say of it. `queued` is when it was submitted.
+  std::string slurm_number;  // Its SLURM_JOB_ID, which for a task of an array is not its id.
   // Within a pack, it stands for one try at `first_job`, and `seconds` is the time that is left.
   [[nodiscard]] bool is_inner() const { return claim.is_packed; }
 };

@@ -81,6 +81,8 @@ Store::Store(const std::filesystem::path& file, Access access)
   sqlite_.run_script("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1000000; PRAGMA synchronous = FULL");
   // Enough for the pages at which a few hundred members write. A small campaign never fills it.
   sqlite_.run_script("PRAGMA cache_size = -8000");
+  // Some distributions have SQLite overwrite each deleted row.
+  sqlite_.run_script("PRAGMA secure_delete = OFF");
   for (; version_ < std::size(kMigrations); ++version_) sqlite_.run_script(kMigrations[version_]);
 }
 

@@ -1,13 +1,14 @@
-#include "transfer/parallel.hpp"
+#include "host/parallel.hpp"
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
 #include <future>
+#include <system_error>
 #include <thread>
 #include <vector>
 
-namespace stint::transfer {
+namespace stint::host {
 
 void in_parallel(std::size_t count, int threads, const std::function<void(std::size_t)>& work) {
   std::atomic<std::size_t> next = 0;
@@ -22,7 +23,10 @@ void in_parallel(std::size_t count, int threads, const std::function<void(std::s
   };
   {
     std::vector<std::jthread> others;
-    for (std::size_t i = 1; i < std::min<std::size_t>(count, threads); ++i) others.emplace_back(take_turns);
+    try {
+      for (std::size_t i = 1; i < std::min<std::size_t>(count, threads); ++i) others.emplace_back(take_turns);
+    } catch (const std::system_error&) {  // A login node may limit a user's threads. Fewer do the same work.
+    }
     take_turns();
   }
   if (first_error) std::rethrow_exception(first_error);
@@ -34,4 +38,4 @@ void side_by_side(const std::function<void()>& one, const std::function<void()>&
   second.get();
 }
 
-}  // namespace stint::transfer
+}  // namespace stint::host
