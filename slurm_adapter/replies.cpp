@@ -151,7 +151,7 @@ bool shows_out_of_memory(std::string_view log) {
 }
 
 bool never_starts(std::string_view reason) {
-  if (reason == "Dependency" || reason == "None") return false;  // Nearly all of a long queue.
+  if (awaits_turn(reason)) return false;  // Nearly all of a long queue.
   constexpr std::string_view kParts[] = {"PartitionTimeLimit",
                                          "PartitionNodeLimit",
                                          "PartitionConfig",

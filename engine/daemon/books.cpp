@@ -102,7 +102,10 @@ void Books::load() {
     was_rebuilt = !recorded.empty();
     if (was_rebuilt) log("notice", std::nullopt, "rebuilding the database from the records");
   }
-  for (const auto& [depth, job] : unsettled) refresh(job);
+  for (const auto& [depth, job] : unsettled) {
+    ever_ordered.insert(job);
+    refresh(job);
+  }
 }
 
 void Books::refresh_lanes_of(const plan::Slot& slot) {
@@ -144,6 +147,7 @@ void Books::refresh(JobId job) {
   if (history.seal) {
     bad_nodes_of_job_.erase(job);
     ordered.erase(job);
+    ever_ordered.erase(job);
     decisions.set(job, Decision::none);
   } else if (history.withdrawal && !history.withdrawal->must_rerun) {
     suspended.insert(state.rank(job));

@@ -91,7 +91,8 @@ class Books {
   bool has_changed = true;    // Since the last plan.
   bool has_moved_on = false;  // The same, but only as that plan expected.
   bool was_rebuilt = false;
-  std::unordered_set<JobId> ordered;  // Unfinished jobs whose orders this daemon has written.
+  std::unordered_set<JobId> ordered;       // Unfinished jobs whose orders this daemon has written.
+  std::unordered_set<JobId> ever_ordered;  // Those that may have orders, also outdated or from an earlier daemon.
 
   // The last attempt of each job that has one and is not completed.
   std::map<JobId, records::Attempt> last_attempts;

@@ -99,7 +99,10 @@ bool Dispatcher::write_orders(std::span<const JobId> jobs) {
     }
     books_.world.confirm_lease();
     books_.ledger.put_orders(orders);
-    for (const JobId job : batch.first(orders.size())) books_.ordered.insert(job);
+    for (const JobId job : batch.first(orders.size())) {
+      books_.ordered.insert(job);
+      books_.ever_ordered.insert(job);
+    }
     if (orders.size() < batch.size()) return false;
     jobs = jobs.subspan(batch.size());
   }

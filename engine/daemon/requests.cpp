@@ -182,6 +182,10 @@ void Requests::hold_reachable_orders() {
   std::vector<JobId> starts;
   for (const SlotId id : slots_.live())
     std::ranges::copy(books_.state.slots.at(id).starts(), std::back_inserter(starts));
+  // A slot that was given up as lost may yet turn up, with no daemon there to cancel it.
+  std::ranges::copy_if(books_.ever_ordered, std::back_inserter(starts), [&](JobId job) {
+    return !books_.state.is_done(job) && books_.decisions.of(job) == Decision::none && books_.can_reach(job);
+  });
   for (const JobId start : starts) {
     for (std::optional job = start; job && held.insert(*job).second; job = books_.campaign.lanes().next(*job)) {
       if (books_.state.of(*job) == JobState::completed) continue;

@@ -33,6 +33,13 @@ Model::Model(World& world)
                   model, more, most, dice.between(0, 1));
 }
 
+// The frozen workflow is only its number here.
+int Model::revision() const {
+  const auto* frozen = world_.find(layout.frozen());
+  return frozen != nullptr ? static_cast<int>(parse_integer(frozen->content).value_or(0)) : 0;
+}
+
+// The first reload outdates the slots that are queued, and the second does not.
 std::string Model::workflow() const {
   const auto section = [&](std::string_view name, std::string_view running, std::string_view parents,
                            std::string_view restart) {
@@ -43,9 +50,8 @@ std::string Model::workflow() const {
         name == "POST" && concurrent ? fmt::format("CONCURRENT: {},", *concurrent) : "");
   };
   const auto* restart = shape_ == Shape::in_place ? "%MEMBER%.rst" : "%MEMBER%_%TASKTYPE%_%CHUNK%.rst";
-  auto text = settings_ +
-              "DEFAULT: {EXPID: sim, HPCARCH: c}\nPLATFORMS: {c: {TYPE: slurm, WALLCLOCK: '00:01'}}\nJOBS:\n" +
-              section("INI", "member", "", restart);
+  auto text = settings_ + "DEFAULT: {EXPID: sim, HPCARCH: c}\nPLATFORMS: {c: {TYPE: slurm, WALLCLOCK: '00:01'" +
+              (revision() > 0 ? ", PARTITION: other" : "") + "}}\nJOBS:\n" + section("INI", "member", "", restart);
   if (shape_ == Shape::diamond) {
     text += section("ATM", "chunk", "INI SIM-1", restart) + section("OCE", "chunk", "INI SIM-1", restart) +
             section("SIM", "chunk", "ATM OCE", restart);
@@ -90,7 +96,7 @@ void Model::script_starts(const std::string& job) {
   if (++jobs.at(job).live_scripts > 1) world_.violate(job + " runs twice at once");
   if (is_sealed(job)) world_.violate(job + " runs though it is sealed");
   const bool was_withdrawn = world_.find(layout.job(job) / "withdrawn.json") != nullptr;
-  if (jobs.at(job).is_kept_back) world_.violate(job + " runs though it is held");
+  if (jobs.at(job).is_kept_back) world_.violate(job + " runs though it is held, or the campaign is stopped");
   if (was_withdrawn && !world_.has_had(Fault::restart_rots) && !world_.has_had(Fault::user_reruns))
     world_.violate(job + " runs again, though no file was damaged");
   for (const auto& parent : jobs.at(job).parents) {

@@ -11,6 +11,7 @@ class Model {
  public:
   explicit Model(World& world);
 
+  [[nodiscard]] int revision() const;
   [[nodiscard]] std::string workflow() const;
   void learn(const graph::Graph& graph);
 

@@ -14,14 +14,8 @@ constexpr Time kLongest = 3600 * kSecond;
 class Scenario {
  public:
   Scenario(std::uint64_t seed, Broken broken, bool is_traced)
-      : world_(seed, broken, is_traced),
-        model_(world_),
-        campaign_(test::source_of(model_.workflow(), model_.layout.root, diagnostics_), diagnostics_),
-        cluster_(world_, model_) {
-    if (!diagnostics_.all().empty())
-      throw Failure("the simulated workflow is wrong: {}", diagnostics_.all()[0].message);
-    world_.trace(model_.workflow());
-    model_.learn(campaign_.graph);
+      : world_(seed, broken, is_traced), model_(world_), cluster_(world_, model_) {
+    model_.learn(campaign().graph);
   }
   Scenario(const Scenario&) = delete;
   Scenario& operator=(const Scenario&) = delete;
@@ -40,6 +34,17 @@ class Scenario {
   }
 
  private:
+  const daemon::Campaign& campaign() {
+    if (campaign_ && campaign_->workflow.source.revision == model_.revision()) return *campaign_;
+    workflow::Diagnostics diagnostics;
+    auto source = test::source_of(model_.workflow(), model_.layout.root, diagnostics);
+    source.revision = model_.revision();
+    campaign_.emplace(std::move(source), diagnostics);
+    if (!diagnostics.all().empty()) throw Failure("the simulated workflow is wrong: {}", diagnostics.all()[0].message);
+    world_.trace(model_.workflow());
+    return *campaign_;
+  }
+
   void start_daemon() {
     if (!store_ || world_.strikes(Fault::database_lost, 2)) store_.emplace(":memory:", store::Store::Access::write);
     daemon_ = world_.timeline.start([this] {
@@ -47,6 +52,8 @@ class Scenario {
         try {
           store_->roll_back();
           drive();
+        } catch (const daemon::Reloaded&) {
+          world_.trace("daemon: reloaded");
         } catch (const Failure& failure) {
           world_.trace(failure.what());
           if (world_.timeline.now() > world_.disk_full_until) world_.violate(failure.what());
@@ -63,7 +70,7 @@ class Scenario {
     const auto trace = [this](const store::Event& event, const plan::Counts& /*counts*/) {
       world_.trace(fmt::format("daemon: {} {}", event.job, event.text));
     };
-    daemon::Engine engine(campaign_, "c0ffee",
+    daemon::Engine engine(campaign(), "c0ffee",
                           {host_,
                            *store_,
                            [this] { return world_.timeline.now(); },
@@ -73,10 +80,16 @@ class Scenario {
                            world_.timeline.one_in(2),
                            0},
                           kAgreeToAll);
+    const bool resumes = user_.wants_to_resume;
+    if (resumes) engine.resume();
     auto standing = engine.step();
-
-    for (; standing == daemon::Standing::running || user_.is_busy(); standing = engine.step())
+    if (resumes) user_.wants_to_resume = false;
+    for (; standing == daemon::Standing::running || user_.is_busy(); standing = engine.step()) {
       world_.timeline.sleep(engine.has_more() ? 1 : 700);
+      // A daemon that is stopped ends, and passes of other commands follow now and then.
+      if (standing == daemon::Standing::stopped) return world_.timeline.sleep(world_.timeline.between(0, 20 * kSecond));
+      if (user_.wants_to_resume) return;
+    }
     if (standing != daemon::Standing::completed) world_.violate("the campaign ends without completing");
     has_ended_ = true;
   }
@@ -96,8 +109,7 @@ class Scenario {
 
   World world_;
   Model model_;
-  workflow::Diagnostics diagnostics_;
-  daemon::Campaign campaign_;
+  std::optional<daemon::Campaign> campaign_;
   Cluster cluster_;
   User user_{world_, model_};
   SimulatedHost host_{world_};

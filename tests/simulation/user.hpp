@@ -13,9 +13,13 @@ class User {
   void maybe_act();
   [[nodiscard]] bool is_busy() const { return is_busy_; }
 
+  bool wants_to_resume = false;
+
  private:
   void act(Fault kind, const std::string& job);
-  records::Answer send(records::Verb verb, const std::string& job);
+  void stop_and_resume();
+  void reload();
+  records::Answer send(const records::Request& request);
 
   World& world_;
   Model& model_;

@@ -30,13 +30,15 @@ enum class Fault {
   restart_rots,
   user_holds,
   user_cancels,
-  user_reruns
+  user_reruns,
+  user_stops,
+  user_reloads
 };
 inline constexpr std::string_view kFaultNames[] = {
     "daemon_killed",      "database_lost", "disk_full",    "slurm_away",   "sbatch_times_out", "sbatch_lands_late",
     "sbatch_makes_twins", "queue_full",    "squeue_empty", "early_wall",   "scancel",          "node_dies",
     "node_cut_off",       "runner_killed", "script_fails", "script_hangs", "output_truncated", "restart_rots",
-    "user_holds",         "user_cancels",  "user_reruns"};
+    "user_holds",         "user_cancels",  "user_reruns",  "user_stops",   "user_reloads"};
 
 // A safeguard to take away, to show that the invariants notice.
 enum class Broken { nothing, claim, guard, token };
