@@ -64,7 +64,7 @@ def timed(bench: Bench, engine: Engine, count: int, is_chain: bool) -> float:
 def measure(bench: Bench) -> None:
     for what, count, is_chain, rounds, most in (
         (f"A chain of {CHAIN} chunks, each with a restart", CHAIN, True, 3, 1.1),
-        (f"{INDEPENDENT} independent jobs", INDEPENDENT, False, 5, 1.15),
+        (f"{INDEPENDENT} independent jobs", INDEPENDENT, False, 9, 1.15),
     ):
         pairs = [[timed(bench, engine, count, is_chain) for engine in (with_stint, with_sbatch)] for _ in range(rounds)]
         ours, plain = medians(pairs)

@@ -56,5 +56,5 @@ def measure(bench: Bench) -> None:
     for what, job in (("a job", {"SCRIPT": "true"}), ("a chunk with a restart", campaigns.WITH_RESTART)):
         bench.report(f"What the runner adds to {what}", "ms", added_seconds(bench, job), "allowed", 0.025, 1)
     cores = len(os.sched_getaffinity(0))
-    ours, openssl = medians((sealing_rate(bench, cores), openssl_rate(cores)) for _ in range(3))
+    ours, openssl = medians((sealing_rate(bench, cores), openssl_rate(cores)) for _ in range(5))
     bench.report(f"Sealing {cores} files of 1 GiB", "MB/s", ours, "`openssl speed`, in memory", openssl, least=0.85)

@@ -28,7 +28,7 @@ void Repairer::run() {
   for (const auto& [depth, job] : std::set(books_.suspended)) {
     // The failure that a handler ran on may have been mended since, so its edge is never met again.
     const auto is_done = [&](const graph::Link& parent) {
-      return parent.condition == 0 ? books_.state.is_met(parent) : books_.state.is_done(parent.job);
+      return books_.state.is_met(parent) || books_.state.is_never_met(parent);
     };
     const bool is_due = books_.state.unmet(job) == 0 || std::ranges::all_of(books_.graph.parents(job), is_done);
     if (is_due && !asked_.contains(job) && books_.can_reach(job) && !is_any_put_off) settle(job);

@@ -40,7 +40,7 @@ Grid::Grid(const graph::Graph& graph, const State& state) : graph_(graph), lines
   const auto sections = workflow.sections.size();
   const auto lines = static_cast<std::int64_t>(lines_.shared());
   lines_per_row_ = std::max<std::size_t>(static_cast<std::size_t>(divide_up(lines, kMostRows)), 1);
-  rows_ = (lines_.shared() + lines_per_row_ - 1) / lines_per_row_ + 1;
+  rows_ = static_cast<std::size_t>(divide_up(lines, static_cast<std::int64_t>(lines_per_row_))) + 1;
   chunks_ = static_cast<int>(graph::Lines::length(workflow, workflow::kChunk));
   chunks_per_column_ = static_cast<int>(std::max<std::int64_t>(divide_up(chunks_, kMostColumns), 1));
   columns_ =

@@ -77,6 +77,10 @@ class State {
   [[nodiscard]] bool is_met(const graph::Link& parent) const {
     return satisfies(standing(parent.job), graph_->condition(parent));
   }
+  // It waits for the failure of a job that has ended well.
+  [[nodiscard]] bool is_never_met(const graph::Link& parent) const {
+    return parent.condition != 0 && is_done(parent.job) && !is_met(parent);
+  }
   [[nodiscard]] bool is_ready(JobId job) const { return unmet_[job] == 0 && of(job) <= JobState::queued; }
   [[nodiscard]] bool is_done(JobId job) const { return of(job) == JobState::completed || of(job) == JobState::skipped; }
   [[nodiscard]] Rank rank(JobId job) const { return {graph_->depth(job), job}; }
@@ -109,8 +113,8 @@ class State {
     JobState state;
     bool is_ready;
     int steps;
-    bool is_passed =
-        false;  // It is skipped, and waits for nothing. Until then, its children must not overtake its parents.
+    // It is skipped, and waits for nothing. Until then, its children must not overtake its parents.
+    bool is_passed = false;
   };
 
   static bool satisfies(const Standing& parent, const workflow::Condition& condition);

@@ -63,12 +63,11 @@ class Explainer {
     return roots;
   }
 
-  // An edge that waits for the failure of a job that has ended well.
   [[nodiscard]] std::optional<graph::Link> unmeetable(JobId job) const {
     const auto is_plain = [](const graph::Link& link) { return link.condition == 0; };
     if (std::ranges::all_of(graph_.links_before(job), is_plain)) return std::nullopt;
     for (const auto& parent : graph_.parents(job)) {
-      if (parent.condition != 0 && state_.is_done(parent.job) && !state_.is_met(parent)) return parent;
+      if (state_.is_never_met(parent)) return parent;
     }
     return std::nullopt;
   }

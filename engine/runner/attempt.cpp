@@ -8,6 +8,7 @@
 #include "engine/records/tally.hpp"
 #include "engine/runner/archiving.hpp"
 #include "engine/runner/checkpoint.hpp"
+#include "engine/runner/fingerprints.hpp"
 #include "engine/runner/inputs.hpp"
 #include "engine/runner/own_checkpoints.hpp"
 #include "engine/runner/rollback.hpp"
@@ -375,45 +376,16 @@ class AttemptRun {
     return ending;
   }
 
-  // Puts the hash of what FINGERPRINT prints for each file in the place of the file's own.
-  std::optional<Ending> take_fingerprints(Files& files) {
-    auto& host = site_.host();
-    const auto list = ledger_.layout.attempt_file(job_, number_, "files");
-    const auto prints = ledger_.layout.attempt_file(job_, number_, "fingerprints");
-    std::string paths;
-    for (const auto& file : files) paths += file.has_content() ? file.path + '\0' : "";
-    host.write_file(list, paths, host::Durability::cached);
-    const auto loop = fmt::format(R"sh(stint_fingerprint() {{
-{}
-}}
-set +e
-while IFS= read -rd '' file; do
-  print=$( (set -e; stint_fingerprint "$file") </dev/null | sha256sum)
-  if (($? != 0)); then print=none; echo "stint: FINGERPRINT failed on $file, so its hash counts" >&2; fi
-  echo "$print"
-done <"$1" >"$2")sh",
-                                  order_.files.fingerprint);
-    if (auto ending = check_with("FINGERPRINT", in_shell(loop, {list, prints}))) return ending;
-    const auto lines = words(host.read_file(prints).value_or(""), "\n");
-    host.remove_file(list);
-    std::size_t next = 0;
-    for (auto& file : files) {
-      if (!file.has_content()) continue;
-      if (next == lines.size()) throw InvalidOutput("FINGERPRINT gave no answer for " + file.path);
-      // Silence would make all versions of the file look alike.
-      if (auto print = lines[next++].substr(0, file.sha256.size());
-          print != "none" && print != transfer::sha256_of_text(""))
-        file.sha256 = std::move(print);
-    }
-    return std::nullopt;
-  }
-
   Ending seal(Files files) {
     if (auto ending = order_.files.verify.empty() ? std::nullopt : check_with("VERIFY", in_shell(order_.files.verify)))
       return *ending;
     keeper_.hash_whole(files);
     auto compared = files;
-    if (auto ending = order_.files.fingerprint.empty() ? std::nullopt : take_fingerprints(compared)) return *ending;
+    if (!order_.files.fingerprint.empty()) {
+      Fingerprints prints(keeper_, files);
+      if (auto ending = check_with("FINGERPRINT", in_shell(prints.script(), prints.arguments()))) return *ending;
+      compared = prints.take();
+    }
     for (const auto& parent : std::span(claimed_.parents).subspan(order_.far_parents.size())) {
       if (const auto seal = ledger_.seal(parent.job); !seal || seal->digest != parent.digest) return withdrawn();
     }

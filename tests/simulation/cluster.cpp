@@ -100,8 +100,11 @@ void Cluster::check_limit() {
        {Fault::database_lost, Fault::sbatch_lands_late, Fault::sbatch_makes_twins, Fault::squeue_empty}) {
     if (world_.has_had(fault)) return;
   }
-  const auto live =
-      std::ranges::count_if(jobs_, [](const Job& job) { return job.state == "PENDING" || job.state == "RUNNING"; });
+  // The second for which a slot counts after its runner's last note is not carried over to a new engine.
+  const bool is_engine_new = world_.timeline.now() < world_.engine_started + kSecond;
+  const auto live = std::ranges::count_if(jobs_, [&](const Job& job) {
+    return job.state == "PENDING" || (job.state == "RUNNING" && !(is_engine_new && model_.is_sealed(job.argv.at(5))));
+  });
   const auto at_work = std::ranges::count_if(
       jobs_, [](const Job& job) { return job.state == "RUNNING" && job.argv.at(5).ends_with("POST"); });
   // Each of these can split a chain: it ends a slot unknown to the daemon, or stops a round of re-ties halfway.

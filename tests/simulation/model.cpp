@@ -97,12 +97,19 @@ void Model::script_starts(const std::string& job) {
   if (is_sealed(job)) world_.violate(job + " runs though it is sealed");
   const bool was_withdrawn = world_.find(layout.job(job) / "withdrawn.json") != nullptr;
   if (jobs.at(job).is_kept_back) world_.violate(job + " runs though it is held, or the campaign is stopped");
-  if (was_withdrawn && !world_.has_had(Fault::restart_rots) && !world_.has_had(Fault::user_reruns))
+  if (was_withdrawn && !world_.has_had(Fault::restart_rots) && !world_.has_had(Fault::user_reruns) &&
+      !world_.has_had(Fault::user_skips))
     world_.violate(job + " runs again, though no file was damaged");
-  for (const auto& parent : jobs.at(job).parents) {
+  check_parents(job, job);
+}
+
+void Model::check_parents(const std::string& of, const std::string& job) {
+  for (const auto& parent : jobs.at(of).parents) {
     // A seal can be withdrawn under a job that has just been claimed, which is then stopped.
     const bool has_been_sealed = is_sealed(parent) || world_.find(layout.job(parent) / "withdrawn.json") != nullptr;
-    if (!has_been_sealed) world_.violate(fmt::format("{} runs before {} is sealed", job, parent));
+    if (has_been_sealed) continue;
+    jobs.at(parent).was_skipped ? check_parents(parent, job)
+                                : world_.violate(fmt::format("{} runs before {} is sealed", job, parent));
   }
 }
 

@@ -20,6 +20,7 @@ class Model {
     Strings reads;
     std::map<std::string, std::string> writes;  // With the content of an undisturbed run.
     int live_scripts = 0;
+    bool was_skipped = false;
     bool is_kept_back = false;
   };
   [[nodiscard]] static std::string content(const std::string& job, const std::string& path, const std::string& inputs);
@@ -41,6 +42,8 @@ class Model {
   bool takes_checkpoints;
 
  private:
+  void check_parents(const std::string& of, const std::string& job);
+
   enum class Shape { chain, in_place, diamond };
   World& world_;
   Shape shape_;

@@ -70,6 +70,7 @@ class Scenario {
     const auto trace = [this](const store::Event& event, const plan::Counts& /*counts*/) {
       world_.trace(fmt::format("daemon: {} {}", event.job, event.text));
     };
+    world_.engine_started = world_.timeline.now();
     daemon::Engine engine(campaign(), "c0ffee",
                           {host_,
                            *store_,

@@ -7,8 +7,8 @@ namespace stint::simulation {
 using records::Verb;
 
 void User::maybe_act() {
-  for (const auto kind :
-       {Fault::user_holds, Fault::user_cancels, Fault::user_reruns, Fault::user_stops, Fault::user_reloads}) {
+  for (const auto kind : {Fault::user_holds, Fault::user_cancels, Fault::user_reruns, Fault::user_stops,
+                          Fault::user_reloads, Fault::user_skips}) {
     if (is_busy_ || !world_.strikes(kind, 60)) continue;
     is_busy_ = true;
     const auto job = std::next(model_.jobs.begin(), world_.timeline.between(0, std::ssize(model_.jobs) - 1))->first;
@@ -22,6 +22,7 @@ void User::maybe_act() {
 void User::act(Fault kind, const std::string& job) {
   if (kind == Fault::user_stops) return stop_and_resume();
   if (kind == Fault::user_reloads) return reload();
+  if (kind == Fault::user_skips) return skip_and_rerun(job);
   const auto verb = kind == Fault::user_reruns ? Verb::rerun : kind == Fault::user_holds ? Verb::hold : Verb::cancel;
   const auto answer = send({verb, {job}});
   if (kind == Fault::user_reruns) return;
@@ -43,6 +44,14 @@ void User::stop_and_resume() {
   for (auto& [name, job] : model_.jobs) job.is_kept_back = false;
   world_.trace("user: run");
   for (wants_to_resume = true; wants_to_resume;) dice.sleep(200);
+}
+
+// What ran without the job's files has other bytes, until the rerun has it run again.
+void User::skip_and_rerun(const std::string& job) {
+  model_.jobs.at(job).was_skipped = true;
+  send({Verb::skip, {job}});
+  world_.timeline.sleep(world_.timeline.between(0, 30 * kSecond));
+  send({Verb::rerun, {job}});
 }
 
 void User::reload() {

@@ -19,6 +19,7 @@ class User {
   void act(Fault kind, const std::string& job);
   void stop_and_resume();
   void reload();
+  void skip_and_rerun(const std::string& job);
   records::Answer send(const records::Request& request);
 
   World& world_;

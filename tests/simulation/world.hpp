@@ -32,13 +32,14 @@ enum class Fault {
   user_cancels,
   user_reruns,
   user_stops,
-  user_reloads
+  user_reloads,
+  user_skips
 };
 inline constexpr std::string_view kFaultNames[] = {
     "daemon_killed",      "database_lost", "disk_full",    "slurm_away",   "sbatch_times_out", "sbatch_lands_late",
     "sbatch_makes_twins", "queue_full",    "squeue_empty", "early_wall",   "scancel",          "node_dies",
     "node_cut_off",       "runner_killed", "script_fails", "script_hangs", "output_truncated", "restart_rots",
-    "user_holds",         "user_cancels",  "user_reruns",  "user_stops",   "user_reloads"};
+    "user_holds",         "user_cancels",  "user_reruns",  "user_stops",   "user_reloads",     "user_skips"};
 
 // A safeguard to take away, to show that the invariants notice.
 enum class Broken { nothing, claim, guard, token };
@@ -69,6 +70,7 @@ class World {
   const Broken broken;
   std::map<std::string, File> files;
   Time disk_full_until = 0;
+  Time engine_started = 0;
   std::map<Fault, int> faults;
   std::string violation;
   std::function<host::CommandResult(const host::Command&)> slurm;

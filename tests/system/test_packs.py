@@ -195,6 +195,14 @@ def test_alike_jobs_go_as_arrays_within_the_limit_and_recover_one_by_one(lab, ch
     assert lab.outcomes("b_INI") == ["cancelled", "completed"]
 
 
+def test_a_task_of_an_array_heeds_slurms_word_on_itself_alone(lab):
+    # The last task's number stands for the whole array, so it hears of the first as well.
+    lab.wrap("squeue", """set -o pipefail; $real "$@" | sed 's/_0|RUNNING|/_0|COMPLETING|/'""")
+    lab.workflow("EXPERIMENT: {MEMBERS: a b c d}\nJOBS: {A: {RUNNING: member, RETRIALS: 1, SCRIPT: 'true'}}")
+    lab.run()
+    assert [lab.outcomes(f"{member}_A") for member in "abcd"] == [["cancelled", "completed"]] + [["completed"]] * 3
+
+
 @pytest.mark.parametrize("trouble", ["refused", "unanswered"])
 def test_an_array_that_is_turned_down_or_gets_no_answer_runs_each_job_once(lab, chain, trouble):
     answer = {

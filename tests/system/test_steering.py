@@ -241,6 +241,29 @@ def test_a_stop_that_slurm_has_not_heard_is_carried_out_by_the_next_pass(lab, ch
     chain.open_gate()
 
 
+def test_a_slot_that_turns_up_after_a_stop_runs_nothing(lab):
+    lab.wrap(
+        "sbatch",
+        """
+        [[ $1 == --parsable ]] || exec $real "$@"
+        [ -d late ] && echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2 && exit 1
+        mkdir late; cat >late/script; printf '%s\\n' "$@" >late/arguments
+        echo 'Socket timed out on send/recv operation' >&2
+        exit 1
+        """,
+    )
+    lab.workflow("CONFIG: {SAFETYSLEEPTIME: 1}\nJOBS: {A: {SCRIPT: 'touch ran'}}")
+    daemon = lab.start()
+    wait_for(lambda: "QOSMaxSubmit" in daemon.output())
+    lab.stint("stop", "run")
+    lab.finish(daemon, status=1)
+    (lab.folder / "bin/sbatch").unlink()
+    lab.command("sbatch", "--wait", *(lab.folder / "late/arguments").read_text().splitlines(), "late/script")
+    assert "A is held" in next(lab.run_dir.glob("slots/*/*.log")).read_text() and not (lab.work / "ran").exists()
+    lab.run()
+    assert lab.outcomes("A") == ["completed"]
+
+
 def test_the_descendants_of_a_skipped_job_still_wait_for_its_ancestors(lab):
     lab.workflow(STAGED, head="")
     lab.write("fails_2", "")

@@ -17,5 +17,21 @@ TEMPLATE_TEST_CASE("a record states its format, and a newer one is refused by na
                     Catch::StartsWith("the/file has format") && Catch::EndsWith("Use a newer stint."));
 }
 
+TEST_CASE("a record leaves out a blank field, unless its default is another") {
+  CHECK(encode(Note{.slot = "s"}) == "{\"format\":1,\"slot\":\"s\"}\n");
+  const auto order = decode<Order>(encode(Order{.budget = {.timeouts = 0}, .share = {.tasks = 0}}), "");
+  CHECK(order.budget.timeouts == 0);
+  CHECK(order.share.tasks == 0);
+  const auto ending = decode<Ending>(encode(Ending{.outcome = Outcome::running, .exit_code = 0}), "");
+  CHECK(ending.outcome == Outcome::running);
+  CHECK(ending.exit_code == 0);
+  CHECK_FALSE(decode<Ending>(encode(Ending{}), "").exit_code);
+}
+
+TEST_CASE("a record with a part of the wrong kind is damaged") {
+  for (const auto* text : {R"({"format": 1, "budget": 3})", R"({"format": 1, "parents": "A"})"})
+    CHECK_THROWS_AS(decode<Order>(text, "the/file"), Unreadable);
+}
+
 }  // namespace
 }  // namespace stint::records
