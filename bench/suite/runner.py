@@ -6,7 +6,7 @@ from statistics import median
 
 import campaigns
 from campaigns import Keys
-from harness import Bench, medians, output_of, with_sbatch
+from harness import Bench, medians, output_of, seconds_of, with_sbatch
 
 JOBS = 21
 FILE_BYTES = 1 << 30
@@ -29,8 +29,11 @@ def added_seconds(bench: Bench, job: Keys) -> float:
     return typical("runners") - typical("scripts")
 
 
-def sealing_rate(bench: Bench, cores: int) -> float:
-    """From the script's end to the seal. The script syncs and rereads its files, to keep the disk out of it."""
+def sealing_rates(bench: Bench, cores: int) -> tuple[float, float]:
+    """From the script's end to the seal, and then `openssl dgst` on the same files, side by side.
+
+    The script syncs and rereads its files, to keep the disk out of it.
+    """
     script = f"""
         for n in $(seq {cores}); do head -c {FILE_BYTES} /dev/urandom >$n.out; done
         sync *.out
@@ -43,8 +46,9 @@ def sealing_rate(bench: Bench, cores: int) -> float:
     seconds = (
         next(folder.glob("run/jobs/*/SIM/seal.json")).stat().st_mtime - (folder / "run/work/ended").stat().st_mtime
     )
+    openssl = seconds_of("bash", "-c", "ls *.out | xargs -P0 -n1 openssl dgst -sha256", cwd=folder / "run/work")
     shutil.rmtree(folder)
-    return cores * FILE_BYTES / seconds
+    return cores * FILE_BYTES / seconds, cores * FILE_BYTES / openssl
 
 
 def openssl_rate(cores: int) -> float:
@@ -56,5 +60,6 @@ def measure(bench: Bench) -> None:
     for what, job in (("a job", {"SCRIPT": "true"}), ("a chunk with a restart", campaigns.WITH_RESTART)):
         bench.report(f"What the runner adds to {what}", "ms", added_seconds(bench, job), "allowed", 0.025, 1)
     cores = len(os.sched_getaffinity(0))
-    ours, openssl = medians((sealing_rate(bench, cores), openssl_rate(cores)) for _ in range(5))
-    bench.report(f"Sealing {cores} files of 1 GiB", "MB/s", ours, "`openssl speed`, in memory", openssl, least=0.85)
+    ours, on_files, in_memory = medians((*sealing_rates(bench, cores), openssl_rate(cores)) for _ in range(5))
+    bench.report(f"Sealing {cores} files of 1 GiB", "MB/s", ours, "`openssl dgst` on them", on_files, least=0.85)
+    bench.report("The same", "MB/s", ours, "`openssl speed`, in memory", in_memory, least=0.85)

@@ -78,6 +78,7 @@ report::Why OpenRun::why(graph::JobId job, bool may_ask_slurm) {
     const auto entries = may_ask_slurm && host::list_folder(layout.links()).empty()
                              ? slurm::Client(host).look_up(slot.scheduler_id)
                              : std::nullopt;
+    if (!entries && slot.reason.empty() && !slot.after.empty()) return slurm::explain_reason("Dependency");
     if (!entries)
       return slot.reason.empty() ? std::string("Slurm has not said why") : slurm::explain_reason(slot.reason);
     if (entries->empty() || !entries->front().name.ends_with(slot.token) || slurm::has_ended(entries->front().phase))

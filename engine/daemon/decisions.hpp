@@ -16,6 +16,10 @@ class Decisions {
 
   Decisions(const graph::Graph& graph, records::Ledger& ledger);
 
+  // Whether its orders must keep runners from it.
+  [[nodiscard]] bool keep_back(graph::JobId job) const {
+    return of(job) == Decision::held || mode() == plan::State::Mode::stopped;
+  }
   [[nodiscard]] Decision of(graph::JobId job) const;
   [[nodiscard]] const std::map<graph::JobId, Decision>& all() const { return jobs_; }
   void set(graph::JobId job, Decision decision);

@@ -72,7 +72,7 @@ std::optional<records::Order> Dispatcher::order_for(JobId job) {
     if (books_.state.of(job) <= JobState::queued) books_.give_verdict(job, {.cause = error.what()});
     return std::nullopt;
   }
-  order->is_held = books_.decisions.of(job) == Decision::held;
+  order->is_held = books_.decisions.keep_back(job);
   // A transfer of STAGE goes to the login host that works.
   if (const auto far = books_.campaign.site_needed_by(books_.graph.section_of(job));
       order->archive && far != books_.campaign.site_of(job) && books_.is_up(far)) {
@@ -87,9 +87,8 @@ std::optional<records::Order> Dispatcher::order_for(JobId job) {
 }
 
 bool Dispatcher::write_orders(std::span<const JobId> jobs) {
-  constexpr std::size_t kMostAtOnce = 64;
   while (!jobs.empty()) {
-    const auto batch = jobs.first(std::min(jobs.size(), kMostAtOnce));
+    const auto batch = jobs.first(std::min(jobs.size(), records::kMostOrdersAtOnce));
     std::vector<records::Order> orders;
     orders.reserve(batch.size());
     for (const JobId job : batch) {
@@ -159,7 +158,7 @@ bool Dispatcher::write_missing_orders(const plan::Plan& plan) {
   // A spare slot could walk on to orders from before a reload.
   for (const JobId job : jobs) {
     if (books_.campaign.lanes().next(job) && !books_.ordered.contains(job + 1))
-      books_.ledger.set_order_held(books_.graph.name(job + 1), true);
+      books_.ledger.set_orders_held({books_.graph.name(job + 1)}, true);
   }
   return true;
 }

@@ -45,9 +45,10 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroun
 }
 
 void Engine::resume() {
-  if (books_.decisions.mode() == plan::State::Mode::stopped) dispatcher_.renew_running_orders();
+  const bool was_stopped = books_.decisions.mode() == plan::State::Mode::stopped;
   books_.decisions.set_mode(plan::State::Mode::running);
   books_.state.mode = plan::State::Mode::running;
+  if (was_stopped) dispatcher_.renew_running_orders();
 }
 
 Standing Engine::step() {

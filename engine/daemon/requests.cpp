@@ -60,6 +60,11 @@ void Requests::apply_all() {
       answer.refusal = error.what();
     }
     books_.world.confirm_lease();
+    // A crash has come before the request was taken away. A stop would otherwise undo the `stint run` after it.
+    if (const auto last = words(books_.world.store.fact("applied")); last.size() == 2 && last[0] == name) {
+      answer.changed = parse_integer(last[1]).value_or(0);
+      request.reset();
+    }
     const auto hindered = request ? out_of_reach(*request) : std::nullopt;
     // A reload that has replaced the workflow cannot be taken back.
     if (hindered && request->verb == Verb::reload && request->revision != books_.campaign.workflow.source.revision)
@@ -69,8 +74,10 @@ void Requests::apply_all() {
           *hindered +
           " is unreachable, and this would change jobs there. Try again once `stint status` shows that it is back.";
     if (request && !hindered) answer = apply(*request);
-    if (request && answer.refusal.empty() && request->verb != Verb::look)
+    if (request && answer.refusal.empty() && request->verb != Verb::look) {
       books_.log("command", std::nullopt, described(*request, answer.changed));
+      books_.world.store.put_fact("applied", fmt::format("{} {}", name, answer.changed));
+    }
     books_.has_changed = true;
     books_.commit();
     books_.ledger.put_answer(name, answer);
@@ -152,7 +159,7 @@ void Requests::decide(JobId job, Decision decision, const std::string& by) {
             books_.suspended.contains(books_.state.rank(job)) ? books_.ledger.history(name).withdrawal : std::nullopt)
       books_.ledger.withdraw(name, {withdrawal->seal, true});
   } else {
-    books_.ledger.set_order_held(name, decision == Decision::held);
+    books_.ledger.set_orders_held({name}, books_.decisions.keep_back(job));
   }
   books_.ordered.erase(job);
   if (decision == Decision::skipped) {
@@ -178,23 +185,26 @@ std::int64_t Requests::stop(const records::Request& request) {
 
 // From here on no slot starts a job, until its orders are written anew.
 void Requests::hold_reachable_orders() {
-  std::set<JobId> held;
   std::vector<JobId> starts;
   for (const SlotId id : slots_.live())
     std::ranges::copy(books_.state.slots.at(id).starts(), std::back_inserter(starts));
   // A slot that was given up as lost may yet turn up, with no daemon there to cancel it.
   std::ranges::copy_if(books_.ever_ordered, std::back_inserter(starts), [&](JobId job) {
-    return !books_.state.is_done(job) && books_.decisions.of(job) == Decision::none && books_.can_reach(job);
+    return !books_.state.is_done(job) && books_.state.of(job) != JobState::failed &&
+           books_.decisions.of(job) == Decision::none && books_.can_reach(job);
   });
+  std::set<JobId> seen;
+  Strings names;
   for (const JobId start : starts) {
-    for (std::optional job = start; job && held.insert(*job).second; job = books_.campaign.lanes().next(*job)) {
+    for (std::optional job = start; job && seen.insert(*job).second; job = books_.campaign.lanes().next(*job)) {
       if (books_.state.of(*job) == JobState::completed) continue;
-      const auto name = books_.graph.name(*job);
+      auto name = books_.graph.name(*job);
       if (!books_.ledger.has_order(name)) break;
-      books_.ledger.set_order_held(name, true);
-      books_.refresh(*job);
+      names.push_back(std::move(name));
     }
   }
+  books_.ledger.set_orders_held(names, true);
+  for (const JobId job : jobs_named(names)) books_.refresh(job);
   books_.ordered.clear();
 }
 

@@ -45,9 +45,14 @@ std::optional<Order> Ledger::order(const std::string& job) { return read<Order>(
 bool Ledger::has_order(const std::string& job) { return host_.stamp_of(layout.job(job) / kOrderFile).has_value(); }
 void Ledger::remove_order(const std::string& job) { host_.remove_file(layout.job(job) / kOrderFile); }
 
-void Ledger::set_order_held(const std::string& job, bool is_held) {
-  auto found = order(job);
-  if (found && std::exchange(found->is_held, is_held) != is_held) put_orders({&*found, 1});
+void Ledger::set_orders_held(const Strings& jobs, bool is_held) {
+  std::vector<Order> changed;
+  for (const auto& job : jobs) {
+    auto found = order(job);
+    if (found && std::exchange(found->is_held, is_held) != is_held) changed.push_back(std::move(*found));
+    if (changed.size() == kMostOrdersAtOnce) put_orders(std::exchange(changed, {}));
+  }
+  put_orders(changed);
 }
 
 History Ledger::history(const std::string& job) {

@@ -22,6 +22,9 @@ enum class Moment {
   left  // What it had changed when it ended without a seal.
 };
 
+// Orders are written side by side, and each may hold a large script.
+inline constexpr std::size_t kMostOrdersAtOnce = 64;
+
 Note read_note(const std::string& text);
 
 // The records of one campaign, on the host that its jobs run on. Each is written whole or not at all.
@@ -36,8 +39,8 @@ class Ledger {
   std::optional<Order> order(const std::string& job);
   bool has_order(const std::string& job);
   void remove_order(const std::string& job);
-  // Keeps runners from the job, or lets them at it again, if it has orders.
-  void set_order_held(const std::string& job, bool is_held);
+  // Keeps runners from those of the jobs that have orders, or lets them at them again.
+  void set_orders_held(const Strings& jobs, bool is_held);
 
   History history(const std::string& job);
   // Every job that has any record. It reads all folders.

@@ -56,7 +56,7 @@ struct SlotRow {
   bool was_missed = false;  // The last look at the queue did not show it.
   std::string asks;         // What it was submitted with, to tell whether a reload has outdated it.
   std::string job;          // Those that it is expected to run, with blanks between them.
-  std::string reason;       // Slurm's, at the last look that found it pending.
+  std::string reason;       // Slurm's, if the last look found it pending, and not merely behind `after`.
   std::string pack;         // Its cores, and then the first and last job of each stretch, with blanks between them.
 };
 

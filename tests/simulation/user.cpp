@@ -20,7 +20,7 @@ void User::maybe_act() {
 }
 
 void User::act(Fault kind, const std::string& job) {
-  if (kind == Fault::user_stops) return stop_and_resume();
+  if (kind == Fault::user_stops) return stop_and_resume(job);
   if (kind == Fault::user_reloads) return reload();
   if (kind == Fault::user_skips) return skip_and_rerun(job);
   const auto verb = kind == Fault::user_reruns ? Verb::rerun : kind == Fault::user_holds ? Verb::hold : Verb::cancel;
@@ -34,14 +34,19 @@ void User::act(Fault kind, const std::string& job) {
   send({kind == Fault::user_holds ? Verb::release : Verb::retry, {job}});
 }
 
-void User::stop_and_resume() {
+void User::stop_and_resume(const std::string& job) {
   auto& dice = world_.timeline;
   const auto way = dice.between(0, 2);
   const records::Request request{.verb = Verb::stop, .ends_running = way == 1, .keeps_queued = way == 2};
+  const bool holds = dice.one_in(2);
+  if (holds) send({Verb::hold, {job}});
   send(request);
-  for (auto& [name, job] : model_.jobs) job.is_kept_back = !request.keeps_queued && !model_.has_open_claim(name);
+  for (auto& [name, each] : model_.jobs) each.is_kept_back = !request.keeps_queued && !model_.has_open_claim(name);
+  // Neither of these ends the stop.
+  if (holds) send({Verb::release, {job}});
+  if (dice.one_in(4)) reload();
   dice.sleep(dice.between(0, 60 * kSecond));
-  for (auto& [name, job] : model_.jobs) job.is_kept_back = false;
+  for (auto& [name, each] : model_.jobs) each.is_kept_back = false;
   world_.trace("user: run");
   for (wants_to_resume = true; wants_to_resume;) dice.sleep(200);
 }
@@ -52,6 +57,7 @@ void User::skip_and_rerun(const std::string& job) {
   send({Verb::skip, {job}});
   world_.timeline.sleep(world_.timeline.between(0, 30 * kSecond));
   send({Verb::rerun, {job}});
+  model_.jobs.at(job).was_skipped = false;
 }
 
 void User::reload() {

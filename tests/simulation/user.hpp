@@ -17,7 +17,7 @@ class User {
 
  private:
   void act(Fault kind, const std::string& job);
-  void stop_and_resume();
+  void stop_and_resume(const std::string& job);
   void reload();
   void skip_and_rerun(const std::string& job);
   records::Answer send(const records::Request& request);

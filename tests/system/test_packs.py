@@ -196,7 +196,6 @@ def test_alike_jobs_go_as_arrays_within_the_limit_and_recover_one_by_one(lab, ch
 
 
 def test_a_task_of_an_array_heeds_slurms_word_on_itself_alone(lab):
-    # The last task's number stands for the whole array, so it hears of the first as well.
     lab.wrap("squeue", """set -o pipefail; $real "$@" | sed 's/_0|RUNNING|/_0|COMPLETING|/'""")
     lab.workflow("EXPERIMENT: {MEMBERS: a b c d}\nJOBS: {A: {RUNNING: member, RETRIALS: 1, SCRIPT: 'true'}}")
     lab.run()
@@ -232,6 +231,10 @@ def test_concurrent_jobs_are_all_queued_and_take_turns_without_a_daemon(lab, mos
         """)
     lab.run("--once")
     assert [slot[3] != "(null)" for slot in lab.slots()] == [False] * most + [True] * (6 - most)
+    lab.run("--once")
+    lab.wrap("squeue", "exit 1")
+    assert "the slots ahead of it have not ended" in lab.stint("why", "run", "m6_CASE").stdout
+    (lab.folder / "bin/squeue").unlink()
     lab.stint("hold", "run", "m3_CASE")
     lab.write("run/work/gate", "")
     wait_for(lambda: not lab.slots())

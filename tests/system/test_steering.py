@@ -257,6 +257,8 @@ def test_a_slot_that_turns_up_after_a_stop_runs_nothing(lab):
     wait_for(lambda: "QOSMaxSubmit" in daemon.output())
     lab.stint("stop", "run")
     lab.finish(daemon, status=1)
+    lab.stint("hold", "run", "A")
+    lab.stint("release", "run", "A")
     (lab.folder / "bin/sbatch").unlink()
     lab.command("sbatch", "--wait", *(lab.folder / "late/arguments").read_text().splitlines(), "late/script")
     assert "A is held" in next(lab.run_dir.glob("slots/*/*.log")).read_text() and not (lab.work / "ran").exists()

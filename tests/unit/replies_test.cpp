@@ -52,5 +52,19 @@ TEST_CASE("a bad node joins those that the user has excluded") {
   CHECK(std::ranges::count(slurm::submit_command(submission).argv, "--exclude=n7,n[1-3]") == 1);
 }
 
+TEST_CASE("a task of an array asks by its own number, and takes only its own line") {
+  struct CannedSlurm : host::LocalHost {
+    host::CommandResult run_command(const host::Command& command) override {
+      asked = join(command.argv, " ");
+      return {.out = "7_0|COMPLETING|None|a\n7_1|RUNNING|None|a\n"};
+    }
+    std::string asked;
+  } canned;
+  const auto entries = Client(canned).look_up_self("7_1", "7").value_or(std::vector<QueueEntry>{});
+  CHECK_THAT(canned.asked, Catch::StartsWith("squeue --jobs=7 --local "));
+  REQUIRE(entries.size() == 1);
+  CHECK(entries[0].phase == Phase::running);
+}
+
 }  // namespace
 }  // namespace stint::slurm
