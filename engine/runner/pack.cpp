@@ -28,8 +28,10 @@ class PackRun {
       }
       if (running_.empty()) break;
     }
+    // The jobs behind one that was declined wait for it, which is no fault of theirs.
+    if (!declined_.empty()) why_idle_ = declined_ + " may not be tried now, or not in the time that is left";
     if (!has_worked_) note.why_empty = why_idle_;
-    note.is_excused = is_excused_;
+    note.is_excused = is_excused_ || !declined_.empty();
     note.idle_core_ms =
         std::max<std::int64_t>((site_.now() - slot_.claim.started) * slot_.claim.cores - busy_core_ms_, 0);
     ledger_.post(note);
@@ -114,7 +116,7 @@ class PackRun {
     has_worked_ = has_worked_ || result != Crew::Result::declined;
     busy_core_ms_ += result == Crew::Result::declined ? 0 : (site_.now() - inner.started) * inner.charged_cores;
     if (result == Crew::Result::declined) {
-      why_idle_ = job + " may not be tried now, or not in the time that is left";
+      declined_ = job;
       inner.lane->is_closed = true;
     } else if (result == Crew::Result::sealed) {
       pass(*inner.lane);
@@ -136,6 +138,7 @@ class PackRun {
   std::int64_t free_cores_;
   std::vector<Lane> lanes_;
   std::map<std::string, Inner> running_;
+  std::string declined_;
   std::string why_idle_ = "its jobs have ended";
   std::int64_t busy_core_ms_ = 0;
   bool is_excused_ = true;

@@ -91,6 +91,9 @@ class Scenario {
       if (standing == daemon::Standing::stopped) return world_.timeline.sleep(world_.timeline.between(0, 20 * kSecond));
       if (user_.wants_to_resume) return;
     }
+    // Only the database knows that a stop whose request outlived a crash was applied, so the user has to run again.
+    user_.wants_to_resume = standing == daemon::Standing::stopped && world_.has_had(Fault::database_lost);
+    if (user_.wants_to_resume) return;
     if (standing != daemon::Standing::completed) world_.violate("the campaign ends without completing");
     has_ended_ = true;
   }

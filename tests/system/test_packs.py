@@ -195,6 +195,23 @@ def test_alike_jobs_go_as_arrays_within_the_limit_and_recover_one_by_one(lab, ch
     assert lab.outcomes("b_INI") == ["cancelled", "completed"]
 
 
+def test_a_pack_whose_first_job_is_held_says_so_and_blames_no_other(lab, chain):
+    chain.define(chunks=1)
+    wrap(chain, TYPE="vertical", JOBS_IN_WRAPPER="INI SIM")
+    lab.wrap("sbatch", 'exec $real "$@" --hold')
+    lab.run("--once")
+    pack = lab.slots()[0][0]
+    lab.wrap("scancel", "exit 1")
+    lab.wrap("scontrol", '[[ $1 == update ]] || exec $real "$@"')
+    lab.stint("hold", "run", "a_INI")
+    lab.command("scontrol", "release", pack)
+    notes = wait_for(
+        lambda: [text for note in lab.run_dir.glob("inbox/[!.]*") if "has_ended" in (text := note.read_text())]
+    )
+    note = json.loads(notes[0])
+    assert note["is_excused"] and note["why_empty"].startswith("a_INI may not be tried now")
+
+
 def test_a_task_of_an_array_heeds_slurms_word_on_itself_alone(lab):
     lab.wrap("squeue", """set -o pipefail; $real "$@" | sed 's/_0|RUNNING|/_0|COMPLETING|/'""")
     lab.workflow("EXPERIMENT: {MEMBERS: a b c d}\nJOBS: {A: {RUNNING: member, RETRIALS: 1, SCRIPT: 'true'}}")
