@@ -73,7 +73,8 @@ def memory_of(process: int, field: str) -> int:
 
 
 def own_cpu_seconds(process: int) -> float:
-    return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{process}/task").glob("*/schedstat")) / 1e9
+    """Of all its threads, also those that have ended. The clock is the one that clock_getcpuclockid gives."""
+    return time.clock_gettime(~process << 3 | 2)
 
 
 def wait_for(condition: Callable[[], object], seconds: float = 600) -> None:
