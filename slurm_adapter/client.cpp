@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "slurm_adapter/site.hpp"
 
@@ -13,20 +14,27 @@ constexpr const char* kQueueFormat = "--format=%i|%T|%r|%j";
 
 std::string after_any(const Strings& ids) { return ids.empty() ? "" : "afterany:" + join(ids, ":"); }
 
+// Slurm sends the whole script to every task of an array, so it lists only the arguments in which they differ.
+std::string lines_to_run(std::span<const Strings> tasks) {
+  std::string lists;
+  std::string exec = "exec";
+  for (std::size_t at = 0; at < tasks[0].size(); ++at) {
+    if (std::ranges::all_of(tasks, [&](const Strings& argv) { return argv.at(at) == tasks[0][at]; })) {
+      exec.append(" ").append(shell_quote(tasks[0][at]));
+      continue;
+    }
+    lists += fmt::format("stint_{}=(", at);
+    for (const auto& argv : tasks) lists.append(" ").append(shell_quote(argv.at(at)));
+    lists += " )\n";
+    exec += fmt::format(R"( "${{stint_{}[${{SLURM_ARRAY_TASK_ID:?}}]}}")", at);
+  }
+  return lists + exec + "\n";
+}
+
 std::string batch_script(const Submission& submission) {
   // With --export=NONE among a user's directives, ranks would otherwise lose what the script exports.
-  auto script = fmt::format("#!/bin/bash\n{}export SLURM_EXPORT_ENV=ALL\n", directives(submission.request));
-  const auto add_exec = [&](const Strings& argv) {
-    script.append("exec");
-    for (const auto& argument : argv) script.append(" ").append(shell_quote(argument));
-    script.append("\n");
-  };
-  if (submission.tasks.empty()) add_exec(submission.argv);
-  for (std::size_t task = 0; task < submission.tasks.size(); ++task) {
-    script += fmt::format("[[ $SLURM_ARRAY_TASK_ID != {} ]] ||\n", task);
-    add_exec(submission.tasks[task]);
-  }
-  return script;
+  return fmt::format("#!/bin/bash\n{}export SLURM_EXPORT_ENV=ALL\n{}", directives(submission.request),
+                     lines_to_run(submission.tasks.empty() ? std::span(&submission.argv, 1) : submission.tasks));
 }
 
 host::Command slurm_command(Strings argv, std::string input = {}) {

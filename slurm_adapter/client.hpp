@@ -14,7 +14,8 @@ struct Submission {
   Strings avoid;      // Nodes to keep off.
   host::Path log;     // Its folder must exist.
   std::string setup;  // The user's shell command to run before sbatch, in the same shell.
-  // In place of `argv`, what each task of an array runs. In the log's name, kTaskMark stands for the task's number.
+  // In place of `argv`, what each task of an array runs, all of one length. In the log's name, kTaskMark stands for the
+  // task's number.
   std::vector<Strings> tasks;
 };
 inline constexpr std::string_view kTaskMark = "<TASK>";

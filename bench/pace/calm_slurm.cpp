@@ -2,6 +2,8 @@
 
 #include <ctime>
 
+#include "tests/simulation/batch_script.hpp"
+
 namespace stint::simulation {
 namespace {
 
@@ -59,11 +61,10 @@ std::string CalmSlurm::submit(const host::Command& command) {
   }
   auto number = std::to_string(++last_id_);
   int task = 0;
-  for (const auto& line : words(command.input, "\n")) {
-    if (!line.starts_with("exec ")) continue;
+  for (const auto& argv : commands_in(command.input)) {
     const auto id = is_array ? fmt::format("{}_{}", number, task++) : number;
-    job.token = words(line).at(4);
-    job.first = words(line).at(5);
+    job.token = argv.at(4);
+    job.first = argv.at(5);
     jobs_[id] = job;
     if (job.after.empty()) later(kSecond, [this, id] { start(id); });
   }

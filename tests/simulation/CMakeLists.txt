@@ -1,4 +1,4 @@
-add_library(simulated_world STATIC timeline.cpp world.cpp)
+add_library(simulated_world STATIC batch_script.cpp timeline.cpp world.cpp)
 target_link_libraries(simulated_world PUBLIC stint_host)
 
 add_executable(simulate cluster.cpp crew.cpp main.cpp model.cpp node.cpp scenario.cpp user.cpp)

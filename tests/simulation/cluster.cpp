@@ -4,6 +4,7 @@
 
 #include "engine/runner/slot.hpp"
 #include "support/error.hpp"
+#include "tests/simulation/batch_script.hpp"
 
 namespace stint::simulation {
 namespace {
@@ -66,10 +67,7 @@ host::CommandResult Cluster::answer(const host::Command& command) {
 host::CommandResult Cluster::sbatch(const host::Command& command) {
   if (world_.strikes(Fault::queue_full, 8)) return error("sbatch: error: QOSMaxSubmitJobPerUserLimit");
   const auto name = world_.broken == Broken::token ? "sim" : option(command, "--job-name=");
-  std::vector<Strings> argv;
-  for (const auto& line : words(command.input, "\n")) {
-    if (line.starts_with("exec ")) argv.push_back(words(line));
-  }
+  const auto argv = commands_in(command.input);
   const auto after = words(option(command, "--dependency=afterany"), ":");
   if (world_.strikes(Fault::sbatch_lands_late, 10)) {
     world_.timeline.after(world_.timeline.between(1, 30) * kSecond, [=, this] { add(name, argv, after); });

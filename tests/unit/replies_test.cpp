@@ -52,6 +52,20 @@ TEST_CASE("a bad node joins those that the user has excluded") {
   CHECK(std::ranges::count(slurm::submit_command(submission).argv, "--exclude=n7,n[1-3]") == 1);
 }
 
+TEST_CASE("each task of an array gets its own arguments as text, and what they share is sent once") {
+  const Strings own{"plain", "two words", "it's", "$(false) `false` $HOME", "*", "[0]=x", "", "a\nb )"};
+  slurm::Submission submission{.log = "<TASK>.log"};
+  submission.request.components.emplace_back();
+  for (const auto& text : own) submission.tasks.push_back({"printf", "%s|%s", "the shared $one", text});
+  const auto script = slurm::submit_command(submission).input;
+  CHECK(script.find("shared") == script.rfind("shared"));
+  for (std::size_t task = 0; task < own.size(); ++task) {
+    const auto result =
+        host::run_command({.argv = {"bash", "-c", script}, .set = {"SLURM_ARRAY_TASK_ID=" + std::to_string(task)}});
+    CHECK(result.out == "the shared $one|" + own[task]);
+  }
+}
+
 TEST_CASE("a task of an array asks by its own number, and takes only its own line") {
   struct CannedSlurm : host::LocalHost {
     host::CommandResult run_command(const host::Command& command) override {
