@@ -29,6 +29,7 @@ class Planner {
         state_(state),
         now_(now),
         room_(rules),
+        turns_(graph, rules, state),
         next_slot_(state.next_slot) {}
 
   Plan make() {
@@ -99,7 +100,6 @@ class Planner {
       if (!live.job && !live.is_pack()) spares_[lanes_.lane_of(live.first)].push_back(id);
       if (live.job && state_.of(*live.job) == JobState::running) expect(*live.job, id);
     }
-    start_turns();
     for (const auto& [id, live] : state_.slots) {
       if (live.is_pack() && live.phase == Phase::running && state_.mode != State::Mode::stopped) fill_pack(id, {});
     }
@@ -109,40 +109,6 @@ class Planner {
     // A rebuilt database does not know their slots.
     for (const JobId job : state_.running())
       reserved_ += expected_.contains(job) || !rules_.budget_core_ms ? 0 : cost(job, demand(job).seconds);
-  }
-
-  [[nodiscard]] bool waits_its_turn(const Slot& live) const {
-    return live.phase == Phase::pending && std::ranges::any_of(live.after, [&](SlotId id) {
-             const auto other = state_.slots.find(id);
-             return other != state_.slots.end() && other->second.phase != Phase::ending &&
-                    graph_.section_of(other->second.first) == graph_.section_of(live.first);
-           });
-  }
-
-  void start_turns() {
-    for (std::size_t section = 0; section < rules_.sections.size(); ++section) {
-      const auto chains = rules_.sections[section].concurrency;
-      if (!chains) continue;
-      int heads = 0;
-      std::vector<SlotId> running;
-      for (const auto& [id, live] : state_.slots) {
-        if (live.phase == Phase::ending || graph_.section_of(live.first) != section) continue;
-        heads += waits_its_turn(live) ? 0 : 1;
-        if (live.phase == Phase::running) running.push_back(id);
-        if (live.phase == Phase::unsure) unsure_sections_.insert(section);
-      }
-      auto& turns = turns_.try_emplace(section, *chains, heads).first->second;
-      for (const SlotId id : running) turns.add(id, std::nullopt);
-    }
-  }
-
-  // Adds the slot that it has to wait for under CONCURRENT.
-  void take_turn(std::size_t section, SlotId id, const Slot& present, std::vector<SlotId>& ties) {
-    const auto turns = turns_.find(section);
-    if (turns == turns_.end()) return;
-    const auto after = turns->second.next_after(present.after);
-    turns->second.add(id, after, waits_its_turn(present));
-    if (after && !std::ranges::binary_search(ties, *after)) ties.insert(std::ranges::upper_bound(ties, *after), *after);
   }
 
   void expect(JobId job, SlotId id) {
@@ -229,7 +195,7 @@ class Planner {
     const auto& spare = slot(id);
     auto ties = ties_of(job);
     if (spare.phase == Phase::pending) {
-      take_turn(graph_.section_of(job), id, spare, ties);
+      turns_.take(graph_.section_of(job), id, spare, ties);
       room_.take(graph_.section_of(job), true);
       reserved_ += cost(job, spare);
     }
@@ -296,7 +262,7 @@ class Planner {
 
   std::optional<Wait> hindrance(std::size_t section) {
     if (state_.cut_off_sections.contains(section)) return Wait::unreachable;
-    if (unsure_sections_.contains(section)) return Wait::slurm_is_busy;
+    if (turns_.is_unsure(section)) return Wait::slurm_is_busy;
     const auto paused = state_.section_paused_until.find(section);
     if (paused == state_.section_paused_until.end() || paused->second <= now_) return room_.lack(section);
     wake_at(paused->second);
@@ -324,7 +290,7 @@ class Planner {
     ++submitted_;
     wanted.first = first_unfinished(job);
     wanted.after = ties_of(job);
-    take_turn(section, next_slot_, {}, wanted.after);
+    turns_.take(section, next_slot_, {}, wanted.after);
     room_.take(section, true);
     reserved_ += cost(job, wanted);
     plan_.placements.push_back({Action::submit, job, next_slot_, std::move(wanted)});
@@ -448,14 +414,14 @@ class Planner {
 
   [[nodiscard]] bool has_only_slots_in_line(JobId job) const {
     const auto lane = spares_.find(lanes_.lane_of(job));
-    return turns_.contains(graph_.section_of(job)) && lane != spares_.end() &&
-           std::ranges::all_of(lane->second, [&](SlotId id) { return waits_its_turn(slot(id)); });
+    return turns_.apply_to(graph_.section_of(job)) && lane != spares_.end() &&
+           std::ranges::all_of(lane->second, [&](SlotId id) { return turns_.is_in_line(slot(id)); });
   }
 
   void place_ready_in_new_slots(bool in_turns) {
     std::set<State::Rank> candidates;
     for (std::size_t section = 0; section < rules_.sections.size(); ++section) {
-      if (turns_.contains(section) != in_turns) continue;
+      if (turns_.apply_to(section) != in_turns) continue;
       const bool may_skip = !rules_.left_out.empty() || rules_.sections[section].is_skippable;
       int wanted = hindrance(section) ? 1
                                       : 1 + (rules_.sections[section].wrapper != nullptr ? workflow::Wrapper::kMostJobs
@@ -518,6 +484,7 @@ class Planner {
   const State& state_;
   Time now_;
   Room room_;
+  Turns turns_;
   SlotId next_slot_;
   std::int64_t reserved_ = 0;  // What the slots that are kept or made may yet cost.
   int submitted_ = 0;
@@ -527,8 +494,6 @@ class Planner {
   std::set<SlotId> filled_packs_;
   std::set<SlotId> unsure_;
   std::set<State::Rank> short_of_peers_;
-  std::map<std::size_t, Turns> turns_;
-  std::set<std::size_t> unsure_sections_;  // Of those with turns: a slot has no id for the next to wait for.
   std::pmr::unordered_map<JobId, std::pmr::vector<SlotId>> spares_{
       &arena_};  // By lane: slots that have claimed nothing, oldest first.
   std::pmr::unordered_map<JobId, SlotId> expected_{&arena_};
