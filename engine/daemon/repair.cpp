@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "engine/daemon/orders.hpp"
+#include "support/names.hpp"
 
 namespace stint::daemon {
 
@@ -33,6 +34,7 @@ void Repairer::run() {
     const bool is_due = books_.state.unmet(job) == 0 || std::ranges::all_of(books_.graph.parents(job), is_done);
     if (is_due && !asked_.contains(job) && books_.can_reach(job) && !is_any_put_off) settle(job);
   }
+  redone_.reset();
 }
 
 void Repairer::ask(JobId job, const std::string& question) {
@@ -162,20 +164,36 @@ bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
   return std::ranges::any_of(used, differs) || std::ranges::any_of(books_.graph.parents(job), unlisted_differs);
 }
 
+const std::multimap<std::string, records::FileRecord>& Repairer::redone_files() {
+  const auto completed = books_.state.counts()[index_of(JobState::completed)];
+  if (!redone_ || redone_->completed_jobs != completed) {
+    redone_ = {completed};
+    for (const auto& file : books_.ledger.redone_files("")) redone_->by_path.emplace(file.path, file);
+  }
+  return redone_->by_path;
+}
+
+void Repairer::reinstate(const std::string& job, const records::Seal& seal) {
+  books_.ledger.put_seal(job, seal);
+  if (!redone_) return;
+  ++redone_->completed_jobs;
+  if (!books_.ledger.was_redone(job)) return;
+  for (const auto& file : seal.snapshot.files) redone_->by_path.emplace(file.path, file);
+}
+
 // Under a fixed name, an ancestor that ran again has left its own version where the last one belongs.
 bool Repairer::is_overwritten(JobId job, const records::Seal& seal) {
   const auto next = books_.campaign.lanes().next(job);
   const auto later = next && books_.suspended.contains(books_.state.rank(*next))
                          ? books_.ledger.history(books_.graph.name(*next)).withdrawal
                          : std::nullopt;
-  const auto redone = books_.ledger.redone_files(books_.graph.name(job));
   return std::ranges::any_of(seal.snapshot.files, [&](const records::FileRecord& file) {
     if (later && std::ranges::count(later->seal.snapshot.files, file.path, &records::FileRecord::path) > 0)
       return false;
-    return std::ranges::any_of(redone, [&](const records::FileRecord& other) {
-      const auto stamp = other.path == file.path && other.sha256 != file.sha256
-                             ? books_.host_of(job).stamp_of(file.path)
-                             : std::nullopt;
+    const auto [first, last] = redone_files().equal_range(file.path);
+    return std::ranges::any_of(first, last, [&](const auto& entry) {
+      const auto& other = entry.second;
+      const auto stamp = other.sha256 != file.sha256 ? books_.host_of(job).stamp_of(file.path) : std::nullopt;
       return stamp && stamp->modified_ns == other.modified_ns && stamp->inode == other.inode;
     });
   });
@@ -201,7 +219,7 @@ void Repairer::settle(JobId job) {
     books_.ledger.withdraw(name, {withdrawal->seal, true});
   } else {
     books_.log("reinstated", job, "stands, since its parents gave the same bytes");
-    books_.ledger.put_seal(name, withdrawal->seal);
+    reinstate(name, withdrawal->seal);
   }
   books_.refresh(job);
 }

@@ -25,12 +25,20 @@ class Repairer {
   int jobs_to_redo(JobId job);
   bool has_changed_parent(JobId job, const records::Seal& seal);
   bool is_overwritten(JobId job, const records::Seal& seal);
+  const std::multimap<std::string, records::FileRecord>& redone_files();
+  void reinstate(const std::string& job, const records::Seal& seal);
   // False if the job has been held instead, until the user agrees.
   bool may_redo(JobId asker, int count, const std::string& why);
 
   Books& books_;
   int max_redo_;
   std::set<JobId> asked_;
+  // A pass may settle thousands of seals after thousands of jobs were redone, so it reads theirs once.
+  struct Redone {
+    std::int64_t completed_jobs;  // It is outdated if any other job completes.
+    std::multimap<std::string, records::FileRecord> by_path;
+  };
+  std::optional<Redone> redone_;
 };
 
 }  // namespace stint::daemon

@@ -60,6 +60,7 @@ History Ledger::history(const std::string& job) {
   const auto names = host_.list_folder(folder);
   const auto has = [&](const std::string& name) { return std::ranges::binary_search(names, name); };
   History history;
+  if (has(kSealFile)) history.seal = seal(job);
   for (int number = 1; has(fmt::format("{}.claim", number)); ++number) {
     const auto file = [&](std::string_view kind) { return fmt::format("{}.{}", number, kind); };
     Attempt attempt{.number = number,
@@ -69,7 +70,8 @@ History Ledger::history(const std::string& job) {
                     .has_progressed = has(file(kMarks[index_of(Mark::progressed)])),
                     .is_answered = has(file(kMarks[index_of(Mark::answered)])),
                     .is_forgiven = has(file(kMarks[index_of(Mark::forgiven)]))};
-    if (has(file("end"))) attempt.ending = read<Ending>(folder / file("end"));
+    const bool is_sealed = history.seal && history.seal->attempt == number;
+    if (!is_sealed && has(file("end"))) attempt.ending = read<Ending>(folder / file("end"));
     if (has(file("changed")))
       attempt.changed_inputs = words(host_.read_file(folder / file("changed")).value_or(""), "\n");
     if (has(file("steps")))
@@ -77,7 +79,7 @@ History Ledger::history(const std::string& job) {
     history.attempts.push_back(std::move(attempt));
   }
   // A seal is written before its attempt's end, but a listing taken meanwhile may show only the later file.
-  if (has(kSealFile) || !history.attempts.empty()) history.seal = seal(job);
+  if (!history.seal && !history.attempts.empty()) history.seal = seal(job);
   if (has(kWithdrawal)) history.withdrawal = read<Withdrawal>(folder / kWithdrawal);
   if (has(kVerdict)) history.verdict = read<Verdict>(folder / kVerdict);
 
@@ -96,11 +98,11 @@ void Ledger::claim_folder(const std::string& campaign_id) {
       layout.root.parent_path().parent_path().string());
 }
 
-Strings Ledger::recorded_jobs() {
-  Strings jobs;
-  for (const auto& folder : host_.list_folder(layout.jobs()))
-    std::ranges::move(host_.list_folder(layout.jobs() / folder), std::back_inserter(jobs));
-  return jobs;
+Strings Ledger::names_spread_in(const host::Path& folder) {
+  Strings names;
+  for (const auto& part : host_.list_folder(folder))
+    std::ranges::move(host_.list_folder(folder / part), std::back_inserter(names));
+  return names;
 }
 
 bool Ledger::claim(const std::string& job, int attempt, const Claim& claim) {
@@ -203,7 +205,7 @@ bool Ledger::may_be_sealed(const std::string& job) {
 
 void Ledger::withdraw(const std::string& job, const Withdrawal& withdrawal) {
   if (withdrawal.must_rerun) {
-    host_.write_file(layout.redone() / job, "", Durability::synced);
+    host_.write_file(layout.redone() / spread(job), "", Durability::synced);
     host_.remove_file(layout.job(job) / kFreed);
   }
   host_.write_file(layout.job(job) / kWithdrawal, encode(withdrawal), Durability::synced);
@@ -282,10 +284,8 @@ bool Ledger::lacks_purged_files(const std::string& job) {
 Strings Ledger::leftovers(const std::string& group) {
   if (!group.empty()) return host_.list_folder(layout.leftovers() / spread(group));
   Strings jobs;
-  for (const auto& folder : host_.list_folder(layout.leftovers())) {
-    for (const auto& each : host_.list_folder(layout.leftovers() / folder))
-      std::ranges::move(leftovers(each), std::back_inserter(jobs));
-  }
+  for (const auto& each : names_spread_in(layout.leftovers()))
+    std::ranges::move(leftovers(each), std::back_inserter(jobs));
   return jobs;
 }
 

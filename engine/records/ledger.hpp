@@ -44,7 +44,7 @@ class Ledger {
 
   History history(const std::string& job);
   // Every job that has any record. It reads all folders.
-  Strings recorded_jobs();
+  Strings recorded_jobs() { return names_spread_in(layout.jobs()); }
 
   // Of all who try either for one attempt, exactly one gets true.
   bool claim(const std::string& job, int attempt, const Claim& claim);
@@ -83,7 +83,8 @@ class Ledger {
   bool may_be_sealed(const std::string& job);
   void withdraw(const std::string& job, const Withdrawal& withdrawal);
   // Those whose seal has ever been revoked.
-  Strings redone_jobs() { return host_.list_folder(layout.redone()); }
+  Strings redone_jobs() { return names_spread_in(layout.redone()); }
+  bool was_redone(const std::string& job) { return host_.stamp_of(layout.redone() / spread(job)).has_value(); }
   // The files that jobs have sealed after an earlier seal of theirs was revoked, other than `except`.
   std::vector<FileRecord> redone_files(const std::string& except);
   void put_verdict(const std::string& job, const Verdict& verdict);
@@ -129,6 +130,7 @@ class Ledger {
  private:
   template <class Record>
   std::optional<Record> read(const host::Path& file);
+  Strings names_spread_in(const host::Path& folder);
 
   host::Host& host_;
 };

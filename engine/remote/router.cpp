@@ -46,7 +46,8 @@ void Router::write_file(const host::Path& path, std::string_view content, host::
   if (cluster != nullptr) return cluster->write_file(there(*cluster, path), content, durability);
   host::write_file(path, content, durability);
   // Both the daemon and the job's runners read this one.
-  cluster = !clusters_.empty() && path.parent_path() == layout_.redone() ? cluster_of_(path.filename()) : nullptr;
+  const bool is_mark = !clusters_.empty() && path.parent_path().parent_path() == layout_.redone();
+  cluster = is_mark ? cluster_of_(path.filename()) : nullptr;
   if (cluster != nullptr) cluster->write_file(there(*cluster, path), content, durability);
 }
 

@@ -201,6 +201,22 @@ def test_a_sealed_file_that_keeps_going_is_made_again_only_once(lab):
     assert lab.outcomes("SIM") == ["completed", "completed"]
 
 
+def test_what_was_redone_is_read_once_for_all_the_seals_that_come_back(lab):
+    lab.workflow("""
+        EXPERIMENT: {NUMCHUNKS: 20}
+        JOBS:
+          SIM: {SCRIPT: 'echo same >raw', SEAL: {OUTPUTS: raw}}
+          POST: {RUNNING: chunk, SCRIPT: 'echo >%CHUNK%.out', SEAL: {OUTPUTS: '%CHUNK%.out'}, DEPENDENCIES: SIM}
+          TIDY: {SCRIPT: rm raw, DEPENDENCIES: POST}
+          PLOT: {SCRIPT: 'true', DEPENDENCIES: SIM TIDY}
+    """)
+    lab.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # It cannot work under a tracer.
+    lab.command("strace", "-o", "trace", "-e", "trace=openat", "stint", "run", "workflow.yml", "--run-dir", "run")
+    assert lab.stint("events", "run").stdout.count("stands, since") == 21
+    assert 1 <= (lab.folder / "trace").read_text().count('/run/redone"') <= 2
+    assert len(list(lab.run_dir.glob("redone/???/SIM"))) == 1
+
+
 @pytest.mark.parametrize("must_rerun", [True, False])
 def test_a_slot_leaves_a_job_whose_seal_may_come_back(lab, must_rerun):
     lab.workflow("JOBS: {A: {SCRIPT: 'echo ran >>../count; touch out', SEAL: {OUTPUTS: out}}}", head="")
