@@ -28,13 +28,18 @@ def with_stint(folder: Path, count: int, is_chain: bool) -> None:
     output_of(*campaigns.RUN, cwd=folder)
 
 
-def with_sbatch(folder: Path, count: int, is_chain: bool) -> None:
-    (folder / "job").write_text(f"#!/bin/bash\n{script(folder)}\n")
+def with_sbatch(folder: Path, count: int, is_chain: bool, then: str = "") -> None:
+    (folder / "job").write_text(f"#!/bin/bash\n{script(folder)}\n{then}\n")
     after: list[str] = []
     for _ in range(count):
         job = output_of("sbatch", "--parsable", *after, "job", cwd=folder).strip()
         after = [f"--dependency=afterany:{job}"] if is_chain else []
     wait_for(lambda: len(ends(folder)) == count)
+
+
+def with_sbatch_and_squeue(folder: Path, count: int, is_chain: bool) -> None:
+    """Each job also asks whether Slurm is ending it, as stint's runner must before it seals."""
+    with_sbatch(folder, count, is_chain, "squeue --local --jobs=$SLURM_JOB_ID")
 
 
 def with_ecflow(folder: Path, count: int, is_chain: bool) -> None:
@@ -66,9 +71,11 @@ def measure(bench: Bench) -> None:
         (f"A chain of {CHAIN} chunks, each with a restart", CHAIN, True, 3, 1.1),
         (f"{INDEPENDENT} independent jobs", INDEPENDENT, False, 9, 1.15),
     ):
-        pairs = [[timed(bench, engine, count, is_chain) for engine in (with_stint, with_sbatch)] for _ in range(rounds)]
-        ours, plain = medians(pairs)
+        engines: list[Engine] = [with_stint, with_sbatch] + ([] if is_chain else [with_sbatch_and_squeue])
+        ours, plain, *asking = medians([timed(bench, each, count, is_chain) for each in engines] for _ in range(rounds))
         bench.report(what, "s", ours, "plain sbatch", plain, most)
+        if asking:
+            bench.report("The same", "s", ours, "plain sbatch, with a squeue in each job", asking[0])
         with peers.ecflow_server(bench.folder()):
             bench.report("The same", "s", ours, "ecFlow", timed(bench, with_ecflow, count, is_chain))
     ours, snakemake = (timed(bench, engine, SNAKEMAKES_CHAIN, True) for engine in (with_stint, with_snakemake))
