@@ -128,6 +128,7 @@ def test_resource_keys_become_sbatch_lines(lab):
           c: {TYPE: slurm, PROJECT: acc, MAX_WALLCLOCK: "48:00", SERIAL_QUEUE: tiny, CUSTOM_DIRECTIVES: "#SBATCH -C x"}
         JOBS:
           SERIAL: {SCRIPT: x}
+          NO_NODES: {SCRIPT: x, NODES: "00"}
           FULL:
             {SCRIPT: x, WALLCLOCK: 1-02:03:04, QUEUE: q, PARTITION: p, PROJ: other, NODES: 1, PROCESSORS: 4, TASKS: 1,
              THREADS: 2, MEMORY: 2G, EXCLUSIVE: True, X11: true, RESERVATION: "a b#c",
@@ -138,6 +139,7 @@ def test_resource_keys_become_sbatch_lines(lab):
         head="",
     )
     assert directives(lab, "SERIAL") == ["-t 48:00:00", "--qos=tiny", "-A acc", "-n 1", "-C x"]
+    assert directives(lab, "NO_NODES") == ["-t 48:00:00", "-A acc", "-n 1", "-C x"]
     assert directives(lab, "FULL") == [
         "-t 26:03:04", "--qos=q", "--partition=p", "-A other", "--nodes=1", "--ntasks-per-node=1", "--cpus-per-task=2",
         "--mem=2G", '--reservation="a b#c"', "--exclusive", "--x11=batch", "--gres=gpu:1", "-C ib",

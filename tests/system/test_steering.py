@@ -4,6 +4,7 @@ import json
 
 import pytest
 from lab import wait_for
+from login_node import Terminal
 
 
 def why(lab, job):
@@ -374,3 +375,22 @@ def test_a_rerun_needs_only_the_newest_of_its_parents_restarts(lab):
     lab.stint("rerun", "run", "1_SIM")
     lab.run()
     assert (lab.work / "state").read_text().split() == [*"is1"] and len(lab.outcomes("SPINUP")) == 1
+
+
+@pytest.mark.parametrize("verb", ["cancel", "skip", "rerun"])
+def test_a_terminal_is_asked_before_a_seal_that_may_come_back_is_given_up(lab, verb):
+    lab.workflow("""
+        JOBS:
+          SIM: {SCRIPT: 'test ! -e broken && echo same >raw', SEAL: {OUTPUTS: raw}}
+          TIDY: {SCRIPT: 'rm raw; touch broken', DEPENDENCIES: SIM}
+          PLOT: {SCRIPT: 'true', DEPENDENCIES: SIM TIDY}
+    """)
+    lab.run(status=1)
+    assert lab.states()["TIDY"] == "held"
+    terminal = Terminal(lab, ["stint", verb, "run", "TIDY"])
+    terminal.answer(f"Really {verb}", "n")
+    assert "nothing was changed" in terminal.finish(status=1)
+    (lab.work / "broken").unlink()
+    lab.stint("retry", "run", "SIM")
+    lab.run()
+    assert lab.outcomes("TIDY") == ["completed"]
