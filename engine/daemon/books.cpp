@@ -207,8 +207,16 @@ void Books::follow_tally(JobId job, const records::History& history) {
   if (state.of(job) != JobState::queued) set(job, JobState::waiting);
 }
 
+// What the store has for a job whose only attempt was last seen running is known without a query.
+std::vector<store::AttemptRow> Books::stored_attempts(JobId job, const std::string& name) {
+  const auto last = last_attempts.find(job);
+  if (last != last_attempts.end() && last->second.number == 1 && !last->second.ending)
+    return {row_of(name, last->second)};
+  return world.store.attempts(name);
+}
+
 void Books::record_attempts(JobId job, const std::string& name, const records::History& history) {
-  const auto known = history.attempts.empty() ? std::vector<store::AttemptRow>{} : world.store.attempts(name);
+  const auto known = history.attempts.empty() ? std::vector<store::AttemptRow>{} : stored_attempts(job, name);
   for (const auto& attempt : history.attempts) {
     if (on_claim) on_claim(attempt.claim, job);
     if (known.size() <= static_cast<std::size_t>(attempt.number)) {

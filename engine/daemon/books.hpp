@@ -107,6 +107,7 @@ class Books {
   void load_states(std::set<plan::State::Rank>& unsettled);
   void forget_other_revision();
   void record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before);
+  std::vector<store::AttemptRow> stored_attempts(JobId job, const std::string& name);
   void record_attempts(JobId job, const std::string& name, const records::History& history);
   void record_ending(JobId job, const records::Attempt& attempt, const records::Ending& ending);
   void hold_for_repair(JobId job, const std::string& note);
