@@ -110,7 +110,8 @@ class Lab:
             process.kill()
             process.wait()
         # Or the jobs of a test that failed would hold the shared Slurm's cores.
-        if self.env.get("SLURM_CONF") == os.environ.get("SLURM_CONF") and (self.run_dir / "id").is_file():
+        is_shared = "SLURM_CONF" in os.environ and self.env.get("SLURM_CONF") == os.environ["SLURM_CONF"]
+        if is_shared and (self.run_dir / "id").is_file():
             ours = "." + (self.run_dir / "id").read_text().strip() + "-"
             queue = subprocess.check_output(["squeue", "-h", "-o", "%A %j"], text=True).splitlines()
             if ids := [line.split()[0] for line in queue if ours in line]:

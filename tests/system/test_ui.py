@@ -235,3 +235,12 @@ def test_a_large_campaign_is_merged_to_fit_and_hides_no_failure(lab: Lab, browse
     browser.click("#timeline", 0.5, 21 / browser.value("timeline.canvas.clientHeight"))
     browser.wait_for_text("#panel h2", "m001_1_SIM")
     assert not browser.errors
+
+
+@pytest.mark.large
+def test_the_pages_benchmark_needs_no_slurm(lab: Lab) -> None:
+    lab.env.pop("SLURM_CONF", None)
+    script = Path(__file__).with_name("measure_web.py")
+    # Its status says whether the limits were met, which a sanitized build does not promise.
+    result = lab.command("/usr/bin/python3", "-B", script, lab.folder, status=None, seconds=1800)
+    assert "the report's size" in result.stdout, result.stderr
