@@ -71,7 +71,9 @@ def measure(bench: Bench) -> None:
         (f"A chain of {CHAIN} chunks, each with a restart", CHAIN, True, 3, 1.1),
         (f"{INDEPENDENT} independent jobs", INDEPENDENT, False, 9, 1.15),
     ):
-        engines: list[Engine] = [with_stint, with_sbatch] + ([] if is_chain else [with_sbatch_and_squeue])
+        engines: list[Engine] = [with_stint, with_sbatch]
+        if not is_chain:
+            engines.append(with_sbatch_and_squeue)
         ours, plain, *asking = medians([timed(bench, each, count, is_chain) for each in engines] for _ in range(rounds))
         bench.report(what, "s", ours, "plain sbatch", plain, most)
         if asking:
