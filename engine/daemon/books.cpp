@@ -103,8 +103,25 @@ void Books::load() {
     if (was_rebuilt) log("notice", std::nullopt, "rebuilding the database from the records");
   }
   for (const auto& [depth, job] : unsettled) {
-    ever_ordered.insert(job);
+    if (!was_rebuilt) ever_ordered.insert(job);
     refresh(job);
+    remember_orders(job);
+  }
+}
+
+// The next daemon learns from a job's row that it may have orders, and a waiting job may have no row yet.
+void Books::remember_orders(JobId job) {
+  if (state.of(job) == JobState::completed || !ever_ordered.insert(job).second) return;
+  if (state.of(job) == JobState::waiting) world.store.put_job({graph.name(job), "waiting"});
+}
+
+void Books::remember_orders_of(const plan::Slot& slot) {
+  for (const JobId start : slot.starts()) {
+    for (std::optional job = start; job; job = campaign.lanes().next(*job)) {
+      if (state.of(*job) == JobState::completed || ever_ordered.contains(*job)) continue;
+      if (!ledger.has_order(graph.name(*job))) break;
+      remember_orders(*job);
+    }
   }
 }
 

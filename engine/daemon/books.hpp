@@ -48,6 +48,8 @@ class Books {
   void refresh(JobId job);
   // The same for each job that the slot can have reached.
   void refresh_lanes_of(const plan::Slot& slot);
+  // For a slot of an earlier daemon, which may have died before it recorded the slot's jobs as queued.
+  void remember_orders_of(const plan::Slot& slot);
 
   void set(JobId job, JobState next, const std::string& note = {});
   void withdraw(JobId job, const records::Withdrawal& withdrawal);
@@ -106,6 +108,7 @@ class Books {
  private:
   void load_states(std::set<plan::State::Rank>& unsettled);
   void forget_other_revision();
+  void remember_orders(JobId job);
   void record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before);
   std::vector<store::AttemptRow> stored_attempts(JobId job, const std::string& name);
   void record_attempts(JobId job, const std::string& name, const records::History& history);

@@ -36,7 +36,10 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroun
       notifier_(books_) {
   slots_.load();
   books_.load();
-  for (const SlotId id : slots_.live()) books_.refresh_lanes_of(books_.state.slots.at(id));
+  for (const SlotId id : slots_.live()) {
+    books_.refresh_lanes_of(books_.state.slots.at(id));
+    books_.remember_orders_of(books_.state.slots.at(id));
+  }
   auto& store = books_.world.store;
   store.put_fact("name", campaign.workflow.expid);
   if (store.fact("state").empty()) store.put_fact("state", "running");

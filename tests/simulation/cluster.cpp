@@ -107,7 +107,8 @@ void Cluster::check_limit() {
       jobs_, [](const Job& job) { return job.state == "RUNNING" && job.argv.at(5).ends_with("POST"); });
   // Each of these can split a chain: it ends a slot unknown to the daemon, or stops a round of re-ties halfway.
   int splits = 0;
-  for (const auto fault : {Fault::node_dies, Fault::node_cut_off, Fault::runner_killed, Fault::slurm_away})
+  for (const auto fault :
+       {Fault::node_dies, Fault::node_cut_off, Fault::runner_killed, Fault::disk_full, Fault::slurm_away})
     splits += world_.has_had(fault) ? world_.faults.at(fault) : 0;
   // Whoever cancels a slot by hand releases the one behind it.
   if (model_.concurrent && at_work > *model_.concurrent + splits && !world_.has_had(Fault::scancel))

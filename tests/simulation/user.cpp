@@ -29,7 +29,10 @@ void User::act(Fault kind, const std::string& job) {
   auto& modelled = model_.jobs.at(job);
   modelled.is_kept_back =
       kind == Fault::user_holds && answer.changed > 0 && !model_.has_open_claim(job) && !model_.is_sealed(job);
-  world_.timeline.sleep(world_.timeline.between(0, 30 * kSecond));
+  // A hold ends when its job completes, as it does if a suspended seal comes back.
+  for (const Time until = world_.timeline.now() + world_.timeline.between(0, 30 * kSecond);
+       world_.timeline.now() < until; world_.timeline.sleep(200))
+    modelled.is_kept_back = modelled.is_kept_back && !model_.is_sealed(job);
   modelled.is_kept_back = false;
   send({kind == Fault::user_holds ? Verb::release : Verb::retry, {job}});
 }

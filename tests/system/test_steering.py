@@ -394,3 +394,21 @@ def test_a_terminal_is_asked_before_a_seal_that_may_come_back_is_given_up(lab, v
     lab.stint("retry", "run", "SIM")
     lab.run()
     assert lab.outcomes("TIDY") == ["completed"]
+
+
+def test_a_stop_holds_orders_that_are_older_than_a_rebuilt_database(lab, chain):
+    chain.define(chunks=1)
+    chain.hook("a_1_SIM", "step", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    wait_for(lambda: lab.states()["a_1_POST"] == "queued")
+    kill(daemon)
+    (lab.run_dir / "state.db").unlink()
+    lab.wrap("scancel", "exit 1")
+    lab.wrap("scontrol", '[[ $1 == update ]] || exec $real "$@"')
+    lab.run("--once")
+    lab.stint("stop", "run")
+    assert len(lab.slots("pending")) == 1
+    chain.open_gate()
+    wait_for(lambda: not lab.slots())
+    assert chain.starts("a_1_POST") == 0
