@@ -130,6 +130,10 @@ class AttemptRun {
     // The daemon holds the orders or takes them away before it looks for claims, so one of us sees the other.
     const auto current = ledger_.order(job_);
     if (!current) return withdrawn();
+    // They may be back already, with a parent whose skip was taken back.
+    const auto is_new = [&](const std::string& parent) { return std::ranges::count(order_.parents, parent) == 0; };
+    if (current->parents != order_.parents && std::ranges::any_of(current->parents, is_new))
+      return {.outcome = Outcome::cancelled, .detail = "it got another parent as it started", .is_free = true};
     if (current->is_held)
       return {.outcome = Outcome::cancelled, .detail = "it was held as it started", .is_free = true};
     if (ledger_.may_be_sealed(job_))
