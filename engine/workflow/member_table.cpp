@@ -82,6 +82,32 @@ bool may_be_grouped(std::string_view cell, char mark) {
          std::all_of(groups.begin() + 1, groups.end(), is_group) && is_digits(parts.size() == 2 ? parts[1] : "0");
 }
 
+bool has_decimal_point(std::string_view cell) {
+  return !contains(cell, ",") && has_decimal_comma(replace_all(cell, ".", ","));
+}
+
+// No list is written as "-0,5", "1,05" or "1,5e3".
+bool is_surely_decimal(std::string_view cell) {
+  return has_decimal_comma(cell) &&
+         (cell.starts_with("-0,") || contains(lower(cell), "e") || (contains(cell, ",0") && !cell.ends_with(",0")));
+}
+
+// "1,2,3"
+bool is_long_list(std::string_view cell) {
+  const auto items = split(cell, ',');
+  return items.size() > 2 && std::ranges::all_of(items, [](const std::string& item) { return is_digits(item); });
+}
+
+// "1 200,5", "12,5 %" and "1'200": digits with a comma or a mark for thousands, and nothing that reads as a word.
+bool is_dressed_number(std::string cell) {
+  for (const auto* blank : {"\u202f", "\u2009", "\u2019", "'"}) cell = replace_all(cell, blank, " ");
+  cell = std::string(trim(replace_all(cell, "\u2212", "-"), "% "));
+  return has_decimal_comma(cell) || may_be_grouped(replace_all(replace_all(cell, ".", ","), " ", "."), '.');
+}
+
+// What a column's cells, all together, say of a comma between two numbers.
+enum class Comma { decimal, list, unclear };
+
 class TableReader {
  public:
   TableReader(const TextFile& file, Diagnostics& diagnostics)
@@ -108,7 +134,7 @@ class TableReader {
     for (auto& row : std::span(rows_).subspan(1)) {
       if (!is_whole(row, names)) continue;
       for (std::size_t i = 0; i < names.size(); ++i) {
-        if (!names[i].empty()) table.columns[names[i]].push_back(value_of(row.cells[i], row.line));
+        if (!names[i].empty()) table.columns[names[i]].push_back(value_of(row.cells[i], i, row.line));
       }
       const auto& member = table.members.emplace_back(table.columns[*naming].back());
       if (!check_name(member, "a member", at(row.line), diagnostics_)) continue;
@@ -155,17 +181,46 @@ class TableReader {
     return false;
   }
 
-  // Where semicolons part the cells, a comma in a number is a decimal one.
-  std::string value_of(const std::string& cell, int line) {
+  bool has_cell(std::size_t column, bool (*is_wanted)(std::string_view)) const {
+    return std::ranges::any_of(std::span(rows_).subspan(1), [&](const TableRow& row) {
+      return column < row.cells.size() && is_wanted(row.cells[column]);
+    });
+  }
+
+  // Spreadsheets part cells with semicolons where a comma is a decimal one.
+  Comma comma_in(std::size_t column) {
+    const auto [known, is_new] = commas_.try_emplace(column, Comma::unclear);
+    if (!is_new) return known->second;
+    const bool has_numbers = has_cell(column, has_decimal_point) || has_cell(column, is_surely_decimal);
+    const bool has_lists = has_cell(column, is_long_list);
+    if (has_numbers != has_lists) return known->second = has_lists ? Comma::list : Comma::decimal;
+    return known->second = separator_ == ';' && !has_lists ? Comma::decimal : Comma::unclear;
+  }
+
+  std::string value_of(const std::string& cell, std::size_t column, int line) {
+    // As in a spreadsheet, an apostrophe marks what looks like a number as text.
+    if (cell.starts_with('\'') && !cell.ends_with('\'') && is_dressed_number(cell.substr(1))) return cell.substr(1);
     const bool is_decimal = has_decimal_comma(cell);
-    const bool is_unclear =
+    const bool may_have_thousands =
         (may_be_grouped(cell, ',') && !(is_decimal && separator_ == ';')) ||
         (may_be_grouped(cell, '.') && (separator_ == ';' || contains(cell, ",")) && has_decimal_commas());
-    if (is_unclear)
+    if (may_have_thousands) {
       diagnostics_.error(
           at(line), "\"{}\" may have a mark between thousands. Save the numbers without one, or with a fourth decimal.",
           cell);
-    return is_decimal ? replace_all(cell, ",", ".") : cell;
+    } else if (is_decimal && comma_in(column) == Comma::unclear) {
+      diagnostics_.error(at(line),
+                         "\"{0}\" may be a list, or a number with a decimal comma. Write {1} for the number, or '{0} "
+                         "with an apostrophe for the list.",
+                         cell, replace_all(cell, ",", "."));
+    } else if (!is_decimal && !has_decimal_point(cell) && is_dressed_number(cell) &&
+               (contains(cell, ",") || has_cell(column, has_decimal_comma))) {
+      diagnostics_.error(at(line),
+                         "\"{0}\" looks like a number with a blank between thousands, or with a sign that a program "
+                         "would misread. Save it as plain digits, or write '{0} with an apostrophe if it is text.",
+                         cell);
+    }
+    return is_decimal && comma_in(column) == Comma::decimal ? replace_all(cell, ",", ".") : cell;
   }
 
   bool has_decimal_commas() {
@@ -183,6 +238,7 @@ class TableReader {
   char separator_;
   std::vector<TableRow> rows_;
   std::optional<bool> has_decimal_commas_;
+  std::map<std::size_t, Comma> commas_;
 };
 
 }  // namespace

@@ -67,3 +67,30 @@ def test_the_table_is_frozen_and_a_reload_adds_its_new_rows(lab):
     lab.stint("reload", "run", "--yes")
     lab.stint("run", "run")
     assert (lab.work / "out").read_text() == "1\n2\n"
+
+
+@pytest.mark.parametrize(
+    ("table", "value"),
+    [
+        ('case,x\na,"4,8"\nb,"1,2,3"\n', "4,8"),
+        ("case;x\na;4,8\nb;1,2,3\n", "4,8"),
+        ('case,x\na,"\'4,8"\n', "4,8"),
+        ('case,x\na,"4,8"\nb,"1,05"\n', "4.8"),
+        ("case;x\na;4,8\n", "4.8"),
+        ("case,x\na,64 128\nb,1.5\n", "64 128"),
+        ('case,x\na,"4,8"\nb,"2,10"\n', "may be a list, or a number with a decimal comma. Write 4.8"),
+        ("case\tx\na\t4,8\n", "may be a list, or a number with a decimal comma"),
+        ("case;x\na;1 200,5\nb;3,5\n", "a blank between thousands"),
+        ("case;x\na;1\u202f200\nb;3,5\n", "a blank between thousands"),
+        ("case;x\na;\u22120,5\nb;3\n", "a sign that a program would misread"),
+        ("case;x\na;12,5 %\nb;3\n", "a sign that a program would misread"),
+    ],
+)
+def test_a_value_stays_what_was_typed_or_the_doubt_is_named(lab, table, value):
+    lab.workflow("EXPERIMENT: {MEMBERS_FROM: t.csv}\nJOBS: {A: {RUNNING: member, SCRIPT: solve <%X%>}}")
+    lab.write("t.csv", table)
+    if len(value) < 10:
+        assert f"solve <{value}>" in lab.stint("inspect", "workflow.yml", "a_A").stdout
+    else:
+        said = lab.stint("check", "workflow.yml", status=2).stderr
+        assert "t.csv:2:" in said and value in said
