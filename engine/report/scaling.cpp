@@ -179,7 +179,7 @@ std::string scaling_csv(const std::vector<ScalingStudy>& studies) {
   text += ",serial_share\n";
   for (const auto& study : studies) {
     for (const auto& point : study.points) {
-      text += fmt::format("{},{},{},{:.10g}", study.name, point.cores, point.jobs, point.seconds);
+      text += fmt::format("{},{},{},{:.10g}", csv_name(study.name), point.cores, point.jobs, point.seconds);
       for (const double value : Gain(study, point).values()) text += fmt::format(",{:.10g}", value);
       text += fmt::format(",{:.10g}\n", study.fit.serial_share());
     }

@@ -151,10 +151,9 @@ Strings loss_kinds() {
   return kinds;
 }
 
-// Names hold no comma or quote, so no cell needs quoting.
 std::string csv_row(std::string_view by, const Figures& figures, const WallTime* wall) {
   const auto cell = [](Number number) { return number ? fmt::format(",{:.10g}", *number) : ","; };
-  auto row = fmt::format("{},{}", by, figures.name);
+  auto row = fmt::format("{},{}", by, csv_name(figures.name));
   for (const auto& [name, value] : fields_of(figures)) row += cell(value);
   for (const auto& kind : loss_kinds()) {
     const auto loss = figures.losses.find(kind);

@@ -19,4 +19,9 @@ std::string format_table(const std::vector<Strings>& rows, std::string_view inde
   return text;
 }
 
+std::string csv_name(const std::string& name) {
+  const bool is_negative_number = name.starts_with('-') && name.find_first_not_of("0123456789.", 1) == name.npos;
+  return name.find_first_of("=+-@") == 0 && !is_negative_number ? "'" + name : name;
+}
+
 }  // namespace stint::report

@@ -219,3 +219,12 @@ def test_adopted_jobs_have_years_and_hashes_but_no_speed(lab: Lab) -> None:
     entities = {entity["@id"]: entity for entity in json.loads(lab.stint("provenance", "run").stdout)["@graph"]}
     (adopted,) = entities["#campaign"]["object"]
     assert entities[adopted["@id"]]["sha256"] == hashlib.sha256(b"old\n").hexdigest()
+
+
+def test_no_name_in_the_csv_is_a_formula(lab):
+    lab.workflow(
+        'EXPERIMENT: {MEMBERS: ["=A1+B1", "+3", "@x", a]}\nJOBS: {A: {RUNNING: member, SCRIPT: "true"}}', head=""
+    )
+    lab.run()
+    rows = lab.stint("stats", "run", "--by", "member", "--format", "csv").stdout.splitlines()[1:]
+    assert [row.split(",")[1] for row in rows] == ["'=A1+B1", "'+3", "'@x", "a"]
