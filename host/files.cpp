@@ -47,12 +47,12 @@ class Draft {
 
   [[nodiscard]] const Path& path() const { return path_; }
 
-  void fill(std::string_view content, Durability durability) const {
+  void fill(std::string_view content, Durability durability, unsigned mode = 0666) const {
     constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL;
     // The folder is nearly always there, and each look at it is a request to a metadata server.
-    const int fd = ::open(path_.c_str(), kFlags | O_CLOEXEC, 0666);
+    const int fd = ::open(path_.c_str(), kFlags | O_CLOEXEC, mode);
     if (fd < 0) make_folder(path_.parent_path());
-    auto file = fd < 0 ? Descriptor(path_, kFlags) : Descriptor(fd, path_);
+    auto file = fd < 0 ? Descriptor(path_, kFlags, mode) : Descriptor(fd, path_);
     file.write(content);
     if (durability == Durability::synced) file.sync();
     file.close();
@@ -77,12 +77,16 @@ std::optional<std::string> read_file(const Path& path) {
   return read_rest(*file);
 }
 
-std::string read_tail(const Path& path, int lines) {
-  constexpr off_t kMostBytes = 16384;
+std::string read_end(const Path& path, std::int64_t most_bytes) {
   const auto file = open_if_present(path);
   if (!file) return {};
-  ::lseek(file->get(), std::max<off_t>(0, ::lseek(file->get(), 0, SEEK_END) - kMostBytes), SEEK_SET);
-  auto all = split(trim(read_rest(*file), "\n"), '\n');
+  ::lseek(file->get(), std::max<off_t>(0, ::lseek(file->get(), 0, SEEK_END) - most_bytes), SEEK_SET);
+  return read_rest(*file);
+}
+
+std::string read_tail(const Path& path, int lines) {
+  constexpr std::int64_t kMostBytes = 16384;
+  auto all = split(trim(read_end(path, kMostBytes), "\n"), '\n');
   all.erase(all.begin(), all.end() - std::min<std::ptrdiff_t>(lines, std::ssize(all)));
   return join(all, "\n");
 }
@@ -91,6 +95,12 @@ void write_file(const Path& path, std::string_view content, Durability durabilit
   Draft draft(path);
   draft.fill(content, durability);
   draft.rename_to(path, durability);
+}
+
+void write_private_file(const Path& path, std::string_view content) {
+  Draft draft(path);
+  draft.fill(content, Durability::cached, 0660);
+  draft.rename_to(path, Durability::cached);
 }
 
 bool create_file(const Path& path, std::string_view content) {

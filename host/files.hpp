@@ -27,12 +27,16 @@ struct FileStamp {
 };
 
 std::optional<std::string> read_file(const Path& path);
+// At most so many bytes from its end.
+std::string read_end(const Path& path, std::int64_t most_bytes);
 // The last lines of a file, reading only its end.
 std::string read_tail(const Path& path, int lines);
 
 // Readers see the old content or the new, never a part. Missing folders are made.
 void write_file(const Path& path, std::string_view content, Durability durability = Durability::synced);
-// The same, but of several callers on any nodes only one gets true, and the file is never replaced.
+// The same, for a file that none but the user and the group may read.
+void write_private_file(const Path& path, std::string_view content);
+// As write_file, but of several callers on any nodes only one gets true, and the file is never replaced.
 bool create_file(const Path& path, std::string_view content);
 
 void make_folder(const Path& path);

@@ -70,6 +70,10 @@ Strings glob_empty_folders(const Path& base, const std::string& pattern) {
   return pattern.ends_with('/') ? Matches(base, pattern).empty_folders : Strings{};
 }
 
+std::string whole_glob(const Path& base, const std::string& pattern) {
+  return (Path(escape_glob(base.string())) / pattern).lexically_normal();
+}
+
 std::string escape_glob(std::string_view text) {
   std::string escaped;
   for (const char c : text) {

@@ -11,6 +11,8 @@ Strings glob_files(const Path& base, const std::string& pattern);
 // The folders with no file anywhere below them, deepest first. None unless the pattern ends in a slash.
 Strings glob_empty_folders(const Path& base, const std::string& pattern);
 
+// The pattern as a whole, normal path.
+std::string whole_glob(const Path& base, const std::string& pattern);
 // The pattern that matches just this text.
 std::string escape_glob(std::string_view text);
 

@@ -1,6 +1,7 @@
 #include "host/process.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,6 +24,14 @@ std::string read_proc(pid_t pid, std::string_view file) {
     return read_file(fmt::format("/proc/{}/{}", pid, file)).value_or("");
   } catch (const Failure&) {
     return {};  // It ended meanwhile, or is another user's.
+  }
+}
+
+Strings list_proc(pid_t pid, std::string_view folder) {
+  try {
+    return list_folder(fmt::format("/proc/{}/{}", pid, folder));
+  } catch (const Failure&) {
+    return {};
   }
 }
 
@@ -104,6 +113,40 @@ std::vector<Process> descendants_of(pid_t ancestor) {
   };
   adopt_children_of(ancestor);
   for (std::size_t next = 0; next < found.size();) adopt_children_of(found[next++].pid);
+  return found;
+}
+
+Strings files_written_by(pid_t pid) {
+  Strings files;
+  for (const auto& number : list_proc(pid, "fd")) {
+    // The link's own mode says how the file was opened.
+    const auto link = fmt::format("/proc/{}/fd/{}", pid, number);
+    struct stat status {};
+    if (::lstat(link.c_str(), &status) != 0 || (status.st_mode & S_IWUSR) == 0) continue;
+    if (auto path = link_of(link); path.starts_with('/')) files.push_back(std::move(path));
+  }
+  return files;
+}
+
+std::set<std::string> files_being_written() {
+  std::set<std::string> files;
+  for (const auto& name : list_folder("/proc")) {
+    if (const auto pid = parse_integer(name))
+      std::ranges::move(files_written_by(static_cast<pid_t>(*pid)), std::inserter(files, files.end()));
+  }
+  return files;
+}
+
+std::vector<pid_t> descendants_running(pid_t ancestor, std::string_view program) {
+  std::vector<pid_t> found;
+  for (const auto& thread : list_proc(ancestor, "task")) {
+    for (const auto& word : words(read_proc(ancestor, "task/" + thread + "/children"))) {
+      const auto child = static_cast<pid_t>(parse_integer(word).value_or(0));
+      std::ranges::copy(
+          trim(read_proc(child, "comm")) == program ? std::vector{child} : descendants_running(child, program),
+          std::back_inserter(found));
+    }
+  }
   return found;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "support/text.hpp"
@@ -31,6 +32,13 @@ std::vector<Process> children_of(pid_t parent);
 bool handles_signal(pid_t pid, int signal);
 // The processes that were started with NAME=VALUE in their environment, but not this one.
 std::vector<Process> processes_marked(const std::string& variable);
+
+// The files that a process has open for writing, by their real paths.
+Strings files_written_by(pid_t pid);
+// The same for every process that this user may look at.
+std::set<std::string> files_being_written();
+// The topmost descendants that run this program. Unlike descendants_of, it reads nothing of unrelated processes.
+std::vector<pid_t> descendants_running(pid_t ancestor, std::string_view program);
 
 // Empty for a process that has ended or may not be read.
 Strings arguments_of(pid_t pid);

@@ -106,30 +106,38 @@ std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& resul
 }
 
 std::optional<std::vector<QueueEntry>> Client::look_up(const std::string& ids) {
-  return entries_of({"squeue", "--jobs=" + ids});
+  return entries_of({"squeue", "--jobs=" + ids, kQueueFormat});
 }
 
 // Asked for "12_3", the controller sends every task of the array; asked for a task's own number, it does so only for
 // the last. Without --local, squeue first asks about a federation.
 std::optional<std::vector<QueueEntry>> Client::look_up_self(const std::string& id, const std::string& number) {
-  auto entries = entries_of({"squeue", "--jobs=" + (number.empty() ? id : number), "--local"});
-  if (entries) std::erase_if(*entries, [&](const QueueEntry& entry) { return entry.id != id; });
+  auto entries = entries_of({"squeue", "--jobs=" + (number.empty() ? id : number), "--local",
+                             "--Format=JobArrayID:|,State:|,Reason:|,PreemptTime:"});
+  if (!entries) return std::nullopt;
+  std::erase_if(*entries, [&](const QueueEntry& entry) { return entry.id != id; });
+  for (auto& entry : *entries) {
+    // During a partition's GraceTime, Slurm ends the steps and still shows the job as running.
+    const auto preempted_at = std::exchange(entry.name, {});
+    if (entry.phase == Phase::running && is_digits(preempted_at.substr(0, 1))) entry.phase = Phase::preempted;
+  }
   return entries;
 }
 
 std::optional<std::vector<QueueEntry>> Client::entries_of(Strings squeue) {
-  squeue.insert(squeue.end(), {"--array", "--noheader", "--states=all", kQueueFormat});
+  squeue.insert(squeue.end(), {"--array", "--noheader", "--states=all"});
   const auto result = run(std::move(squeue));
   if (!result.ok() && !contains(result.err, "Invalid job id")) return std::nullopt;
   return parse_queue(result.out);
 }
 
-bool Client::is_being_preempted(const std::string& id) {
-  const auto lines = words(run({"squeue", "--jobs=" + id, "--noheader", "--Format=PreemptTime:30"}).out, "\n");
-  const auto is_date = [](const std::string& line) {
-    return line.size() == 19 && line[10] == 'T' && is_digits(line.substr(0, 4));
-  };
-  return std::ranges::any_of(lines, is_date);
+Strings Client::jobs_started_in(const host::Path& folder) {
+  Strings ids;
+  for (const auto& entry :
+       parse_queue(run({"squeue", "--me", "--all", "--array", "--noheader", "--format=%i|%T|%r|%Z"}).out)) {
+    if (entry.name.starts_with((folder / "").string())) ids.push_back(entry.id);
+  }
+  return ids;
 }
 
 std::vector<QueueEntry> Client::history(const Strings& ids) {

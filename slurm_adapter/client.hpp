@@ -43,9 +43,10 @@ class Client {
   // The same for some ids, with commas between them. A job that is forgotten has no entry.
   std::optional<std::vector<QueueEntry>> look_up(const std::string& ids);
   // The same for the job that asks, at less cost to the controller. `number` is its SLURM_JOB_ID, if that is known.
+  // The entry has no name, and is `preempted` as soon as Slurm has chosen the job for that.
   std::optional<std::vector<QueueEntry>> look_up_self(const std::string& id, const std::string& number);
-  // During a grace time, Slurm ends the steps and still shows the job as running.
-  bool is_being_preempted(const std::string& id);
+  // The ids of this user's jobs that have yet to end, and were submitted to start below the folder.
+  Strings jobs_started_in(const host::Path& folder);
   // What accounting remembers of these ids; none where there is no accounting.
   std::vector<QueueEntry> history(const Strings& ids);
   std::vector<Partition> partitions();

@@ -150,6 +150,14 @@ bool shows_out_of_memory(std::string_view log) {
          contains(log, "Exceeded job memory limit");
 }
 
+bool shows_cancelled_step(std::string_view output, const std::string& job_number) {
+  const auto line_at = [&](std::size_t at) { return output.substr(at, output.find('\n', at) - at); };
+  const auto report = output.rfind("*** STEP " + job_number);
+  if (report == std::string_view::npos || !contains(line_at(report), " CANCELLED AT ")) return false;
+  const auto error = output.rfind("srun: error: ");
+  return error == std::string_view::npos || error < report;
+}
+
 bool never_starts(std::string_view reason) {
   if (awaits_turn(reason)) return false;  // Nearly all of a long queue.
   constexpr std::string_view kParts[] = {"PartitionTimeLimit",

@@ -48,6 +48,10 @@ std::string_view name_of(Phase phase);
 // Whether a log shows that the kernel killed a task for its memory.
 bool shows_out_of_memory(std::string_view log);
 
+// Whether the output of a job's srun calls shows that a step got TERM from outside, and that srun hid this from the
+// script since every task exited 0. Where the script ends a step itself, or a task fails, srun adds an error.
+bool shows_cancelled_step(std::string_view output, const std::string& job_number);
+
 // True for the reasons with which a job waits until somebody changes a limit.
 bool never_starts(std::string_view reason);
 // The job waits for those that it is tied to, or the scheduler has yet to look at it.

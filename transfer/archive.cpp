@@ -149,6 +149,7 @@ ArchiveReport archive(const ArchiveRequest& request) {
   shipment.stage.open();
   copy_and_list(shipment);
   shipment.stage.clear();
+  if (request.on_listed && target.look_at(kManifestName).kind != Kind::absent) request.on_listed();
 
   // The first files were read long ago.
   shipment.inventory.in_batches([](const Entry& entry) { return is_content(entry) && entry.state == State::proven; },

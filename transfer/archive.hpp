@@ -23,6 +23,7 @@ struct ArchiveRequest {
   std::string ssh_config;
   bool only_master = false;  // It goes through the user's master connection, and never logs in.
   std::string mounted;       // A folder that must exist on the host of `to`.
+  std::string filled;        // An archive that was filled earlier, and must still be there: `to`, or one beside it.
 
   // Takes just these. One that the source lacks must be in the archive already.
   std::optional<Strings> only;
@@ -32,6 +33,7 @@ struct ArchiveRequest {
   std::function<bool(const std::string&)> may_purge;
   // Called once with the files that will go, before any does. If it throws, none does.
   std::function<void(const Manifest&)> before_purge;
+  std::function<void()> on_listed;                   // Called once `to` has a manifest.
   std::function<void(const Progress&)> on_progress;  // From any thread.
 };
 
@@ -52,6 +54,11 @@ struct ArchiveReport {
 struct SourceDiffers : Failure {
   SourceDiffers(const std::string& source, Strings differing);
   Strings names;
+};
+
+// Only a person can tell whether it is safe to go on, as when the archive in `filled` is not there.
+struct MustWait : Failure {
+  using Failure::Failure;
 };
 
 // Copies the content of `from` into `to`, reads every copy back, and adds it to the manifest there. Only then, and

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -99,6 +100,8 @@ class Folder {
   virtual void discard(const Strings& names) = 0;
   virtual void sync() = 0;
 
+  // The whole paths of the files that processes on its host have open for writing. Other nodes' do not show.
+  virtual std::set<std::string> files_being_written() { return {}; }
   // Deletes each file that still has its stamp, through no link. Returns the positions of those that it spared.
   virtual std::vector<std::size_t> remove_unchanged(const Strings& names, const std::vector<Stamp>& stamps) = 0;
   virtual void remove_if_empty(const Strings& folders) = 0;

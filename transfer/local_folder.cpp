@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstdio>
 
+#include "host/process.hpp"
 #include "support/error.hpp"
 #include "support/paths.hpp"
 #include "transfer/read_buffer.hpp"
@@ -224,6 +225,8 @@ void LocalFolder::discard(const Strings& names) {
 void LocalFolder::sync() {
   if (::syncfs(host::Descriptor(path(), O_RDONLY).get()) != 0) host::throw_errno("sync", path());
 }
+
+std::set<std::string> LocalFolder::files_being_written() { return host::files_being_written(); }
 
 std::vector<std::size_t> LocalFolder::remove_unchanged(const Strings& names, const std::vector<Stamp>& stamps) {
   Descent descent(path());

@@ -37,6 +37,7 @@ class LocalFolder : public Folder {
   void move(const std::vector<Move>& moves) override;
   void discard(const Strings& names) override;
   void sync() override;
+  std::set<std::string> files_being_written() override;
   std::vector<std::size_t> remove_unchanged(const Strings& names, const std::vector<Stamp>& stamps) override;
   void remove_if_empty(const Strings& folders) override;
 };

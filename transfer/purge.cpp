@@ -10,6 +10,19 @@ constexpr Format kRecordFormat{"purge", 1};
 
 bool is_doomed(const Entry& entry) { return entry.to_purge && entry.kind != Kind::folder; }
 
+// What its writer adds later would go nowhere.
+void require_closed(Shipment& shipment, const Parcel& doomed) {
+  const auto open = shipment.source->files_being_written();
+  Strings names;
+  for (const auto* entry : doomed) {
+    if (auto name = shipment.inventory.name_of(*entry); open.contains(below(shipment.source->path(), name)))
+      names.push_back(std::move(name));
+  }
+  if (names.empty()) return;
+  throw Failure("in {}, {} is open for writing, so nothing was purged. Archive it again once its writer has ended.",
+                shipment.source->address(), some_of(names));
+}
+
 void record(Shipment& shipment, const Parcel& doomed) {
   Draft draft;
   auto first_line = kRecordFormat.first_line();
@@ -82,6 +95,7 @@ void purge(Shipment& shipment) {
   auto& inventory = shipment.inventory;
   const auto doomed = inventory.select(is_doomed);
   if (!doomed.empty()) {
+    require_closed(shipment, doomed);
     shipment.meter.begin("purging", bytes_of(doomed));
     record(shipment, doomed);
     inventory.in_batches(is_doomed, [&](const Parcel& batch) { remove_files(shipment, batch); });

@@ -26,6 +26,20 @@ void require_source(Folder& source, const ArchiveRequest& request) {
     throw UserError("there is no folder {} to archive. Correct the source.", source.address());
 }
 
+// A mount that has gone leaves an empty folder, in which a new archive would take the files that are then purged.
+void require_filled(Folder& target, const ArchiveRequest& request) {
+  if (request.filled.empty()) return;
+  const auto filled = parse_location(request.filled);
+  if (filled.host != parse_location(request.to).host) return;
+  if (request.filled == request.to ? target.look_at(kManifestName).kind != Kind::absent
+                                   : target.host_has_folder(filled.path))
+    return;
+  throw MustWait(
+      "this campaign has filled the archive {}, which is now gone or empty, so its storage seems not to be mounted. "
+      "Mount it. If you have moved that archive away, put an empty {} in its place",
+      request.filled, kManifestName);
+}
+
 }  // namespace
 
 void check_request(const ArchiveRequest& request) {
@@ -60,6 +74,7 @@ void check_folders(Shipment& shipment) {
     throw Failure("there is no folder {} on the host of {}, so the archive seems not to be mounted. Mount it.",
                   request.mounted, request.to);
   }
+  require_filled(*shipment.target, request);
   if (request.purge && source.access() == Folder::Access::rsync_only) {
     throw UserError("{} has no shell, so its files cannot be checked as they are deleted. Archive it without a purge.",
                     source.address());

@@ -17,6 +17,9 @@ enum class Reading {
 // In lower-case hex.
 std::string sha256_of_text(std::string_view text);
 
+// Of a file's first bytes.
+std::string sha256_of_start(const host::Path& path, std::int64_t bytes);
+
 // One hash for each path, computed on all of the cores that this process may use.
 // Once `stop` is set it gives up, and the hashes that are missing are empty.
 std::vector<std::string> sha256_of_files(const std::vector<host::Path>& paths, Reading reading,

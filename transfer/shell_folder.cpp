@@ -211,6 +211,18 @@ class ShellFolder : public Folder {
 
   void sync() override { run_inside(kSync, "sync"); }
 
+  std::set<std::string> files_being_written() override {
+    // A link's own mode says how the file was opened.
+    constexpr const char* kScript = R"sh(
+      for p in /proc/[0-9]*/fd; do
+        [ -r "$p" ] || continue
+        readlink -z $(stat -c '%A %n' "$p"/* | while read -r mode link; do case $mode in l?w*) echo "$link"; esac; done)
+      done 2>/dev/null; :)sh";
+    std::set<std::string> files;
+    for_each_record(ssh_->run(kScript, "look for open files"), [&](std::string_view file) { files.emplace(file); });
+    return files;
+  }
+
   std::vector<std::size_t> remove_unchanged(const Strings& names, const std::vector<Stamp>& stamps) override {
     auto script = enter_function() + R"sh(
       r() { if enter "$2" && [ "$(stat -c '%i %s %.9Z' "$3")" = "$4" ]; then rm -f "$3" || exit; else echo "$1"; fi; }

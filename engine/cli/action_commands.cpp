@@ -2,8 +2,9 @@
 #include <thread>
 
 #include "engine/cli/commands.hpp"
-#include "engine/cli/job_files.hpp"
 #include "engine/cli/request.hpp"
+#include "engine/cli/rerun_inputs.hpp"
+#include "engine/cli/skipping.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/requests.hpp"
 #include "engine/daemon/run_directory.hpp"
@@ -20,6 +21,7 @@ using records::Verb;
 struct ActionArguments : SelectionArguments {
   bool is_dry_run = false;
   bool is_agreed = false;
+  bool only_sealed_inputs = false;
   bool ends_running = false;
   bool keeps_queued = false;
 };
@@ -36,7 +38,8 @@ constexpr Words kWords[] = {
     {Verb::retry, "Renewed the retries of", "failed jobs", "Give failed jobs a new budget of attempts",
      "Without a selection, it takes all that have failed.\nExample: stint retry decadal-run '*_ATM'"},
     {Verb::rerun, "Reset", "jobs that have begun", "Run jobs again, with all their descendants",
-     "What they sealed is moved to quarantine.\nExample: stint rerun decadal-run --member fc0 --chunk 2- --dry-run"},
+     "Their inputs are brought back first, and what they sealed is moved to quarantine.\nExample: stint rerun "
+     "decadal-run --member fc0 --chunk 2- --dry-run"},
     {Verb::skip, "Skipped", "jobs that are neither done nor running", "Leave jobs out, and let their descendants go on",
      "`stint rerun` takes it back.\nExample: stint skip decadal-run --section POST --state failed"},
     {Verb::hold, "Held", "unfinished jobs that are not yet held", "Keep jobs from starting",
@@ -55,6 +58,20 @@ void show(const ActionArguments& arguments, const report::Progress& progress, co
   if (!arguments.is_dry_run && jobs.size() > 10) fmt::print("and {} more\n", jobs.size() - 10);
 }
 
+// Asked after the skip too, since one may have started meanwhile.
+void name_running_jobs(OpenRun& run, const Strings& selected) {
+  const std::set<std::string_view> names(selected.begin(), selected.end());
+  Strings running;
+  for (auto& row : run.store().jobs_in_state("running", -1)) {
+    if (names.contains(row.name)) running.push_back(std::move(row.name));
+  }
+  if (running.empty()) return;
+  fmt::print(stderr,
+             "stint: warning: not skipped, since running: {1}. To end and skip: stint cancel {0} {1}; stint skip {0} "
+             "{1}\n",
+             run.shown(), join(running, " "));
+}
+
 int act(const Words& words, const ActionArguments& arguments) {
   const auto name = records::kVerbNames[index_of(words.verb)];
   OpenRun run(arguments.run);
@@ -71,7 +88,9 @@ int act(const Words& words, const ActionArguments& arguments) {
   const auto selected = select(progress, arguments.selection);
   auto jobs = words.verb == Verb::rerun ? progress.graph.with_descendants(selected) : selected;
   std::erase_if(jobs, is_spared);
+  const auto selected_names = names_of(progress.graph, selected);
   if (jobs.empty()) {
+    if (words.verb == Verb::skip) name_running_jobs(run, selected_names);
     const auto nearest = selected.empty() ? store::JobRow{} : progress.row(selected.front());
     throw UserError("there is nothing to {}: it takes {}, and {}.", name, words.takes,
                     arguments.selection.is_empty()
@@ -81,7 +100,12 @@ int act(const Words& words, const ActionArguments& arguments) {
   }
   const auto names = names_of(progress.graph, jobs);
   const auto count = count_of(std::ssize(jobs), "job");
-  if (words.verb == Verb::rerun) check_inputs_of_rerun(run, *daemon::frozen_campaign(run.layout), jobs);
+  const auto campaign = words.verb == Verb::rerun ? daemon::frozen_campaign(run.layout) : nullptr;
+  std::optional<RerunInputs> inputs;
+  if (campaign) {
+    inputs.emplace(run, *campaign, jobs).restores_unsealed = !arguments.only_sealed_inputs;
+    inputs->check();
+  }
   if (!arguments.as_json) show(arguments, progress, jobs);
 
   const auto has_work = [&](JobId job) {
@@ -94,10 +118,11 @@ int act(const Words& words, const ActionArguments& arguments) {
     throw Failure("nothing was changed.");
   records::Answer answer;
   if (!arguments.is_dry_run) {
-    const auto named = words.verb == Verb::rerun ? names_of(progress.graph, selected) : names;
+    if (inputs) inputs->bring();
     if (words.verb == Verb::skip) roll_back_before_skip(run, jobs);
-    answer = send(run, {.verb = words.verb, .jobs = named});
+    answer = send(run, {.verb = words.verb, .jobs = words.verb == Verb::rerun ? selected_names : names});
   }
+  if (words.verb == Verb::skip) name_running_jobs(run, selected_names);
   if (arguments.as_json) {
     print_now(dump_output(
         {{"command", name}, {"dry_run", arguments.is_dry_run}, {"jobs", names}, {"changed", answer.changed}}));
@@ -143,6 +168,8 @@ void add_action_commands(Command& stint) {
     arguments.add_to(command);
     command.flag("-n,--dry-run", arguments.is_dry_run, "List the jobs, and change nothing")
         .flag("-y,--yes", arguments.is_agreed, "Do not ask first, on a terminal");
+    if (words.verb == Verb::rerun)
+      command.flag("--only-sealed-inputs", arguments.only_sealed_inputs, "Bring back no purged file that had no seal");
   }
   auto command = stint.add(
       "stop", "Stop a campaign until the next `stint run`",

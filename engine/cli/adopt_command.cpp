@@ -61,7 +61,7 @@ int adopt(const AdoptArguments& arguments) {
     // `stint run` takes a campaign with sealed jobs as checked.
     if (Reading reading(arguments, Reading::Purpose::run); campaign->sites.size() > 1)
       machines.preflight(reading, workflow::Severity::error);
-    const auto layout = prepare(arguments);
+    const auto layout = prepare(arguments, Claiming::with_files);
     register_campaign(layout);
     std::size_t count = 0;
     adoption.seal([&, said = host::now()](JobId /*job*/) mutable {

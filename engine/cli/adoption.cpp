@@ -155,6 +155,43 @@ void Adoption::drop_doubtful(const std::vector<JobId>& in_order, const std::set<
   }
 }
 
+// A file under a fixed name, such as STATE, may hold work of the next job, which would then be done twice.
+void Adoption::check_shared_files(JobId job) const {
+  constexpr std::int64_t kSecondNs = 1'000'000'000;
+  const auto is_own = [](const Job& of, const records::FileRecord& file) {
+    return std::ranges::binary_search(of.own, file.path);
+  };
+  const records::FileRecord* last = nullptr;
+  for (const auto& file : jobs_[job].files) {
+    if (is_own(jobs_[job], file) && (last == nullptr || file.modified_ns > last->modified_ns)) last = &file;
+  }
+  std::vector<JobId> later;
+  for (const auto& child : graph_.children(job)) later.push_back(child.job);
+  if (const auto next = campaign_.lanes().next(job)) later.push_back(*next);
+  if (last == nullptr) return;
+  for (const auto& file : jobs_[job].files) {
+    const auto has_it = [&](JobId other) { return find_file(jobs_[other].files, file.path) != nullptr; };
+    const auto stands = [&](JobId other) {
+      return has_it(other) && (jobs_[other].is_finished || jobs_[other].is_sealed);
+    };
+    const auto next = std::ranges::find_if(later, has_it);
+    const auto gap = file.modified_ns - last->modified_ns;
+    if (gap <= 0 || !file.link.empty() || next == later.end() || std::ranges::any_of(later, stands)) continue;
+    // A model writes its pointer just after its restart, and a later job's files come nearer to its own changes.
+    const bool is_nearer_to_next = std::ranges::any_of(jobs_[*next].files, [&](const records::FileRecord& other) {
+      const auto to_other = other.modified_ns - file.modified_ns;
+      return is_own(jobs_[*next], other) && other.modified_ns > last->modified_ns &&
+             (to_other <= 0 || (gap > 2 * kSecondNs && to_other < gap));
+    });
+    if (gap < 60 * kSecondNs && !is_nearer_to_next) continue;
+    throw UserError(
+        "{0} was written {1} after the last file of {2}, so {3} may have gone on with it. Nothing was adopted. Put it "
+        "back as {2} left it, and then say that it is right: touch -r {4} {5}",
+        file.path, spoken_duration(gap / 1'000'000), graph_.name(job), graph_.name(*next), shell_quote(last->path),
+        shell_quote(file.path));
+  }
+}
+
 // A file that several jobs' globs match goes to the last of them.
 void Adoption::share_out_files(const std::vector<JobId>& in_order) {
   std::set<Place> taken;
@@ -221,6 +258,7 @@ void Adoption::survey(const std::vector<JobId>& named) {
   }
   find_defects();
   drop_doubtful(in_order, {named.begin(), named.end()});
+  for (const JobId job : finished) check_shared_files(job);
   share_out_files(in_order);
   if (!named.empty()) spare_others_files(named);
 }

@@ -21,8 +21,8 @@ struct CleanArguments : SelectionArguments {
 struct Folder {
   std::size_t site = daemon::kHere;
   fs::path path;
-  std::int64_t files = 0;
-  std::int64_t bytes = 0;
+  std::map<std::string, std::int64_t> files;  // With their sizes.
+  bool has_spared_files = false;
 };
 
 // The folders below `root` of the jobs that `is_wanted` accepts.
@@ -40,15 +40,40 @@ void find_folders(host::Host& host, const Folder& root, const graph::Graph& grap
     if (!job || !is_wanted(*job)) continue;
     const auto path = root.path / fields[2] / fields[3];
     auto& folder = folders.try_emplace(path, Folder{root.site, path}).first->second;
-    ++folder.files;
-    folder.bytes += fields[0] == "f" ? parse_integer(fields[1]).value_or(0) : 0;
+    folder.files[root.path / join({fields.begin() + 2, fields.end()}, "/")] =
+        fields[0] == "f" ? parse_integer(fields[1]).value_or(0) : 0;
   }
   for (auto& [path, folder] : folders) found.push_back(std::move(folder));
 }
 
+// Takes the last copies of sealed files out of the folders' lists, and returns them.
+Strings spare_only_copies(Machines& machines, std::vector<Folder>& folders) {
+  std::map<std::size_t, std::string> lists;
+  for (const auto& folder : folders) {
+    for (const auto& [path, bytes] : folder.files) lists[folder.site] += path + '\0';
+  }
+  Strings spared;
+  for (const auto& [site, list] : lists) {
+    const auto report = split(machines.run_runner(site, "only-copies", list), '\0');
+    for (std::size_t at = 0; at + 1 < report.size(); at += 2) {
+      for (auto& folder : folders)
+        folder.has_spared_files =
+            (folder.site == site && folder.files.erase(report[at]) > 0) || folder.has_spared_files;
+      spared.push_back(report[at]);
+      fmt::print(stderr, "stint: {} stays, since it is the only sound copy of the sealed {}. Move it there.\n",
+                 printable(workflow::shown_path(report[at])), printable(workflow::shown_path(report[at + 1])));
+    }
+  }
+  std::erase_if(folders, [](const Folder& folder) { return folder.files.empty(); });
+  return spared;
+}
+
 void remove_folders(Machines& machines, const std::vector<Folder>& folders) {
   std::map<std::size_t, std::string> lists;
-  for (const auto& folder : folders) lists[folder.site] += folder.path.string() + '\0';
+  for (const auto& folder : folders) {
+    if (!folder.has_spared_files) lists[folder.site] += folder.path.string() + '\0';
+    for (const auto& [path, bytes] : folder.files) lists[folder.site] += folder.has_spared_files ? path + '\0' : "";
+  }
   for (const auto& [site, list] : lists) {
     const auto result = machines.at(site).run_command(
         {.argv = {"xargs", "-0", "rm", "-rf", "--"}, .input = list, .deadline = std::nullopt});
@@ -92,27 +117,30 @@ int clean(const CleanArguments& arguments) {
   OpenRun run(arguments.run);
   const auto campaign = daemon::frozen_campaign(run.layout);
   Machines machines(*campaign);
-  const auto folders = folders_to_clean(run, *campaign, machines, arguments);
-  Folder sum;
+  auto folders = folders_to_clean(run, *campaign, machines, arguments);
+  const auto spared = spare_only_copies(machines, folders);
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
   Strings paths;
   for (const auto& folder : folders) {
-    sum.files += folder.files;
-    sum.bytes += folder.bytes;
+    files += std::ssize(folder.files);
+    for (const auto& [path, size] : folder.files) bytes += size;
     paths.push_back(folder.path);
     if (arguments.is_dry_run && !arguments.as_json)
-      fmt::print("{} ({})\n", workflow::shown_path(folder.path), count_of(folder.files, "file"));
+      fmt::print("{} ({})\n", workflow::shown_path(folder.path), count_of(std::ssize(folder.files), "file"));
   }
-  const auto what = fmt::format("{} ({:.1f} MB)", count_of(sum.files, "file"), static_cast<double>(sum.bytes) / 1e6);
+  const auto what = fmt::format("{} ({:.1f} MB)", count_of(files, "file"), static_cast<double>(bytes) / 1e6);
   if (!arguments.is_dry_run && !folders.empty()) {
     if (!arguments.is_agreed && can_ask() && !ask(fmt::format("Delete {} for good?", what)))
       throw Failure("nothing was deleted.");
     remove_folders(machines, folders);
   }
-  print_now(
-      arguments.as_json
-          ? dump_output(
-                {{"dry_run", arguments.is_dry_run}, {"folders", paths}, {"files", sum.files}, {"bytes", sum.bytes}})
-          : fmt::format("{} {}.\n", arguments.is_dry_run ? "Would delete" : "Deleted", what));
+  print_now(arguments.as_json ? dump_output({{"dry_run", arguments.is_dry_run},
+                                             {"folders", paths},
+                                             {"files", files},
+                                             {"bytes", bytes},
+                                             {"spared", spared}})
+                              : fmt::format("{} {}.\n", arguments.is_dry_run ? "Would delete" : "Deleted", what));
   return kDone;
 }
 

@@ -7,15 +7,12 @@
 namespace stint::cli {
 
 Machines::Machines(const daemon::Campaign& campaign, Questions questions)
-    : campaign_(campaign),
-      terminal_(questions == Questions::none ? "" : host::terminal_path()),
-      has_run_directory_(daemon::is_run_directory(campaign.layout.root)) {}
+    : campaign_(campaign), terminal_(questions == Questions::none ? "" : host::terminal_path()) {}
 
-// Without a run directory, the runner that is there may be another campaign's.
+// The runner that is installed there may be another campaign's, or an older stint's.
 host::Path Machines::runner_at(std::size_t site) const {
-  auto installed = campaign_.sites[site].layout.runner();
-  if (has_run_directory_) return installed;
-  return site == daemon::kHere ? daemon::own_runner() : host::Path(installed.string() + ".guest");
+  return site == daemon::kHere ? daemon::own_runner()
+                               : host::Path(campaign_.sites[site].layout.runner().string() + ".guest");
 }
 
 host::Host& Machines::at(std::size_t site) {

@@ -25,7 +25,6 @@ class Machines {
 
   const daemon::Campaign& campaign_;
   std::string terminal_;
-  bool has_run_directory_;
   host::LocalHost here_;
   std::map<std::size_t, remote::Cluster> clusters_;
 };

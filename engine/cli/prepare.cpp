@@ -29,7 +29,7 @@ void warn_if_edited(Reading& reading, const workflow::Source& current, const Lay
 
 }  // namespace
 
-Layout prepare(const WorkflowArguments& arguments) {
+Layout prepare(const WorkflowArguments& arguments, Claiming claiming) {
   if (daemon::is_run_directory(arguments.workflow) && arguments.sets.empty()) {
     if (arguments.run_dir.empty() || real_path(arguments.run_dir) == real_path(arguments.workflow))
       return {real_path(arguments.workflow)};
@@ -57,7 +57,7 @@ Layout prepare(const WorkflowArguments& arguments) {
   host::LocalHost host;
   daemon::check_site(*campaign, host, reading.diagnostics);
   reading.show_problems();
-  daemon::claim_root_dirs(*campaign);
+  claim_folders(*campaign, claiming);
   // Scripts and the frozen workflow may hold secrets, and whoever can write there commands the campaign.
   if (host::make_private_folder(layout.root))
     fmt::print(stderr, "stint: {} is now closed to all but you and its group.\n", workflow::shown_path(layout.root));

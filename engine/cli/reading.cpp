@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engine/cli/git.hpp"
+#include "engine/daemon/archive_order.hpp"
+#include "engine/daemon/overlaps.hpp"
 #include "engine/daemon/run_directory.hpp"
 #include "engine/workflow/loader.hpp"
 
@@ -48,7 +50,12 @@ workflow::Source Reading::load_files(Strings variables) {
 }
 
 std::unique_ptr<daemon::Campaign> Reading::campaign(workflow::Source source) {
-  return attempt([&] { return std::make_unique<daemon::Campaign>(std::move(source), diagnostics); });
+  auto campaign = attempt([&] { return std::make_unique<daemon::Campaign>(std::move(source), diagnostics); });
+  if (diagnostics.has_errors()) return campaign;
+  // Not in the campaign itself, since one that is under way must open whatever these find.
+  campaign->overlaps().check(diagnostics);
+  daemon::check_purges(*campaign, diagnostics);
+  return campaign;
 }
 
 void Reading::show_problems() {

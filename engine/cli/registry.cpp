@@ -18,11 +18,23 @@ host::Path folder() {
   return (state.is_absolute() ? state : home / ".local/state") / "stint/campaigns";
 }
 
+host::Path entry_of(const records::Layout& layout) {
+  return folder() / transfer::sha256_of_text(layout.root.string()).substr(0, 16);
+}
+
 }  // namespace
+
+bool is_registered(const records::Layout& layout) {
+  try {
+    return host::stamp_of(entry_of(layout)).has_value();
+  } catch (const Failure&) {
+    return false;
+  }
+}
 
 void register_campaign(const records::Layout& layout) {
   try {
-    const auto file = folder() / transfer::sha256_of_text(layout.root.string()).substr(0, 16);
+    const auto file = entry_of(layout);
     if (!host::stamp_of(file)) host::write_file(file, dump_document({{"run_dir", layout.root.string()}}, kFormat));
   } catch (const std::runtime_error& error) {
     fmt::print(stderr, "stint: warning: `stint list` will not show this campaign: {}\n", error.what());

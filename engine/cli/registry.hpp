@@ -8,6 +8,7 @@ namespace stint::cli {
 
 // It does not fail: a campaign must run though the home folder is full.
 void register_campaign(const records::Layout& layout);
+bool is_registered(const records::Layout& layout);
 Strings registered_campaigns();
 
 }  // namespace stint::cli

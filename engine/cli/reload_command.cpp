@@ -1,7 +1,8 @@
 #include "engine/cli/commands.hpp"
-#include "engine/cli/job_files.hpp"
+#include "engine/cli/folder_claims.hpp"
 #include "engine/cli/machines.hpp"
 #include "engine/cli/request.hpp"
+#include "engine/cli/rerun_inputs.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/requests.hpp"
 #include "engine/daemon/run_directory.hpp"
@@ -180,7 +181,8 @@ int reload(const ReloadArguments& arguments) {
   // The daemon checks this too, but by then the project has been copied.
   if (const auto refusal = daemon::refusal_to_remove(progress.graph, progress.state, effect.jobs.removed))
     throw UserError("{}", *refusal);
-  if (!effect.redone.empty()) check_inputs_of_rerun(run, *campaign, effect.redone);
+  RerunInputs inputs(run, *campaign, effect.redone);
+  inputs.check();
   if (current.workflow != frozen.workflow) effect.changes.push_back({"WORKFLOW", frozen.workflow, current.workflow});
   if (effect.changes.empty() && current.sets != frozen.sets)
     effect.changes.push_back({"--set", join(frozen.sets, " "), join(current.sets, " ")});
@@ -195,7 +197,8 @@ int reload(const ReloadArguments& arguments) {
     std::fflush(stdout);
     if (!arguments.is_agreed && !can_ask()) throw UserError("nothing was changed. To apply this, add --yes.");
     if (!arguments.is_agreed && !ask("Apply this?")) throw Failure("nothing was changed.");
-    daemon::claim_root_dirs(*campaign);
+    claim_folders(*campaign, Claiming::with_files);
+    inputs.bring();
     daemon::copy_project_files(current, effect.project_files);
     answer = send(run, {.verb = records::Verb::reload,
                         .jobs = names_of(progress.graph, effect.jobs.with_new_parent),

@@ -7,7 +7,7 @@
 #include "engine/report/provenance.hpp"
 #include "engine/report/scaling.hpp"
 #include "engine/report/stats_formats.hpp"
-#include "host/files.hpp"
+#include "host/privacy.hpp"
 
 namespace stint::cli {
 namespace {
@@ -49,12 +49,13 @@ void write_crate_to(const fs::path& folder, OpenRun& run) {
   if (fs::exists(folder) && (!fs::is_directory(folder) || !fs::is_empty(folder)))
     throw UserError("{} is in use. Give --output a new or empty folder.", folder.string());
   const auto status = run.status();
-  host::make_folder(folder);
+  // A template may hold a secret that stint cannot know for one.
+  host::make_private_folder(folder);
   // Without its metadata a folder is no crate, so one that is cut short is not mistaken for whole.
   const auto draft = folder / "ro-crate-metadata.json.part";
   std::ofstream metadata(draft, std::ios::binary);
   const auto add_file = [&](const fs::path& name, std::string_view content) {
-    host::write_file(folder / name, content, host::Durability::cached);
+    host::write_private_file(folder / name, content);
   };
   write_crate(run.store(), run.layout, status, {[&](std::string_view text) { metadata << text; }, add_file});
   metadata.close();

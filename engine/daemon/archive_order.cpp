@@ -10,8 +10,6 @@ namespace {
 
 using graph::Place;
 
-constexpr std::size_t kMostUnfinished = 256;
-
 // Those of its date and member, and those that all members share.
 std::vector<JobId> jobs_of_member(const graph::Graph& graph, const Place& own) {
   std::vector<JobId> jobs;
@@ -45,19 +43,22 @@ std::optional<JobId> successor_of(const Campaign& campaign, JobId job) {
   return std::nullopt;
 }
 
-void add_unfinished(const Campaign& campaign, const plan::State& state, JobId job, const std::vector<JobId>& of_member,
-                    records::ArchiveOrder& order) {
+// Also those that have finished, since they may be run again before the purge.
+Strings jobs_before_purge(const Campaign& campaign, const plan::State& state, JobId job,
+                          const std::vector<JobId>& of_member) {
   const auto& graph = campaign.graph;
   // What waits for a whole member's archive cannot expect its files. A later chunk can.
   auto later = graph.place(job).chunk == Place::kNone ? graph.with_descendants({job}) : std::vector{job};
   std::ranges::sort(later);
+  Strings names;
   for (const JobId other : of_member) {
     const bool is_earlier_archive = other < job && graph.section_of(other) == graph.section_of(job);
-    if (state.is_done(other) || is_earlier_archive || std::ranges::binary_search(later, other)) continue;
-    order.has_more_unfinished = order.unfinished.size() == kMostUnfinished;
-    if (order.has_more_unfinished) return;
-    order.unfinished.push_back(graph.name(other));
+    const bool has_no_seal_here = state.of(other) == plan::JobState::skipped ||
+                                  (state.is_done(other) && campaign.site_of(other) != campaign.site_of(job));
+    if (!has_no_seal_here && !is_earlier_archive && !std::ranges::binary_search(later, other))
+      names.push_back(graph.name(other));
   }
+  return names;
 }
 
 // The jobs whose files are this one's to take.
@@ -68,12 +69,7 @@ std::vector<JobId> archived_jobs(const Campaign& campaign, JobId job, const work
     return archive.sealed.empty() ? !campaign.declares(each).files()
                                   : std::ranges::count(archive.sealed, graph.section_of(each)) == 0;
   });
-
   return jobs;
-}
-
-bool is_same_member(const Place& one, const Place& other) {
-  return one.date == other.date && one.member == other.member;
 }
 
 // One member's job knows nothing of what the others still write or read, or have archived.
@@ -120,7 +116,70 @@ void check_pushes_apart(const Campaign& campaign, std::size_t section, workflow:
   }
 }
 
+struct Role {
+  bool is_awaited = false;
+  bool only_renews = false;
+};
+
+// The jobs whose seals it goes by: those whose files it takes, and those that may have sealed one of them anew.
+std::map<plan::State::Rank, Role> sources_of(const Campaign& campaign, const plan::State& state, JobId job,
+                                             const workflow::Archive& archive, const std::vector<JobId>& of_member) {
+  const auto& graph = campaign.graph;
+  std::map<plan::State::Rank, Role> sources;
+  const auto add = [&](const std::vector<JobId>& jobs, Role role) {
+    for (const JobId each : jobs) {
+      if (each == job || !campaign.declares(each).files()) continue;
+      // The seals of another machine's jobs are there only for a STAGE that fetches their files.
+      const bool has_seal_here = campaign.site_of(each) == campaign.site_of(job) || archive.is_pull;
+      const bool will_have_seal =
+          state.of(each) == plan::JobState::completed || (role.is_awaited && state.of(each) <= plan::JobState::queued);
+      sources.try_emplace(state.rank(each), Role{has_seal_here && will_have_seal, role.only_renews});
+    }
+  };
+  const auto taken = archived_jobs(campaign, job, archive);
+  add(taken, {.is_awaited = true});
+  add(of_member, {});
+  if (!archive.sealed.empty()) add(recent_ancestors(graph, job), {.only_renews = true});
+  for (const JobId each : of_member.empty() ? taken : std::vector<JobId>{}) {
+    auto beside = near_readers_of(campaign, each, graph.section_of(job));
+    std::erase_if(beside, [&](JobId other) { return graph.place(other).chunk != graph.place(each).chunk; });
+    add(beside, {.only_renews = true});
+  }
+  return sources;
+}
+
 }  // namespace
+
+void check_purges(const Campaign& campaign, workflow::Diagnostics& diagnostics) {
+  const auto& graph = campaign.graph;
+  const auto& sections = campaign.workflow.sections;
+  for (std::size_t section = 0; section < sections.size(); ++section) {
+    JobId last = graph.section_begin(section);
+    if (last == graph.section_end(section) || !campaign.declares(last).purges) continue;
+    while (last + 1 < graph.section_end(section) && is_same_member(graph.place(last), graph.place(last + 1))) ++last;
+    // What the member's last archive job must leave stays for good.
+    std::set<std::size_t> seen;
+    for (const JobId source :
+         archived_jobs(campaign, last, campaign.files(last).archive.value_or(workflow::Archive{}))) {
+      if (!seen.insert(graph.section_of(source)).second) continue;
+      std::set<std::size_t> reading;
+      for (const JobId reader : readers_of(campaign, source, section)) {
+        const bool ends_first =
+            are_in_order(graph, reader, last, Edges::after_end) && graph.depth(reader) < graph.depth(last);
+        if (ends_first || !reading.insert(graph.section_of(reader)).second) continue;
+        const auto& name = sections[graph.section_of(reader)].name;
+        const bool is_after = are_in_order(graph, reader, last, Edges::after_end);
+        diagnostics.warn(
+            sections[section].keys->get("ARCHIVE.PURGE")->key_where,
+            "{0} may read the files of {1}, so {2} {3}. {4} set SEAL.READS: false in {0} if it reads none.", name,
+            sections[graph.section_of(source)].name, sections[section].name,
+            is_after ? "never purges them" : "leaves them in place if it ends first",
+            is_after ? fmt::format("Let {} come first, or", name)
+                     : fmt::format("Add {} to its DEPENDENCIES, or", name));
+      }
+    }
+  }
+}
 
 void check_archive(const Campaign& campaign, std::size_t section, workflow::Diagnostics& diagnostics) {
   const auto& graph = campaign.graph;
@@ -158,29 +217,21 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
                               .only_sealed = !archive.sealed.empty(),
                               .purges_newest_restarts = archive.purges_restarts,
                               .group = campaign.workflow.job_name({own.section, own.date, own.member})};
-  order.member_prefix = order.group.substr(0, order.group.size() - campaign.workflow.sections[own.section].name.size());
+  if (!archive.staged) order.section = campaign.workflow.sections[own.section].name;
   if (const auto colon = end_of_host(order.from); archive.staged && colon)
     order.far_folder = order.from.substr(*colon + 1);
-  auto sources = archived_jobs(campaign, job, archive);
   // Only a member's last archive job purges files that seem to have no seal, so it must know every seal.
   const bool is_last = job + 1 == graph.section_end(own.section) || !is_same_member(own, graph.place(job + 1));
   order.has_more_unfinished = !is_last;
-  if (is_last && !order.only_sealed) {
-    const auto of_member = jobs_of_member(graph, own);
-    add_unfinished(campaign, state, job, of_member, order);
-    std::ranges::copy_if(of_member, std::back_inserter(sources),
-                         [&](JobId other) { return campaign.declares(other).files(); });
-  }
-  std::ranges::sort(sources, {}, [&](JobId source) { return state.rank(source); });
-  sources.erase(std::ranges::unique(sources).begin(), sources.end());
-  for (const JobId source : sources) {
+  const auto of_member = is_last && !order.only_sealed ? jobs_of_member(graph, own) : std::vector<JobId>{};
+  if (order.purge) order.unfinished = jobs_before_purge(campaign, state, job, of_member);
+  for (const auto& [rank, role] : sources_of(campaign, state, job, archive, of_member)) {
+    const JobId source = rank.second;
     const auto successor = successor_of(campaign, source);
-    const bool is_guarded =
-        graph.place(source).chunk == own.chunk && std::ranges::count(graph.parents(job), source, &graph::Link::job) > 0;
     order.sources.push_back(
         {graph.name(source), successor ? graph.name(*successor) : "",
          order.purge ? names_to_await(campaign, state, job, readers_of(campaign, source, own.section)) : Strings{},
-         order.only_sealed || is_guarded});
+         role.is_awaited, role.only_renews});
   }
   return order;
 }

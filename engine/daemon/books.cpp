@@ -100,6 +100,7 @@ void Books::load() {
       }
     }
     was_rebuilt = !recorded.empty();
+    if (was_rebuilt) note_attendance();
     if (was_rebuilt) log("notice", std::nullopt, "rebuilding the database from the records");
   }
   for (const auto& [depth, job] : unsettled) {
@@ -209,6 +210,15 @@ void Books::follow_tally(JobId job, const records::History& history) {
   if (tally.next == Tally::Next::wait_for_repair) {
     awaiting_repair.insert(job);
     return hold_for_repair(job, "one of its inputs is missing or damaged");
+  }
+  if (tally.next == Tally::Next::wait_for_user) {
+    const auto question = fmt::format("{}. Then: stint retry {} {}", tally.cause,
+                                      shell_quote(campaign.layout.root.string()), graph.name(job));
+    if (state.of(job) != JobState::held) {
+      set(job, JobState::held, "it needs you");
+      log("question", job, question);
+    }
+    return set(job, JobState::held, question);
   }
   if (breaker.holds(graph.section_of(job), job)) {
     return set(
@@ -386,6 +396,16 @@ bool Books::give_up_if_grown(JobId job, std::int64_t seconds, const std::string&
                     "platform's MAX_WALLCLOCK.",
                     clock_duration(seconds), slurm_says)});
   return true;
+}
+
+void Books::note_attendance() { world.store.put_fact("attended", std::to_string(world.now())); }
+
+bool Books::was_attended_since(Time time) const {
+  return parse_integer(world.store.fact("attended")).value_or(0) >= time;
+}
+
+void Books::outdate_archive_orders() {
+  std::erase_if(ordered, [&](JobId job) { return campaign.declares(job).archive; });
 }
 
 void Books::log(std::string kind, std::optional<JobId> job, std::string text) {

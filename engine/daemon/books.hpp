@@ -59,6 +59,11 @@ class Books {
   Time stop_attempt(JobId job, const std::string& why);
   // Fails a job whose wall time has grown past what Slurm grants. False if it has not grown.
   bool give_up_if_grown(JobId job, std::int64_t seconds, const std::string& slurm_says);
+  // A person has given a command or has started the daemon again, and so may have changed files too.
+  void note_attendance();
+  [[nodiscard]] bool was_attended_since(Time time) const;
+  // Their orders name the jobs that they wait for, and a skip or a rerun changes which those are.
+  void outdate_archive_orders();
   void log(std::string kind, std::optional<JobId> job, std::string text);
   // Says a thing once for as long as it stays true. An empty text says that it no longer is.
   void notice(const std::string& topic, const std::string& text, const std::string& kind = "notice");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/daemon/archive_order.hpp"
+#include "engine/daemon/overlaps.hpp"
 #include "engine/graph/rerun.hpp"
 #include "engine/workflow/check.hpp"
 #include "engine/workflow/resources.hpp"
@@ -79,6 +80,13 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
   }
 }
 
+Campaign::~Campaign() = default;
+
+const Overlaps& Campaign::overlaps() const {
+  if (!overlaps_) overlaps_ = std::make_unique<Overlaps>(*this);
+  return *overlaps_;
+}
+
 void Campaign::add_wrappers(workflow::Diagnostics& diagnostics) {
   std::vector<std::optional<graph::Place>> first_jobs(workflow.sections.size());
   for (std::size_t section = 0; section < first_jobs.size(); ++section) {
@@ -112,8 +120,14 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   const auto files = read_job_files(scope);
   auto& facts = sections_.back();
   const bool seals_copies = files.archive && files.archive->is_pull && !files.archive->sealed.empty();
-  facts.declares = {files.rules.has_restarts(), files.rules.has_outputs() || seals_copies, files.archive.has_value(),
-                    !files.rules.inputs.empty()};
+  facts.declares = {.restarts = files.rules.has_restarts(),
+                    .outputs = files.rules.has_outputs() || seals_copies,
+                    .archive = files.archive.has_value(),
+                    .inputs = !files.rules.inputs.empty(),
+                    .consumes = !files.rules.consumes.empty(),
+                    .purges = files.archive && files.archive->purge,
+                    .only_archives = files.archive && !scope.main_template() && scope.own("FILE") == nullptr,
+                    .reads = files.reads || files.archive || !files.rules.consumes.empty()};
   facts.differs_in_time_only = !varies;
   facts.staged = files.archive ? files.archive->staged : std::nullopt;
   facts.site = static_cast<std::size_t>(std::ranges::find(sites, platform.login, &Site::login) - sites.begin());
@@ -135,13 +149,12 @@ Campaign::Asks Campaign::read_asks(JobId job) const {
   const auto recovery = read_recovery(scope);
   const auto& declared = declares(job);
   // An archive can be repeated as it is; a script that goes with it cannot.
-  const bool only_archives = declared.archive && !scope.main_template() && scope.own("FILE") == nullptr;
   Asks asks{.submission = {.request = {resources.seconds}, .setup = resources.setup},
             .budget = {.retrials = recovery.retrials,
                        .delay_seconds = recovery.delay_seconds,
                        .backoff = recovery.backoff,
                        .timeouts = recovery.timeouts,
-                       .can_roll_back = declared.files() || only_archives,
+                       .can_roll_back = declared.files() || declared.only_archives,
                        .seconds = resources.seconds,
                        .max_seconds = resources.max_seconds.value_or(0),
                        .growth = recovery.wallclock_growth,
@@ -171,6 +184,15 @@ workflow::JobFiles Campaign::files(JobId job) const {
   workflow::Diagnostics reported_with_its_orders;
   workflow::Scope scope(workflow, graph.place(job), reported_with_its_orders);
   return read_job_files(scope);
+}
+
+Strings Campaign::sealed_globs(JobId job) const {
+  const auto found = files(job);
+  Strings globs;
+  for (const auto* listed : {&found.rules.restarts, &found.rules.outputs, &found.rules.state}) {
+    for (const auto& glob : *listed) globs.push_back(host::whole_glob(found.work_dir, glob));
+  }
+  return globs;
 }
 
 bool Campaign::starts_from_staged_files(JobId job) const {
@@ -232,6 +254,10 @@ std::string Campaign::lane_name(JobId job) const {
     if (has_differed) shared.*part = graph::Place::kNone;
   }
   return workflow.job_name(shared);
+}
+
+bool Campaign::consumes() const {
+  return std::ranges::any_of(sections_, [](const Section& section) { return section.declares.consumes; });
 }
 
 bool Campaign::archives() const {

@@ -23,6 +23,8 @@ struct Site {
 };
 inline constexpr std::size_t kHere = 0;
 
+class Overlaps;
+
 // A checked workflow with all that follows from it, and nothing that happens later.
 class Campaign {
  public:
@@ -30,6 +32,7 @@ class Campaign {
   Campaign(workflow::Source source, workflow::Diagnostics& diagnostics);
   Campaign(const Campaign&) = delete;
   Campaign& operator=(const Campaign&) = delete;
+  ~Campaign();
 
   [[nodiscard]] const plan::Lanes& lanes() const { return *lanes_; }
   [[nodiscard]] const workflow::Platform& platform_of(JobId job) const {
@@ -42,6 +45,9 @@ class Campaign {
   }
   [[nodiscard]] bool uses_slurm(std::size_t site) const { return sites[site].has_slurm; }
   [[nodiscard]] bool archives() const;
+  [[nodiscard]] bool consumes() const;
+  // Worked out when it is first asked for.
+  [[nodiscard]] const Overlaps& overlaps() const;
   // The request of a slot for the job, and its name without the token.
   [[nodiscard]] slurm::Submission submission(JobId job) const;
   // The same for a pack with these jobs at the start of its lanes, and at least so many cores.
@@ -54,6 +60,8 @@ class Campaign {
   // None for a job that no scheduler accounts for.
   [[nodiscard]] std::int64_t cores(JobId job) const;
   [[nodiscard]] workflow::JobFiles files(JobId job) const;
+  // What it seals, as whole paths.
+  [[nodiscard]] Strings sealed_globs(JobId job) const;
   // Whether the restarts that it starts from are the user's own, so that its kept copies may be the only ones.
   [[nodiscard]] bool starts_from_staged_files(JobId job) const;
 
@@ -62,6 +70,10 @@ class Campaign {
     bool outputs = false;
     bool archive = false;
     bool inputs = false;
+    bool consumes = false;
+    bool purges = false;
+    bool only_archives = false;  // It has no script.
+    bool reads = true;           // Its script may read its ancestors' files, or it archives them.
 
     [[nodiscard]] bool files() const { return restarts || outputs; }
   };
@@ -100,6 +112,7 @@ class Campaign {
 
   std::vector<Section> sections_;
   std::unique_ptr<plan::Lanes> lanes_;
+  mutable std::unique_ptr<Overlaps> overlaps_;
 };
 
 }  // namespace stint::daemon

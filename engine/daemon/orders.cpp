@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/daemon/archive_order.hpp"
+#include "engine/daemon/overlaps.hpp"
 #include "engine/daemon/readers.hpp"
 #include "engine/workflow/resources.hpp"
 #include "engine/workflow/script.hpp"
@@ -21,7 +22,8 @@ std::vector<graph::Link> parents_that_matter(const Campaign& campaign, const pla
   std::vector<graph::Link> parents(graph.direct_parents(job).begin(), graph.direct_parents(job).end());
   for (const auto& barrier : graph.barriers_before(job)) {
     const auto behind = graph.links_before(barrier.job);
-    if (state.unmet(barrier.job) > 0 || campaign.declares(behind.front().job).files())
+    const auto& declared = campaign.declares(behind.front().job);
+    if (state.unmet(barrier.job) > 0 || declared.files() || declared.consumes)
       parents.insert(parents.end(), behind.begin(), behind.end());
   }
   return parents;
@@ -32,7 +34,6 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
   const auto& graph = campaign.graph;
   const auto previous = campaign.lanes().previous(job);
   const bool has_restarts = campaign.declares(job).restarts;
-  const int chunk = graph.place(job).chunk;
   std::map<plan::State::Rank, records::Guard> guards;
   const auto parents = parents_that_matter(campaign, state, job);
   const bool lists_all = graph.parents(job).size() <= kMostListed;
@@ -45,14 +46,15 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
         order.far_parents.push_back({name, seal->digest});
       continue;
     }
-    const auto& declared = campaign.declares(link.job);
-    // After a rerun or a reload, a parent's files may be in the archive. Guarding them has the job wait for them.
-    const bool outputs =
-        declared.outputs && (graph.place(link.job).chunk == chunk ||
-                             (is_completed && campaign.archives() && ledger.lacks_purged_files(graph.name(link.job))));
-    const bool restarts = has_restarts && declared.restarts && !(previous && graph.descends(*previous, link.job));
-    if (outputs || restarts) guards[state.rank(link.job)] = {graph.name(link.job), outputs, restarts};
-    if (outputs || restarts || !is_completed || lists_all) order.parents.push_back(graph.name(link.job));
+    auto guard = guard_of(campaign, job, link.job);
+    guard.job = graph.name(link.job);
+    // After a rerun or a reload, its own section's outputs may be in the archive. Guarding them has the job wait.
+    guard.outputs = guard.outputs || (is_completed && campaign.declares(link.job).outputs && campaign.archives() &&
+                                      campaign.declares(job).reads && ledger.lacks_purged_files(guard.job));
+    const bool is_guarded = guard.outputs || guard.restarts;
+    if (is_guarded || !is_completed || lists_all || campaign.declares(link.job).consumes)
+      order.parents.push_back(guard.job);
+    if (is_guarded) guards[state.rank(link.job)] = std::move(guard);
   }
   if (previous && has_restarts && state.of(*previous) != JobState::skipped) {
     auto& guard = guards[state.rank(*previous)];
@@ -63,16 +65,10 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
   for (auto& [rank, guard] : guards) order.guards.push_back(std::move(guard));
 }
 
-// An archiver also takes the restarts that its own chunk has outdated.
-Strings makers_of(const Campaign& campaign, const plan::State& state, JobId job) {
-  std::set<plan::State::Rank> makers;
-  for (const JobId ancestor : recent_ancestors(campaign.graph, job)) {
-    if (!campaign.declares(ancestor).files()) continue;
-    makers.insert(state.rank(ancestor));
-    if (const auto previous = campaign.lanes().previous(ancestor)) makers.insert(state.rank(*previous));
-  }
+Strings names_in_order(const graph::Graph& graph, const plan::State& state, std::vector<JobId> jobs) {
+  std::ranges::sort(jobs, {}, [&](JobId job) { return state.rank(job); });
   Strings names;
-  for (const auto& [depth, maker] : makers) names.push_back(campaign.graph.name(maker));
+  for (const JobId job : jobs) names.push_back(graph.name(job));
   return names;
 }
 
@@ -93,7 +89,7 @@ void add_retention(const Campaign& campaign, const plan::State& state, records::
     }
     if (ledger.is_freed(name)) continue;
     // A job that waits for the whole chain gets what is retained.
-    auto readers = readers_of(campaign, *earlier);
+    auto readers = near_readers_of(campaign, *earlier);
     std::erase_if(readers, [&](JobId reader) {
       return graph.place(reader).chunk == graph::Place::kNone && graph.descends(reader, campaign.lanes().last_of(job));
     });
@@ -141,9 +137,10 @@ records::Order make_order(const Campaign& campaign, const plan::State& state, re
   if (const auto keep = static_cast<JobId>(files.keep);
       job - lanes.lane_of(job) >= keep && !campaign.starts_from_staged_files(job - keep))
     order.expired = graph.name(job - keep);
-  if (!order.files.consumes.empty()) order.makers = makers_of(campaign, state, job);
+  if (!order.files.consumes.empty()) order.makers = names_in_order(graph, state, makers_of(campaign, job));
   if (files.retention) add_retention(campaign, state, ledger, job, *files.retention, order);
   add_parents(campaign, state, ledger, job, order);
+  if (order.files.has_files()) order.rivals = campaign.overlaps().rivals_of(job, state);
   // An archive holds each copy against its seal, and must not miss what it has purged.
   if (order.archive && order.script.empty()) order.guards.clear();
   return order;

@@ -21,6 +21,30 @@ std::vector<JobId> reach(JobId start, Links links, Follow follow) {
 
 }  // namespace
 
+bool share_member(const graph::Place& one, const graph::Place& other) {
+  const auto fit = [](int a, int b) { return a == b || a == graph::Place::kNone || b == graph::Place::kNone; };
+  return fit(one.date, other.date) && fit(one.member, other.member);
+}
+
+bool are_in_order(const graph::Graph& graph, JobId one, JobId other, Edges edges) {
+  if (graph.depth(one) > graph.depth(other)) std::swap(one, other);
+  if (graph.descends(other, one)) return true;
+  std::vector<JobId> open{one};
+  std::unordered_set<JobId> seen;
+  while (!open.empty()) {
+    const JobId node = open.back();
+    open.pop_back();
+    for (const auto& link : graph.links_after(node)) {
+      const auto& condition = graph.condition(link);
+      const bool waits_for_end = condition.status <= workflow::Status::failed && condition.from_step == 0;
+      if (link.condition != 0 && !(edges == Edges::after_end && waits_for_end)) continue;
+      if (link.job == other) return true;
+      if (graph.depth(link.job) <= graph.depth(other) && seen.insert(link.job).second) open.push_back(link.job);
+    }
+  }
+  return false;
+}
+
 std::vector<JobId> recent_ancestors(const graph::Graph& graph, JobId job) {
   const auto own = graph.place(job);
   int earlier_chunk = graph::Place::kNone;
@@ -36,7 +60,30 @@ std::vector<JobId> recent_ancestors(const graph::Graph& graph, JobId job) {
       });
 }
 
-std::vector<JobId> readers_of(const Campaign& campaign, JobId source, std::optional<std::size_t> but_section) {
+records::Guard guard_of(const Campaign& campaign, JobId job, JobId parent) {
+  const auto& graph = campaign.graph;
+  const auto& own = campaign.declares(job);
+  const auto& declared = campaign.declares(parent);
+  const auto previous = campaign.lanes().previous(job);
+  const bool is_same_chunk = graph.place(parent).chunk == graph.place(job).chunk;
+  // A model does not read its own earlier output. One job may gather thousands of chunks, so stamps must do there.
+  return {
+      .outputs = own.reads && declared.outputs && (is_same_chunk || graph.section_of(parent) != graph.section_of(job)),
+      .restarts = own.restarts && declared.restarts && !(previous && graph.descends(*previous, parent)),
+      .by_stamp = !is_same_chunk};
+}
+
+std::vector<JobId> makers_of(const Campaign& campaign, JobId job) {
+  std::set<JobId> makers;
+  for (const JobId ancestor : recent_ancestors(campaign.graph, job)) {
+    if (!campaign.declares(ancestor).files()) continue;
+    makers.insert(ancestor);
+    if (const auto previous = campaign.lanes().previous(ancestor)) makers.insert(*previous);
+  }
+  return {makers.begin(), makers.end()};
+}
+
+std::vector<JobId> near_readers_of(const Campaign& campaign, JobId source, std::optional<std::size_t> but_section) {
   const auto& graph = campaign.graph;
   const int chunk = graph.place(source).chunk;
   auto readers = reach(
@@ -45,7 +92,34 @@ std::vector<JobId> readers_of(const Campaign& campaign, JobId source, std::optio
         return graph.section_of(to) != but_section &&
                (from == source || (graph.place(from).chunk == chunk && graph.place(to).chunk == chunk));
       });
+  std::erase_if(readers, [&](JobId reader) { return !campaign.declares(reader).reads; });
   if (const auto next = campaign.lanes().next(source)) readers.push_back(*next);
+  return readers;
+}
+
+std::vector<JobId> readers_of(const Campaign& campaign, JobId source, std::size_t but_section) {
+  const auto& graph = campaign.graph;
+  const auto gathers = [&](JobId job) {
+    return graph.place(job).chunk == graph::Place::kNone ||
+           campaign.workflow.sections[graph.section_of(job)].frequency > 1;
+  };
+  auto readers = near_readers_of(campaign, source, but_section);
+  // A job that waits only for the last chunk waits for all of them.
+  for (const JobId start : {source, campaign.lanes().last_of(source)}) {
+    const auto follows = [&](JobId from, JobId to) {
+      const int chunk = graph.place(to).chunk;
+      return graph.section_of(to) != but_section && (chunk == graph::Place::kNone || chunk == graph.place(from).chunk ||
+                                                     (gathers(to) && graph.section_of(to) != graph.section_of(from)));
+    };
+    for (const JobId job : reach(
+             start, [&](JobId each) { return graph.children(each); }, follows)) {
+      if (campaign.declares(job).reads &&
+          (start == source ? gathers(job) : graph.place(job).chunk == graph::Place::kNone))
+        readers.push_back(job);
+    }
+  }
+  std::ranges::sort(readers);
+  readers.erase(std::ranges::unique(readers).begin(), readers.end());
   return readers;
 }
 

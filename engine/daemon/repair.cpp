@@ -3,10 +3,22 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engine/daemon/changes.hpp"
 #include "engine/daemon/orders.hpp"
 #include "support/names.hpp"
 
 namespace stint::daemon {
+namespace {
+
+// As with SIM?. A handler, which waits for the failure itself, does not.
+bool goes_on_after_failure(const graph::Graph& graph, const graph::Link& edge) {
+  const auto& condition = graph.condition(edge);
+  return condition.weak && condition.status <= workflow::Status::failed;
+}
+
+}  // namespace
+
+std::string Repairer::run_dir() const { return shell_quote(books_.campaign.layout.root.string()); }
 
 bool Repairer::can_reach_all_for(JobId job) const {
   std::vector<JobId> makers{job};
@@ -45,63 +57,87 @@ void Repairer::ask(JobId job, const std::string& question) {
 
 bool Repairer::may_redo(JobId asker, int count, const std::string& why) {
   if (count <= max_redo_) return true;
-  ask(asker, fmt::format("{} To agree: stint run {} --max-redo {}", why,
-                         shell_quote(books_.campaign.layout.root.string()), count));
+  ask(asker, fmt::format("{} To agree: stint run {} --max-redo {}", why, run_dir(), count));
   return false;
-}
-
-bool Repairer::asks_for_restore(JobId job, const records::BadInput& bad) {
-  const auto purges = books_.ledger.purged(bad.job);
-  const auto purge = std::ranges::find_if(
-      purges, [&](const records::Purged& purged) { return purged.name_of(bad.found.path).has_value(); });
-  if (purge == purges.end()) return false;
-  const auto run = shell_quote(books_.campaign.layout.root.string());
-  ask(job, fmt::format("its input {} is in the archive {}. To go on: stint restore {} {}", bad.found.path, purge->to,
-                       run, bad.job));
-  return true;
 }
 
 void Repairer::answer(JobId job) {
   const auto attempt = books_.last_attempts.at(job);
-  for (const auto& bad : attempt.ending.value_or(records::Ending{}).bad_inputs) {
+  const auto bad_inputs = attempt.ending.value_or(records::Ending{}).bad_inputs;
+  // No maker is redone while a change to any of the files may be wanted.
+  std::vector<std::pair<JobId, std::string>> makers;
+  for (const auto& bad : bad_inputs) {
     const auto maker = books_.graph.find(bad.job);
     const auto seal = books_.ledger.seal(bad.job);
-    if (maker && !seal) books_.refresh(*maker);
+    if (maker && maker != job && !seal) books_.refresh(*maker);
     // A seal that is newer than the complaint has already made the file anew.
-    if (!maker || !seal || seal->attempt != bad.attempt) continue;
-    // If the user has put a file there since, a runner should look at it.
-    if (const auto stamp = books_.host_of(*maker).stamp_of(bad.found.path);
-        stamp && bad.found.has_content() &&
-        (stamp->inode != bad.found.inode || stamp->modified_ns != bad.found.modified_ns))
+    if (!maker || (maker != job && (!seal || seal->attempt != bad.attempt))) continue;
+    // If the user has put a file there since, or has removed it, a runner should look again.
+    const auto stamp = books_.host_of(*maker).stamp_of(bad.found.path);
+    if (bad.found.has_content() && (stamp.value_or(host::FileStamp{}).inode != bad.found.inode ||
+                                    stamp.value_or(host::FileStamp{}).modified_ns != bad.found.modified_ns)) {
+      makers.clear();
       break;
-    if (asks_for_restore(job, bad)) return;
-    auto descendants = books_.graph.with_descendants({*maker});
-    descendants.erase(descendants.begin());
-    const bool is_archived = std::ranges::any_of(descendants, [&](JobId later) {
-      return books_.campaign.declares(later).archive && books_.state.of(later) == JobState::completed;
-    });
-    // A file that goes a second time is being moved by something, and would go again.
-    const auto earlier = books_.ledger.history(bad.job).withdrawal;
-    const bool is_repeat = earlier && earlier->must_rerun;
-    const auto consumed = books_.ledger.consumed(bad.job, bad.attempt);
-    const auto consumer =
-        std::ranges::find_if(consumed, [&](const records::Consumed& each) { return each.lists(bad.found.path); });
-    const bool is_consumed = consumer != consumed.end();
-    const int jobs = jobs_to_redo(*maker);
-    const int count = std::max(jobs, is_archived || is_repeat || is_consumed ? books_.campaign.config.max_redo + 1 : 0);
-    const auto why = fmt::format(
-        "{} is missing or damaged{}. Put it back and `stint retry`, or have at least {} redone.", bad.found.path,
-        is_archived   ? ", and what was made from it has been archived"
-        : is_consumed ? ", since " + consumer->by + " has consumed it"
-        : is_repeat   ? ", though its job has been redone before"
-                      : "",
-        count_of(jobs, "finished job"));
-    if (!may_redo(job, count, why)) return;
-    books_.log("revoked", *maker, fmt::format("runs again, since {} is missing or damaged", bad.found.path));
-    revoke(*maker, descendants);
+    }
+    if (maker == job) {
+      return ask(job, fmt::format("{} has changed since its last attempt ended. To have it as it was before that "
+                                  "attempt, remove it and `stint retry`. To keep the change: stint accept {} {}",
+                                  bad.found.path, run_dir(), shell_quote(bad.found.path)));
+    }
+    if (!may_redo_maker(job, *maker, *seal, bad.found.path)) return;
+    makers.emplace_back(*maker, bad.found.path);
+  }
+  for (const auto& [maker, path] : makers) {
+    if (!books_.ledger.seal(books_.graph.name(maker))) continue;
+    books_.log("revoked", maker, fmt::format("runs again, since {} is missing or damaged", path));
+    revoke(maker);
   }
   books_.ledger.mark(books_.graph.name(job), attempt.number, records::Mark::answered);
   books_.refresh(job);
+}
+
+bool Repairer::may_redo_maker(JobId job, JobId maker, const records::Seal& seal, const std::string& path) {
+  const auto name = books_.graph.name(maker);
+  auto descendants = books_.graph.with_descendants({maker});
+  descendants.erase(descendants.begin());
+  const auto* sealed = find_file(seal.snapshot.files, path);
+  const auto changer =
+      sealed != nullptr ? who_may_have_changed(books_, *sealed, maker, seal, job, descendants) : std::nullopt;
+  const auto accept = fmt::format("stint accept {} {}", run_dir(), shell_quote(path));
+  const auto doubt = changer ? fmt::format(
+                                   "{} has changed since {} sealed it, and {} may have done that on purpose. "
+                                   "To keep the change, run `{}`.",
+                                   path, name, *changer, accept)
+                             : "";
+  const auto purges = books_.ledger.purged(name);
+  if (const auto purge = std::ranges::find_if(purges, [&](const auto& each) { return each.name_of(path).has_value(); });
+      purge != purges.end()) {
+    ask(job, fmt::format("{} in the archive {}. To go on{}: stint restore {} {}",
+                         changer ? doubt + " The sealed version is" : "its input " + path + " is", purge->to,
+                         changer ? " with that" : "", run_dir(), name));
+    return false;
+  }
+  const auto is_archive = [&](JobId later) {
+    return books_.campaign.declares(later).archive && books_.state.of(later) == JobState::completed;
+  };
+  const auto consumed = books_.ledger.consumed(name, seal.attempt);
+  const auto consumer = std::ranges::find_if(consumed, [&](const records::Consumed& each) { return each.lists(path); });
+  // A file that goes a second time is being moved by something, and would go again.
+  const auto earlier = books_.ledger.history(name).withdrawal;
+  const auto caveat = std::ranges::any_of(descendants, is_archive) ? ", and what was made from it has been archived"
+                      : consumer != consumed.end()                 ? ", since " + consumer->by + " has consumed it"
+                      : earlier && earlier->must_rerun             ? ", though its job has been redone before"
+                      : !seal.accepted.empty() ? ", and to redo its job would undo the changes that were accepted"
+                                               : std::string();
+  const int jobs = jobs_to_redo(maker);
+  const int count = std::max(jobs, changer || !caveat.empty() ? books_.campaign.config.max_redo + 1 : 0);
+  return may_redo(job, count,
+                  fmt::format("{} at least {} redone.",
+                              changer ? doubt + " Or undo it, and have"
+                                      : fmt::format("{} is missing or damaged{}. Put it back and `stint retry`, or "
+                                                    "`stint accept` it as it is, or have",
+                                                    path, caveat),
+                              count_of(jobs, "finished job")));
 }
 
 // The job, those before it in its lane whose restarts are plainly gone too, and those after it that already wait.
@@ -120,27 +156,51 @@ int Repairer::jobs_to_redo(JobId job) {
   return count;
 }
 
-// The job's own seal goes last, so that after a crash the complaint still stands and all of this is done again.
-void Repairer::revoke(JobId job, const std::vector<JobId>& descendants) {
+Time Repairer::suspend(const std::vector<JobId>& jobs, const std::string& why) {
   auto& ledger = books_.ledger;
   books_.world.confirm_lease();
-  ledger.remove_order(books_.graph.name(job));
-  for (const JobId later : descendants) {
-    ledger.remove_order(books_.graph.name(later));
-    books_.ordered.erase(later);
+  for (const JobId job : jobs) {
+    ledger.remove_order(books_.graph.name(job));
+    books_.ordered.erase(job);
   }
   Time not_before = 0;
-  for (const JobId later : std::views::reverse(descendants)) {
-    const auto name = books_.graph.name(later);
-    not_before =
-        std::max(not_before,
-                 books_.stop_attempt(later, fmt::format("it builds on {}, which runs again", books_.graph.name(job))));
-    const auto history = ledger.history(name);
-    if (history.seal) books_.withdraw(later, {*history.seal});
-    if (!history.attempts.empty()) books_.refresh(later);
+  for (const JobId job : std::views::reverse(jobs)) {
+    not_before = std::max(not_before, books_.stop_attempt(job, why));
+    const auto history = ledger.history(books_.graph.name(job));
+    if (history.seal) books_.withdraw(job, {*history.seal});
+    if (!history.attempts.empty() || history.seal) books_.refresh(job);
   }
-  if (const auto seal = ledger.seal(books_.graph.name(job))) books_.withdraw(job, {*seal, true, not_before});
+  return not_before;
+}
+
+// The job's own seal goes last, so that after a crash the complaint still stands and all of this is done again.
+void Repairer::revoke(JobId job) {
+  const auto name = books_.graph.name(job);
+  auto descendants = books_.graph.with_descendants({job});
+  descendants.erase(descendants.begin());
+  books_.world.confirm_lease();
+  books_.ledger.remove_order(name);
+  const Time not_before = suspend(descendants, fmt::format("it builds on {}, which runs again", name));
+  if (const auto seal = books_.ledger.seal(name)) books_.withdraw(job, {*seal, true, not_before});
   books_.refresh(job);
+}
+
+std::vector<JobId> Repairer::jobs_that_went_on_without(JobId failed) {
+  const auto name = books_.graph.name(failed);
+  std::vector<JobId> children;
+  for (const auto& child : books_.graph.children(failed)) {
+    if (!goes_on_after_failure(books_.graph, child) || !books_.campaign.declares(child.job).reads ||
+        books_.suspended.contains(books_.state.rank(child.job)))
+      continue;
+    const auto used = books_.ledger.seal(books_.graph.name(child.job)).value_or(records::Seal{}).snapshot.parents;
+    if (std::ranges::count(used, name, &records::SealRef::job) == 0) children.push_back(child.job);
+  }
+  return books_.graph.with_descendants(children);
+}
+
+void Repairer::suspend_stale_results(JobId failed) {
+  const auto why = fmt::format("it went on without {}, which is tried again", books_.graph.name(failed));
+  suspend(jobs_that_went_on_without(failed), why);
 }
 
 bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
@@ -154,11 +214,13 @@ bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
     const auto name = books_.graph.name(link.job);
     if (std::ranges::find(used, name, &records::SealRef::job) != used.end()) return false;
     const auto history = books_.ledger.history(name);
-    // A reload may have added the parent while the seal was not in force.
+    // A reload may have added the parent while the seal was not in force, or the parent had failed at the time.
     const bool would_be_listed = books_.graph.parents(job).size() <= kMostListed ||
                                  (!history.withdrawal && history.seal && history.seal->sealed > seal.sealed);
-    if (books_.campaign.workflow.source.revision > 0 && link.condition == 0 && history.seal && would_be_listed)
-      return true;
+    const bool may_be_new = link.condition == 0
+                                ? books_.campaign.workflow.source.revision > 0
+                                : goes_on_after_failure(books_.graph, link) && books_.campaign.declares(job).reads;
+    if (may_be_new && history.seal && would_be_listed) return true;
     return history.withdrawal && history.seal && history.withdrawal->seal.digest != history.seal->digest;
   };
   return std::ranges::any_of(used, differs) || std::ranges::any_of(books_.graph.parents(job), unlisted_differs);

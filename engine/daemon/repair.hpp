@@ -11,6 +11,8 @@ class Repairer {
   Repairer(Books& books, int max_redo) : books_(books), max_redo_(max_redo) {}
 
   void run();
+  // Before a failed job is tried again. What has run on its failure runs again if it completes, and else stands.
+  void suspend_stale_results(JobId failed);
   // For a job that the user has turned to.
   void forget_question(JobId job) { asked_.erase(job); }
 
@@ -19,9 +21,13 @@ class Repairer {
   void answer(JobId job);
   void ask(JobId job, const std::string& question);
   void settle(JobId job);
-  void revoke(JobId job, const std::vector<JobId>& descendants);
-  // True if the job has been held instead, since the file has only to be fetched from the archive.
-  bool asks_for_restore(JobId job, const records::BadInput& bad);
+  // Stops the jobs and suspends their seals. Returns the time until which one of their runners may still write.
+  Time suspend(const std::vector<JobId>& jobs, const std::string& why);
+  void revoke(JobId job);
+  std::vector<JobId> jobs_that_went_on_without(JobId failed);
+  // False if the job has been held instead, with a question about the file.
+  bool may_redo_maker(JobId job, JobId maker, const records::Seal& seal, const std::string& path);
+  [[nodiscard]] std::string run_dir() const;
   int jobs_to_redo(JobId job);
   bool has_changed_parent(JobId job, const records::Seal& seal);
   bool is_overwritten(JobId job, const records::Seal& seal);

@@ -1,5 +1,6 @@
 #include "engine/daemon/requests.hpp"
 
+#include "engine/daemon/changes.hpp"
 #include "engine/daemon/rerun.hpp"
 #include "support/names.hpp"
 
@@ -11,6 +12,9 @@ using records::Verb;
 std::string described(const records::Request& request, std::int64_t changed) {
   auto text = fmt::format("{} ran `stint {}`", request.by, records::kVerbNames[index_of(request.verb)]);
   if (request.verb == Verb::stop || request.verb == Verb::reload) return text;
+  if (request.verb == Verb::accept)
+    return fmt::format("{} on {}, from {}{}", text, count_of(std::ssize(request.files), "file"),
+                       request.files.at(0).found.path, request.why.empty() ? "" : ": " + request.why);
   return fmt::format("{} on {}{}", text, count_of(changed, "job"),
                      request.jobs.empty() ? "" : ", from " + request.jobs.front());
 }
@@ -75,6 +79,7 @@ void Requests::apply_all() {
           " is unreachable, and this would change jobs there. Try again once `stint status` shows that it is back.";
     if (request && !hindered) answer = apply(*request);
     if (request && answer.refusal.empty() && request->verb != Verb::look) {
+      books_.note_attendance();
       books_.log("command", std::nullopt, described(*request, answer.changed));
       books_.world.store.put_fact("applied", fmt::format("{} {}", name, answer.changed));
     }
@@ -113,7 +118,8 @@ std::optional<std::string> Requests::out_of_reach(const records::Request& reques
   }
   if (books_.state.cut_off_sections.empty() || request.verb == Verb::look) return std::nullopt;
   const auto jobs = jobs_named(request.jobs);
-  const auto job = books_.out_of_reach(request.verb == Verb::rerun ? books_.graph.with_descendants(jobs) : jobs);
+  const bool reaches_descendants = request.verb == Verb::rerun || request.verb == Verb::retry;
+  const auto job = books_.out_of_reach(reaches_descendants ? books_.graph.with_descendants(jobs) : jobs);
   return job ? std::optional(campaign.sites[campaign.site_of(*job)].name) : std::nullopt;
 }
 
@@ -122,6 +128,7 @@ records::Answer Requests::apply(const records::Request& request) {
   if (request.verb == Verb::stop) return {stop(request)};
   const auto jobs = jobs_named(request.jobs);
   if (request.verb == Verb::rerun) return {rerun(books_, repairer_, jobs, request.by + " asked for a rerun")};
+  if (request.verb == Verb::accept) return {accept(request)};
   return {std::ranges::count_if(jobs, [&](JobId job) { return apply_to(job, request); })};
 }
 
@@ -130,6 +137,10 @@ bool Requests::apply_to(JobId job, const records::Request& request) {
   if (request.verb == Verb::look || books_.state.of(job) == JobState::queued) books_.refresh(job);
   if (!applies_to(request.verb, books_.state.of(job), books_.decisions.of(job))) return false;
   switch (request.verb) {
+    // A job that had failed may have been adopted.
+    case Verb::look:
+      if (!books_.world.store.attempts(books_.graph.name(job)).empty()) repairer_.suspend_stale_results(job);
+      break;
     case Verb::retry: retry(job); break;
     case Verb::skip: decide(job, Decision::skipped, request.by); break;
     case Verb::cancel: decide(job, Decision::cancelled, request.by); break;
@@ -142,7 +153,20 @@ bool Requests::apply_to(JobId job, const records::Request& request) {
   return true;
 }
 
+std::int64_t Requests::accept(const records::Request& request) {
+  const auto count = accept_changes(books_, request);
+  std::set<std::string> paths;
+  for (const auto& file : request.files) paths.insert(file.found.path);
+  for (const JobId job : std::set(books_.awaiting_repair)) {
+    const auto bad_inputs = books_.last_attempts.at(job).ending.value_or(records::Ending{}).bad_inputs;
+    if (std::ranges::any_of(bad_inputs, [&](const records::BadInput& bad) { return paths.contains(bad.found.path); }))
+      retry(job);
+  }
+  return count;
+}
+
 void Requests::retry(JobId job) {
+  if (books_.state.of(job) == JobState::failed) repairer_.suspend_stale_results(job);
   forgive(books_, repairer_, job);
   books_.decisions.set(job, Decision::none);
   books_.refresh(job);
@@ -166,6 +190,7 @@ void Requests::decide(JobId job, Decision decision, const std::string& by) {
     // Their orders have them wait for its seal.
     for (const auto& child : books_.graph.children(job)) books_.ordered.erase(child.job);
     books_.ordered.erase(job + 1);
+    books_.outdate_archive_orders();
   }
   books_.refresh(job);
 }

@@ -31,6 +31,7 @@ class Requests {
   records::Answer apply(const records::Request& request);
   [[nodiscard]] std::vector<JobId> jobs_named(const Strings& names) const;
   bool apply_to(JobId job, const records::Request& request);
+  std::int64_t accept(const records::Request& request);
   void retry(JobId job);
   void decide(JobId job, Decision decision, const std::string& by);
   std::int64_t stop(const records::Request& request);

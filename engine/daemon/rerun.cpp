@@ -2,37 +2,68 @@
 
 #include <ranges>
 
+#include "engine/daemon/overlaps.hpp"
+#include "support/paths.hpp"
+
 namespace stint::daemon {
 namespace {
 
-// A file that has changed since is somebody else's by now.
-void quarantine(Books& books, JobId job, const records::Seal& seal) {
+// What jobs that stay completed have sealed under the same paths as a job that runs again.
+class OthersFiles {
+ public:
+  explicit OthersFiles(Books& books) : books_(books) {}
+
+  bool has(JobId job, const std::string& path, const host::FileStamp& stamp) {
+    const auto is_it = [&](const records::FileRecord& file) {
+      return file.path == path && file.size == stamp.size && file.modified_ns == stamp.modified_ns;
+    };
+    if (!redone_) redone_ = books_.ledger.redone_files("");
+    return std::ranges::any_of(*redone_, is_it) ||
+           std::ranges::any_of(books_.campaign.overlaps().rivals_of(job, books_.state),
+                               [&](const records::Rival& rival) {
+                                 return std::ranges::any_of(
+                                     books_.ledger.seal(rival.job).value_or(records::Seal{}).snapshot.files, is_it);
+                               });
+  }
+
+ private:
+  Books& books_;
+  std::optional<std::vector<records::FileRecord>> redone_;
+};
+
+// An adopted job may have linked a folder of another run.
+bool is_behind_link(host::Host& host, const host::Path& file, const host::Path& work_dir) {
+  for (auto folder = file.parent_path(); !path_below(work_dir, folder); folder = folder.parent_path()) {
+    if (!host.link_of(folder).empty()) return true;
+  }
+  return false;
+}
+
+// With `others`, it also takes a file that has been touched, restored or edited since, so that the job does not meet
+// it.
+void quarantine(Books& books, JobId job, const records::Seal& seal, OthersFiles* others) {
   if (seal.snapshot.files.empty()) return;
   const auto files = books.campaign.files(job);
-  // The attempt that sealed it may only have finished an earlier one's work.
-  std::optional<records::Snapshot> before;
-  for (int attempt = seal.attempt; attempt > 0 && !before; --attempt)
-    before = books.ledger.snapshot(books.graph.name(job), attempt, records::Moment::before);
+  auto& host = books.host_of(job);
+  const auto before = books.ledger.snapshot_before(books.graph.name(job), seal);
   // State that the job only passed on may be the user's, and the only copy.
   const auto is_passed_on = [&](const records::FileRecord& file) {
-    const auto is_it = [&](const records::FileRecord& old) {
-      return old.path == file.path && old.modified_ns == file.modified_ns;
-    };
-    return file.is_state && file.is_retained && (!before || std::ranges::any_of(before->files, is_it));
+    const auto* old = before ? find_file(before->files, file.path) : nullptr;
+    return file.is_state && (before ? old != nullptr && old->modified_ns == file.modified_ns : file.is_retained);
   };
   for (const auto& file : seal.snapshot.files) {
-    if (is_passed_on(file)) continue;
-    const auto stamp = books.host_of(job).stamp_of(file.path);
+    if (is_passed_on(file) || (seal.attempt == 0 && is_behind_link(host, file.path, files.work_dir))) continue;
+    const auto stamp = host.stamp_of(file.path);
     const bool is_as_sealed = file.link.empty()
                                   ? stamp && stamp->size == file.size && stamp->modified_ns == file.modified_ns
-                                  : books.host_of(job).link_of(file.path) == file.link;
-    if (!is_as_sealed) continue;
+                                  : host.link_of(file.path) == file.link;
+    if (!is_as_sealed && (!stamp || others == nullptr || others->has(job, file.path, *stamp))) continue;
     try {
-      books.host_of(job).move_aside(file.path, records::Aside{files.aside_dir}.quarantined(
-                                                   books.graph.name(job), seal.attempt, file.path, files.work_dir));
+      host.move_aside(file.path, records::Aside{files.aside_dir}.quarantined(books.graph.name(job), seal.attempt,
+                                                                             file.path, files.work_dir));
     } catch (const Failure&) {
       // A runner that has yet to learn that it is stopped may have moved it first.
-      if (books.host_of(job).stamp_of(file.path) == stamp) throw;
+      if (host.stamp_of(file.path) == stamp) throw;
     }
   }
 }
@@ -75,6 +106,8 @@ std::int64_t rerun(Books& books, Repairer& repairer, const std::vector<JobId>& j
     begun.push_back(job);
     books.set(job, JobState::waiting);
   }
+  books.outdate_archive_orders();
+  OthersFiles others(books);
   for (const JobId job : std::views::reverse(begun)) {
     const auto name = books.graph.name(job);
     const auto history = ledger.history(name);
@@ -82,7 +115,9 @@ std::int64_t rerun(Books& books, Repairer& repairer, const std::vector<JobId>& j
       const auto& seal = history.seal ? *history.seal : history.withdrawal->seal;
       // An attempt that was cut short may have overwritten sealed files, which the next runner must then move.
       books.withdraw(job, {seal, true, not_before, !has_unsealed_work});
-      quarantine(books, job, seal);
+      // After an earlier rerun, what is there now may be what the user wants it to start from.
+      const bool was_cleared = !history.seal && history.withdrawal->is_cleared;
+      quarantine(books, job, seal, has_unsealed_work || was_cleared ? nullptr : &others);
     }
     ledger.remove_checkpoint(name);
     for (const auto& attempt : history.since_last_seal()) {

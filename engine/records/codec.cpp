@@ -81,18 +81,19 @@ void from_json(const Json& in, Verb& verb) {
 
 STINT_SPARSE_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, seconds, max_seconds, growth,
                     heartbeat_seconds)
-STINT_SPARSE_FIELDS(Guard, job, outputs, restarts)
+STINT_SPARSE_FIELDS(Guard, job, outputs, restarts, by_stamp)
+STINT_SPARSE_FIELDS(Rival, job, glob, is_narrower)
 STINT_FIELDS(Text, path, pieces)
-STINT_FIELDS(SealedSource, job, next, readers, is_required)
+STINT_SPARSE_FIELDS(SealedSource, job, next, readers, is_awaited, only_renews)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, only_master, mounted,
-             only_sealed, far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, member_prefix,
-             group)
+             only_sealed, far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, group, section)
+STINT_FIELDS(PurgedUnsealed, from, to, ssh_config, files)
 STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
 STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(Outdated, job, readers)
 STINT_FIELDS(Consumed, by, attempt, paths)
 STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step)
-STINT_SPARSE_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards, budget, interpreter, script,
+STINT_SPARSE_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards, rivals, budget, interpreter, script,
                     additional_files, archive, work_dir, aside_dir, step_prefix, files, setup, share, chunk, makers,
                     outdated, retained, expired, stall_seconds, grace_seconds, warn_seconds, is_held, retired_slots)
 STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
@@ -100,15 +101,16 @@ STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, 
 STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_SPARSE_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full,
-                    stopped_cleanly, bad_inputs)
+                    stopped_cleanly, is_quiet, is_question, bad_inputs)
 STINT_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs)
 STINT_FIELDS(Declaration, globs, is_restart, before)
 STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent)
-STINT_FIELDS(Seal, attempt, sealed, snapshot, digest)
+STINT_FIELDS(Acceptance, path, sealed_sha256, by, why)
+STINT_FIELDS(Seal, attempt, sealed, snapshot, digest, accepted)
 STINT_FIELDS(Withdrawal, seal, must_rerun, not_before, is_cleared)
 STINT_FIELDS(Verdict, is_skipped, cause)
 STINT_SPARSE_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request, notice, idle_core_ms)
-STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed)
+STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed, files, why)
 STINT_FIELDS(Answer, changed, refusal, is_final, has_reached_slurm)
 STINT_FIELDS(Decisions, held, cancelled, skipped, is_stopped, keeps_queued)
 STINT_FIELDS(LeaseRecord, host, pid, start_ticks, beat, beat_seconds, is_brief, is_released)
@@ -147,6 +149,7 @@ STINT_RECORD(Withdrawal)
 STINT_RECORD(Verdict)
 STINT_RECORD(Note)
 STINT_RECORD(Purged)
+STINT_RECORD(PurgedUnsealed)
 STINT_RECORD(Consumed)
 STINT_RECORD(Declaration)
 STINT_RECORD(FileRecord)

@@ -17,6 +17,10 @@ std::uint32_t hash_of(std::string_view text) {
   return hash;
 }
 
+std::string name_for(std::string_view path) {
+  return fmt::format("{:08x}.{}", hash_of(path), std::filesystem::path(path).filename().string().substr(0, 100));
+}
+
 }  // namespace
 
 std::filesystem::path spread(std::string_view name) {
@@ -24,10 +28,10 @@ std::filesystem::path spread(std::string_view name) {
   return fmt::format("{:03x}/{}", (hash ^ (hash >> 16U)) & 0xFFFU, name);
 }
 
-std::filesystem::path Layout::input(std::string_view file) const {
-  return root / "inputs" /
-         spread(
-             fmt::format("{:08x}.{}", hash_of(file), std::filesystem::path(file).filename().string().substr(0, 100)));
+std::filesystem::path Layout::input(std::string_view file) const { return root / "inputs" / spread(name_for(file)); }
+
+std::filesystem::path Layout::filled(std::string_view archive_or_section) const {
+  return root / "filled" / spread(name_for(archive_or_section));
 }
 
 std::filesystem::path Aside::quarantined(std::string_view job, int attempt, const std::filesystem::path& file,

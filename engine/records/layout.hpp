@@ -9,6 +9,12 @@ namespace stint::records {
 // "3fa/NAME": a name under one of 4,096 folders, so that none grows large on a parallel file system.
 std::filesystem::path spread(std::string_view name);
 
+// A slot's token is its campaign's id, a dash, and a random part.
+inline std::string campaign_of_token(const std::string& token) {
+  const auto dash = token.find('-');
+  return dash == std::string::npos ? "" : token.substr(0, dash);
+}
+
 inline constexpr const char* kOrderFile = "order.json";
 inline constexpr const char* kSealFile = "seal.json";
 // In the mirror of a remote job's folder, while more of a log is on its way.
@@ -32,6 +38,7 @@ struct Layout {
   [[nodiscard]] std::filesystem::path leftovers() const { return root / "leftovers"; }
   [[nodiscard]] std::filesystem::path links() const { return root / "links"; }
   [[nodiscard]] std::filesystem::path input(std::string_view file) const;
+  [[nodiscard]] std::filesystem::path filled(std::string_view archive_or_section) const;
   [[nodiscard]] std::filesystem::path revision(int number) const {
     return root / "revisions" / (std::to_string(number) + ".json");
   }
@@ -58,6 +65,9 @@ struct Aside {
   std::filesystem::path root;
 
   [[nodiscard]] std::filesystem::path kept() const { return root / "kept"; }
+  [[nodiscard]] std::filesystem::path kept(std::string_view job) const { return kept() / spread(job); }
+  // Copies and not hard links: gzip and its like refuse a file that has two names.
+  [[nodiscard]] std::filesystem::path consumed(std::string_view job) const { return kept(job) / "consumed"; }
   [[nodiscard]] std::filesystem::path quarantine() const { return root / "quarantine"; }
   [[nodiscard]] std::filesystem::path quarantined(std::string_view job, int attempt, const std::filesystem::path& file,
                                                   const std::filesystem::path& work_dir) const;

@@ -1,6 +1,7 @@
 #include "engine/records/ledger.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "engine/records/codec.hpp"
 #include "support/error.hpp"
@@ -16,6 +17,7 @@ constexpr const char* kVerdict = "verdict.json";
 constexpr const char* kCheckpoint = "checkpoint.json";
 constexpr const char* kPurgedBy = "purged.";
 constexpr const char* kConsumedBy = "consumed.";
+constexpr const char* kPurgedUnsealed = "purged-unsealed.json";
 constexpr const char* kFreed = "freed";
 constexpr std::string_view kMarks[] = {"progressed", "finished", "answered", "rolled_back", "forgiven", "examined"};
 constexpr std::string_view kMoments[] = {"before", "exit", "left"};
@@ -152,6 +154,12 @@ std::optional<Snapshot> Ledger::snapshot(const std::string& job, int attempt, Mo
   return read<Snapshot>(layout.attempt_file(job, attempt, kMoments[index_of(moment)]));
 }
 
+std::optional<Snapshot> Ledger::snapshot_before(const std::string& job, const Seal& seal) {
+  std::optional<Snapshot> before;
+  for (int attempt = seal.attempt; attempt > 0 && !before; --attempt) before = snapshot(job, attempt, Moment::before);
+  return before;
+}
+
 void Ledger::remove_snapshot(const std::string& job, int attempt, Moment moment) {
   host_.remove_file(layout.attempt_file(job, attempt, kMoments[index_of(moment)]));
 }
@@ -195,6 +203,9 @@ bool Ledger::put_seal(const std::string& job, const Seal& seal) {
   return host_.create_file(layout.job(job) / kSealFile, encode(seal));
 }
 std::optional<Seal> Ledger::seal(const std::string& job) { return read<Seal>(layout.job(job) / kSealFile); }
+void Ledger::amend_seal(const std::string& job, const Seal& seal) {
+  host_.write_file(layout.job(job) / kSealFile, encode(seal), Durability::synced);
+}
 
 // In this order, since a withdrawal is written before its seal is removed.
 bool Ledger::may_be_sealed(const std::string& job) {
@@ -279,6 +290,27 @@ bool Ledger::lacks_purged_files(const std::string& job) {
     return std::ranges::any_of(
         record.names, [&](const std::string& name) { return !host_.stamp_of(host::Path(record.from) / name); });
   });
+}
+
+void Ledger::add_purged_unsealed(const std::string& job, PurgedUnsealed purged) {
+  const auto earlier = purged_unsealed(job).value_or(PurgedUnsealed{});
+  std::map<std::string, std::string> files(purged.files.begin(), purged.files.end());
+  if (earlier.from == purged.from && earlier.to == purged.to) files.insert(earlier.files.begin(), earlier.files.end());
+  purged.files.assign(files.begin(), files.end());
+  host_.write_file(layout.job(job) / kPurgedUnsealed, encode(purged), Durability::synced);
+}
+
+std::optional<PurgedUnsealed> Ledger::purged_unsealed(const std::string& job) {
+  return read<PurgedUnsealed>(layout.job(job) / kPurgedUnsealed);
+}
+
+std::string Ledger::filled_archive(const std::string& section, const std::string& to) {
+  return host_.read_file(layout.filled(to)) == to ? to : host_.read_file(layout.filled(section)).value_or("");
+}
+
+void Ledger::add_filled_archive(const std::string& section, const std::string& to) {
+  if (host_.read_file(layout.filled(to)) == to) return;
+  for (const auto& key : {section, to}) host_.write_file(layout.filled(key), to, Durability::synced);
 }
 
 Strings Ledger::leftovers(const std::string& group) {

@@ -63,6 +63,8 @@ class Ledger {
 
   void put_snapshot(const std::string& job, int attempt, Moment moment, const Snapshot& snapshot);
   std::optional<Snapshot> snapshot(const std::string& job, int attempt, Moment moment);
+  // The files before the script whose work the seal holds. Its own attempt may only have finished the hashing.
+  std::optional<Snapshot> snapshot_before(const std::string& job, const Seal& seal);
   void remove_snapshot(const std::string& job, int attempt, Moment moment);
   void add_declaration(const std::string& job, int attempt, const Declaration& declaration);
   std::vector<Declaration> declarations(const std::string& job, int attempt);
@@ -79,6 +81,7 @@ class Ledger {
   // False if the job has one.
   bool put_seal(const std::string& job, const Seal& seal);
   std::optional<Seal> seal(const std::string& job);
+  void amend_seal(const std::string& job, const Seal& seal);
   // Whether it has a seal, or one that the daemon may put back at any moment.
   bool may_be_sealed(const std::string& job);
   void withdraw(const std::string& job, const Withdrawal& withdrawal);
@@ -103,6 +106,12 @@ class Ledger {
   std::vector<Purged> purged(const std::string& job);
   // Whether any of those has not been restored.
   bool lacks_purged_files(const std::string& job);
+  void add_purged_unsealed(const std::string& job, PurgedUnsealed purged);
+  std::optional<PurgedUnsealed> purged_unsealed(const std::string& job);
+  // The archive that must still be there before a section's job adds to `to`: that one, if the campaign has filled
+  // it, or else the last one that the section has filled. Empty if there is none.
+  std::string filled_archive(const std::string& section, const std::string& to);
+  void add_filled_archive(const std::string& section, const std::string& to);
   // The archive jobs of a group that have left files for unfinished readers; of all groups, if none is named.
   Strings leftovers(const std::string& group = {});
   void set_leftover(const std::string& group, const std::string& job, bool has_left_files);

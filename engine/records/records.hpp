@@ -58,6 +58,14 @@ struct Guard {
   std::string job;
   bool outputs = false;
   bool restarts = false;
+  bool by_stamp = false;  // Its outputs are hashed only if their size, time or inode has changed.
+};
+
+// A job that may run beside this one, with a glob that can match the same files.
+struct Rival {
+  std::string job;
+  std::string glob;          // A whole path.
+  bool is_narrower = false;  // It lies within one of this job's globs, so its files are the rival's.
 };
 
 // A file to write for each attempt. The number of failed attempts goes between the pieces.
@@ -71,7 +79,8 @@ struct SealedSource {
   std::string job;
   std::string next;          // The job after it in its lane, which may overwrite its restarts.
   Strings readers;           // Its files are purged only once each of these has a seal.
-  bool is_required = false;  // Its files must be there, or be archived already.
+  bool is_awaited = false;   // It ends before the archive starts, so it must have a seal by then.
+  bool only_renews = false;  // SEALED does not name it, but it may have sealed another source's file anew.
 };
 
 struct ArchiveOrder {
@@ -89,10 +98,10 @@ struct ArchiveOrder {
   std::string far_folder;  // Of a STAGE that fetches: `from` without its host.
   bool purges_newest_restarts = false;
   std::vector<SealedSource> sources;  // Oldest first: a path is held against the last seal that lists it.
-  Strings unfinished;                 // The member's other jobs. Files without a seal are purged only after them.
-  bool has_more_unfinished = false;   // They are too many to list, or a later archive job is among them.
-  std::string member_prefix;          // Of the names of the member's jobs.
+  Strings unfinished;                 // The member's other jobs. Files without a seal are purged once these have one.
+  bool has_more_unfinished = false;   // A later archive job is among them.
   std::string group;                  // Jobs of one group purge what the earlier ones had to leave.
+  std::string section;                // Empty for STAGE, whose folders may well be emptied.
 };
 
 // A sealed file's name in an archived folder, also where links lead to either.
@@ -109,6 +118,14 @@ struct Purged {
 
   // The name of a sealed file, if it is one of them.
   [[nodiscard]] std::optional<std::string> name_of(const std::string& path) const;
+};
+
+// Files that no job had sealed, and that an archive job has purged.
+struct PurgedUnsealed {
+  std::string from;
+  std::string to;
+  std::string ssh_config;
+  std::vector<std::pair<std::string, std::string>> files;  // Names below `from`, with their hashes.
 };
 
 // A job, and the digest of one of its seals.
@@ -151,6 +168,7 @@ struct Order {
   Strings parents;                   // Each must have a seal.
   std::vector<SealRef> far_parents;  // Those on other machines, by the daemon's word.
   std::vector<Guard> guards;         // Oldest first: a path is held against the last seal that lists it.
+  std::vector<Rival> rivals;
   Budget budget;
   Strings interpreter;
   Strings script;  // In pieces, as a Text's. None for a job that only archives.
@@ -203,8 +221,14 @@ struct FileRecord {
   [[nodiscard]] bool has_content() const { return size >= 0; }
 };
 
+// Whether the two have the same size, time, inode and link.
+bool has_same_stamp(const FileRecord& a, const FileRecord& b);
+// Null if the list, which is sorted by path, lacks it.
+const FileRecord* find_file(const std::vector<FileRecord>& sorted, const std::string& path);
+
 struct BadInput {
-  std::string job;  // With its attempt, the one that sealed the file.
+  // With its attempt, the one that sealed the file. If no job did, the one that kept a copy before its script.
+  std::string job;
   int attempt = 0;
   FileRecord found;  // Only its path, if it is missing. Its size is -1 if it is on another machine.
 };
@@ -219,6 +243,8 @@ struct Ending {
   bool is_hopeless = false;  // No retry could end otherwise.
   bool disk_full = false;
   bool stopped_cleanly = false;  // The script exited 0 after the warning.
+  bool is_quiet = false;         // All of its processes ended by themselves, so no rank writes later.
+  bool is_question = false;      // The job is held until the user has seen to what `detail` says.
   std::vector<BadInput> bad_inputs;
 };
 
@@ -247,11 +273,20 @@ struct Checkpoint {
   Strings absent;                   // Files that the script had deleted by then.
 };
 
+// A change to a sealed file that `stint accept` has taken into the seal.
+struct Acceptance {
+  std::string path;
+  std::string sealed_sha256;
+  std::string by;
+  std::string why;
+};
+
 struct Seal {
   int attempt = 0;
   Time sealed = 0;
   Snapshot snapshot;
   std::string digest;  // Equal for two seals exactly when a job's descendants could not tell them apart.
+  std::vector<Acceptance> accepted;
 };
 
 // A seal that is no longer in force.
@@ -280,9 +315,9 @@ struct Note {
   std::int64_t idle_core_ms = 0;  // What a pack has cost beyond its attempts.
 };
 
-enum class Verb { retry, rerun, skip, hold, release, cancel, stop, reload, look };
+enum class Verb { retry, rerun, skip, hold, release, cancel, stop, reload, look, accept };
 inline constexpr std::string_view kVerbNames[] = {"retry",  "rerun", "skip",   "hold", "release",
-                                                  "cancel", "stop",  "reload", "look"};
+                                                  "cancel", "stop",  "reload", "look", "accept"};
 
 // A user's command, for the holder of the lease to apply.
 struct Request {
@@ -294,6 +329,8 @@ struct Request {
   std::string frozen;  // These are of a reload.
   int revision = 0;
   Strings removed;
+  std::vector<BadInput> files;  // These two are of an accept. A file that is gone has no hash.
+  std::string why;
 };
 
 struct Answer {

@@ -52,6 +52,11 @@ class Counter {
     tally_.next = Tally::Next::attempt;
     tally_.not_before = 0;
     if (!ending.bad_inputs.empty()) return add_bad_input(attempt, ending);
+    if (ending.is_question) {
+      tally_.next = Tally::Next::wait_for_user;
+      tally_.cause = ending.detail;
+      return;
+    }
     ++tally_.fail_count;
     if (attempt.has_progressed) in_a_row_.clear();
     if (ending.disk_full) tally_.not_before = ending.ended + Time{3} * budget_.heartbeat_seconds * kSecond;

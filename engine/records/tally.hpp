@@ -10,10 +10,11 @@ struct Tally {
     attempt,
     wait_for_ending,  // The last attempt is open.
     wait_for_repair,  // It found a bad input, and the daemon has not answered.
+    wait_for_user,    // It has ended with a question.
     give_up
   };
   Next next = Next::attempt;
-  std::string cause;  // Of giving up, with the remedy.
+  std::string cause;  // Of giving up, or the question; with the remedy.
   int fail_count = 0;
   Time not_before = 0;
   std::int64_t seconds = 0;  // The wall time that the next attempt needs.

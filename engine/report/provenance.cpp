@@ -1,8 +1,7 @@
 #include "engine/report/provenance.hpp"
 
-#include <cctype>
-
 #include "engine/records/ledger.hpp"
+#include "engine/report/secrets.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::report {
@@ -13,15 +12,6 @@ constexpr const char* kProfiles[][3] = {{"https://w3id.org/ro/wfrun/process/0.5"
                                         {"https://w3id.org/ro/wfrun/workflow/0.5", "Workflow Run Crate", "0.5"},
                                         {kWorkflowProfile, "Workflow RO-Crate", "1.0"}};
 constexpr const char* kWorkflow = "campaign.json";
-
-std::string as_uri(std::string_view text) {
-  std::string uri;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    uri += std::isalnum(byte) != 0 || contains("/-._~", {&c, 1}) ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return uri;
-}
 
 Json link(const std::string& id) { return {{"@id", id}}; }
 
@@ -46,7 +36,7 @@ Json described(const records::FileRecord& file, const char* role) {
 
 class Crate {
  public:
-  Crate(const records::Layout& layout, const CrateSink& sink) : ledger_(host_, layout), sink_(sink) {
+  Crate(const records::Layout& layout, const CrateSink& sink) : ledger_(host_, layout), secrets_(layout), sink_(sink) {
     sink_.write(R"({"@context": ["https://w3id.org/ro/crate/1.1/context", )"
                 R"("https://w3id.org/ro/terms/workflow-run/context"], "@graph": [)"
                 "\n");
@@ -102,7 +92,7 @@ class Crate {
   }
 
  private:
-  void add(const Json& entity) { sink_.write("," + dump_line(entity)); }
+  void add(const Json& entity) { sink_.write("," + dump_line(secrets_.hidden_in_entity(entity))); }
 
   // An entity that many attempts point to.
   Json shared(const std::string& id, Json entity) {
@@ -118,8 +108,10 @@ class Crate {
 
   // Nothing if the run directory lacks it.
   std::optional<std::string> add_own_file(const std::filesystem::path& path, Json entity) {
-    const auto content = host::read_file(path);
+    auto content = host::read_file(path);
     if (!content) return std::nullopt;
+    content =
+        path.extension() == ".json" ? secrets_.hidden_in_workflow(*content, path) : secrets_.hidden_in_text(*content);
     const auto name = path.lexically_relative(ledger_.layout.root);
     if (sink_.add_file) sink_.add_file(name, *content);
     entity.update({{"@id", parts_.emplace_back(as_uri(name.string()))},
@@ -182,6 +174,12 @@ class Crate {
       files.push_back(fmt::format("file://{}#{}/{}", as_uri(file.path), as_uri(job), seal.attempt));
       auto entity = described(file, file.is_restart ? "restart" : "output");
       entity["@id"] = files.back();
+      for (const auto& change : seal.accepted) {
+        if (change.path == file.path)
+          entity["disambiguatingDescription"] =
+              fmt::format("Changed after its job sealed it with the hash {}. Accepted by {}. {}", change.sealed_sha256,
+                          change.by, change.why);
+      }
       add(entity);
       parts_.push_back(files.back());
       if (is_in_force) (seal.attempt > 0 ? results_ : adopted_).push_back(files.back());
@@ -227,6 +225,7 @@ class Crate {
 
   host::LocalHost host_;
   records::Ledger ledger_;
+  Secrets secrets_;
   const CrateSink& sink_;
   std::set<std::string> shared_;
   std::map<std::string, bool> seals_;  // Whether each has been described yet.

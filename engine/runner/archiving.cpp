@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/runner/lineage.hpp"
 #include "host/machine.hpp"
 #include "support/paths.hpp"
 #include "transfer/archive.hpp"
@@ -13,11 +14,6 @@ namespace {
 void say(const std::string& text) {
   fmt::print("stint: {}\n", text);
   std::fflush(stdout);
-}
-
-bool lists(const records::Snapshot& snapshot, const std::string& path) {
-  return std::ranges::any_of(
-      snapshot.files, [&](const records::FileRecord& file) { return file.path == path && !file.sha256.empty(); });
 }
 
 // Sealed files are damaged, and their jobs must make them again.
@@ -35,12 +31,16 @@ class Shipment {
       : ledger_(ledger), job_(std::move(job)), order_(order) {
     for (const auto& source : order.sources) {
       const auto seal = ledger.seal(source.job);
+      if (!seal && is_seal_lost(source)) lost_ = source.job;
       if (!seal) continue;
       for (const auto& file : seal->snapshot.files) {
         const auto name = records::name_below(file.path, order.far_folder.empty() ? order.from : order.far_folder);
+        if (source.only_renews && !(name && sealed_.contains(*name))) continue;
         if (!name && order.only_sealed) outside_ = file.path;
-        if (name && file.has_content() && !transfer::matches_any(*name, order.exclude))
-          sealed_[*name] = {&source, seal->attempt, seal->digest, file};
+        if (!name || !file.has_content() || transfer::matches_any(*name, order.exclude)) continue;
+        auto all_sources = std::move(sealed_[*name].all_sources);
+        all_sources.push_back(&source);
+        sealed_[*name] = {&source, seal->attempt, seal->digest, file, std::move(all_sources)};
       }
     }
   }
@@ -49,6 +49,12 @@ class Shipment {
   std::function<bool()> is_member_finished;
 
   void archive_all() {
+    if (!lost_.empty())
+      throw transfer::MustWait(
+          "the seal of {0} is lost, so nothing shows which files are its own, and whether they are sound. Put back "
+          "{1}, "
+          "or `stint rerun` {0}, or take its files as they are with `stint adopt`",
+          lost_, (ledger_.layout.job(lost_) / records::kSealFile).string());
     if (!order_.far_folder.empty()) return archive(!sealed_.empty());
     if (!outside_.empty() && sealed_.empty())
       throw Failure("no sealed file lies in FROM, which is {}; one is {}. Correct FROM.", order_.from, outside_);
@@ -79,9 +85,18 @@ class Shipment {
     int attempt = 0;
     std::string digest;
     records::FileRecord file;
-    bool is_outdated = false;  // It has been written again, and no job is to blame.
+    std::vector<const records::SealedSource*> all_sources;  // With those that sealed it earlier.
+    bool is_outdated = false;                               // It has been written again, and no job is to blame.
     bool has_had_second_look = false;
   };
+
+  bool is_seal_lost(const records::SealedSource& source) {
+    const auto history = ledger_.history(source.job);
+    const auto attempts = history.since_last_seal();
+    if (history.seal || history.verdict) return false;
+    if (attempts.empty()) return source.is_awaited && !history.withdrawal;
+    return attempts.back().ending && attempts.back().ending->outcome == records::Outcome::completed;
+  }
 
   const std::optional<records::Seal>& seal_of(const std::string& job) {
     auto [entry, is_new] = seals_.try_emplace(job);
@@ -98,29 +113,36 @@ class Shipment {
     if (found != sealed_.end()) {
       const auto& source = *found->second.source;
       const auto& file = found->second.file;
-      for (const auto& reader : source.readers) {
-        if (!seal_of(reader)) return keep(fmt::format("{} may still read {}", reader, name));
+      for (const auto* each : found->second.all_sources) {
+        for (const auto& reader : each->readers) {
+          if (!seal_of(reader)) return keep(fmt::format("{} may still read {}", reader, name));
+        }
       }
       const auto& next = seal_of(source.next);
       if (file.is_restart && !next && !order_.purges_newest_restarts)
         return keep(fmt::format("{} is a newest restart, which only PURGE_RESTARTS purges", name));
-      if (next && lists(next->snapshot, file.path)) return false;  // It is that job's by now.
+      if (next && find_file(next->snapshot.files, file.path) != nullptr) return false;  // It is that job's by now.
       if (!found->second.is_outdated) return true;
     }
     return is_member_finished() || keep(fmt::format("{} has no seal, and its member has unfinished jobs", name));
   }
 
-  // Whether the lane's next job has a right to overwrite or remove the file.
-  bool is_superseded(const Sealed& sealed) {
+  // Whether a later job has a right to have overwritten or removed the file.
+  bool is_superseded(const Sealed& sealed, bool is_gone) {
     const auto& next = sealed.source->next;
     const auto [entry, is_new] = histories_.try_emplace(next);
     if (is_new && !next.empty()) entry->second = ledger_.history(next);
     const auto& history = entry->second;
-    if (history.seal) return sealed.file.is_restart || lists(history.seal->snapshot, sealed.file.path);
-    return std::ranges::any_of(history.attempts, [&](const records::Attempt& attempt) {
-      const auto before = ledger_.snapshot(next, attempt.number, records::Moment::before);
-      return before && (sealed.file.is_restart || lists(*before, sealed.file.path));
-    });
+    const bool has_begun = history.seal || std::ranges::any_of(history.attempts, &records::Attempt::has_started_script);
+    if (!has_begun || (is_gone && sealed.file.is_restart)) return has_begun;
+    const auto touches = [&](const records::Attempt& attempt) {
+      const auto before = ledger_.snapshot(next, attempt.number, records::Moment::before).value_or(records::Snapshot{});
+      const auto* file = find_file(before.files, sealed.file.path);
+      return file != nullptr && !file->sha256.empty();
+    };
+    return (history.seal ? find_file(history.seal->snapshot.files, sealed.file.path) != nullptr
+                         : std::ranges::any_of(history.attempts, touches)) ||
+           (!is_gone && is_rewritten_in_lane(ledger_, sealed.source->job, sealed.file.path));
   }
 
   bool is_consumed(const Sealed& sealed) {
@@ -130,16 +152,20 @@ class Shipment {
                                [&](const records::Consumed& consumed) { return consumed.lists(sealed.file.path); });
   }
 
-  bool was_purged_to_here(const std::string& name, const Sealed& sealed) {
+  const std::vector<records::Purged>& archived(const Sealed& sealed) {
     const auto [entry, is_new] = purged_.try_emplace(sealed.source->job);
     if (is_new) entry->second = ledger_.purged(sealed.source->job);
-    return std::ranges::any_of(entry->second, [&](const records::Purged& purged) {
+    return entry->second;
+  }
+
+  bool was_purged_to_here(const std::string& name, const Sealed& sealed) {
+    return std::ranges::any_of(archived(sealed), [&](const records::Purged& purged) {
       return purged.to == order_.to && std::ranges::binary_search(purged.names, name);
     });
   }
 
-  // A file that somebody has rewritten or removed is no fault, unless the archive is there to take it. One whose
-  // bytes have changed behind its size and time has rotted.
+  // A file that a later job has rewritten, removed or consumed is no fault. One whose bytes have changed behind its
+  // size and time has rotted.
   void judge(const Strings& names) {
     purged_.clear();
     histories_.clear();
@@ -148,11 +174,10 @@ class Shipment {
       auto& sealed = sealed_.at(name);
       // A job beside this one may have purged it since we listed it. The next round finds it in the manifest.
       if (was_purged_to_here(name, sealed) && !std::exchange(sealed.has_had_second_look, true)) continue;
-      const auto stamp =
-          (order_.far_folder.empty() ? host::stamp_of(sealed.file.path) : std::nullopt).value_or(host::FileStamp{});
+      const auto found = order_.far_folder.empty() ? host::stamp_of(sealed.file.path) : std::nullopt;
+      const auto stamp = found.value_or(host::FileStamp{});
       const bool has_rotted = stamp.size == sealed.file.size && stamp.modified_ns == sealed.file.modified_ns;
-      const bool is_needed = sealed.source->is_required && (order_.only_sealed || !sealed.file.is_restart);
-      if (has_rotted || (is_needed && !is_superseded(sealed) && !is_consumed(sealed))) {
+      if (has_rotted || (!is_superseded(sealed, !found) && !is_consumed(sealed))) {
         bad.push_back(
             {sealed.source->job,
              sealed.attempt,
@@ -171,9 +196,13 @@ class Shipment {
 
   void record(const transfer::Manifest& files, Strings records::Purged::*list) {
     std::map<std::string, records::Purged> by_job;
+    records::PurgedUnsealed unsealed{order_.from, order_.to, order_.ssh_config};
     for (const auto& [name, hash] : files) {
       const auto found = sealed_.find(name);
-      if (found == sealed_.end() || found->second.file.sha256 != hash) continue;
+      if (found == sealed_.end() || found->second.file.sha256 != hash) {
+        unsealed.files.emplace_back(name, hash);
+        continue;
+      }
       auto& purged = by_job
                          .try_emplace(found->second.source->job,
                                       records::Purged{order_.from, order_.to, order_.ssh_config, found->second.digest})
@@ -181,6 +210,7 @@ class Shipment {
       (purged.*list).push_back(name);
     }
     for (auto& [source, purged] : by_job) ledger_.add_purged(source, job_, std::move(purged));
+    if (!unsealed.files.empty()) ledger_.add_purged_unsealed(job_, std::move(unsealed));
   }
 
   transfer::ArchiveRequest request(bool only_sealed) {
@@ -195,9 +225,11 @@ class Shipment {
         .ssh_config = order_.ssh_config,
         .only_master = order_.only_master,
         .mounted = order_.mounted,
+        .filled = order_.section.empty() ? "" : ledger_.filled_archive(order_.section, order_.to),
         .may_purge = [this](const std::string& name) { return may_purge(name); },
         .before_purge = [this](const transfer::Manifest& going) { record(going, &records::Purged::names); },
         .on_progress = on_progress};
+    if (!order_.section.empty()) request.on_listed = [this] { ledger_.add_filled_archive(order_.section, order_.to); };
     Strings names;
     for (const auto& [name, sealed] : sealed_) {
       if (sealed.is_outdated) continue;
@@ -212,8 +244,9 @@ class Shipment {
   void look_for_required_files() {
     Strings missing;
     for (const auto& [name, sealed] : sealed_) {
-      if (sealed.source->is_required && !host::stamp_of(sealed.file.path) && !was_purged_to_here(name, sealed))
-        missing.push_back(name);
+      const auto& path = sealed.file.path;
+      const auto lists_it = [&](const records::Purged& purged) { return purged.name_of(path).has_value(); };
+      if (!host::stamp_of(path) && std::ranges::none_of(archived(sealed), lists_it)) missing.push_back(name);
     }
     judge(missing);
   }
@@ -251,6 +284,7 @@ class Shipment {
   std::map<std::string, std::vector<records::Purged>> purged_;
   std::map<std::string, records::History> histories_;
   std::string outside_;
+  std::string lost_;  // A job whose seal is.
   std::string kept_for_;
 };
 
@@ -284,12 +318,9 @@ class ArchiveRun {
 
   // Jobs that had finished when the orders were written may have been reset since.
   bool is_member_finished() {
-    if (order_.only_sealed || order_.has_more_unfinished) return false;
-    auto jobs = order_.unfinished;
-    std::ranges::copy_if(ledger_.redone_jobs(), std::back_inserter(jobs), [&](const std::string& job) {
-      return job.starts_with(order_.member_prefix) && !job.ends_with(order_.group.substr(order_.member_prefix.size()));
-    });
-    return std::ranges::all_of(jobs, [&](const std::string& job) { return ledger_.seal(job).has_value(); });
+    return !order_.only_sealed && !order_.has_more_unfinished &&
+           std::ranges::all_of(order_.unfinished,
+                               [&](const std::string& job) { return ledger_.seal(job).has_value(); });
   }
 
   void note(const transfer::Progress& progress) {
@@ -337,16 +368,24 @@ void run_archive(records::Ledger& ledger, const records::Order& order, int attem
   if (order.archive->purge && !end_of_host(from) && path_below(real_path(ledger.layout.root), real_path(from)))
     throw Failure("FROM, which is {}, holds the run directory, which PURGE would delete. Name a folder below it.",
                   from);
-  try {
-    ArchiveRun(ledger, order.job, *order.archive, attempt).run();
-  } catch (const Damaged& damaged) {
+  const auto end_at_no_cost = [&](const Failure& cause, std::vector<records::BadInput> bad_inputs) {
     ledger.end(order.job, attempt,
                {.outcome = records::Outcome::cancelled,
                 .ended = host::now(),
-                .detail = damaged.what(),
+                .detail = cause.what(),
                 .by_runner = true,
                 .is_free = true,
-                .bad_inputs = damaged.inputs});
+                .is_quiet = true,
+                .is_question = bad_inputs.empty(),
+                .bad_inputs = std::move(bad_inputs)});
+  };
+  try {
+    ArchiveRun(ledger, order.job, *order.archive, attempt).run();
+  } catch (const Damaged& damaged) {
+    end_at_no_cost(damaged, damaged.inputs);
+    throw;
+  } catch (const transfer::MustWait& cause) {
+    end_at_no_cost(cause, {});
     throw;
   }
 }

@@ -98,13 +98,18 @@ class AttemptRun {
     return surroundings_.in_environment(std::move(argv));
   }
 
+  [[nodiscard]] std::optional<Ending> on_full_disk() const {
+    const auto full = find_full_folder(site_, order_);
+    if (!full) return std::nullopt;
+    return Ending{.outcome = Outcome::lost,
+                  .detail = fmt::format("the disk or quota of {} is full", full->string()),
+                  .is_free = true,
+                  .disk_full = true};
+  }
+
   void record(Ending ending) {
-    if (is_own_fault(ending.outcome) && order_.budget.can_roll_back && !site_.has_room(order_.work_dir)) {
-      ending = {.outcome = Outcome::lost,
-                .detail = "the disk or quota of " + order_.work_dir + " is full",
-                .is_free = true,
-                .disk_full = true};
-    }
+    if (is_own_fault(ending.outcome) && order_.budget.can_roll_back) ending = on_full_disk().value_or(ending);
+    ending.is_quiet = is_quiet_;
     ending.ended = site_.now();
     ending.exit_code = exit_code_;
     ending.by_runner = true;
@@ -119,6 +124,7 @@ class AttemptRun {
       // The next attempt reads the set, and corrects this. After one false hope, it must wait for that.
       if (order_.files.checkpoints.globs.empty() || was_hope_false_ || ending.outcome == Outcome::invalid_output)
         return;
+      if (on_full_disk()) return ledger_.mark(job_, number_, records::Mark::examined);  // Any set may be cut short.
       if (may_have_new_checkpoint(keeper_, ending.stopped_cleanly))
         ledger_.mark(job_, number_, records::Mark::progressed);
     } catch (const Failure&) {  // A full disk, say. The rollback then goes by the globs alone.
@@ -170,6 +176,8 @@ class AttemptRun {
     outwait_coarse_times(before.files);
     if (auto ending = run_rollback_command(resume)) return *ending;
     if (auto ending = run_script(resume)) return *ending;
+    // Many models never look at whether a write has failed.
+    if (auto ending = declares_files() ? on_full_disk() : std::nullopt) return *ending;
     if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive(before.files);
     if (auto ending = run_archive()) return *ending;
     auto files = workspace_.made_since(before.files);
@@ -220,7 +228,7 @@ class AttemptRun {
     const auto* last = last_at_work(claimed_.history);
     const auto& withdrawal = claimed_.history.withdrawal;
     if (last == nullptr || (withdrawal && withdrawal->seal.attempt >= last->number) ||
-        (last->ending && last->ending->outcome == Outcome::invalid_output) ||
+        (last->ending && (last->ending->outcome == Outcome::invalid_output || last->ending->disk_full)) ||
         ledger_.has_mark(job_, last->number, records::Mark::examined))
       return;
     const auto passes = [&](const std::string& time) {
@@ -279,7 +287,8 @@ class AttemptRun {
                                 "PWD=" + order_.work_dir, "SLURM_SUBMIT_DIR=" + order_.work_dir,
                                 "SLURM_KILL_BAD_EXIT=1"},  // Or srun waits for ever after a rank has died.
                   .work_dir = order_.work_dir,
-                  .log = log()};
+                  .log = log(),
+                  .slurm_number = slot_.claim.slurm_id.empty() ? "" : slot_.slurm_number};
     if (slot_.claim.slurm_id.empty() || slot_.is_inner())
       result.wall_at = slot_.claim.started + slot_.seconds * kSecond;
     return result;
@@ -291,8 +300,9 @@ class AttemptRun {
     const auto fail_count = std::to_string(claimed_.fail_count);
     const auto file = ledger_.layout.attempt_file(job_, number_, "cmd");
     host.write_file(file, join(order_.script, fail_count), host::Durability::cached);
+    // They lie outside the run directory, and may have a password filled in.
     for (const auto& extra : order_.additional_files)
-      host.write_file(extra.path, join(extra.pieces, fail_count), host::Durability::cached);
+      site_.write_private_file(extra.path, join(extra.pieces, fail_count));
     for (const auto& attempt : claimed_.history.attempts) {
       for (int step = 1; step <= attempt.steps; ++step) host.remove_file(order_.step_prefix + std::to_string(step));
     }
@@ -333,6 +343,7 @@ class AttemptRun {
   std::optional<Ending> execute(std::string_view what, const Launch& command) {
     if (site_.is_stopping() || ledger_.has_ended(job_, number_)) throw Stopped();
     const auto exit = site_.run(command);
+    is_quiet_ = is_quiet_ && exit.is_quiet;
     if (exit.cause == Exit::Cause::own) exit_code_ = exit.status;
     if (exit.cause == Exit::Cause::wall) return interrupted(Outcome::timeout);
     if (exit.cause == Exit::Cause::stall) return interrupted(Outcome::stalled);
@@ -352,9 +363,11 @@ class AttemptRun {
                         "it exited 0 without stint_finished, which WARN_COMMAND calls for. See that the script undoes "
                         "an earlier warning"};
     }
+    if (exit.has_cancelled_step && !ledger_.has_mark(job_, number_, records::Mark::finished)) {
+      return Ending{.outcome = Outcome::cancelled,
+                    .detail = "one of its steps was cancelled, so its exit 0 counts only after stint_finished"};
+    }
     if (exit.status == 0) return std::nullopt;
-    if (!slot_.claim.slurm_id.empty() && slurm::Client(site_.host()).is_being_preempted(slot_.claim.slurm_id))
-      return interrupted(Outcome::preempted);
     if (slurm::shows_out_of_memory(site_.host().read_tail(log(), 50))) return interrupted(Outcome::out_of_memory);
     return Ending{.outcome = Outcome::failed, .detail = fmt::format("{} exited with status {}", what, exit.status)};
   }
@@ -415,6 +428,7 @@ class AttemptRun {
   Files inputs_;
   bool was_hope_false_ = false;
   bool is_slot_ending_ = false;
+  bool is_quiet_ = true;
   std::optional<int> exit_code_;
 };
 

@@ -44,6 +44,10 @@ void add_checkpoint(Keeper& keeper, const Strings& paths) {
     if (found.empty()) throw UserError("stint_checkpoint: there is no file {}.", path);
     append(files, std::move(found));
   }
+  if (const auto full = find_full_folder(keeper.site, keeper.order))
+    throw Failure("stint_checkpoint: the disk or quota of {} is full, so these files may be cut short.",
+                  full->string());
+  keeper.require_closed(files);
   keeper.hash_whole(files);
 
   auto checkpoint = keeper.ledger.checkpoint(job).value_or(records::Checkpoint{});

@@ -53,7 +53,7 @@ std::string defects_errand(const std::string& snapshot) {
   LocalSite site;
   Strings defects;
   for (const auto& file : records::decode<records::Snapshot>(snapshot, "the request").files)
-    defects.push_back(site.defect_of(file.path).value_or(""));
+    defects.push_back(site.defect_of(file.path, {}).value_or(""));
   return dump_document({{"defects", defects}}, kErrandFormat);
 }
 
@@ -64,7 +64,15 @@ std::string hash_errand(const records::Layout& layout, const std::string& snapsh
   records::Ledger ledger(site.host(), layout);
   const records::Order no_order;
   auto hashed = records::decode<records::Snapshot>(snapshot, "the request");
-  Keeper(site, ledger, no_order, 0).hash_whole(hashed.files);
+  const Keeper keeper(site, ledger, no_order, 0);
+  for (auto& file : hashed.files) {
+    const auto current = keeper.look_at(file.path).value_or(records::FileRecord{.path = file.path, .size = -1});
+    std::tie(file.size, file.modified_ns, file.inode, file.link) =
+        std::tie(current.size, current.modified_ns, current.inode, current.link);
+  }
+  std::erase_if(hashed.files, [](const records::FileRecord& file) { return !file.has_content() && file.link.empty(); });
+  keeper.require_closed(hashed.files);
+  keeper.hash_whole(hashed.files);
   return records::encode(hashed);
 }
 

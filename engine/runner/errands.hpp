@@ -23,7 +23,7 @@ std::vector<Found> survey_of(const std::string& text);
 std::string defects_errand(const std::string& snapshot);
 Strings defects_of(const std::string& text);
 
-// Takes a Snapshot, and returns it with hashes.
+// Takes a Snapshot, and returns those of its files that exist, as they are now and with hashes.
 std::string hash_errand(const records::Layout& layout, const std::string& snapshot);
 
 std::string restore_errand(const std::string& text);

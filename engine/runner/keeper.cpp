@@ -2,12 +2,33 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
+#include "support/glob_overlap.hpp"
 #include "support/paths.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {
+namespace {
 
 using records::FileRecord;
+
+// restart_0001.nc and restart_0002.nc are of one kind.
+std::string kind_of_file(std::string path) {
+  std::erase_if(path, [](char c) { return c >= '0' && c <= '9'; });
+  return path;
+}
+
+}  // namespace
+
+std::optional<host::Path> find_full_folder(Site& site, const records::Order& order) {
+  std::vector<host::Path> folders{order.work_dir};
+  for (const auto* globs : {&order.files.restarts, &order.files.outputs, &order.files.state}) {
+    for (const auto& glob : *globs)
+      folders.push_back(host::Path(fixed_start(host::whole_glob(order.work_dir, glob))).parent_path());
+  }
+  return site.find_full(folders);
+}
 
 void Keeper::say(const std::string& text) const {
   site.append(ledger.layout.log(order.job, attempt), "stint: " + text + "\n");
@@ -17,9 +38,7 @@ host::Path Keeper::in_work_dir(const std::string& name) const {
   return (host::Path(order.work_dir) / name).lexically_normal();
 }
 
-host::Path Keeper::kept_folder(const std::string& job) const {
-  return records::Aside{order.aside_dir}.kept() / records::spread(job);
-}
+host::Path Keeper::kept_folder(const std::string& job) const { return records::Aside{order.aside_dir}.kept(job); }
 
 std::optional<FileRecord> Keeper::look_at(const host::Path& path) const {
   const auto stamp = site.host().stamp_of(path).value_or(host::FileStamp{.size = -1});
@@ -49,8 +68,32 @@ bool Keeper::are_untouched(const Files& files) const {
   });
 }
 
+std::int64_t Keeper::first_start_ns() const {
+  return site.host()
+      .stamp_of(ledger.layout.attempt_file(order.job, 1, "claim"))
+      .value_or(host::FileStamp{})
+      .modified_ns;
+}
+
+Files Keeper::without_rivals(Files files) const {
+  for (const auto& rival : order.rivals) {
+    const auto start = fixed_start(rival.glob);
+    std::optional<records::History> history;
+    std::erase_if(files, [&](const FileRecord& file) {
+      if (!file.path.starts_with(start) || !glob_covers(rival.glob, host::escape_glob(file.path))) return false;
+      if (!history) history = ledger.history(rival.job);
+      if (!history->seal)
+        return rival.is_narrower &&
+               std::ranges::any_of(history->since_last_seal(), &records::Attempt::has_started_script);
+      const auto* sealed = find_file(history->seal->snapshot.files, file.path);
+      return sealed != nullptr && (rival.is_narrower || has_same_stamp(*sealed, file));
+    });
+  }
+  return files;
+}
+
 Files Keeper::written_since(Files files, const Files& before) const {
-  files = changed_since(std::move(files), before);
+  files = without_rivals(changed_since(std::move(files), before));
   // The first attempt's, since a checkpoint's files are older than the attempt that goes on from them.
   const auto start = ledger.layout.attempt_file(order.job, 1, "claim");
   std::erase_if(files, [&](const FileRecord& file) {
@@ -69,9 +112,34 @@ void Keeper::hash(Files& files) const {
   for (auto& file : files) file.sha256 = file.has_content() ? *next++ : transfer::sha256_of_text(file.link);
 }
 
+std::map<std::string, host::Path> Keeper::earlier_files() const {
+  std::map<std::string, host::Path> earlier;
+  for (const auto& guard : std::views::reverse(order.guards)) {
+    const auto seal = guard.restarts ? ledger.seal(guard.job).value_or(records::Seal{}) : records::Seal{};
+    for (const auto& file : seal.snapshot.files) {
+      if (file.size <= 0 || earlier.contains(kind_of_file(file.path))) continue;
+      // Of one that this job may have overwritten, there is a copy.
+      const auto copy = kept_folder() / file.sha256;
+      earlier[kind_of_file(file.path)] = site.host().stamp_of(copy) ? copy : host::Path(file.path);
+    }
+  }
+  return earlier;
+}
+
+void Keeper::require_closed(const Files& files) const {
+  const auto open = site.files_being_written();
+  for (const auto& file : open.empty() ? std::span<const FileRecord>() : files) {
+    if (open.contains(real_path(file.path)))
+      throw InvalidOutput(file.path + " is still open for writing. Wait until its writer has closed it");
+  }
+}
+
 void Keeper::hash_whole(Files& files) const {
+  const auto earlier = files.empty() ? decltype(earlier_files()){} : earlier_files();
   for (const auto& file : files) {
-    if (const auto defect = file.has_content() ? site.defect_of(file.path) : std::nullopt)
+    const auto like = earlier.find(kind_of_file(file.path));
+    if (const auto defect =
+            file.has_content() ? site.defect_of(file.path, like != earlier.end() ? like->second : "") : std::nullopt)
       throw InvalidOutput(fmt::format("{} is not whole: {}", file.path, *defect));
   }
   hash(files);

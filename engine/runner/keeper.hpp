@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/records/ledger.hpp"
 #include "engine/runner/file_lists.hpp"
 #include "engine/runner/site.hpp"
@@ -12,6 +14,9 @@ class InvalidOutput : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The first of the job's folders whose disk or quota is full.
+std::optional<host::Path> find_full_folder(Site& site, const records::Order& order);
+
 // Looks at, hashes, copies and restores files for one attempt. It deletes nothing but its own copies.
 class Keeper {
  public:
@@ -22,12 +27,18 @@ class Keeper {
   [[nodiscard]] std::optional<records::FileRecord> look_at(const host::Path& path) const;
   [[nodiscard]] Files matching(const Strings& globs) const;
   [[nodiscard]] bool are_untouched(const Files& files) const;
+  // Without those that a job beside this one has sealed or is writing.
+  [[nodiscard]] Files without_rivals(Files files) const;
   // Those of `files` that the job has made or changed. An old file that a new link to a folder brings into view is
   // neither.
   [[nodiscard]] Files written_since(Files files, const Files& before) const;
   void hash(Files& files) const;
   // The same, but it throws InvalidOutput for a file that is not whole, or changes meanwhile.
   void hash_whole(Files& files) const;
+  // Throws InvalidOutput if a process on this node has one of them open for writing.
+  void require_closed(const Files& files) const;
+  // When the job's first attempt began, by the file system's clock.
+  [[nodiscard]] std::int64_t first_start_ns() const;
   // The files that are missing, or are not as recorded.
   [[nodiscard]] Files damaged(const Files& files) const;
 
@@ -49,6 +60,8 @@ class Keeper {
   const int attempt;
 
  private:
+  // A file of each kind that the jobs before it in its chain have sealed.
+  [[nodiscard]] std::map<std::string, host::Path> earlier_files() const;
   [[nodiscard]] bool holds(const host::Path& path, const records::FileRecord& content) const;
 };
 

@@ -6,9 +6,8 @@
 
 #include <cerrno>
 #include <csignal>
-#include <fstream>
 
-#include "engine/runner/netcdf_length.hpp"
+#include "engine/runner/file_defects.hpp"
 #include "engine/runner/supervisor.hpp"
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
@@ -18,6 +17,22 @@
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {
+namespace {
+
+// Only a write sees a quota.
+bool has_room(const host::Path& folder) {
+  const auto probe = folder / (".stint-" + host::random_hex(12));
+  try {
+    host::write_file(probe, std::string(std::size_t{1} << 20U, 'x'), host::Durability::cached);
+  } catch (const Failure& error) {
+    return !contains(error.what(), std::generic_category().message(ENOSPC)) &&
+           !contains(error.what(), std::generic_category().message(EDQUOT));
+  }
+  host::remove_file(probe);
+  return true;
+}
+
+}  // namespace
 
 Time LocalSite::now() { return host::now(); }
 bool LocalSite::is_stopping() { return stop_flag(); }
@@ -45,10 +60,15 @@ Strings LocalSite::hash_files(const std::vector<host::Path>& paths) {
   return hashes;
 }
 
-std::optional<std::string> LocalSite::defect_of(const host::Path& path) {
-  std::ifstream file(path, std::ios::binary);
-  return netcdf_defect(file, std::filesystem::file_size(path));
+std::string LocalSite::hash_start(const host::Path& path, std::int64_t bytes) {
+  return transfer::sha256_of_start(path, bytes);
 }
+
+std::optional<std::string> LocalSite::defect_of(const host::Path& path, const host::Path& like) {
+  return defect_of_file(path, like);
+}
+
+std::set<std::string> LocalSite::files_being_written() { return host::files_being_written(); }
 
 void LocalSite::remove_empty_folder(const host::Path& path) { ::rmdir(path.c_str()); }
 
@@ -66,20 +86,17 @@ bool LocalSite::is_old_behind_link(const host::Path& base, const host::Path& pat
          std::tie(file.st_ctim.tv_sec, file.st_ctim.tv_nsec) < std::tie(start.st_mtim.tv_sec, start.st_mtim.tv_nsec);
 }
 
-bool LocalSite::has_room(const host::Path& folder) {
-  // Only a write sees a quota.
-  const auto probe = folder / (".stint-" + host::random_hex(12));
-  try {
-    host::write_file(probe, std::string(std::size_t{1} << 20U, 'x'));
-  } catch (const Failure& error) {
-    return !contains(error.what(), std::generic_category().message(ENOSPC)) &&
-           !contains(error.what(), std::generic_category().message(EDQUOT));
+std::optional<host::Path> LocalSite::find_full(const std::vector<host::Path>& folders) {
+  std::set<dev_t> tried;
+  for (const auto& folder : folders) {
+    struct stat status {};
+    if (::stat(folder.c_str(), &status) == 0 && tried.insert(status.st_dev).second && !has_room(folder)) return folder;
   }
-  host::remove_file(probe);
-  return true;
+  return std::nullopt;
 }
 
 void LocalSite::append(const host::Path& log, const std::string& text) {
+  host_.confirm();
   host::Descriptor(log, O_WRONLY | O_CREAT | O_APPEND).write(text);
 }
 

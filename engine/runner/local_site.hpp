@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "engine/runner/campaign_host.hpp"
 #include "engine/runner/site.hpp"
 #include "host/ticker.hpp"
 
@@ -10,7 +11,7 @@ namespace stint::runner {
 
 class LocalSite : public Site {
  public:
-  host::Host& host() override { return host_; }
+  CampaignHost& host() override { return host_; }
   Time now() override;
   void sleep(Time span) override;
   bool is_stopping() override;
@@ -24,17 +25,22 @@ class LocalSite : public Site {
   std::optional<std::int64_t> birth_ns(const host::Path& path) override { return host::birth_ns(path); }
   bool is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) override;
   Strings hash_files(const std::vector<host::Path>& paths) override;
-  std::optional<std::string> defect_of(const host::Path& path) override;
+  std::string hash_start(const host::Path& path, std::int64_t bytes) override;
+  std::optional<std::string> defect_of(const host::Path& path, const host::Path& like) override;
+  std::set<std::string> files_being_written() override;
+  void write_private_file(const host::Path& path, std::string_view content) override {
+    host::write_private_file(path, content);
+  }
   void copy_whole(const host::Path& from, const host::Path& to) override { host::copy_whole(from, to); }
   void remove_tree(const host::Path& path) override { std::filesystem::remove_all(path); }
-  bool has_room(const host::Path& folder) override;
+  std::optional<host::Path> find_full(const std::vector<host::Path>& folders) override;
   void append(const host::Path& log, const std::string& text) override;
 
   Exit run(const Launch& launch) override;
   void kill_marked(const std::string& variable) override;
 
  private:
-  host::LocalHost host_;
+  CampaignHost host_;
   std::optional<host::Ticker> heartbeat_;
   std::map<host::Path, bool> is_linked_folder_;
 };

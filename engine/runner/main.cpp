@@ -8,8 +8,10 @@
 #include "engine/runner/archiving.hpp"
 #include "engine/runner/checkpoint.hpp"
 #include "engine/runner/errands.hpp"
+#include "engine/runner/fetching.hpp"
 #include "engine/runner/local_crew.hpp"
 #include "engine/runner/local_site.hpp"
+#include "engine/runner/only_copies.hpp"
 #include "engine/runner/slot.hpp"
 #include "engine/runner/supervisor.hpp"
 #include "engine/runner/workspace.hpp"
@@ -53,6 +55,7 @@ records::Claim allocation(bool in_slurm) {
 int run_as_slot(LocalSite& site, const Strings& arguments) {
   become_supervisor();
   records::Ledger ledger(site.host(), {arguments[1]});
+  site.host().serve(ledger.layout, arguments[2]);
   Slot slot{arguments[2], arguments[3], parse_integer(arguments[4]).value_or(0),
             allocation(arguments[0] != "local-slot"), host::environment_value("SLURM_JOB_ID")};
   slot.claim.started = site.now();
@@ -91,6 +94,10 @@ bool run_for_stint(const std::string& task, const records::Layout& layout) {
     fmt::print("{}", defects_errand(input()));
   } else if (task == "hash") {
     fmt::print("{}", hash_errand(layout, input()));
+  } else if (task == "fetch") {
+    fmt::print("{}", fetch_errand(input()));
+  } else if (task == "only-copies") {
+    fmt::print("{}", only_copies_errand(layout, input()));
   } else if (task == "restore") {
     fmt::print("{}", restore_errand(input()));
   } else {
@@ -112,6 +119,7 @@ int run_for_script(LocalSite& site, const Strings& arguments) {
   const auto slot_and_number = split(host::environment_value("STINT_ATTEMPT"), '/');
   const auto attempt = static_cast<int>(parse_integer(slot_and_number.back()).value_or(0));
   if (arguments.empty() || attempt == 0) throw UserError("{}", kUsage);
+  site.host().serve(ledger.layout, slot_and_number.front());
   const auto order = ledger.order(job);
   if (!order || ledger.has_ended(job, attempt)) throw Failure("this attempt of {} has been ended.", job);
 

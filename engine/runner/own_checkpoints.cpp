@@ -90,7 +90,7 @@ Files finished_before(const Keeper& keeper, const Set& set, const records::Snaps
     if (const auto time = time_of(keeper, file.path)) {
       if (IsEarlier()(*time, set.time)) earlier.push_back(std::move(file));
     } else if (file.modified_ns <= written) {
-      if (const auto defect = file.has_content() ? keeper.site.defect_of(file.path) : std::nullopt)
+      if (const auto defect = file.has_content() ? keeper.site.defect_of(file.path, {}) : std::nullopt)
         throw InvalidOutput(fmt::format("{} is not whole: {}", file.path, *defect));
       earlier.push_back(std::move(file));
     } else if (find_file(before.files, file.path) != nullptr ||
@@ -114,8 +114,7 @@ Strings any_time(const Strings& globs) {
 std::optional<std::string> time_of(const Keeper& keeper, const std::string& path) {
   const auto names = words(path, "/");
   for (const auto& glob : keeper.order.files.checkpoints.globs) {
-    const auto parts =
-        words((host::Path(host::escape_glob(keeper.order.work_dir)) / glob).lexically_normal().string(), "/");
+    const auto parts = words(host::whole_glob(keeper.order.work_dir, glob), "/");
     bool is_match = glob.ends_with('/') ? names.size() > parts.size() : names.size() == parts.size();
     std::optional<std::string> time;
     for (std::size_t i = 0; is_match && i < parts.size(); ++i) {

@@ -1,10 +1,9 @@
 #include "engine/runner/rollback.hpp"
 
-#include <map>
 #include <ranges>
 
 #include "engine/runner/own_checkpoints.hpp"
-#include "engine/runner/tidying.hpp"
+#include "engine/runner/sealed_inputs.hpp"
 #include "engine/runner/workspace.hpp"
 
 namespace stint::runner {
@@ -12,20 +11,33 @@ namespace {
 
 using records::FileRecord;
 
+Time time_of_writing(const FileRecord& file) { return file.modified_ns / 1'000'000; }
+
 class Rollback {
  public:
   Rollback(Keeper& keeper, const records::History& history, const std::set<std::string>& resumed)
-      : keeper_(keeper), order_(keeper.order), history_(history), resumed_(resumed), last_(last_at_work(history)) {}
+      : keeper_(keeper),
+        order_(keeper.order),
+        history_(history),
+        resumed_(resumed),
+        last_(last_at_work(history)),
+        inputs_(keeper, history, resumed) {
+    if (last_ == nullptr) return;
+    before_ = snapshot_with_declarations(keeper_, last_->number).value_or(records::Snapshot{});
+    left_ = keeper_.ledger.snapshot(order_.job, last_->number, records::Moment::left);
+  }
 
   Prepared run() {
-    find_inputs();
-    if (last_ != nullptr) before_ = snapshot_with_declarations(keeper_, last_->number).value_or(records::Snapshot{});
     // First, since other paths may lead through them.
     if (!was_sealed()) restore_folder_links(before_.files);
-    restore_folder_links(inputs_);
-    damaged_ = by_path(keeper_.damaged(inputs_));
+    restore_folder_links(inputs_.all());
+    inputs_.check();
+    // A finished job's files may be their only copy, so they stay until it is sure to run.
+    if (was_sealed() && !inputs_.mend(before_.inputs)) return {.bad = inputs_.bad};
+    if (!was_sealed()) find_edits();
     if (last_ != nullptr) roll_back();
-    return mend_inputs();
+    if (!was_sealed()) inputs_.mend(before_.inputs);
+    return {inputs_.hashed(), inputs_.bad};
   }
 
  private:
@@ -34,35 +46,69 @@ class Rollback {
     return last_ != nullptr && history_.withdrawal && history_.withdrawal->seal.attempt >= last_->number;
   }
 
-  void find_inputs() {
-    for (const auto& guard : std::views::reverse(order_.guards)) {
-      const auto seal = keeper_.ledger.seal(guard.job);
-      if (!seal) throw Stopped();  // The daemon has withdrawn it since the job was claimed.
-      for (const auto& file : seal->snapshot.files) {
-        // A newer seal speaks for a path even where this job does not guard it there.
-        const bool is_newest = sealed_by_.emplace(file.path, records::BadInput{guard.job, seal->attempt}).second;
-        if (is_newest && (file.is_restart ? guard.restarts : guard.outputs)) inputs_.push_back(file);
-      }
-    }
-    for (auto& [maker, file] : consumed_earlier(keeper_)) {
-      sealed_by_.emplace(file.path, maker);
-      inputs_.push_back(std::move(file));
-    }
-    std::erase_if(inputs_, [&](const FileRecord& file) { return resumed_.contains(file.path); });
-    inputs_ = by_path(std::move(inputs_));
-  }
-
   void restore_folder_links(const Files& files) {
     for (const auto& file : files) {
       if (!file.has_content() && !resumed_.contains(file.path)) std::ignore = keeper_.restore_from(file, {});
     }
   }
 
+  // An ancestor that has run again since may have written files that match, even the very one that this job overwrites.
+  bool is_redone(const FileRecord& file) {
+    if (!redone_) redone_ = keeper_.ledger.redone_files(order_.job);
+    return std::ranges::any_of(
+        *redone_, [&](const FileRecord& other) { return other.path == file.path && has_same_stamp(other, file); });
+  }
+
+  // Whether one of the last attempt's ranks may have written it after the runner's last look.
+  [[nodiscard]] bool may_be_late_write(const FileRecord& file) const {
+    return !last_->ending ||
+           (!(left_ && last_->ending->is_quiet) && time_of_writing(file) <= last_->ending->ended + kLongestDying);
+  }
+
+  // Whether the file is as this campaign's jobs have left it.
+  bool is_explained(const FileRecord& current) {
+    const auto* left = left_ ? find_file(left_->files, current.path) : nullptr;
+    if (last_ != nullptr && ((left != nullptr && has_same_stamp(*left, current)) || may_be_late_write(current)))
+      return true;
+    // Such an attempt may have put a checkpoint's files back.
+    const auto has_restored_it = [&](const records::Attempt& attempt) {
+      return !attempt.has_started_script && attempt.ending && attempt.ending->bad_inputs.empty() &&
+             attempt.claim.started <= time_of_writing(current) && time_of_writing(current) <= attempt.ending->ended;
+    };
+    return std::ranges::any_of(history_.attempts, has_restored_it) || is_redone(current);
+  }
+
+  // Somebody may have mended a restart after the job failed. A copy would undo that, so the daemon has to decide.
+  void find_edits() {
+    const auto edited = [&](const FileRecord& file) {
+      auto current = keeper_.look_at(file.path);
+      const bool is_edited = current && (current->size != file.size || current->modified_ns != file.modified_ns) &&
+                             current->has_content() && !is_explained(*current);
+      return is_edited ? current : std::nullopt;
+    };
+    const bool is_redo = history_.withdrawal && last_ == nullptr;
+    for (const auto& file : is_redo ? Files{} : inputs_.damaged()) {
+      if (!edited(file)) continue;
+      edits_.insert(file.path);
+      inputs_.report(file);
+    }
+    for (const auto& file : left_ ? before_.files : Files{}) {
+      if (file.sha256.empty() || inputs_.has(file.path) || resumed_.contains(file.path) ||
+          find_file(left_->files, file.path) == nullptr)
+        continue;
+      if (const auto current = edited(file); current && !keeper_.damaged({file}).empty()) {
+        edits_.insert(file.path);
+        inputs_.bad.push_back({order_.job, last_->number, *current});
+      }
+    }
+  }
+
   Files left_behind() {
     if (!was_sealed()) {
       auto files = keeper_.written_since(keeper_.matching(before_.globs), before_.files);
-      if (const auto own = keeper_.ledger.snapshot(order_.job, last_->number, records::Moment::left))
-        std::erase_if(files, [&](const FileRecord& file) { return find_file(own->files, file.path) == nullptr; });
+      std::erase_if(files, [&](const FileRecord& file) {
+        return left_ && find_file(left_->files, file.path) == nullptr && !may_be_late_write(file);
+      });
       return files;
     }
     const auto withdrawal = history_.withdrawal.value_or(records::Withdrawal{});
@@ -74,30 +120,26 @@ class Rollback {
       const auto* old = find_file(before_.files, file.path);
       return old != nullptr && keeper_.are_untouched({*old});
     });
-    return by_path(std::move(left));
+    return keeper_.without_rivals(by_path(std::move(left)));
   }
 
   void roll_back() {
+    const auto stays = [&](const FileRecord& file) {
+      return resumed_.contains(file.path) || edits_.contains(file.path);
+    };
     auto left = left_behind();
-    // An ancestor that has run again since may have written files that match, even the very one that this job
-    // overwrites.
-    const auto redone = left.empty() ? Files{} : keeper_.ledger.redone_files(order_.job);
     std::erase_if(left, [&](const FileRecord& file) {
-      const auto is_it = [&](const FileRecord& other) {
-        return other.path == file.path && has_same_stamp(other, file);
-      };
-      if (resumed_.contains(file.path)) return true;
-      return find_file(inputs_, file.path) != nullptr ? find_file(damaged_, file.path) == nullptr
-                                                      : std::ranges::any_of(redone, is_it);
+      return stays(file) ||
+             (inputs_.has(file.path) ? find_file(inputs_.damaged(), file.path) == nullptr : is_redone(file));
     });
 
     // Inputs are put back by their seals; anything else that was there before, by its copy.
     std::set<std::string> restored;
-    for (const auto& file : before_.files) {
+    for (auto file : before_.files) {
+      if (file.sha256.empty() && was_sealed()) file.sha256 = inputs_.hash_of_kept_version(file);
       const bool was_changed = find_file(left, file.path) != nullptr;
       const bool was_removed = !file.sha256.empty() && !keeper_.look_at(file.path);
-      if (find_file(inputs_, file.path) != nullptr || resumed_.contains(file.path) || !(was_changed || was_removed))
-        continue;
+      if (inputs_.has(file.path) || stays(file) || !(was_changed || was_removed)) continue;
       // An older run's checkpoint is no loss.
       if (file.sha256.empty() && time_of(keeper_, file.path)) continue;
       restore_older(file);
@@ -107,7 +149,8 @@ class Rollback {
       if (!restored.contains(file.path)) keeper_.quarantine(file.path);
     }
     remove_new_folders();
-    if (resumed_.empty()) keeper_.ledger.mark(order_.job, keeper_.attempt, records::Mark::rolled_back);
+    if (resumed_.empty() && edits_.empty())
+      keeper_.ledger.mark(order_.job, keeper_.attempt, records::Mark::rolled_back);
   }
 
   void restore_older(FileRecord file) {
@@ -134,39 +177,16 @@ class Rollback {
     }
   }
 
-  Prepared mend_inputs() {
-    Prepared result;
-    MovedFiles moved(keeper_, history_);
-    for (const auto& file : before_.inputs) {
-      if (!keeper_.look_at(file.path) && !moved.bring_back_from(order_.job, file))
-        keeper_.say("there is no copy of " + file.path);
-    }
-    std::set<std::string> tidied;
-    for (const auto& file : damaged_) {
-      auto maker = sealed_by_.at(file.path);
-      if (keeper_.restore(file, keeper_.kept_folder())) continue;
-      // A true restart is needed wherever it has gone.
-      if ((!file.is_restart || file.is_state) && moved.is_consumed_by_other(maker, file)) {
-        tidied.insert(file.path);
-      } else if (!moved.bring_back(maker, file)) {
-        maker.found = keeper_.look_at(file.path).value_or(FileRecord{file.path});
-        result.bad.push_back(std::move(maker));
-      }
-    }
-    std::erase_if(inputs_, [&](const FileRecord& file) { return tidied.contains(file.path); });
-    result.inputs = std::move(inputs_);
-    return result;
-  }
-
   Keeper& keeper_;
   const records::Order& order_;
   const records::History& history_;
   const std::set<std::string>& resumed_;
   const records::Attempt* last_;
+  SealedInputs inputs_;
   records::Snapshot before_;
-  std::map<std::string, records::BadInput> sealed_by_;
-  Files inputs_;
-  Files damaged_;
+  std::optional<records::Snapshot> left_;
+  std::optional<Files> redone_;
+  std::set<std::string> edits_;
 };
 
 }  // namespace

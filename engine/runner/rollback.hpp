@@ -7,7 +7,7 @@
 namespace stint::runner {
 
 struct Prepared {
-  Files inputs;  // The sealed files that the job starts from.
+  Files inputs;  // The sealed files that the job starts from, as far as they were hashed.
   std::vector<records::BadInput> bad;
 };
 

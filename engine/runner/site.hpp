@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <stdexcept>
 
 #include "host/host.hpp"
@@ -11,6 +12,9 @@ namespace stint::runner {
 
 // Thrown out of slow work once the runner has been told to stop.
 class Stopped : public std::exception {};
+
+// Ranks live on for Slurm's KillWait, which is 30 s by default and a few minutes at some sites.
+inline constexpr Time kLongestDying = 300 * kSecond;
 
 // One command of an attempt, with everything that it starts.
 struct Launch {
@@ -23,6 +27,7 @@ struct Launch {
   std::optional<Time> last_call_at;
   Strings last_call;            // A command to start then, beside the first.
   std::optional<Time> wall_at;  // Only where no scheduler enforces it.
+  std::string slurm_number;     // Of the job whose steps it may start.
   Time stall = 0;
   Time grace = 0;  // Silence counts only after it.
   // A value that changes for as long as the job is getting somewhere.
@@ -34,6 +39,8 @@ struct Exit {
   Cause cause = Cause::own;
   int status = 0;
   bool was_warned = false;
+  bool is_quiet = true;             // No process had to be killed, so no srun has left ranks behind.
+  bool has_cancelled_step = false;  // It exited 0, though one of its steps got TERM from outside.
 };
 
 // The node that a runner is on: its clock, files and processes. The runner's logic touches nothing else, so that a
@@ -59,11 +66,15 @@ class Site {
   virtual bool is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) = 0;
   // Also puts the files on disk. Throws Stopped.
   virtual Strings hash_files(const std::vector<host::Path>& paths) = 0;
-  // What shows that a file is not whole, if anything does.
-  virtual std::optional<std::string> defect_of(const host::Path& path) = 0;
+  virtual std::string hash_start(const host::Path& path, std::int64_t bytes) = 0;
+  // What shows that a file is not whole, if anything does. `like` is a sound one of its kind, or empty.
+  virtual std::optional<std::string> defect_of(const host::Path& path, const host::Path& like) = 0;
+  virtual std::set<std::string> files_being_written() = 0;
+  virtual void write_private_file(const host::Path& path, std::string_view content) = 0;
   virtual void copy_whole(const host::Path& from, const host::Path& to) = 0;
   virtual void remove_tree(const host::Path& path) = 0;
-  virtual bool has_room(const host::Path& folder) = 0;
+  // The first whose disk or quota is full.
+  virtual std::optional<host::Path> find_full(const std::vector<host::Path>& folders) = 0;
   virtual void append(const host::Path& log, const std::string& text) = 0;
 
   // Returns only when nothing that the command started is left.

@@ -4,6 +4,7 @@
 
 #include "engine/records/tally.hpp"
 #include "engine/runner/attempt.hpp"
+#include "engine/runner/keeper.hpp"
 #include "slurm_adapter/client.hpp"
 
 namespace stint::runner {
@@ -96,23 +97,23 @@ class SlotRun {
     if (site_.now() < tally.not_before) return Empty{job_ + " waits for its retry time"};
     if (tally.seconds > slot_.seconds) return Empty{job_ + " needs more time than this slot has"};
     const auto ending = history.attempts.empty() ? std::nullopt : history.attempts.back().ending;
-    if (ending && ending->disk_full && !site_.has_room(order.work_dir))
-      return Empty{"the disk or quota of " + order.work_dir + " is still full"};
+    if (const auto full = ending && ending->disk_full ? find_full_folder(site_, order) : std::nullopt)
+      return Empty{fmt::format("the disk or quota of {} is still full", full->string())};
     return std::nullopt;
   }
 
   // Waits until nothing of an earlier attempt can still write, and ends its record if nobody has. False if it lives on.
   bool outlast(const records::Attempt& attempt, const records::Budget& budget) {
-    if (attempt.claim.is_packed && attempt.ending && attempt.ending->by_runner) return true;
-    auto entry = look_up(attempt.claim);
+    if (attempt.claim.is_packed && attempt.ending && attempt.ending->is_quiet) return true;
+    auto entry = look_up(attempt);
     // That its pack lives says nothing of it.
     if (entry && attempt.claim.is_packed && entry->phase == slurm::Phase::running) entry.reset();
-    const auto patience = site_.now() + 300 * kSecond;
+    const auto patience = site_.now() + kLongestDying;
     for (Time pause = 100; entry && !slurm::has_ended(entry->phase); pause = std::min(pause * 2, 10 * kSecond)) {
       const bool is_at_work = !attempt.ending && entry->phase != slurm::Phase::completing;
       if (is_at_work || site_.now() > patience || site_.is_stopping()) return false;
       site_.sleep(pause);
-      entry = look_up(attempt.claim);
+      entry = look_up(attempt);
     }
     if (attempt.ending && attempt.ending->by_runner) return true;
 
@@ -132,9 +133,15 @@ class SlotRun {
 
   // Nothing if Slurm cannot say. An id may have been given to another job, or requeued as this very slot.
   // A twin, which Slurm made of the same sbatch, has this slot's token but another id.
-  std::optional<slurm::QueueEntry> look_up(const records::Claim& claim) {
+  std::optional<slurm::QueueEntry> look_up(const records::Attempt& attempt) {
+    const auto& claim = attempt.claim;
     if (claim.slurm_id.empty() || claim.slurm_id == slot_.claim.slurm_id) return std::nullopt;
-    for (auto& entry : slurm::Client(site_.host()).look_up(claim.slurm_id).value_or(std::vector<slurm::QueueEntry>{})) {
+    const auto entries = slurm::Client(site_.host()).look_up(claim.slurm_id);
+    // Its runner has gone, but no heartbeat tells when its ranks have.
+    if (const auto& ending = attempt.ending;
+        !entries && ending && ending->by_runner && !ending->is_quiet && site_.now() < ending->ended + kLongestDying)
+      return slurm::QueueEntry{.phase = slurm::Phase::completing};
+    for (const auto& entry : entries.value_or(std::vector<slurm::QueueEntry>{})) {
       if (entry.name.ends_with(claim.slot) && entry.phase != slurm::Phase::pending) return entry;
     }
     return std::nullopt;

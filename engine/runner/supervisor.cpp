@@ -14,6 +14,7 @@
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
 #include "host/process.hpp"
+#include "slurm_adapter/replies.hpp"
 
 namespace stint::runner {
 namespace {
@@ -42,15 +43,18 @@ bool reap_children(pid_t watched, std::optional<int>& status) {
   }
 }
 
-void end_descendants(pid_t script, std::optional<int>& status) {
+// False if one had to be killed.
+bool end_descendants(pid_t script, std::optional<int>& status) {
   const auto signal_all = [](int signal) {
     for (const auto& process : host::descendants_of(::getpid())) host::send_signal(process, signal);
   };
-  if (!reap_children(script, status)) return;
+  if (!reap_children(script, status)) return true;
   signal_all(SIGTERM);
-  for (const auto patience = host::now() + kGrace; reap_children(script, status); wait_for_signal(50)) {
+  const auto patience = host::now() + kGrace;
+  for (; reap_children(script, status); wait_for_signal(50)) {
     if (host::now() > patience) signal_all(SIGKILL);
   }
+  return host::now() <= patience;
 }
 
 // The warning goes to the topmost processes that are ready for it, such as srun, which passes it to the ranks.
@@ -95,6 +99,37 @@ class StallWatch {
   Time next_look_;
 };
 
+// `scancel --signal=TERM` reaches only the ranks. Its one trace is a line in the output of their srun, which the script
+// may have sent to a file of its own.
+class StepWatch {
+ public:
+  explicit StepWatch(const Launch& launch) : launch_(launch), next_look_(host::now() + kSecond / 4) {}
+
+  void look(Time now) {
+    if (launch_.slurm_number.empty() || now < next_look_) return;
+    next_look_ = now + kSecond;
+    for (const pid_t srun : host::descendants_running(::getpid(), "srun"))
+      std::ranges::move(host::files_written_by(srun), std::inserter(outputs_, outputs_.end()));
+  }
+
+  [[nodiscard]] bool has_cancelled_step() const {
+    constexpr std::int64_t kMostBytes = 4 << 20;
+    if (launch_.slurm_number.empty()) return false;
+    // With --error, Slurm's line goes to that file, and srun's own errors to the log.
+    const auto log = host::read_end(launch_.log, kMostBytes);
+    return slurm::shows_cancelled_step(log, launch_.slurm_number) ||
+           std::ranges::any_of(outputs_, [&](const std::string& file) {
+             return file != launch_.log && host::stamp_of(file) &&
+                    slurm::shows_cancelled_step(host::read_end(file, kMostBytes) + log, launch_.slurm_number);
+           });
+  }
+
+ private:
+  const Launch& launch_;
+  std::set<std::string> outputs_;
+  Time next_look_;
+};
+
 }  // namespace
 
 void become_supervisor() {
@@ -126,6 +161,7 @@ Exit supervise(const Launch& launch) {
   Exit exit;
   std::optional<int> status;
   bool has_called = launch.last_call.empty();
+  StepWatch steps(launch);
   try {
     for (StallWatch watch(launch); reap_children(script, status) && !status && exit.cause == Exit::Cause::own;) {
       wait_for_signal(kSecond / 2);
@@ -133,6 +169,7 @@ Exit supervise(const Launch& launch) {
       if (launch.warn_at && now >= *launch.warn_at && !std::exchange(exit.was_warned, true)) warn(launch);
       if (launch.last_call_at && now >= *launch.last_call_at && !std::exchange(has_called, true))
         host::start_command({.argv = launch.last_call}, launch.log, host::Session::same);
+      steps.look(now);
       if (watch.has_stalled(now)) exit.cause = Exit::Cause::stall;
       if (launch.wall_at && now >= *launch.wall_at) exit.cause = Exit::Cause::wall;
       if (stopping) exit.cause = Exit::Cause::stopped;
@@ -141,7 +178,9 @@ Exit supervise(const Launch& launch) {
     end_descendants(script, status);
     throw;
   }
-  end_descendants(script, status);
+  // Before stint ends a step that the script has left running, which Slurm reports alike.
+  exit.has_cancelled_step = status == 0 && steps.has_cancelled_step();
+  exit.is_quiet = end_descendants(script, status);
   exit.status = status.value_or(-1);
   return exit;
 }

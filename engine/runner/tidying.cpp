@@ -13,24 +13,48 @@ namespace {
 
 using records::FileRecord;
 
-// Copies and not hard links: gzip and its like refuse a file that has two names.
 host::Path consumed_folder(const Keeper& keeper, const std::string& job) {
-  return keeper.kept_folder(job) / "consumed";
+  return records::Aside{keeper.order.aside_dir}.consumed(job);
 }
 
-// Only what is still as it was sealed is deleted, and nothing that a newer seal lists or reaches through a link.
-void free_restarts(Keeper& keeper, const records::Outdated& outdated, const Files& needed,
-                   const std::set<host::Path>& reached) {
-  const auto is_sealed = [&](const std::string& job) { return keeper.ledger.seal(job).has_value(); };
+// What the jobs of the lane that are kept still need.
+struct Needed {
+  Files files;
+  std::set<host::Path> reached;    // Where those lead.
+  std::set<host::Path> own_links;  // The newest job has written its restarts through these, as to another disk.
+};
+
+std::set<host::Path> links_above(const Keeper& keeper, const host::Path& file) {
+  std::set<host::Path> links;
+  for (auto folder = file.parent_path(); !path_below(keeper.order.work_dir, folder); folder = folder.parent_path()) {
+    if (!keeper.site.host().link_of(folder).empty()) links.insert(folder);
+  }
+  return links;
+}
+
+// Only what its job has made, and is still as it was sealed, is deleted. Nothing goes that another seal lists, or
+// reaches through a link.
+void free_restarts(Keeper& keeper, const records::Outdated& outdated, const Needed& needed) {
   const auto seal = keeper.ledger.is_freed(outdated.job) ? std::nullopt : keeper.ledger.seal(outdated.job);
-  if (!seal || !std::ranges::all_of(outdated.readers, is_sealed)) return;
+  if (!seal) return;
+  if (seal->attempt == 0) return keeper.ledger.set_freed(outdated.job);  // Nobody saw who wrote an adopted job's files.
+  Files listed;
+  for (const auto& reader : outdated.readers) {
+    auto other = keeper.ledger.seal(reader);
+    if (!other) return;
+    append(listed, std::move(other->snapshot.files));
+  }
+  listed = by_path(std::move(listed));
   std::vector<host::Path> going;
   bool is_all = true;
-  for (const auto& file : seal->snapshot.files) {
-    if (!file.is_restart || file.is_state || file.is_retained || find_file(needed, file.path) != nullptr) continue;
+  for (const auto& file : keeper.without_rivals(seal->snapshot.files)) {
+    if (!file.is_restart || file.is_state || file.is_retained || find_file(needed.files, file.path) != nullptr ||
+        find_file(listed, file.path) != nullptr ||
+        !std::ranges::includes(needed.own_links, links_above(keeper, file.path)))
+      continue;
     bool is_reached = false;
     for (auto path = real_path(file.path); path.has_relative_path(); path = path.parent_path())
-      is_reached = is_reached || reached.contains(path);
+      is_reached = is_reached || needed.reached.contains(path);
     is_all = is_all && !is_reached;
     if (!is_reached && file.has_content() && (keeper.are_untouched({file}) || keeper.damaged({file}).empty()))
       going.emplace_back(file.path);
@@ -114,11 +138,6 @@ Strings MovedFiles::consumers(const records::BadInput& maker, const FileRecord& 
   return jobs;
 }
 
-bool MovedFiles::is_consumed_by_other(const records::BadInput& maker, const FileRecord& file) {
-  const auto jobs = consumers(maker, file);
-  return !jobs.empty() && std::ranges::count(jobs, keeper_.order.job) == 0;
-}
-
 const std::multimap<std::string, host::Path>& MovedFiles::places_by_hash(const std::string& consumer) {
   const auto [entry, is_new] = places_.try_emplace(consumer);
   if (!is_new) return entry->second;
@@ -153,19 +172,22 @@ void tidy_up(Keeper& keeper, const records::Seal& seal) {
   if (!order.files.consumes.empty()) keeper.site.remove_tree(consumed_folder(keeper, order.job));
   if (!order.expired.empty()) keeper.site.remove_tree(keeper.kept_folder(order.expired));
   if (order.outdated.empty()) return;
-  auto needed = seal.snapshot.files;
+  Needed needed{seal.snapshot.files};
+  for (const auto& file : seal.snapshot.files) {
+    if (file.is_restart && !file.is_retained && file.has_content())
+      needed.own_links.merge(links_above(keeper, file.path));
+  }
   for (const auto& job : order.retained)
-    append(needed, keeper.ledger.seal(job).value_or(records::Seal{}).snapshot.files);
-  needed = by_path(std::move(needed));
-  std::set<host::Path> reached;
-  for (const auto& file : needed) {
+    append(needed.files, keeper.ledger.seal(job).value_or(records::Seal{}).snapshot.files);
+  needed.files = by_path(std::move(needed.files));
+  for (const auto& file : needed.files) {
     // A link to a folder that holds the job's own restarts, such as one to another disk, needs no older ones.
     const auto is_below = [&](const FileRecord& other) {
       return other.has_content() && other.path.starts_with(file.path + "/");
     };
-    if (file.has_content() || std::ranges::none_of(needed, is_below)) reached.insert(real_path(file.path));
+    if (file.has_content() || std::ranges::none_of(needed.files, is_below)) needed.reached.insert(real_path(file.path));
   }
-  for (const auto& outdated : order.outdated) free_restarts(keeper, outdated, needed, reached);
+  for (const auto& outdated : order.outdated) free_restarts(keeper, outdated, needed);
 }
 
 }  // namespace stint::runner

@@ -18,14 +18,13 @@ class MovedFiles {
  public:
   MovedFiles(Keeper& keeper, const records::History& history) : keeper_(keeper), history_(history) {}
 
-  bool is_consumed_by_other(const records::BadInput& maker, const records::FileRecord& file);
+  Strings consumers(const records::BadInput& maker, const records::FileRecord& file);
   // From this job's copy, or from where a consumer has sealed the same bytes.
   bool bring_back(const records::BadInput& maker, const records::FileRecord& file);
 
   bool bring_back_from(const std::string& consumer, const records::FileRecord& file);
 
  private:
-  Strings consumers(const records::BadInput& maker, const records::FileRecord& file);
   const std::multimap<std::string, host::Path>& places_by_hash(const std::string& consumer);
 
   Keeper& keeper_;

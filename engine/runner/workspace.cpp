@@ -128,15 +128,20 @@ Files Workspace::made_since(const Files& before_script) {
   const auto before = keeper_.order.files.takes_declarations
                           ? snapshot_with_declarations(keeper_, keeper_.attempt).value_or(records::Snapshot{}).files
                           : before_script;
+  constexpr std::int64_t kCoarsestClockNs = 2'000'000'000;
+  const auto made_since_ns = keeper_.order.files.has_restarts() ? keeper_.first_start_ns() - kCoarsestClockNs : 0;
   Files made;
   std::set<std::string> retained;
   for (const auto& pattern : patterns_) {
     const auto all = files_of(pattern);
     const auto written = keeper_.written_since(all, before);
-    const auto& own = pattern.takes_unchanged ? all : written;
+    const auto own = pattern.takes_unchanged ? keeper_.without_rivals(all) : written;
     check_count(pattern, all, own);
     for (const auto& file : own) {
-      if (pattern.role == Role::output || find_file(written, file.path) == nullptr) retained.insert(file.path);
+      // What was there before, or has been moved here with its old time, may be somebody's only copy.
+      const bool is_made = pattern.role != Role::output && find_file(written, file.path) != nullptr &&
+                           find_file(before, file.path) == nullptr && file.modified_ns >= made_since_ns;
+      if (!is_made) retained.insert(file.path);
     }
     append(made, own);
   }
@@ -159,6 +164,15 @@ void declare(Keeper& keeper, const Strings& paths, bool is_restart) {
   for (const auto& path : paths)
     declaration.globs.push_back(host::escape_glob(path.substr(0, path.find_last_not_of('/') + 1)));
   declaration.before = keeper.matching(as_files_and_folders(declaration.globs));
+  const auto known = snapshot_with_declarations(keeper, keeper.attempt).value_or(records::Snapshot{}).files;
+  const auto first_start = keeper.first_start_ns();
+  for (const auto& file : declaration.before) {
+    // A rollback would take it for new, and leave the job without it.
+    if (file.link.empty() && file.modified_ns >= start->modified_ns && find_file(known, file.path) == nullptr &&
+        keeper.site.birth_ns(file.path).value_or(first_start) < first_start)
+      throw UserError("stint_declare: {} is older than this job, and has been changed already. Declare it first.",
+                      file.path);
+  }
   std::erase_if(declaration.before, [&](const FileRecord& file) { return file.modified_ns >= start->modified_ns; });
   keeper.hash(declaration.before);
   for (const auto& file : declaration.before) keeper.keep_copy(file, keeper.kept_folder());

@@ -134,16 +134,6 @@ void check_apart(const Workflow& workflow, const Place& one, const Place& other,
                      "%MEMBER% or the like in TO.",
                      keys.key);
   }
-  for (const auto globs : {&FileRules::restarts, &FileRules::outputs, &FileRules::state}) {
-    const auto& own = a.rules.*globs;
-    const auto& others = b.rules.*globs;
-    for (std::size_t i = 0; i < std::min(own.size(), others.size()); ++i) {
-      if (a.work_dir / own[i] != b.work_dir / others[i]) continue;
-      diagnostics.warn(keys.get("SEAL")->key_where,
-                       "{} and {} may run at once, and both seal {}. Put %MEMBER% or the like in it, or in WORKDIR.",
-                       workflow.job_name(one), workflow.job_name(other), own[i]);
-    }
-  }
 }
 
 void check_keys(const Workflow& workflow, Diagnostics& diagnostics) {

@@ -8,7 +8,7 @@ namespace stint::workflow {
 // that the campaign will freeze. True if the job's keys depend on its place, so that its siblings need a look too.
 bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagnostics);
 
-// Warns if two jobs of a section that do not wait for each other would share files.
+// Warns if two jobs of a section that do not wait for each other would share an archive.
 void check_apart(const Workflow& workflow, const Place& one, const Place& other, Diagnostics& diagnostics);
 
 // Reports near misses, and keys that have no effect. Call it last: a key that a template uses is no typo.

@@ -203,6 +203,7 @@ JobFiles read_job_files(Scope& scope) {
   files.rules = read_file_rules(scope);
   if (group(scope, "SEAL") != nullptr) {
     files.retention = read_retention(scope);
+    files.reads = read_boolean(scope.own("SEAL.READS"), diagnostics).value_or(true);
     files.keep = read_integer(scope.own("SEAL.KEEP"), {1}, diagnostics).value_or(files.keep);
   }
   if (const auto* keys = group(scope, "ARCHIVE"))

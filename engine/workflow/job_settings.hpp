@@ -53,6 +53,7 @@ struct JobFiles {
   std::filesystem::path aside_dir;  // For quarantine and kept copies; on the same file system as the work.
   FileRules rules;
   int keep = 2;
+  bool reads = true;  // It may read its ancestors' files.
   std::optional<Retention> retention;
   std::optional<Archive> archive;
 };

@@ -203,6 +203,7 @@ constexpr Key kSeal[] = {
     {"DECLARED", "The script names files with stint_declare.", "true false"},
     {"INPUTS", "Globs of files that must exist before a job is submitted."},
     {"CONSUMES", "Globs of other jobs' sealed files that this one moves or deletes."},
+    {"READS", "With false, the job reads no other job's files, and holds back no purge.", "true false"},
     {"RETAIN", "Which restarts stay. The others are deleted."},
     {"FINGERPRINT", "A command that prints what matters of the file $1."},
     {"VERIFY", "A command that must exit 0 before the seal is written."},

@@ -34,7 +34,6 @@ SelectTypeParameters=CR_Core
 # The nodes claim more cores than the machine may have.
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
-KillWait=5
 ReturnToService=2
 )",
                           fmt::arg("host", site.host), fmt::arg("user", site.user),

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "engine/daemon/campaign.hpp"
+#include "engine/runner/file_defects.hpp"
 #include "engine/runner/netcdf_length.hpp"
 #include "engine/workflow/encoding.hpp"
 #include "engine/workflow/loops.hpp"
@@ -61,5 +62,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   slurm::read_submit_reply({.out = bytes});
   std::istringstream file("CDF\x01" + bytes);
   runner::netcdf_defect(file, size + 4);
+  std::istringstream grib("GRIB" + bytes);
+  runner::grib_defect(grib, size + 4);
+  std::istringstream records(bytes);
+  runner::fortran_defect(records, size, true);
   return 0;
 }

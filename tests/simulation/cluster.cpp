@@ -10,7 +10,7 @@ namespace stint::simulation {
 namespace {
 
 constexpr Time kMinJobAge = 30 * kSecond;
-constexpr Time kKillWait = 5 * kSecond;
+constexpr Time kKillWait = 30 * kSecond;
 
 std::string option(const host::Command& command, std::string_view prefix) {
   for (const auto& argument : command.argv) {
@@ -47,7 +47,6 @@ host::CommandResult Cluster::answer(const host::Command& command) {
   const auto& program = command.argv[0];
   if (program == "sbatch") return sbatch(command);
   if (program == "scontrol" && command.argv[1] == "show") return {.out = "MaxArraySize = 2\n"};
-  if (program == "squeue" && !option(command, "--Format=").empty()) return {.out = "N/A\n"};
   if (program == "sacct") return error("Slurm accounting storage is disabled");
   if (program == "squeue") return squeue(option(command, "--jobs="));
   world_.trace(join(command.argv, " "));
@@ -161,6 +160,7 @@ void Cluster::start(Job& job) {
     } catch (const Failure& failure) {
       world_.trace(failure.what());
     }
+    if (const Time left = job.node->ranks_end - world_.timeline.now(); left > 0) world_.timeline.sleep(left);
     end(job, job.final_state.empty() ? "COMPLETED" : job.final_state);
     job.has_process = false;
   });

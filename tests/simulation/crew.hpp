@@ -10,7 +10,7 @@ namespace stint::simulation {
 // The runners of a simulated pack. Each is a process with a Node of its own, and gets the signals that the pack gets.
 class SimulatedCrew : public runner::Crew {
  public:
-  SimulatedCrew(World& world, Model& model, const Node& of_pack) : world_(world), model_(model), of_pack_(of_pack) {}
+  SimulatedCrew(World& world, Model& model, Node& of_pack) : world_(world), model_(model), of_pack_(of_pack) {}
 
   void start(const runner::Slot& inner, const records::Share& share) override;
   std::pair<std::string, Result> wait() override;
@@ -29,7 +29,7 @@ class SimulatedCrew : public runner::Crew {
 
   World& world_;
   Model& model_;
-  const Node& of_pack_;
+  Node& of_pack_;
   std::deque<Member> members_;
 };
 

@@ -49,7 +49,11 @@ Strings Node::hash_files(const std::vector<host::Path>& paths) {
   return hashes;
 }
 
-std::optional<std::string> Node::defect_of(const host::Path& path) {
+std::string Node::hash_start(const host::Path& path, std::int64_t bytes) {
+  return transfer::sha256_of_text(host_.read_file(path).value_or("").substr(0, static_cast<std::size_t>(bytes)));
+}
+
+std::optional<std::string> Node::defect_of(const host::Path& path, const host::Path& /*like*/) {
   // Only some damage shows, as only NetCDF files have a header to be held against.
   const auto* file = world_.find(path);
   return file != nullptr && file->content == "truncated" ? std::optional<std::string>("it is truncated") : std::nullopt;
@@ -102,6 +106,23 @@ int Node::script(const std::string& name, int attempt, bool resumes) {
   return 0;
 }
 
+// After Slurm's TERM, ranks may write on until KillWait has passed.
+bool Node::leave_ranks(const std::string& name) {
+  auto& slot = of_pack_ != nullptr ? *of_pack_ : *this;
+  if (!slot.script_has_term || !world_.strikes(Fault::ranks_linger, 1)) return false;
+  const Time span = world_.timeline.between(3, 20) * kSecond;
+  slot.ranks_end = std::max(slot.ranks_end, now() + span + 1);
+  ++model_.jobs.at(name).live_scripts;
+  world_.timeline.after(span, [this, name] {
+    auto& job = model_.jobs.at(name);
+    --job.live_scripts;
+    for (const auto& [path, expected] : job.writes) {
+      if (now() >= world_.disk_full_until) world_.write(path, "written while dying");
+    }
+  });
+  return true;
+}
+
 runner::Exit Node::run(const runner::Launch& launch) {
   const auto name = variable(launch, "STINT_JOB");
   const auto attempt =
@@ -119,6 +140,7 @@ runner::Exit Node::run(const runner::Launch& launch) {
   }
   if (now() > wall_at_.value_or(now())) exit.cause = runner::Exit::Cause::wall;
   if (is_stopping()) exit.cause = runner::Exit::Cause::stopped;
+  exit.is_quiet = !leave_ranks(name);
   return exit;
 }
 

@@ -8,7 +8,7 @@ namespace stint::simulation {
 // What the real runner sees in one simulated Slurm job.
 class Node : public runner::Site {
  public:
-  Node(World& world, Model& model, const Node* of_pack = nullptr)
+  Node(World& world, Model& model, Node* of_pack = nullptr)
       : world_(world), model_(model), host_(world), of_pack_(of_pack) {}
 
   host::Host& host() override { return host_; }
@@ -26,26 +26,35 @@ class Node : public runner::Site {
     return false;
   }
   Strings hash_files(const std::vector<host::Path>& paths) override;
-  std::optional<std::string> defect_of(const host::Path& path) override;
+  std::string hash_start(const host::Path& path, std::int64_t bytes) override;
+  std::optional<std::string> defect_of(const host::Path& path, const host::Path& like) override;
+  std::set<std::string> files_being_written() override { return {}; }
+  void write_private_file(const host::Path& path, std::string_view content) override {
+    host_.write_file(path, content, host::Durability::cached);
+  }
   void copy_whole(const host::Path& from, const host::Path& to) override;
   void remove_tree(const host::Path& path) override;
-  bool has_room(const host::Path& /*folder*/) override { return now() >= world_.disk_full_until; }
+  std::optional<host::Path> find_full(const std::vector<host::Path>& folders) override {
+    return now() < world_.disk_full_until ? std::optional(folders.at(0)) : std::nullopt;
+  }
   void append(const host::Path& /*log*/, const std::string& text) override { world_.trace(std::string(trim(text))); }
   runner::Exit run(const runner::Launch& launch) override;
   void kill_marked(const std::string& /*variable*/) override {}
 
   bool script_has_term = false;
   bool runner_has_term = false;
+  Time ranks_end = 0;  // Slurm shows the job as completing until then.
 
  private:
   void beat_later(Time interval, int generation);
   int script(const std::string& name, int attempt, bool resumes);
   bool work_for(Time span);
+  bool leave_ranks(const std::string& name);
 
   World& world_;
   Model& model_;
   SimulatedHost host_;
-  const Node* of_pack_;
+  Node* of_pack_;
   std::optional<Time> wall_at_;
   std::function<bool()> beat_;
   int heartbeat_generation_ = 0;

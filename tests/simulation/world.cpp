@@ -36,7 +36,7 @@ void World::trace(const std::string& what) const {
 
 void World::write(const std::string& path, std::string content) {
   if (timeline.now() < disk_full_until) throw Failure("cannot write {}: No space left on device", path);
-  files[path] = {std::move(content), ++versions_};
+  files[path] = {std::move(content), timeline.now() * 1'000'000 + ++versions_ % 999'999 + 1};
 }
 
 const World::File* World::find(const std::string& path) const {
@@ -106,7 +106,7 @@ std::optional<host::FileStamp> SimulatedHost::stamp_of(const host::Path& path) {
   world_.pause();
   const auto* file = world_.find(path);
   if (file == nullptr) return std::nullopt;
-  return host::FileStamp{std::ssize(file->content), file->version, 1};
+  return host::FileStamp{std::ssize(file->content), file->modified_ns, 1};
 }
 
 }  // namespace stint::simulation

@@ -26,6 +26,7 @@ enum class Fault {
   runner_killed,
   script_fails,
   script_hangs,
+  ranks_linger,
   output_truncated,
   restart_rots,
   user_holds,
@@ -36,10 +37,11 @@ enum class Fault {
   user_skips
 };
 inline constexpr std::string_view kFaultNames[] = {
-    "daemon_killed",      "database_lost", "disk_full",    "slurm_away",   "sbatch_times_out", "sbatch_lands_late",
-    "sbatch_makes_twins", "queue_full",    "squeue_empty", "early_wall",   "scancel",          "node_dies",
-    "node_cut_off",       "runner_killed", "script_fails", "script_hangs", "output_truncated", "restart_rots",
-    "user_holds",         "user_cancels",  "user_reruns",  "user_stops",   "user_reloads",     "user_skips"};
+    "daemon_killed",     "database_lost",      "disk_full",        "slurm_away",    "sbatch_times_out",
+    "sbatch_lands_late", "sbatch_makes_twins", "queue_full",       "squeue_empty",  "early_wall",
+    "scancel",           "node_dies",          "node_cut_off",     "runner_killed", "script_fails",
+    "script_hangs",      "ranks_linger",       "output_truncated", "restart_rots",  "user_holds",
+    "user_cancels",      "user_reruns",        "user_stops",       "user_reloads",  "user_skips"};
 
 // A safeguard to take away, to show that the invariants notice.
 enum class Broken { nothing, claim, guard, token };
@@ -58,7 +60,7 @@ class World {
 
   struct File {
     std::string content;
-    std::int64_t version = 0;
+    std::int64_t modified_ns = 0;
     char lost_byte = 0;  // What its first byte was before it rotted.
   };
   void write(const std::string& path, std::string content);

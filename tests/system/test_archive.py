@@ -95,9 +95,7 @@ def test_chunks_are_archived_during_the_run_and_what_is_still_read_stays(lab, ch
     assert names_in(lab.work / "a") == ["INI_1.out", "SIM_0.rst", "SIM_3.rst", "namelist"]
     check_archived(lab, chain)
 
-    assert "stint restore run a_1_SIM" in lab.stint("rerun", "run", "a_2_SIM").stderr
-    assert f"stint restore {lab.run_dir} a_1_SIM" in lab.run(status=1).stderr
-    assert "verified 2 files" in lab.stint("restore", "run", "a_1_SIM").stdout
+    assert "2 files that were archived" in lab.stint("rerun", "run", "a_2_SIM").stderr
     lab.run()
     assert [chain.starts(f"a_{chunk}_SIM") for chunk in (1, 2, 3)] == [1, 2, 2]
     check_archived(lab, chain)

@@ -166,7 +166,6 @@ def test_json_escapes(lab):
     [
         ("RETRIES: 3", "Did you mean RETRIALS?"),
         ("STALL: 5m", "Did you mean RECOVERY.STALL?"),
-        ("SEAL: {OUTPUTS: out.nc}", "a_A and b_A may run at once, and both seal out.nc"),
         ("ARCHIVE: {FROM: '%MEMBER%', TO: /gdata}", "archive to one folder"),
     ],
 )

@@ -148,8 +148,7 @@ def test_a_consumer_that_times_out_gets_its_inputs_back_and_nothing_else_reruns(
     assert sorted(path.name for path in (lab.folder / "tape").glob("raw*")) == ["raw_a.gz", "raw_b.gz"]
     assert not list(lab.run_dir.glob("kept/*/PACK/consumed/*"))
 
-    lab.stint("rerun", "run", "PACK", "--yes")
-    assert "since PACK has consumed it" in lab.stint("run", "run", status=1).stderr
+    assert "Rerun from SIM" in lab.stint("rerun", "run", "PACK", "--yes", status=2).stderr
     assert lab.outcomes("SIM") == ["completed"]
 
 

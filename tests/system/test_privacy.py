@@ -52,6 +52,36 @@ def test_a_remote_clusters_records_are_closed_too(lab, remote, far):
     assert mode(remote.root() / ".stint/run") == 0o770 and not writable_by_all(remote.root())
 
 
+def test_filled_files_are_closed_to_others_and_a_crate_holds_no_secret(lab):
+    lab.write("db.cfg", "password=%DB.PASSWORD%")
+    lab.write("job.sh", "echo %DB.PASSWORD% %AS_ENV_PIN%; touch out_%DB.PASSWORD%")
+    lab.workflow(
+        f"""
+        DEFAULT: {{HPCARCH: c}}
+        PLATFORMS: {{c: {{TYPE: ps, SCRATCH_DIR: {lab.folder}/scratch, PROJECT: p, USER: me}}}}
+        DB: {{PASSWORD: "%AS_ENV_PW%"}}
+        CHAT: {{TOKEN: SECRET-TOKEN}}
+        NOTIFY: {{COMMAND: "true -H 'Bearer %CHAT.TOKEN%' https://chat.example.org/SECRET-HOOK"}}
+        JOBS: {{A: {{FILE: "job.sh, db.cfg", SEAL: {{OUTPUTS: "out_*"}}}}}}
+        """,
+        head="",
+    )
+    lab.env |= {"AS_ENV_PW": "SECRET+PW", "AS_ENV_UNUSED": "SECRET-UNUSED", "AS_ENV_PIN": "q7q"}
+    run_with(lab, 0o022)
+    lab.stint("reload", "run", "-y", "--set=NOTIFY.COMMAND=true https://chat.example.org/SECRET-NEW")
+    (filled,) = (lab.folder / "scratch").rglob("db_A")
+    assert filled.read_text() == "password=SECRET+PW" and mode(filled) == 0o640
+
+    lab.command(
+        "sh", "-c", "umask 022; stint provenance run --output crate >crate.out; stint provenance run >crate.out"
+    )
+    exported = [path for path in lab.folder.glob("crate*/**/*") if path.is_file()] + [lab.folder / "crate.out"]
+    assert len(exported) == 5 and mode(lab.folder / "crate") == 0o750
+    for path in exported:
+        assert "SECRET" not in path.read_text() and "q7q" not in path.read_text(), path
+    assert "echo %AS_ENV_PW% %AS_ENV_PIN%" in next(lab.folder.glob("crate/jobs/*/A/1.cmd")).read_text()
+
+
 # Only root can be two users. For anyone else, the modes above say the same.
 if os.geteuid() == 0:
 

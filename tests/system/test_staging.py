@@ -5,6 +5,7 @@ import json
 import pytest
 from lab import wait_for
 from login_node import two_platforms
+from transfer_lab import flip
 
 
 def test_one_workflow_simulates_on_one_cluster_and_post_processes_on_another(lab, remote, far, own_slurm):
@@ -50,7 +51,7 @@ def test_a_file_that_differs_from_its_seal_is_not_fetched_but_made_again(lab, re
     lab.stint("hold", "run", "*STAGE_OUT")
     (remote.root() / "gate").touch()
     lab.wait_until_completed("a_1_SIM")
-    (remote.root() / "a/out/x").write_text("evil\n")
+    flip(remote.root() / "a/out/x")
     lab.stint("release", "run")
     lab.finish(daemon)
     assert (lab.work / "a/out/x").read_text() == "good\n" and lab.outcomes("a_1_SIM") == ["completed"] * 2

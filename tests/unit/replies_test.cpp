@@ -80,5 +80,15 @@ TEST_CASE("a task of an array asks by its own number, and takes only its own lin
   CHECK(entries[0].phase == Phase::running);
 }
 
+TEST_CASE("a step counts as cancelled only if srun has told its script nothing") {
+  const std::string report = "slurmstepd-n1: error: *** STEP 7.0 ON n1 CANCELLED AT 2026-01-01T00:00:00 ***\n";
+  const std::string killed = "srun: error: n1: task 0: Killed\n";
+  CHECK(shows_cancelled_step(report + "writing the restart\n", "7"));
+  CHECK(shows_cancelled_step(killed + report, "7"));
+  CHECK_FALSE(shows_cancelled_step(report + killed, "7"));
+  CHECK_FALSE(shows_cancelled_step(report, "6"));
+  CHECK_FALSE(shows_cancelled_step("*** STEP 7.0 of the spin-up\n", "7"));
+}
+
 }  // namespace
 }  // namespace stint::slurm

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/daemon/campaign.hpp"
+
+// Keeps two campaigns from working on the same files.
+namespace stint::cli {
+
+enum class Claiming {
+  afresh,
+  with_files  // What a deleted campaign has left is wanted, as by `stint adopt`.
+};
+
+// Marks the campaign's folders as its own. Throws, with the remedy, if its files can meet those of a campaign that
+// still exists, or if it would start from what a deleted one has left. It ends a deleted one's jobs.
+void claim_folders(const daemon::Campaign& campaign, Claiming claiming);
+
+}  // namespace stint::cli

@@ -1,0 +1,48 @@
+#include "engine/runner/campaign_host.hpp"
+
+#include "engine/runner/supervisor.hpp"
+#include "support/error.hpp"
+
+namespace stint::runner {
+
+void CampaignHost::serve(const records::Layout& layout, const std::string& slot_token) {
+  layout_ = layout;
+  id_ = records::campaign_of_token(slot_token);
+  confirm();
+}
+
+void CampaignHost::confirm() const {
+  if (id_.empty()) return;
+  // A scratch purge may take the id alone, since it is the oldest file.
+  const auto id = host::read_file(layout_.id());
+  if (id ? trim(*id) == id_ : !host::list_folder(layout_.jobs()).empty()) return;
+  request_stop();
+  throw Failure("the campaign that this job belongs to is no longer in {}", layout_.root.string());
+}
+
+void CampaignHost::write_file(const host::Path& path, std::string_view content, host::Durability durability) {
+  confirm();
+  LocalHost::write_file(path, content, durability);
+}
+
+bool CampaignHost::create_file(const host::Path& path, std::string_view content) {
+  confirm();
+  return LocalHost::create_file(path, content);
+}
+
+void CampaignHost::make_folder(const host::Path& path) {
+  confirm();
+  LocalHost::make_folder(path);
+}
+
+void CampaignHost::remove_file(const host::Path& path) {
+  confirm();
+  LocalHost::remove_file(path);
+}
+
+host::Path CampaignHost::move_aside(const host::Path& from, const host::Path& to) {
+  confirm();
+  return LocalHost::move_aside(from, to);
+}
+
+}  // namespace stint::runner

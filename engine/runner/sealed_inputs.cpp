@@ -1,0 +1,108 @@
+#include "engine/runner/sealed_inputs.hpp"
+
+#include <ranges>
+
+#include "engine/runner/tidying.hpp"
+
+namespace stint::runner {
+
+using records::FileRecord;
+
+SealedInputs::SealedInputs(Keeper& keeper, const records::History& history, const std::set<std::string>& resumed)
+    : keeper_(keeper), history_(history), lineage_(keeper.ledger, keeper.order.parents) {
+  for (const auto& guard : std::views::reverse(keeper.order.guards)) {
+    const auto seal = keeper.ledger.seal(guard.job);
+    if (!seal) throw Stopped();
+    for (const auto& file : seal->snapshot.files) {
+      // A newer seal speaks for a path even where this job does not guard it there.
+      const bool is_newest = sealed_by_.emplace(file.path, records::BadInput{guard.job, seal->attempt, file}).second;
+      if (!is_newest || !(file.is_restart ? guard.restarts : guard.outputs)) continue;
+      files_.push_back(file);
+      if (guard.by_stamp && !file.is_restart) by_stamp_.insert(file.path);
+    }
+  }
+  for (auto& [maker, file] : consumed_earlier(keeper)) {
+    sealed_by_.emplace(file.path, maker);
+    files_.push_back(std::move(file));
+  }
+  std::erase_if(files_, [&](const FileRecord& file) { return resumed.contains(file.path); });
+  files_ = by_path(std::move(files_));
+}
+
+Files SealedInputs::hashed() const {
+  auto files = files_;
+  std::erase_if(files, [&](const FileRecord& file) { return by_stamp_.contains(file.path); });
+  return files;
+}
+
+std::string SealedInputs::hash_of_kept_version(const FileRecord& file) const {
+  const auto sealed = sealed_by_.find(file.path);
+  const bool is_kept = sealed != sealed_by_.end() && sealed->second.found.size == file.size &&
+                       keeper_.look_at(keeper_.kept_folder() / sealed->second.found.sha256);
+  return is_kept ? sealed->second.found.sha256 : "";
+}
+
+std::optional<FileRecord> SealedInputs::newest_version(const FileRecord& file) {
+  auto& maker = sealed_by_.at(file.path);
+  auto newest = file;
+  if (auto newer = lineage_.newer_version(maker.job, file.path)) {
+    maker = {newer->job, newer->attempt, newer->file};
+    newest = std::move(newer->file);
+  }
+  // Each chunk may add to one trajectory, and this job's part of it is still there.
+  const bool has_grown = !newest.is_restart && newest.has_content() &&
+                         keeper_.look_at(file.path).value_or(FileRecord{}).size > newest.size &&
+                         is_rewritten_in_lane(keeper_.ledger, maker.job, file.path) &&
+                         keeper_.site.hash_start(file.path, newest.size) == newest.sha256;
+  return has_grown ? std::nullopt : std::optional(newest);
+}
+
+void SealedInputs::check() {
+  auto doubtful = files_;
+  std::erase_if(doubtful,
+                [&](const FileRecord& file) { return by_stamp_.contains(file.path) && keeper_.are_untouched({file}); });
+  Files renewed;
+  std::set<std::string> grown;
+  for (auto& file : keeper_.damaged(doubtful)) {
+    auto newest = keeper_.look_at(file.path) ? newest_version(file) : file;
+    if (!newest) grown.insert(file.path);
+    if (newest) (newest->sha256 == file.sha256 ? damaged_ : renewed).push_back(std::move(*newest));
+  }
+  append(damaged_, keeper_.damaged(renewed));
+  damaged_ = by_path(std::move(damaged_));
+  std::erase_if(files_, [&](const FileRecord& file) { return grown.contains(file.path); });
+  append(renewed, std::move(files_));
+  files_ = by_path(std::move(renewed));
+}
+
+void SealedInputs::report(const FileRecord& file) {
+  const auto& maker = sealed_by_.at(file.path);
+  bad.push_back({maker.job, maker.attempt, keeper_.look_at(file.path).value_or(FileRecord{file.path})});
+  reported_.insert(file.path);
+}
+
+bool SealedInputs::mend(const Files& unsealed) {
+  MovedFiles moved(keeper_, history_);
+  for (const auto& file : unsealed) {
+    if (!keeper_.look_at(file.path) && !moved.bring_back_from(keeper_.order.job, file))
+      keeper_.say("there is no copy of " + file.path);
+  }
+  std::set<std::string> tidied;
+  for (const auto& file : std::exchange(damaged_, {})) {
+    const auto& maker = sealed_by_.at(file.path);
+    if (reported_.contains(file.path) || keeper_.restore(file, keeper_.kept_folder())) continue;
+    // A job cannot expect an output that one of its ancestors has consumed, and a model reads restarts and not outputs.
+    // A true restart is needed wherever it has gone.
+    const auto consumers = moved.consumers(maker, file);
+    const bool is_tidied = !consumers.empty() && std::ranges::count(consumers, keeper_.order.job) == 0 &&
+                           (file.is_restart ? file.is_state : std::ranges::any_of(consumers, [&](const auto& job) {
+                             return keeper_.order.files.has_restarts() || lineage_.is_ancestor(job);
+                           }));
+    if (is_tidied) tidied.insert(file.path);
+    if (!is_tidied && !moved.bring_back(maker, file)) report(file);
+  }
+  std::erase_if(files_, [&](const FileRecord& file) { return tidied.contains(file.path); });
+  return bad.empty();
+}
+
+}  // namespace stint::runner
