@@ -20,7 +20,7 @@ install(FILES completion.zsh DESTINATION share/zsh/site-functions RENAME _stint)
 install(FILES modulefile.tcl DESTINATION share/modulefiles/stint RENAME ${PROJECT_VERSION})
 install(DIRECTORY ../workflows DESTINATION share/stint USE_SOURCE_PERMISSIONS PATTERN *-run EXCLUDE)
 install(DIRECTORY ../docs DESTINATION share/doc/stint)
-install(FILES ../README.md ../DEVELOPERS.md ../LICENSE DESTINATION share/doc/stint)
+install(FILES ../README.md ../CHANGELOG.md ../DEVELOPERS.md ../LICENSE DESTINATION share/doc/stint)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The stint maintainers <root@localhost>" CACHE STRING "The Maintainer field of the .deb")
