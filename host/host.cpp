@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "host/process.hpp"
+#include "support/paths.hpp"
 
 namespace stint::host {
 
@@ -22,6 +23,14 @@ std::vector<std::int64_t> Host::count_files(const Strings& absolute_patterns) {
     counts.push_back(std::ranges::count_if(glob_files("/", pattern),
                                            [&](const std::string& match) { return stamp_of(match).has_value(); }));
   return counts;
+}
+
+std::set<Path> links_above(Host& host, const Path& file, const Path& base) {
+  std::set<Path> links;
+  for (auto folder = file.parent_path(); !path_below(base, folder); folder = folder.parent_path()) {
+    if (!host.link_of(folder).empty()) links.insert(folder);
+  }
+  return links;
 }
 
 void Host::write_files(const std::vector<FileText>& files) {

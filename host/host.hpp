@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "host/command.hpp"
 #include "host/files.hpp"
 #include "host/glob.hpp"
@@ -44,6 +46,9 @@ class Host {
   virtual Strings glob_files(const Path& base, const std::string& pattern) = 0;
   virtual std::string read_tail(const Path& path, int lines) = 0;
 };
+
+// The links to folders that lead to the file, other than those that lead to `base` too.
+std::set<Path> links_above(Host& host, const Path& file, const Path& base);
 
 class LocalHost : public Host {
  public:

@@ -11,7 +11,8 @@ enum class Claiming {
 };
 
 // Marks the campaign's folders as its own. Throws, with the remedy, if its files can meet those of a campaign that
-// still exists, or if it would start from what a deleted one has left. It ends a deleted one's jobs.
+// still exists, or if it would start from what a deleted one has left. It ends the jobs of one that was deleted from
+// its own run directory.
 void claim_folders(const daemon::Campaign& campaign, Claiming claiming);
 
 }  // namespace stint::cli

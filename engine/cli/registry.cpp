@@ -1,5 +1,7 @@
 #include "engine/cli/registry.hpp"
 
+#include <unistd.h>
+
 #include "host/files.hpp"
 #include "host/machine.hpp"
 #include "support/error.hpp"
@@ -24,13 +26,15 @@ host::Path entry_of(const records::Layout& layout) {
 
 }  // namespace
 
-bool is_registered(const records::Layout& layout) {
+bool has_registry() {
   try {
-    return host::stamp_of(entry_of(layout)).has_value();
+    return ::access(folder().c_str(), R_OK) == 0;
   } catch (const Failure&) {
     return false;
   }
 }
+
+bool is_registered(const records::Layout& layout) { return has_registry() && host::stamp_of(entry_of(layout)); }
 
 void register_campaign(const records::Layout& layout) {
   try {

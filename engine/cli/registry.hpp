@@ -8,6 +8,8 @@ namespace stint::cli {
 
 // It does not fail: a campaign must run though the home folder is full.
 void register_campaign(const records::Layout& layout);
+// False until a first campaign is registered, and for a user with no home folder.
+bool has_registry();
 bool is_registered(const records::Layout& layout);
 Strings registered_campaigns();
 

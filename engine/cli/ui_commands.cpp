@@ -56,7 +56,7 @@ int write_report(const UiArguments& arguments) {
       std::filesystem::absolute(arguments.output.empty() ? run.status().name + "-report.html" : arguments.output);
   if (std::filesystem::exists(file) && !std::filesystem::is_regular_file(file))
     throw UserError("{} is no plain file. Give --output a file's name, or - for standard output.", file.string());
-  host::write_file(file, report_html(run));
+  host::write_private_file(file, report_html(run));  // Its logs may show secrets.
   print_now(file.string() + '\n');
   return kDone;
 }

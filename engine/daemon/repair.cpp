@@ -189,7 +189,9 @@ std::vector<JobId> Repairer::jobs_that_went_on_without(JobId failed) {
   const auto name = books_.graph.name(failed);
   std::vector<JobId> children;
   for (const auto& child : books_.graph.children(failed)) {
-    if (!goes_on_after_failure(books_.graph, child) || !books_.campaign.declares(child.job).reads ||
+    const bool has_no_work =
+        books_.state.of(child.job) == JobState::waiting && !books_.ever_ordered.contains(child.job);
+    if (has_no_work || !goes_on_after_failure(books_.graph, child) || !books_.campaign.declares(child.job).reads ||
         books_.suspended.contains(books_.state.rank(child.job)))
       continue;
     const auto used = books_.ledger.seal(books_.graph.name(child.job)).value_or(records::Seal{}).snapshot.parents;

@@ -11,6 +11,8 @@ class Repairer {
   Repairer(Books& books, int max_redo) : books_(books), max_redo_(max_redo) {}
 
   void run();
+  // With their descendants.
+  std::vector<JobId> jobs_that_went_on_without(JobId failed);
   // Before a failed job is tried again. What has run on its failure runs again if it completes, and else stands.
   void suspend_stale_results(JobId failed);
   // For a job that the user has turned to.
@@ -24,7 +26,6 @@ class Repairer {
   // Stops the jobs and suspends their seals. Returns the time until which one of their runners may still write.
   Time suspend(const std::vector<JobId>& jobs, const std::string& why);
   void revoke(JobId job);
-  std::vector<JobId> jobs_that_went_on_without(JobId failed);
   // False if the job has been held instead, with a question about the file.
   bool may_redo_maker(JobId job, JobId maker, const records::Seal& seal, const std::string& path);
   [[nodiscard]] std::string run_dir() const;

@@ -117,9 +117,10 @@ std::optional<std::string> Requests::out_of_reach(const records::Request& reques
     }
   }
   if (books_.state.cut_off_sections.empty() || request.verb == Verb::look) return std::nullopt;
-  const auto jobs = jobs_named(request.jobs);
-  const bool reaches_descendants = request.verb == Verb::rerun || request.verb == Verb::retry;
-  const auto job = books_.out_of_reach(reaches_descendants ? books_.graph.with_descendants(jobs) : jobs);
+  auto jobs = jobs_named(request.jobs);
+  for (const JobId failed : request.verb == Verb::retry ? jobs : std::vector<JobId>{})
+    std::ranges::copy(repairer_.jobs_that_went_on_without(failed), std::back_inserter(jobs));
+  const auto job = books_.out_of_reach(request.verb == Verb::rerun ? books_.graph.with_descendants(jobs) : jobs);
   return job ? std::optional(campaign.sites[campaign.site_of(*job)].name) : std::nullopt;
 }
 

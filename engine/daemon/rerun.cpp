@@ -3,7 +3,6 @@
 #include <ranges>
 
 #include "engine/daemon/overlaps.hpp"
-#include "support/paths.hpp"
 
 namespace stint::daemon {
 namespace {
@@ -31,14 +30,6 @@ class OthersFiles {
   std::optional<std::vector<records::FileRecord>> redone_;
 };
 
-// An adopted job may have linked a folder of another run.
-bool is_behind_link(host::Host& host, const host::Path& file, const host::Path& work_dir) {
-  for (auto folder = file.parent_path(); !path_below(work_dir, folder); folder = folder.parent_path()) {
-    if (!host.link_of(folder).empty()) return true;
-  }
-  return false;
-}
-
 // With `others`, it also takes a file that has been touched, restored or edited since, so that the job does not meet
 // it.
 void quarantine(Books& books, JobId job, const records::Seal& seal, OthersFiles* others) {
@@ -52,7 +43,8 @@ void quarantine(Books& books, JobId job, const records::Seal& seal, OthersFiles*
     return file.is_state && (before ? old != nullptr && old->modified_ns == file.modified_ns : file.is_retained);
   };
   for (const auto& file : seal.snapshot.files) {
-    if (is_passed_on(file) || (seal.attempt == 0 && is_behind_link(host, file.path, files.work_dir))) continue;
+    // An adopted job may have linked a folder of another run.
+    if (is_passed_on(file) || (seal.attempt == 0 && !links_above(host, file.path, files.work_dir).empty())) continue;
     const auto stamp = host.stamp_of(file.path);
     const bool is_as_sealed = file.link.empty()
                                   ? stamp && stamp->size == file.size && stamp->modified_ns == file.modified_ns

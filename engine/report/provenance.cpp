@@ -110,10 +110,12 @@ class Crate {
   std::optional<std::string> add_own_file(const std::filesystem::path& path, Json entity) {
     auto content = host::read_file(path);
     if (!content) return std::nullopt;
-    content =
-        path.extension() == ".json" ? secrets_.hidden_in_workflow(*content, path) : secrets_.hidden_in_text(*content);
     const auto name = path.lexically_relative(ledger_.layout.root);
-    if (sink_.add_file) sink_.add_file(name, *content);
+    if (sink_.add_file) {
+      content =
+          path.extension() == ".json" ? secrets_.hidden_in_workflow(*content, path) : secrets_.hidden_in_text(*content);
+      sink_.add_file(name, *content);
+    }
     entity.update({{"@id", parts_.emplace_back(as_uri(name.string()))},
                    {"contentSize", std::to_string(content->size())},
                    {"sha256", transfer::sha256_of_text(*content)}});

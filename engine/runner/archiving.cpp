@@ -52,8 +52,8 @@ class Shipment {
     if (!lost_.empty())
       throw transfer::MustWait(
           "the seal of {0} is lost, so nothing shows which files are its own, and whether they are sound. Put back "
-          "{1}, "
-          "or `stint rerun` {0}, or take its files as they are with `stint adopt`",
+          "{1}; or have them made again with `stint rerun RUN {0}`; or seal them as they are with `stint adopt RUN "
+          "{0}`",
           lost_, (ledger_.layout.job(lost_) / records::kSealFile).string());
     if (!order_.far_folder.empty()) return archive(!sealed_.empty());
     if (!outside_.empty() && sealed_.empty())

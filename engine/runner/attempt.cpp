@@ -272,6 +272,8 @@ class AttemptRun {
       const auto outcome = attempt.ending ? attempt.ending->outcome : Outcome::lost;
       if (outcome == Outcome::completed || is_own_fault(outcome)) break;
       if (!attempt.has_started_script) continue;
+      // A rerun may have come before its script ended.
+      if (ledger_.has_mark(job_, attempt.number, records::Mark::examined)) break;
       auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit);
       if (exit && exit->parents == claimed_.parents && keeper_.are_untouched(exit->files)) return exit;
       break;

@@ -87,10 +87,10 @@ bool LocalSite::is_old_behind_link(const host::Path& base, const host::Path& pat
 }
 
 std::optional<host::Path> LocalSite::find_full(const std::vector<host::Path>& folders) {
-  std::set<dev_t> tried;
-  for (const auto& folder : folders) {
-    struct stat status {};
-    if (::stat(folder.c_str(), &status) == 0 && tried.insert(status.st_dev).second && !has_room(folder)) return folder;
+  // Two folders on one disk may have quotas of their own.
+  for (const auto& folder : std::set(folders.begin(), folders.end())) {
+    std::error_code absent;
+    if (std::filesystem::is_directory(folder, absent) && !has_room(folder)) return folder;
   }
   return std::nullopt;
 }

@@ -24,14 +24,6 @@ struct Needed {
   std::set<host::Path> own_links;  // The newest job has written its restarts through these, as to another disk.
 };
 
-std::set<host::Path> links_above(const Keeper& keeper, const host::Path& file) {
-  std::set<host::Path> links;
-  for (auto folder = file.parent_path(); !path_below(keeper.order.work_dir, folder); folder = folder.parent_path()) {
-    if (!keeper.site.host().link_of(folder).empty()) links.insert(folder);
-  }
-  return links;
-}
-
 // Only what its job has made, and is still as it was sealed, is deleted. Nothing goes that another seal lists, or
 // reaches through a link.
 void free_restarts(Keeper& keeper, const records::Outdated& outdated, const Needed& needed) {
@@ -50,7 +42,7 @@ void free_restarts(Keeper& keeper, const records::Outdated& outdated, const Need
   for (const auto& file : keeper.without_rivals(seal->snapshot.files)) {
     if (!file.is_restart || file.is_state || file.is_retained || find_file(needed.files, file.path) != nullptr ||
         find_file(listed, file.path) != nullptr ||
-        !std::ranges::includes(needed.own_links, links_above(keeper, file.path)))
+        !std::ranges::includes(needed.own_links, links_above(keeper.site.host(), file.path, keeper.order.work_dir)))
       continue;
     bool is_reached = false;
     for (auto path = real_path(file.path); path.has_relative_path(); path = path.parent_path())
@@ -175,7 +167,7 @@ void tidy_up(Keeper& keeper, const records::Seal& seal) {
   Needed needed{seal.snapshot.files};
   for (const auto& file : seal.snapshot.files) {
     if (file.is_restart && !file.is_retained && file.has_content())
-      needed.own_links.merge(links_above(keeper, file.path));
+      needed.own_links.merge(links_above(keeper.site.host(), file.path, keeper.order.work_dir));
   }
   for (const auto& job : order.retained)
     append(needed.files, keeper.ledger.seal(job).value_or(records::Seal{}).snapshot.files);

@@ -79,6 +79,8 @@ def test_filled_files_are_closed_to_others_and_a_crate_holds_no_secret(lab):
     assert len(exported) == 5 and mode(lab.folder / "crate") == 0o750
     for path in exported:
         assert "SECRET" not in path.read_text() and "q7q" not in path.read_text(), path
+    lab.command("sh", "-c", "umask 022; stint report run --output report.html")
+    assert mode(lab.folder / "report.html") == 0o640
     assert "echo %AS_ENV_PW% %AS_ENV_PIN%" in next(lab.folder.glob("crate/jobs/*/A/1.cmd")).read_text()
 
 

@@ -12,7 +12,8 @@ def in_scratch(lab, script, seal, head="", folder="scratch"):
         f"""
         EXPERIMENT: {{NUMCHUNKS: 2}}
         CO2: 280
-        JOBS: {{SIM: {{RUNNING: chunk, DEPENDENCIES: SIM-1, WORKDIR: {lab.folder}/{folder}, SCRIPT: '{script}', {seal}}}}}
+        JOBS:
+          SIM: {{RUNNING: chunk, DEPENDENCIES: SIM-1, WORKDIR: {lab.folder}/{folder}, SCRIPT: '{script}', {seal}}}}}
         """,
         head=head,
     )

@@ -78,10 +78,8 @@ def test_what_a_rank_writes_while_it_dies_is_rolled_back(lab, wrapper):
 def test_restarts_on_a_full_disk_wait_for_room(lab):
     (lab.folder / "small").mkdir()
     script = f"yes | head -c 3000000 >{lab.folder}/small/restart || true"
-    lab.workflow(
-        f"CONFIG: {{HEARTBEAT: 1}}\nJOBS: {{SIM: {{SCRIPT: '{script}', SEAL: {{RESTARTS: {lab.folder}/small/restart}}}}}}",
-        head="",
-    )
+    job = f"{{SCRIPT: '{script}', SEAL: {{RESTARTS: {lab.folder}/small/restart}}}}"
+    lab.workflow(f"CONFIG: {{HEARTBEAT: 1}}\nJOBS: {{SIM: {job}}}", head="")
     story = """
         mount -t tmpfs -o size=8m small small; head -c 7000000 /dev/zero >small/others
         stint run workflow.yml --run-dir run &
