@@ -37,11 +37,23 @@ std::vector<records::BadInput> records_of(OpenRun& run, const daemon::Campaign& 
   };
   host::LocalHost host;
   records::Ledger ledger(host, run.layout);
+  std::vector<records::BadInput> complaints;
   for (const auto& row : run.store().jobs_in_state("held", -1)) {
     const auto attempts = ledger.history(row.name).attempts;
     if (!attempts.empty())
-      std::ranges::for_each(attempts.back().ending.value_or(records::Ending{}).bad_inputs, consider);
+      std::ranges::copy(attempts.back().ending.value_or(records::Ending{}).bad_inputs, std::back_inserter(complaints));
   }
+  // A folder stands for the files below it that held jobs ask about.
+  for (const auto& [folder, name] : std::map(wanted)) {
+    for (const auto& complaint : complaints) {
+      const auto path = with_real_folder(complaint.found.path);
+      if (path == folder || !path_below(path, real_path(folder))) continue;
+      wanted.erase(folder);
+      wanted[path] = path;
+      leaves.insert(path.filename());
+    }
+  }
+  std::ranges::for_each(complaints, consider);
   const auto& state = run.progress().state;
   std::vector<JobId> sealed;
   for (JobId job = 0; !wanted.empty() && job < campaign.graph.size(); ++job) {
@@ -54,8 +66,10 @@ std::vector<records::BadInput> records_of(OpenRun& run, const daemon::Campaign& 
     for (const auto& file : seal.snapshot.files) consider({name, seal.attempt, {file.path}});
   }
   if (!wanted.empty())
-    throw UserError("no seal of this campaign lists {}, so nothing was changed. Give its path from the current folder.",
-                    wanted.begin()->second);
+    throw UserError(
+        "no seal of this campaign lists {}, and no job is held for a file below it. Nothing was changed. Give the "
+        "paths of sealed files, from the current folder.",
+        wanted.begin()->second);
   return found;
 }
 
@@ -76,6 +90,21 @@ void hash_files(const daemon::Campaign& campaign, std::vector<records::BadInput>
   }
 }
 
+void tell_consequences(OpenRun& run, const daemon::Campaign& campaign, const std::vector<records::BadInput>& files) {
+  std::set<JobId> finished;
+  for (const auto& file : files) {
+    if (file.found.sha256.empty())
+      fmt::print(stderr, "stint: {} is gone, and later jobs go on without it.\n", printable(file.found.path));
+    for (const auto& child : campaign.graph.children(campaign.graph.find(file.job).value())) {
+      if (run.progress().state.of(child.job) == plan::JobState::completed && campaign.declares(child.job).reads)
+        finished.insert(child.job);
+    }
+  }
+  if (finished.empty()) return;
+  fmt::print(stderr, "stint: finished jobs stand. If they should see the change: stint rerun {} {}\n", run.shown(),
+             join(names_of(campaign.graph, {finished.begin(), finished.end()}), " "));
+}
+
 int accept(const AcceptArguments& arguments) {
   if (arguments.files.empty()) throw UserError("name the files whose changes are to stand.");
   OpenRun run(arguments.run);
@@ -89,6 +118,7 @@ int accept(const AcceptArguments& arguments) {
     paths.push_back(file.found.path);
   }
   const auto answer = send(run, request);
+  if (answer.changed > 0) tell_consequences(run, *campaign, request.files);
   const auto unchanged = std::ssize(paths) - answer.changed;
   print_now(arguments.as_json ? dump_output({{"files", paths}, {"changed", answer.changed}})
                               : fmt::format("Accepted {}{}.\n", count_of(answer.changed, "file"),
@@ -104,7 +134,7 @@ void add_accept_command(Command& stint) {
                            "decadal-run work/fc0/restart_12.nc --why 'perturbed after a blow-up'");
   auto& arguments = command.does<AcceptArguments>(accept);
   command.argument("RUN", arguments.run, "The run directory")
-      .arguments("FILE", arguments.files, "Sealed files, as they are to stay")
+      .arguments("FILE", arguments.files, "Sealed files, or a folder for those in it that held jobs ask about")
       .option("--why", "TEXT", arguments.why, "The reason, for the events and the provenance")
       .json_flag(arguments.as_json);
 }

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "engine/cli/commands.hpp"
+#include "engine/cli/folder_claims.hpp"
 #include "engine/cli/request.hpp"
 #include "engine/cli/rerun_inputs.hpp"
 #include "engine/cli/skipping.hpp"
@@ -103,6 +104,7 @@ int act(const Words& words, const ActionArguments& arguments) {
   const auto campaign = words.verb == Verb::rerun ? daemon::frozen_campaign(run.layout) : nullptr;
   std::optional<RerunInputs> inputs;
   if (campaign) {
+    require_folders_kept(*campaign);
     inputs.emplace(run, *campaign, jobs).restores_unsealed = !arguments.only_sealed_inputs;
     inputs->check();
   }

@@ -156,7 +156,7 @@ void Adoption::drop_doubtful(const std::vector<JobId>& in_order, const std::set<
 }
 
 // A file under a fixed name, such as STATE, may hold work of the next job, which would then be done twice.
-void Adoption::check_shared_files(JobId job) const {
+void Adoption::check_shared_files(JobId job) {
   constexpr std::int64_t kSecondNs = 1'000'000'000;
   const auto is_own = [](const Job& of, const records::FileRecord& file) {
     return std::ranges::binary_search(of.own, file.path);
@@ -176,19 +176,33 @@ void Adoption::check_shared_files(JobId job) const {
     };
     const auto next = std::ranges::find_if(later, has_it);
     const auto gap = file.modified_ns - last->modified_ns;
-    if (gap <= 0 || !file.link.empty() || next == later.end() || std::ranges::any_of(later, stands)) continue;
+    if (!file.link.empty() || next == later.end() || std::ranges::any_of(later, stands)) continue;
+    auto left = jobs_[*next].files;
+    std::erase_if(left, [&](const records::FileRecord& other) { return !is_own(jobs_[*next], other); });
     // A model writes its pointer just after its restart, and a later job's files come nearer to its own changes.
-    const bool is_nearer_to_next = std::ranges::any_of(jobs_[*next].files, [&](const records::FileRecord& other) {
-      const auto to_other = other.modified_ns - file.modified_ns;
-      return is_own(jobs_[*next], other) && other.modified_ns > last->modified_ns &&
-             (to_other <= 0 || (gap > 2 * kSecondNs && to_other < gap));
+    const bool is_nearer_to_next =
+        gap > 0 && std::ranges::any_of(left, [&](const records::FileRecord& other) {
+          const auto to_other = other.modified_ns - file.modified_ns;
+          return other.modified_ns > last->modified_ns && (to_other <= 0 || (gap > 2 * kSecondNs && to_other < gap));
+        });
+    // As after a copy that kept no times.
+    const bool are_times_lost = !left.empty() && std::ranges::all_of(left, [&](const records::FileRecord& other) {
+      return other.modified_ns < last->modified_ns;
     });
-    if (gap < 60 * kSecondNs && !is_nearer_to_next) continue;
+    if (gap < 60 * kSecondNs && !is_nearer_to_next && !are_times_lost) {
+      if (!left.empty() && left[0].modified_ns - last->modified_ns < kSecondNs)
+        doubts.push_back(fmt::format("{} has begun, and no time shows whether it has gone on with {}",
+                                     graph_.name(*next), file.path));
+      continue;
+    }
     throw UserError(
-        "{0} was written {1} after the last file of {2}, so {3} may have gone on with it. Nothing was adopted. Put it "
-        "back as {2} left it, and then say that it is right: touch -r {4} {5}",
-        file.path, spoken_duration(gap / 1'000'000), graph_.name(job), graph_.name(*next), shell_quote(last->path),
-        shell_quote(file.path));
+        "{0}, so {1} may have gone on with it. Nothing was adopted. Put it back as {2} left it, and then say that it "
+        "is right: touch -r {3} {4}{5}",
+        are_times_lost ? fmt::format("no time shows when {} was last written", file.path)
+                       : fmt::format("{} was written {} after the last file of {}", file.path,
+                                     spoken_duration(gap / 1'000'000), graph_.name(job)),
+        graph_.name(*next), graph_.name(job), shell_quote(last->path), shell_quote(file.path),
+        are_times_lost ? "; touch " + shell_quote(left[0].path) : "");
   }
 }
 

@@ -50,7 +50,7 @@ class Adoption {
   [[nodiscard]] records::Ledger ledger_at(std::size_t site) const;
   std::optional<std::string> doubt_of(JobId job, bool is_last);
   void drop_doubtful(const std::vector<JobId>& in_order, const std::set<JobId>& vouched);
-  void check_shared_files(JobId job) const;
+  void check_shared_files(JobId job);
   void share_out_files(const std::vector<JobId>& in_order);
   void spare_others_files(const std::vector<JobId>& named);
 

@@ -67,17 +67,33 @@ void require_apart(const Footprint& own, const Footprint& other, const std::stri
   const auto glob = own.meeting(other);
   if (!glob) return;
   throw UserError(
-      "{0} holds the files of another campaign, the one in {1}. Give this one another WORKDIR or DEFAULT.EXPID, so "
-      "that they work apart. If that campaign is over and its files may be overwritten, delete or rename {1}.",
+      "{0} holds the files of another campaign, the one in {1}. Give each campaign a folder of its own, as by "
+      "%DEFAULT.EXPID% in WORKDIR and another DEFAULT.EXPID. If that campaign is over and its files may be "
+      "overwritten, delete or rename {1}.",
       fs::path(fixed_start(*glob)).parent_path().string(), others_run_dir);
 }
 
+std::int64_t time_of(const fs::path& file) { return host::stamp_of(file).value_or(host::FileStamp{}).modified_ns; }
+
 // The user's own, wherever their markers are.
-void require_apart_from_listed(const Footprint& own, const fs::path& own_run_dir) {
-  for (const auto& run_dir : own.globs.empty() || !has_registry() ? Strings{} : registered_campaigns()) {
+Strings others_listed(const fs::path& own_run_dir, std::int64_t begun_after_ns) {
+  auto run_dirs = has_registry() ? registered_campaigns() : Strings{};
+  std::erase_if(run_dirs, [&](const std::string& run_dir) {
+    const auto id = records::Layout{run_dir}.id();
+    return run_dir == own_run_dir || ::access(id.c_str(), R_OK) != 0 || time_of(id) <= begun_after_ns;
+  });
+  return run_dirs;
+}
+
+Footprint outside_run_directory(const daemon::Campaign& campaign) {
+  return footprint_of(campaign, [&](const std::string& folder) { return !path_below(folder, campaign.layout.root); });
+}
+
+void require_apart_from_listed(const Footprint& own, const Strings& run_dirs) {
+  for (const auto& run_dir : own.globs.empty() ? Strings{} : run_dirs) {
     std::unique_ptr<daemon::Campaign> other;
     try {
-      if (run_dir != own_run_dir && daemon::is_run_directory(run_dir)) other = daemon::frozen_campaign({run_dir});
+      if (daemon::is_run_directory(run_dir)) other = daemon::frozen_campaign({run_dir});
     } catch (const std::exception&) {  // One that cannot be opened runs no more, and its markers still count.
       continue;
     }
@@ -125,15 +141,16 @@ void require_no_jobs(const Marker& deleted) {
 }
 
 void require_no_leftovers(const Footprint& own, const Marker& deleted) {
-  const auto marked = host::stamp_of(deleted.file).value_or(host::FileStamp{}).modified_ns;
+  const auto marked = time_of(deleted.file);
   GlobIndex<bool> index;
   for (const auto& glob : deleted.footprint.globs) index.add(glob, true);
   for (const auto& glob : own.carried) {
     for (const auto& path : index.meeting(glob).empty() ? Strings{} : host::glob_files("/", glob)) {
-      if (host::stamp_of(path).value_or(host::FileStamp{}).modified_ns < marked) continue;
+      if (time_of(path) < marked) continue;
       throw UserError(
-          "{} was written after the deleted campaign {} had begun there, and this one would go on from it. Remove what "
-          "that campaign has left. To start from the files as they are: rm {}",
+          "{} was written after the campaign {} had begun there, whose run directory is gone. This one would go on "
+          "from that file, so remove it, and whatever else that campaign has left. To start from the files as they "
+          "are: rm {}",
           path, deleted.run_dir, shell_quote(deleted.file.string()));
     }
   }
@@ -141,11 +158,24 @@ void require_no_leftovers(const Footprint& own, const Marker& deleted) {
 
 }  // namespace
 
+void require_folders_kept(const daemon::Campaign& campaign) {
+  const auto begun = time_of(campaign.layout.id());
+  const auto listed = others_listed(campaign.layout.root, begun);
+  auto markers = markers_around(folders_to_mark(campaign));
+  std::erase_if(markers, [&](const Marker& marker) {
+    return marker.run_dir == campaign.layout.root || time_of(marker.file) <= begun || !still_exists(marker.run_dir);
+  });
+  if (listed.empty() && markers.empty()) return;
+  const auto own = outside_run_directory(campaign);
+  require_apart_from_listed(own, listed);
+  for (const auto& marker : markers) require_apart(own, marker.footprint, marker.run_dir);
+}
+
 void claim_folders(const daemon::Campaign& campaign, Claiming claiming) {
   const auto& run_dir = campaign.layout.root;
   daemon::claim_root_dirs(campaign);
-  const auto own = footprint_of(campaign, [&](const std::string& folder) { return !path_below(folder, run_dir); });
-  require_apart_from_listed(own, run_dir);
+  const auto own = outside_run_directory(campaign);
+  require_apart_from_listed(own, others_listed(run_dir, 0));
   const auto folders = folders_to_mark(campaign);
   auto markers = markers_around(folders);
   const auto is_own = [&](const Marker& marker) { return marker.run_dir == run_dir; };

@@ -15,4 +15,7 @@ enum class Claiming {
 // its own run directory.
 void claim_folders(const daemon::Campaign& campaign, Claiming claiming);
 
+// For one that is under way. Throws if a later campaign has begun on the same files, which are then that one's.
+void require_folders_kept(const daemon::Campaign& campaign);
+
 }  // namespace stint::cli

@@ -279,8 +279,8 @@ JobId earliest_needed(const daemon::Campaign& campaign, Machines& machines, JobI
     throw UserError("{} starts from {}, which has changed since {} sealed it. Rerun from {}, or keep the change: {}",
                     job, path, campaign.graph.name(*input.maker), from, accept);
   throw UserError(
-      "{} starts from a version of {} that is gone, and is no longer kept (see SEAL.KEEP, SEAL.RETAIN and "
-      "SEAL.CONSUMES). Rerun from {}.{}",
+      "{} starts from a version of {} that is gone, and is no longer kept (see SEAL.KEEP, SEAL.RETAIN, SEAL.CONSUMES "
+      "and `stint clean`). Rerun from {}.{}",
       job, path, from, input.need.file.is_restart ? "" : " If it does not need that file: " + accept);
 }
 

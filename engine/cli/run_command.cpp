@@ -131,6 +131,7 @@ int run(const RunArguments& arguments) {
   register_campaign(layout);
   if (arguments.detach) return detach(layout, arguments);
   auto campaign = daemon::frozen_campaign(layout);
+  require_folders_kept(*campaign);
   daemon::require_slurm(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
   daemon::install_runner(layout);

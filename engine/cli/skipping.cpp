@@ -1,5 +1,6 @@
 #include "engine/cli/skipping.hpp"
 
+#include "engine/cli/folder_claims.hpp"
 #include "engine/cli/machines.hpp"
 #include "engine/cli/request.hpp"
 #include "engine/daemon/orders.hpp"
@@ -25,6 +26,7 @@ void roll_back_before_skip(OpenRun& run, const std::vector<JobId>& jobs) {
   if (std::ranges::any_of(tried, may_start))
     send(run, {.verb = records::Verb::hold, .jobs = names_of(run.graph(), tried)});
   const auto campaign = daemon::frozen_campaign(run.layout);
+  require_folders_kept(*campaign);
   Machines machines(*campaign);
   for (const JobId job : tried) {
     try {

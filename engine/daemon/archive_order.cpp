@@ -217,7 +217,7 @@ records::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
                               .only_sealed = !archive.sealed.empty(),
                               .purges_newest_restarts = archive.purges_restarts,
                               .group = campaign.workflow.job_name({own.section, own.date, own.member})};
-  if (!archive.staged) order.section = campaign.workflow.sections[own.section].name;
+  order.is_stage = archive.staged.has_value();
   if (const auto colon = end_of_host(order.from); archive.staged && colon)
     order.far_folder = order.from.substr(*colon + 1);
   // Only a member's last archive job purges files that seem to have no seal, so it must know every seal.

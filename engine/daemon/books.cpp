@@ -100,7 +100,6 @@ void Books::load() {
       }
     }
     was_rebuilt = !recorded.empty();
-    if (was_rebuilt) note_attendance();
     if (was_rebuilt) log("notice", std::nullopt, "rebuilding the database from the records");
   }
   for (const auto& [depth, job] : unsettled) {
@@ -108,6 +107,7 @@ void Books::load() {
     refresh(job);
     remember_orders(job);
   }
+  if (was_rebuilt) note_attendance();
 }
 
 // The next daemon learns from a job's row that it may have orders, and a waiting job may have no row yet.
@@ -398,7 +398,11 @@ bool Books::give_up_if_grown(JobId job, std::int64_t seconds, const std::string&
   return true;
 }
 
-void Books::note_attendance() { world.store.put_fact("attended", std::to_string(world.now())); }
+void Books::note_attendance() {
+  // The first start, as after `stint adopt`, follows no work of the campaign's.
+  if (!last_attempts.empty() || !world.store.fact("attended").empty() || world.store.pace(1).jobs > 0)
+    world.store.put_fact("attended", std::to_string(world.now()));
+}
 
 bool Books::was_attended_since(Time time) const {
   return parse_integer(world.store.fact("attended")).value_or(0) >= time;

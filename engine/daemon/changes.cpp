@@ -16,14 +16,31 @@ bool amend(std::vector<records::FileRecord>& files, const records::FileRecord& n
   return true;
 }
 
+// A job of the same chunk plainly needs the file, so for that one it is made again. An archive or a job that gathers
+// chunks may be meant to take what a step such as gzip has made of it.
+std::optional<std::string> who_has_removed(Books& books, const Change& change, const std::string& path) {
+  const auto& graph = books.graph;
+  if (!books.campaign.declares(change.reader).archive &&
+      graph.place(change.reader).chunk == graph.place(change.maker).chunk)
+    return std::nullopt;
+  for (const auto& child : graph.children(change.maker)) {
+    const auto seal = books.ledger.seal(graph.name(child.job));
+    if (seal && std::ranges::binary_search(seal->snapshot.removed, path)) return graph.name(child.job);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::optional<std::string> who_may_have_changed(Books& books, const records::FileRecord& sealed, JobId maker,
-                                                const records::Seal& seal, JobId reader,
-                                                const std::vector<JobId>& descendants) {
+std::optional<std::string> who_may_have_changed(Books& books, const Change& change, const std::string& path) {
   constexpr Time kClocksApart = 60 * kSecond;
-  const auto now = books.host_of(maker).stamp_of(sealed.path);
-  if (!now || (now->size == sealed.size && now->modified_ns == sealed.modified_ns)) return std::nullopt;
+  const auto& [maker, seal, reader, descendants] = change;
+  const auto* listed = find_file(seal.snapshot.files, path);
+  if (listed == nullptr) return std::nullopt;
+  const auto& sealed = *listed;
+  const auto now = books.host_of(maker).stamp_of(path);
+  if (!now) return who_has_removed(books, change, path);
+  if (now->size == sealed.size && now->modified_ns == sealed.modified_ns) return std::nullopt;
   const bool is_cut_short = now->inode == sealed.inode && now->size < sealed.size;
   // Its time then says nothing of when that was.
   const bool is_older_file = now->inode != sealed.inode && now->modified_ns < sealed.modified_ns;

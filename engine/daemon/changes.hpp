@@ -5,12 +5,17 @@
 // Sealed files that may have been changed on purpose.
 namespace stint::daemon {
 
-// Who may have changed a file since `maker` sealed it: one of its `descendants` other than the `reader` that has found
-// the change, or "somebody". Nothing for plain damage: the file is gone, its bytes have changed behind its size and
-// time, or no such job was at work and no person at hand.
-std::optional<std::string> who_may_have_changed(Books& books, const records::FileRecord& sealed, JobId maker,
-                                                const records::Seal& seal, JobId reader,
-                                                const std::vector<JobId>& descendants);
+// A job that has found another's sealed files changed.
+struct Change {
+  JobId maker;
+  const records::Seal& seal;
+  JobId reader;
+  std::vector<JobId> descendants;  // Of the maker.
+};
+
+// Who may have changed the file since it was sealed: one of the descendants, or "somebody". Nothing for plain damage:
+// its bytes have changed behind its size and time, or no such job was at work and no person at hand.
+std::optional<std::string> who_may_have_changed(Books& books, const Change& change, const std::string& path);
 
 // Takes the request's files, as they are now, into the records that listed them. Returns how many that were.
 std::int64_t accept_changes(Books& books, const records::Request& request);

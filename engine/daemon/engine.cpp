@@ -48,7 +48,7 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Surroun
 }
 
 void Engine::resume() {
-  if (!books_.world.store.outcome_counts().empty()) books_.note_attendance();
+  books_.note_attendance();
   const bool was_stopped = books_.decisions.mode() == plan::State::Mode::stopped;
   books_.decisions.set_mode(plan::State::Mode::running);
   books_.state.mode = plan::State::Mode::running;

@@ -33,7 +33,6 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
                  records::Order& order) {
   const auto& graph = campaign.graph;
   const auto previous = campaign.lanes().previous(job);
-  const bool has_restarts = campaign.declares(job).restarts;
   std::map<plan::State::Rank, records::Guard> guards;
   const auto parents = parents_that_matter(campaign, state, job);
   const bool lists_all = graph.parents(job).size() <= kMostListed;
@@ -56,10 +55,11 @@ void add_parents(const Campaign& campaign, const plan::State& state, records::Le
       order.parents.push_back(guard.job);
     if (is_guarded) guards[state.rank(link.job)] = std::move(guard);
   }
-  if (previous && has_restarts && state.of(*previous) != JobState::skipped) {
+  if (previous && campaign.declares(job).files() && state.of(*previous) != JobState::skipped) {
     auto& guard = guards[state.rank(*previous)];
     guard.job = graph.name(*previous);
-    guard.restarts = true;
+    guard.restarts = campaign.declares(job).restarts;
+    guard.is_previous = true;
     if (std::ranges::find(order.parents, guard.job) == order.parents.end()) order.parents.push_back(guard.job);
   }
   for (auto& [rank, guard] : guards) order.guards.push_back(std::move(guard));

@@ -104,6 +104,15 @@ std::vector<JobId> readers_of(const Campaign& campaign, JobId source, std::size_
            campaign.workflow.sections[graph.section_of(job)].frequency > 1;
   };
   auto readers = near_readers_of(campaign, source, but_section);
+  // Such as one that takes the difference of two chunks.
+  for (const JobId near : std::vector(readers)) {
+    for (const auto& child : graph.children(near)) {
+      const auto section = graph.section_of(child.job);
+      if (graph.place(near).chunk == graph.place(source).chunk && section != graph.section_of(near) &&
+          section != but_section && campaign.declares(child.job).reads)
+        readers.push_back(child.job);
+    }
+  }
   // A job that waits only for the last chunk waits for all of them.
   for (const JobId start : {source, campaign.lanes().last_of(source)}) {
     const auto follows = [&](JobId from, JobId to) {

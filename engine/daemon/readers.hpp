@@ -29,7 +29,7 @@ std::vector<JobId> makers_of(const Campaign& campaign, JobId job);
 
 // Its children, its descendants in the same chunk, and the next job of its lane. No path leads through `but_section`.
 std::vector<JobId> near_readers_of(const Campaign& campaign, JobId source, std::optional<std::size_t> but_section = {});
-// Those, and the descendants that gather several chunks, such as a member's mean.
+// Those, their children in other sections, and the descendants that gather several chunks, such as a member's mean.
 std::vector<JobId> readers_of(const Campaign& campaign, JobId source, std::size_t but_section);
 
 // The readers whose seals the job's runner must see before it deletes a file.

@@ -5,7 +5,9 @@
 
 #include "engine/daemon/changes.hpp"
 #include "engine/daemon/orders.hpp"
+#include "engine/daemon/readers.hpp"
 #include "support/names.hpp"
+#include "support/paths.hpp"
 
 namespace stint::daemon {
 namespace {
@@ -61,83 +63,131 @@ bool Repairer::may_redo(JobId asker, int count, const std::string& why) {
   return false;
 }
 
+// An archive goes by the seals of jobs that it does not wait for.
+bool Repairer::must_wait_for_redo(JobId job, const std::vector<records::BadInput>& bad_inputs) const {
+  return books_.campaign.declares(job).archive && std::ranges::any_of(bad_inputs, [&](const records::BadInput& bad) {
+           const auto maker = books_.graph.find(bad.job);
+           return maker && books_.revoked.contains(*maker) && books_.state.of(*maker) != JobState::skipped &&
+                  !are_in_order(books_.graph, *maker, job, Edges::plain);
+         });
+}
+
+// The files that are still as the runner has found them, by the jobs whose seals still list them so.
+std::map<JobId, Strings> Repairer::open_complaints(JobId job, const std::vector<records::BadInput>& bad_inputs) {
+  std::map<JobId, Strings> paths;
+  std::map<JobId, std::optional<records::Seal>> seals;
+  for (const auto& bad : bad_inputs) {
+    const auto maker = books_.graph.find(bad.job);
+    if (!maker) continue;
+    const auto [seal, is_new] = seals.try_emplace(*maker);
+    if (is_new) seal->second = books_.ledger.seal(bad.job);
+    if (is_new && maker != job && !seal->second) books_.refresh(*maker);
+    // A seal that is newer than the complaint has already made the file anew.
+    if (maker != job && (!seal->second || seal->second->attempt != bad.attempt)) continue;
+    // If the user has put a file there since, or has removed it, a runner should look again.
+    const auto stamp = books_.host_of(*maker).stamp_of(bad.found.path).value_or(host::FileStamp{});
+    if (bad.found.has_content() && (stamp.inode != bad.found.inode || stamp.modified_ns != bad.found.modified_ns))
+      return {};
+    paths[*maker].push_back(bad.found.path);
+  }
+  return paths;
+}
+
 void Repairer::answer(JobId job) {
   const auto attempt = books_.last_attempts.at(job);
   const auto bad_inputs = attempt.ending.value_or(records::Ending{}).bad_inputs;
-  // No maker is redone while a change to any of the files may be wanted.
-  std::vector<std::pair<JobId, std::string>> makers;
-  for (const auto& bad : bad_inputs) {
-    const auto maker = books_.graph.find(bad.job);
-    const auto seal = books_.ledger.seal(bad.job);
-    if (maker && maker != job && !seal) books_.refresh(*maker);
-    // A seal that is newer than the complaint has already made the file anew.
-    if (!maker || (maker != job && (!seal || seal->attempt != bad.attempt))) continue;
-    // If the user has put a file there since, or has removed it, a runner should look again.
-    const auto stamp = books_.host_of(*maker).stamp_of(bad.found.path);
-    if (bad.found.has_content() && (stamp.value_or(host::FileStamp{}).inode != bad.found.inode ||
-                                    stamp.value_or(host::FileStamp{}).modified_ns != bad.found.modified_ns)) {
-      makers.clear();
-      break;
-    }
-    if (maker == job) {
-      return ask(job, fmt::format("{} has changed since its last attempt ended. To have it as it was before that "
-                                  "attempt, remove it and `stint retry`. To keep the change: stint accept {} {}",
-                                  bad.found.path, run_dir(), shell_quote(bad.found.path)));
-    }
-    if (!may_redo_maker(job, *maker, *seal, bad.found.path)) return;
-    makers.emplace_back(*maker, bad.found.path);
+  if (must_wait_for_redo(job, bad_inputs)) return;
+  const auto complaints = open_complaints(job, bad_inputs);
+  if (const auto own = complaints.find(job); own != complaints.end()) {
+    return ask(job,
+               fmt::format("{} has changed since its last attempt ended. To have it as it was before that attempt, "
+                           "remove it and `stint retry`. To keep the change: {}",
+                           own->second[0], accept_command({{job, own->second}}, own->second[0])));
   }
-  for (const auto& [maker, path] : makers) {
-    if (!books_.ledger.seal(books_.graph.name(maker))) continue;
-    books_.log("revoked", maker, fmt::format("runs again, since {} is missing or damaged", path));
+  // No maker is redone while a change to any of the files may be wanted.
+  std::set<plan::State::Rank> makers;
+  for (const auto& [maker, paths] : complaints) {
+    if (!may_redo_maker(job, maker, complaints)) return;
+    makers.insert(books_.state.rank(maker));
+  }
+  // The last goes first, since an earlier one would only suspend its seal.
+  for (const auto& [depth, maker] : std::views::reverse(makers)) {
+    books_.log("revoked", maker, fmt::format("runs again, since {} is missing or damaged", complaints.at(maker)[0]));
     revoke(maker);
   }
+  if (must_wait_for_redo(job, bad_inputs)) return;
   books_.ledger.mark(books_.graph.name(job), attempt.number, records::Mark::answered);
   books_.refresh(job);
 }
 
-bool Repairer::may_redo_maker(JobId job, JobId maker, const records::Seal& seal, const std::string& path) {
+// For several files, it names the folder that holds them all.
+std::string Repairer::accept_command(const std::map<JobId, Strings>& complaints, const std::string& path) const {
+  host::Path common = path;
+  for (const auto& [maker, paths] : complaints) {
+    for (const auto& other : paths) {
+      while (!path_below(other, common)) common = common.parent_path();
+    }
+  }
+  return fmt::format("stint accept {} {}", run_dir(), shell_quote(common.string()));
+}
+
+bool Repairer::may_redo_maker(JobId job, JobId maker, const std::map<JobId, Strings>& complaints) {
   const auto name = books_.graph.name(maker);
-  auto descendants = books_.graph.with_descendants({maker});
-  descendants.erase(descendants.begin());
-  const auto* sealed = find_file(seal.snapshot.files, path);
-  const auto changer =
-      sealed != nullptr ? who_may_have_changed(books_, *sealed, maker, seal, job, descendants) : std::nullopt;
-  const auto accept = fmt::format("stint accept {} {}", run_dir(), shell_quote(path));
-  const auto doubt = changer ? fmt::format(
-                                   "{} has changed since {} sealed it, and {} may have done that on purpose. "
-                                   "To keep the change, run `{}`.",
-                                   path, name, *changer, accept)
-                             : "";
+  const auto seal = books_.ledger.seal(name).value_or(records::Seal{});
+  const Change change{maker, seal, job, descendants_of(maker)};
+  std::string path = complaints.at(maker)[0];
+  std::optional<std::string> changer;
+  for (const auto& each : complaints.at(maker)) {
+    if (!changer && (changer = who_may_have_changed(books_, change, each))) path = each;
+  }
   const auto purges = books_.ledger.purged(name);
-  if (const auto purge = std::ranges::find_if(purges, [&](const auto& each) { return each.name_of(path).has_value(); });
-      purge != purges.end()) {
+  const auto purge = std::ranges::find_if(purges, [&](const auto& each) { return each.name_of(path).has_value(); });
+  const auto consumed = books_.ledger.consumed(name, seal.attempt);
+  const auto consumer = std::ranges::find_if(consumed, [&](const records::Consumed& each) { return each.lists(path); });
+  const auto is_archive = [&](JobId later) {
+    return books_.campaign.declares(later).archive && books_.state.of(later) == JobState::completed;
+  };
+  // A file that goes a second time is being moved by something, and would go again.
+  const auto earlier = books_.ledger.history(name).withdrawal;
+  const auto caveat = std::ranges::any_of(change.descendants, is_archive)
+                          ? ", and what was made from it has been archived"
+                      : consumer != consumed.end()     ? ", since " + consumer->by + " has consumed it"
+                      : earlier && earlier->must_rerun ? ", though its job has been redone before"
+                      : !seal.accepted.empty() ? ", and to redo its job would undo the changes that were accepted"
+                                               : std::string();
+  const auto alike = std::ranges::count_if(complaints, [&](const auto& other) {
+    return books_.graph.section_of(other.first) == books_.graph.section_of(maker);
+  });
+  const int jobs = std::max(jobs_to_redo(maker), static_cast<int>(alike));
+  const int count = std::max(jobs, changer || !caveat.empty() ? books_.campaign.config.max_redo + 1 : 0);
+  if (purge == purges.end() && count <= max_redo_) return true;
+
+  std::int64_t others = -1;
+  for (const auto& [each, paths] : complaints) others += std::ssize(paths);
+  const auto files = others == 0 ? path : fmt::format("{} (with {})", path, count_of(others, "other file"));
+  const auto accept = accept_command(complaints, path);
+  const auto doubt = fmt::format(
+      "{} has changed since {} sealed it, and {} may have done that on purpose. To keep the change, run `{}`. A "
+      "section that does this in every chunk needs the file under SEAL.STATE, or under SEAL.CONSUMES if it removes it.",
+      files, name, changer.value_or(""), accept);
+  if (purge != purges.end()) {
     ask(job, fmt::format("{} in the archive {}. To go on{}: stint restore {} {}",
                          changer ? doubt + " The sealed version is" : "its input " + path + " is", purge->to,
                          changer ? " with that" : "", run_dir(), name));
     return false;
   }
-  const auto is_archive = [&](JobId later) {
-    return books_.campaign.declares(later).archive && books_.state.of(later) == JobState::completed;
-  };
-  const auto consumed = books_.ledger.consumed(name, seal.attempt);
-  const auto consumer = std::ranges::find_if(consumed, [&](const records::Consumed& each) { return each.lists(path); });
-  // A file that goes a second time is being moved by something, and would go again.
-  const auto earlier = books_.ledger.history(name).withdrawal;
-  const auto caveat = std::ranges::any_of(descendants, is_archive) ? ", and what was made from it has been archived"
-                      : consumer != consumed.end()                 ? ", since " + consumer->by + " has consumed it"
-                      : earlier && earlier->must_rerun             ? ", though its job has been redone before"
-                      : !seal.accepted.empty() ? ", and to redo its job would undo the changes that were accepted"
-                                               : std::string();
-  const int jobs = jobs_to_redo(maker);
-  const int count = std::max(jobs, changer || !caveat.empty() ? books_.campaign.config.max_redo + 1 : 0);
-  return may_redo(job, count,
-                  fmt::format("{} at least {} redone.",
-                              changer ? doubt + " Or undo it, and have"
-                                      : fmt::format("{} is missing or damaged{}. Put it back and `stint retry`, or "
-                                                    "`stint accept` it as it is, or have",
-                                                    path, caveat),
-                              count_of(jobs, "finished job")));
+  const auto text = changer ? doubt + " Or undo the change, and have"
+                            : fmt::format(
+                                  "{} is missing or damaged{}. Put it back and `stint retry`; or go on with it "
+                                  "as it is, by `{}`; or have",
+                                  files, caveat, accept);
+  return may_redo(job, count, fmt::format("{} at least {} redone.", text, count_of(jobs, "finished job")));
+}
+
+std::vector<JobId> Repairer::descendants_of(JobId job) const {
+  auto descendants = books_.graph.with_descendants({job});
+  descendants.erase(descendants.begin());
+  return descendants;
 }
 
 // The job, those before it in its lane whose restarts are plainly gone too, and those after it that already wait.
@@ -176,11 +226,9 @@ Time Repairer::suspend(const std::vector<JobId>& jobs, const std::string& why) {
 // The job's own seal goes last, so that after a crash the complaint still stands and all of this is done again.
 void Repairer::revoke(JobId job) {
   const auto name = books_.graph.name(job);
-  auto descendants = books_.graph.with_descendants({job});
-  descendants.erase(descendants.begin());
   books_.world.confirm_lease();
   books_.ledger.remove_order(name);
-  const Time not_before = suspend(descendants, fmt::format("it builds on {}, which runs again", name));
+  const Time not_before = suspend(descendants_of(job), fmt::format("it builds on {}, which runs again", name));
   if (const auto seal = books_.ledger.seal(name)) books_.withdraw(job, {*seal, true, not_before});
   books_.refresh(job);
 }
@@ -223,6 +271,10 @@ bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
                                 ? books_.campaign.workflow.source.revision > 0
                                 : goes_on_after_failure(books_.graph, link) && books_.campaign.declares(job).reads;
     if (may_be_new && history.seal && would_be_listed) return true;
+    // A skip has rolled back what the failed attempts had left.
+    if (may_be_new && link.condition != 0 && books_.decisions.of(link.job) == Decision::skipped &&
+        std::ranges::any_of(history.attempts, &records::Attempt::has_started_script))
+      return true;
     return history.withdrawal && history.seal && history.withdrawal->seal.digest != history.seal->digest;
   };
   return std::ranges::any_of(used, differs) || std::ranges::any_of(books_.graph.parents(job), unlisted_differs);

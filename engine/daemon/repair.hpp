@@ -13,21 +13,25 @@ class Repairer {
   void run();
   // With their descendants.
   std::vector<JobId> jobs_that_went_on_without(JobId failed);
-  // Before a failed job is tried again. What has run on its failure runs again if it completes, and else stands.
+  // Before a failed job is tried again or skipped. What has run on its failure stands only if it fails again.
   void suspend_stale_results(JobId failed);
   // For a job that the user has turned to.
   void forget_question(JobId job) { asked_.erase(job); }
 
  private:
   [[nodiscard]] bool can_reach_all_for(JobId job) const;
+  [[nodiscard]] bool must_wait_for_redo(JobId job, const std::vector<records::BadInput>& bad_inputs) const;
+  std::map<JobId, Strings> open_complaints(JobId job, const std::vector<records::BadInput>& bad_inputs);
   void answer(JobId job);
+  [[nodiscard]] std::string accept_command(const std::map<JobId, Strings>& complaints, const std::string& path) const;
+  [[nodiscard]] std::vector<JobId> descendants_of(JobId job) const;
   void ask(JobId job, const std::string& question);
   void settle(JobId job);
   // Stops the jobs and suspends their seals. Returns the time until which one of their runners may still write.
   Time suspend(const std::vector<JobId>& jobs, const std::string& why);
   void revoke(JobId job);
   // False if the job has been held instead, with a question about the file.
-  bool may_redo_maker(JobId job, JobId maker, const records::Seal& seal, const std::string& path);
+  bool may_redo_maker(JobId job, JobId maker, const std::map<JobId, Strings>& complaints);
   [[nodiscard]] std::string run_dir() const;
   int jobs_to_redo(JobId job);
   bool has_changed_parent(JobId job, const records::Seal& seal);

@@ -118,7 +118,7 @@ std::optional<std::string> Requests::out_of_reach(const records::Request& reques
   }
   if (books_.state.cut_off_sections.empty() || request.verb == Verb::look) return std::nullopt;
   auto jobs = jobs_named(request.jobs);
-  for (const JobId failed : request.verb == Verb::retry ? jobs : std::vector<JobId>{})
+  for (const JobId failed : request.verb == Verb::retry || request.verb == Verb::skip ? jobs : std::vector<JobId>{})
     std::ranges::copy(repairer_.jobs_that_went_on_without(failed), std::back_inserter(jobs));
   const auto job = books_.out_of_reach(request.verb == Verb::rerun ? books_.graph.with_descendants(jobs) : jobs);
   return job ? std::optional(campaign.sites[campaign.site_of(*job)].name) : std::nullopt;
@@ -175,6 +175,9 @@ void Requests::retry(JobId job) {
 
 void Requests::decide(JobId job, Decision decision, const std::string& by) {
   const auto name = books_.graph.name(job);
+  if (decision == Decision::skipped && books_.state.of(job) == JobState::failed &&
+      books_.campaign.declares(job).files())
+    repairer_.suspend_stale_results(job);
   books_.decisions.set(job, decision);
   if (decision == Decision::skipped || decision == Decision::cancelled) {
     books_.ledger.remove_order(name);

@@ -81,12 +81,12 @@ void from_json(const Json& in, Verb& verb) {
 
 STINT_SPARSE_FIELDS(Budget, retrials, delay_seconds, backoff, timeouts, can_roll_back, seconds, max_seconds, growth,
                     heartbeat_seconds)
-STINT_SPARSE_FIELDS(Guard, job, outputs, restarts, by_stamp)
+STINT_SPARSE_FIELDS(Guard, job, outputs, restarts, by_stamp, is_previous)
 STINT_SPARSE_FIELDS(Rival, job, glob, is_narrower)
 STINT_FIELDS(Text, path, pieces)
 STINT_SPARSE_FIELDS(SealedSource, job, next, readers, is_awaited, only_renews)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, only_master, mounted,
-             only_sealed, far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, group, section)
+             only_sealed, far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, group, is_stage)
 STINT_FIELDS(PurgedUnsealed, from, to, ssh_config, files)
 STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
 STINT_FIELDS(SealRef, job, digest)
@@ -98,11 +98,11 @@ STINT_SPARSE_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards
                     outdated, retained, expired, stall_seconds, grace_seconds, warn_seconds, is_held, retired_slots)
 STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
 
-STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link)
+STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link, has_grown)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_SPARSE_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full,
                     stopped_cleanly, is_quiet, is_question, bad_inputs)
-STINT_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs)
+STINT_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs, removed)
 STINT_FIELDS(Declaration, globs, is_restart, before)
 STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent)
 STINT_FIELDS(Acceptance, path, sealed_sha256, by, why)

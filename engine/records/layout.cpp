@@ -30,8 +30,8 @@ std::filesystem::path spread(std::string_view name) {
 
 std::filesystem::path Layout::input(std::string_view file) const { return root / "inputs" / spread(name_for(file)); }
 
-std::filesystem::path Layout::filled(std::string_view archive_or_section) const {
-  return root / "filled" / spread(name_for(archive_or_section));
+std::filesystem::path Layout::filled(std::string_view folder) const {
+  return root / "filled" / spread(name_for(folder));
 }
 
 std::filesystem::path Aside::quarantined(std::string_view job, int attempt, const std::filesystem::path& file,

@@ -38,7 +38,7 @@ struct Layout {
   [[nodiscard]] std::filesystem::path leftovers() const { return root / "leftovers"; }
   [[nodiscard]] std::filesystem::path links() const { return root / "links"; }
   [[nodiscard]] std::filesystem::path input(std::string_view file) const;
-  [[nodiscard]] std::filesystem::path filled(std::string_view archive_or_section) const;
+  [[nodiscard]] std::filesystem::path filled(std::string_view folder) const;
   [[nodiscard]] std::filesystem::path revision(int number) const {
     return root / "revisions" / (std::to_string(number) + ".json");
   }

@@ -6,6 +6,7 @@
 #include "engine/records/codec.hpp"
 #include "support/error.hpp"
 #include "support/names.hpp"
+#include "support/paths.hpp"
 
 namespace stint::records {
 namespace {
@@ -304,13 +305,20 @@ std::optional<PurgedUnsealed> Ledger::purged_unsealed(const std::string& job) {
   return read<PurgedUnsealed>(layout.job(job) / kPurgedUnsealed);
 }
 
-std::string Ledger::filled_archive(const std::string& section, const std::string& to) {
-  return host_.read_file(layout.filled(to)) == to ? to : host_.read_file(layout.filled(section)).value_or("");
+std::string Ledger::filled_archive(const std::string& to) {
+  for (host::Path folder = to; folder.has_relative_path(); folder = folder.parent_path()) {
+    const auto archive = host_.read_file(layout.filled(folder.native()));
+    if (archive && path_below(*archive, folder)) return *archive;
+  }
+  return {};
 }
 
-void Ledger::add_filled_archive(const std::string& section, const std::string& to) {
-  if (host_.read_file(layout.filled(to)) == to) return;
-  for (const auto& key : {section, to}) host_.write_file(layout.filled(key), to, Durability::synced);
+void Ledger::add_filled_archive(const std::string& to) {
+  if (filled_archive(to) == to) return;
+  for (host::Path folder = host::Path(to).parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
+    if (!host_.create_file(layout.filled(folder.native()), to)) break;
+  }
+  host_.write_file(layout.filled(to), to, Durability::synced);
 }
 
 Strings Ledger::leftovers(const std::string& group) {

@@ -108,10 +108,10 @@ class Ledger {
   bool lacks_purged_files(const std::string& job);
   void add_purged_unsealed(const std::string& job, PurgedUnsealed purged);
   std::optional<PurgedUnsealed> purged_unsealed(const std::string& job);
-  // The archive that must still be there before a section's job adds to `to`: that one, if the campaign has filled
-  // it, or else the last one that the section has filled. Empty if there is none.
-  std::string filled_archive(const std::string& section, const std::string& to);
-  void add_filled_archive(const std::string& section, const std::string& to);
+  // The archive that must still be there before a job adds to `to`: that one, if the campaign has filled it, or else
+  // one that it has filled in the nearest folder above. Empty if there is none.
+  std::string filled_archive(const std::string& to);
+  void add_filled_archive(const std::string& to);
   // The archive jobs of a group that have left files for unfinished readers; of all groups, if none is named.
   Strings leftovers(const std::string& group = {});
   void set_leftover(const std::string& group, const std::string& job, bool has_left_files);

@@ -58,7 +58,8 @@ struct Guard {
   std::string job;
   bool outputs = false;
   bool restarts = false;
-  bool by_stamp = false;  // Its outputs are hashed only if their size, time or inode has changed.
+  bool by_stamp = false;     // Its outputs are hashed only if their size, time or inode has changed.
+  bool is_previous = false;  // It is the job before in the lane, so this one may add to its outputs.
 };
 
 // A job that may run beside this one, with a glob that can match the same files.
@@ -101,7 +102,7 @@ struct ArchiveOrder {
   Strings unfinished;                 // The member's other jobs. Files without a seal are purged once these have one.
   bool has_more_unfinished = false;   // A later archive job is among them.
   std::string group;                  // Jobs of one group purge what the earlier ones had to leave.
-  std::string section;                // Empty for STAGE, whose folders may well be emptied.
+  bool is_stage = false;              // Its folders may well be emptied between two jobs.
 };
 
 // A sealed file's name in an archived folder, also where links lead to either.
@@ -217,6 +218,7 @@ struct FileRecord {
   // The text of a symbolic link. The fields above then describe the file that it leads to. If it leads to none, the
   // size is -1 and the hash is the text's.
   std::string link;
+  bool has_grown = false;  // Its job has added to it, as to a trajectory.
 
   [[nodiscard]] bool has_content() const { return size >= 0; }
 };
@@ -255,6 +257,7 @@ struct Snapshot {
   Strings globs;                   // Before the script: what the attempt declared, which a reload may change.
   Strings empty_folders;           // Before the script: those that the globs matched.
   std::vector<FileRecord> inputs;  // Before it, the unsealed files that it may consume; after it, those of SEAL.INPUTS.
+  Strings removed;                 // After the script: the sealed inputs that have gone meanwhile, sorted.
 };
 
 // One call of stint_declare.

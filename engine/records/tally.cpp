@@ -97,7 +97,7 @@ class Counter {
 
   void add_bad_input(const Attempt& attempt, const Ending& ending) {
     if (!attempt.is_answered) tally_.next = Tally::Next::wait_for_repair;
-    if (++bad_inputs_ < kMostBadInputs) return;
+    if (++bad_inputs_[{ending.bad_inputs[0].job, ending.bad_inputs[0].found.path}] < kMostBadInputs) return;
     give_up(fmt::format(
         "{} was damaged each time that it was made again. Find what changes it, or take it out of the SEAL of {}.",
         ending.bad_inputs[0].found.path, ending.bad_inputs[0].job));
@@ -130,7 +130,7 @@ class Counter {
   Tally tally_;
   int failures_ = 0;
   int timeouts_ = 0;
-  int bad_inputs_ = 0;
+  std::map<std::pair<std::string, std::string>, int> bad_inputs_;  // By maker and path.
   int with_progress_ = 0;
   std::map<Outcome, int> in_a_row_;
   std::map<std::string, int> failures_on_;

@@ -10,8 +10,15 @@
 namespace stint::report {
 namespace {
 
-// A shorter value, such as 1, counts only where it stands as a word of its own.
+// A value such as 1 is no secret, and to replace it would garble every script.
+constexpr std::size_t kShortestSecret = 3;
+// A shorter value counts only where it stands as a word of its own.
 constexpr std::size_t kShortestToken = 6;
+
+// It takes NAME or NAME=VALUE. The crate names the user anyway.
+bool may_be_secret(std::string_view variable) {
+  return variable.starts_with("AS_ENV") && variable.substr(0, variable.find('=')) != "AS_ENV_CURRENT_USER";
+}
 
 void for_each_scalar(workflow::Node& node, const std::function<void(std::string&)>& visit) {
   if (node.is_scalar()) visit(node.text);
@@ -37,7 +44,7 @@ Secrets::Secrets(const records::Layout& layout) {
   learn(layout.frozen());
   const auto revisions = layout.revision(0).parent_path();
   for (const auto& name : host::list_folder(revisions)) learn(revisions / name);
-  std::erase_if(all_, [](const Secret& secret) { return secret.value.empty(); });
+  std::erase_if(all_, [](const Secret& secret) { return secret.value.size() < kShortestSecret; });
   std::ranges::stable_sort(all_, std::greater{}, [](const Secret& secret) { return secret.value.size(); });
 }
 
@@ -45,8 +52,9 @@ void Secrets::learn(const std::filesystem::path& frozen) {
   auto source = workflow::thaw(host::read_file(frozen).value_or(""), frozen);
   for (const auto& variable : source.environment) {
     const auto name = variable.substr(0, variable.find('='));
-    // The crate names the user anyway.
-    if (name != "AS_ENV_CURRENT_USER") all_.push_back({variable.substr(name.size() + 1), name});
+    if (!may_be_secret(variable)) continue;
+    const auto value = variable.substr(name.size() + 1);
+    all_.insert(all_.end(), {{value, name}, {upper(value), name + "^^"}, {lower(value), name + ",,"}});
   }
   const auto command = source.tree.text_at("NOTIFY.COMMAND");
   for (const auto& word : words(command, " \t\n'\"")) {
@@ -92,9 +100,9 @@ Json Secrets::hidden_in_entity(Json entity) const {
 
 std::string Secrets::hidden_in_workflow(const std::string& frozen, const std::filesystem::path& file) const {
   auto source = workflow::thaw(frozen, file);
-  source.environment.clear();
+  std::erase_if(source.environment, may_be_secret);
   for (auto& entry : source.tree.children) {
-    if (entry.key.starts_with("AS_ENV")) entry.text = "%" + entry.key + "%";
+    if (may_be_secret(entry.key)) entry.text = "%" + entry.key + "%";
   }
   for_each_scalar(source.tree, [&](std::string& text) { text = hidden_in_text(text); });
   for (auto& set : source.sets) set = hidden_in_text(set);

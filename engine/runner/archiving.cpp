@@ -225,11 +225,11 @@ class Shipment {
         .ssh_config = order_.ssh_config,
         .only_master = order_.only_master,
         .mounted = order_.mounted,
-        .filled = order_.section.empty() ? "" : ledger_.filled_archive(order_.section, order_.to),
+        .filled = order_.is_stage ? "" : ledger_.filled_archive(order_.to),
         .may_purge = [this](const std::string& name) { return may_purge(name); },
         .before_purge = [this](const transfer::Manifest& going) { record(going, &records::Purged::names); },
         .on_progress = on_progress};
-    if (!order_.section.empty()) request.on_listed = [this] { ledger_.add_filled_archive(order_.section, order_.to); };
+    if (!order_.is_stage) request.on_listed = [this] { ledger_.add_filled_archive(order_.to); };
     Strings names;
     for (const auto& [name, sealed] : sealed_) {
       if (sealed.is_outdated) continue;

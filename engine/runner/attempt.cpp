@@ -14,8 +14,10 @@
 #include "engine/runner/rollback.hpp"
 #include "engine/runner/surroundings.hpp"
 #include "engine/runner/tidying.hpp"
+#include "engine/runner/unfinished_work.hpp"
 #include "engine/runner/workspace.hpp"
 #include "slurm_adapter/client.hpp"
+#include "support/paths.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {
@@ -26,19 +28,6 @@ using records::Moment;
 using records::Outcome;
 
 constexpr std::int64_t kSecondsToSaveScratch = 120;
-
-// A glob with the node's own $NAME and ${NAME} filled in.
-std::string with_environment(const std::string& glob, const std::string& scratch) {
-  constexpr std::string_view kInName = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
-  auto pieces = split(glob, '$');
-  for (auto& piece : std::span(pieces).subspan(1)) {
-    const std::size_t brace = piece.starts_with('{') ? 1 : 0;
-    const auto name = piece.substr(brace, piece.find_first_not_of(kInName, brace) - brace);
-    const auto value = name == "STINT_SCRATCH" ? scratch : host::environment_value(name.c_str());
-    piece.replace(0, name.size() + 2 * brace, value.empty() && name == "TMPDIR" ? "/tmp" : host::escape_glob(value));
-  }
-  return join(pieces, "");
-}
 
 bool is_own_fault(Outcome outcome) { return outcome == Outcome::failed || outcome == Outcome::invalid_output; }
 
@@ -154,10 +143,11 @@ class AttemptRun {
       keeper_.say("the script had already ended well, so only its seal is left to finish");
       if (auto ending = order_.script.empty() ? std::nullopt : run_archive()) return *ending;
       inputs_ = std::move(exit->inputs);
+      removed_ = std::move(exit->removed);
       return seal(std::move(exit->files));
     }
     const auto resume = resume_from_checkpoint();
-    auto [sealed_inputs, bad] = prepare(keeper_, claimed_.history, workspace_.resumed);
+    auto [sealed_inputs, bad, all_inputs] = prepare(keeper_, claimed_.history, workspace_.resumed);
     if (!bad.empty()) {
       auto detail =
           fmt::format("its input {} is missing or differs from the seal of {}", bad[0].found.path, bad[0].job);
@@ -178,6 +168,9 @@ class AttemptRun {
     if (auto ending = run_script(resume)) return *ending;
     // Many models never look at whether a write has failed.
     if (auto ending = declares_files() ? on_full_disk() : std::nullopt) return *ending;
+    for (const auto& file : all_inputs) {
+      if (!file.is_restart && !keeper_.look_at(file.path)) removed_.push_back(file.path);
+    }
     if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive(before.files);
     if (auto ending = run_archive()) return *ending;
     auto files = workspace_.made_since(before.files);
@@ -189,7 +182,8 @@ class AttemptRun {
   }
 
   void note_exit(const Files& files) {
-    ledger_.put_snapshot(job_, number_, Moment::exit, {.files = files, .parents = claimed_.parents, .inputs = inputs_});
+    ledger_.put_snapshot(job_, number_, Moment::exit,
+                         {.files = files, .parents = claimed_.parents, .inputs = inputs_, .removed = removed_});
   }
 
   // So that a wall during the copy does not cost the script's work.
@@ -326,11 +320,16 @@ class AttemptRun {
     script.activity = [this] {
       auto signs = std::to_string(site_.host().stamp_of(log()).value_or(host::FileStamp{}).size);
       auto watched = any_time(order_.files.checkpoints.globs);
-      for (const auto& glob : order_.files.watched) watched.push_back(with_environment(glob, surroundings_.scratch()));
+      for (const auto& glob : order_.files.watched) watched.push_back(surroundings_.with_variables(glob));
       auto files = workspace_.declared_files();
       append(files, keeper_.matching(watched));
       for (const auto& found : files) signs += fmt::format(" {} {}", found.size, found.modified_ns);
       return signs;
+    };
+    script.results = [this] {
+      std::set<std::string> paths;
+      for (const auto& found : workspace_.declared_files()) paths.insert(real_path(found.path));
+      return paths;
     };
     return execute("the script", script);
   }
@@ -353,22 +352,8 @@ class AttemptRun {
     if (auto ending = cut_short()) return ending;
     if (auto problem = surroundings_.problem(exit.status))
       return Ending{.outcome = Outcome::failed, .detail = std::move(*problem), .is_hopeless = true};
-    if (exit.was_warned && (exit.status != 0 || !ledger_.has_mark(job_, number_, records::Mark::finished))) {
-      return Ending{.outcome = Outcome::timeout,
-                    .detail = "it stopped early, after the warning before its wall time",
-                    .stopped_cleanly = exit.status == 0};
-    }
-    // What the command has done may outlast the attempt, and stop a later one that was never warned.
-    if (exit.status == 0 && !command.on_warning.empty() && !ledger_.has_mark(job_, number_, records::Mark::finished)) {
-      return Ending{.outcome = Outcome::invalid_output,
-                    .detail =
-                        "it exited 0 without stint_finished, which WARN_COMMAND calls for. See that the script undoes "
-                        "an earlier warning"};
-    }
-    if (exit.has_cancelled_step && !ledger_.has_mark(job_, number_, records::Mark::finished)) {
-      return Ending{.outcome = Outcome::cancelled,
-                    .detail = "one of its steps was cancelled, so its exit 0 counts only after stint_finished"};
-    }
+    if (auto ending = as_unfinished(command, exit, ledger_.has_mark(job_, number_, records::Mark::finished)))
+      return ending;
     if (exit.status == 0) return std::nullopt;
     if (slurm::shows_out_of_memory(site_.host().read_tail(log(), 50))) return interrupted(Outcome::out_of_memory);
     return Ending{.outcome = Outcome::failed, .detail = fmt::format("{} exited with status {}", what, exit.status)};
@@ -410,7 +395,9 @@ class AttemptRun {
     }
     if (ledger_.has_ended(job_, number_)) return withdrawn();
     records::Seal seal{
-        number_, site_.now(), {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_}};
+        number_,
+        site_.now(),
+        {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
     seal.digest = digest_of({std::move(compared), claimed_.parents});
     if (!ledger_.put_seal(job_, seal)) return withdrawn();
     if (declares_files() || !order_.files.consumes.empty()) tidy_up(keeper_, seal);
@@ -428,6 +415,7 @@ class AttemptRun {
   Workspace workspace_;
   Surroundings surroundings_;
   Files inputs_;
+  Strings removed_;
   bool was_hope_false_ = false;
   bool is_slot_ending_ = false;
   bool is_quiet_ = true;

@@ -76,10 +76,12 @@ Records records_in(std::istream& file, std::uint64_t size, bool is_big_endian) {
   return found;
 }
 
-bool holds_records(const host::Path& path) {
-  std::ifstream file(path, std::ios::binary);
-  const auto size = static_cast<std::uint64_t>(host::stamp_of(path).value_or(host::FileStamp{}).size);
-  return records_in(file, size, false).is_whole || records_in(file, size, true).is_whole;
+// Beside fort.10 there may be a fort.20 of text, so the file must also start as the one of records does.
+bool starts_like_records(std::istream& file, const host::Path& like) {
+  std::ifstream other(like, std::ios::binary);
+  const auto size = static_cast<std::uint64_t>(host::stamp_of(like).value_or(host::FileStamp{}).size);
+  return bytes_at(file, 0, 4) == bytes_at(other, 0, 4) &&
+         (records_in(other, size, false).is_whole || records_in(other, size, true).is_whole);
 }
 
 bool has_netcdf_start(const host::Path& path) {
@@ -139,7 +141,7 @@ std::optional<std::string> defect_of_file(const host::Path& path, const host::Pa
   if (auto defect = netcdf_defect(file.seekg(0), size)) return defect;
   if (auto defect = grib_defect(file, size)) return defect;
   if (!fortran_defect(file, size, true)) return std::nullopt;
-  return fortran_defect(file, size, !like.empty() && holds_records(like));
+  return fortran_defect(file, size, !like.empty() && starts_like_records(file, like));
 }
 
 }  // namespace stint::runner

@@ -115,12 +115,12 @@ void Keeper::hash(Files& files) const {
 std::map<std::string, host::Path> Keeper::earlier_files() const {
   std::map<std::string, host::Path> earlier;
   for (const auto& guard : std::views::reverse(order.guards)) {
-    const auto seal = guard.restarts ? ledger.seal(guard.job).value_or(records::Seal{}) : records::Seal{};
-    for (const auto& file : seal.snapshot.files) {
-      if (file.size <= 0 || earlier.contains(kind_of_file(file.path))) continue;
+    const auto seal = guard.restarts || guard.is_previous ? ledger.seal(guard.job) : std::nullopt;
+    for (const auto& file : seal ? std::span(seal->snapshot.files) : std::span<const FileRecord>()) {
+      const auto [entry, is_new] = earlier.try_emplace(kind_of_file(file.path), file.path);
       // Of one that this job may have overwritten, there is a copy.
-      const auto copy = kept_folder() / file.sha256;
-      earlier[kind_of_file(file.path)] = site.host().stamp_of(copy) ? copy : host::Path(file.path);
+      if (const auto copy = kept_folder() / file.sha256; is_new && site.host().stamp_of(copy)) entry->second = copy;
+      if (file.size <= 0) entry->second.clear();
     }
   }
   return earlier;

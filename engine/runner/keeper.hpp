@@ -60,7 +60,7 @@ class Keeper {
   const int attempt;
 
  private:
-  // A file of each kind that the jobs before it in its chain have sealed.
+  // A file of each kind that the jobs before it in its chain have sealed, unless one of those was empty.
   [[nodiscard]] std::map<std::string, host::Path> earlier_files() const;
   [[nodiscard]] bool holds(const host::Path& path, const records::FileRecord& content) const;
 };

@@ -37,7 +37,7 @@ class Rollback {
     if (!was_sealed()) find_edits();
     if (last_ != nullptr) roll_back();
     if (!was_sealed()) inputs_.mend(before_.inputs);
-    return {inputs_.hashed(), inputs_.bad};
+    return {inputs_.hashed(), inputs_.bad, inputs_.all()};
   }
 
  private:

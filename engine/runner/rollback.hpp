@@ -9,6 +9,7 @@ namespace stint::runner {
 struct Prepared {
   Files inputs;  // The sealed files that the job starts from, as far as they were hashed.
   std::vector<records::BadInput> bad;
+  Files all_inputs;
 };
 
 // Moves what earlier attempts left to quarantine, holds the inputs against their seals, and restores what it can.

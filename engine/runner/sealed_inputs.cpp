@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "engine/runner/tidying.hpp"
+#include "support/glob_overlap.hpp"
 
 namespace stint::runner {
 
@@ -16,9 +17,10 @@ SealedInputs::SealedInputs(Keeper& keeper, const records::History& history, cons
     for (const auto& file : seal->snapshot.files) {
       // A newer seal speaks for a path even where this job does not guard it there.
       const bool is_newest = sealed_by_.emplace(file.path, records::BadInput{guard.job, seal->attempt, file}).second;
-      if (!is_newest || !(file.is_restart ? guard.restarts : guard.outputs)) continue;
+      const bool is_carried = guard.is_previous && !file.is_restart && may_add_to(file);
+      if (!is_newest || !(is_carried || (file.is_restart ? guard.restarts : guard.outputs))) continue;
       files_.push_back(file);
-      if (guard.by_stamp && !file.is_restart) by_stamp_.insert(file.path);
+      if (guard.by_stamp && !file.is_restart && !is_carried) by_stamp_.insert(file.path);
     }
   }
   for (auto& [maker, file] : consumed_earlier(keeper)) {
@@ -27,6 +29,18 @@ SealedInputs::SealedInputs(Keeper& keeper, const records::History& history, cons
   }
   std::erase_if(files_, [&](const FileRecord& file) { return resumed.contains(file.path); });
   files_ = by_path(std::move(files_));
+}
+
+// A damaged trajectory would be sealed anew with the next part.
+bool SealedInputs::may_add_to(const FileRecord& output) const {
+  const auto& order = keeper_.order;
+  const auto path = host::escape_glob(output.path);
+  return std::ranges::any_of(order.files.outputs, [&](const std::string& glob) {
+    if (output.has_grown) return glob_covers(host::whole_glob(order.work_dir, glob), path);
+    // Nothing shows yet that it grows, so it may be gone, and what is there later is this job's own.
+    return keeper_.in_work_dir(glob) == output.path && keeper_.look_at(output.path) &&
+           std::ranges::none_of(history_.attempts, &records::Attempt::has_started_script);
+  });
 }
 
 Files SealedInputs::hashed() const {

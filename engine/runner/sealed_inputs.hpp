@@ -31,6 +31,7 @@ class SealedInputs {
   std::vector<records::BadInput> bad;
 
  private:
+  [[nodiscard]] bool may_add_to(const records::FileRecord& output) const;
   // Nothing if a later job has only added to it.
   std::optional<records::FileRecord> newest_version(const records::FileRecord& file);
 

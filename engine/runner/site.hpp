@@ -32,6 +32,8 @@ struct Launch {
   Time grace = 0;  // Silence counts only after it.
   // A value that changes for as long as the job is getting somewhere.
   std::function<std::string()> activity;
+  // The real paths of the job's results. A process that the command leaves behind may finish those that it has open.
+  std::function<std::set<std::string>()> results;
 };
 
 struct Exit {
@@ -41,6 +43,7 @@ struct Exit {
   bool was_warned = false;
   bool is_quiet = true;             // No process had to be killed, so no srun has left ranks behind.
   bool has_cancelled_step = false;  // It exited 0, though one of its steps got TERM from outside.
+  std::string abandoned_result;     // A process had it open, had long stopped writing, and was ended.
 };
 
 // The node that a runner is on: its clock, files and processes. The runner's logic touches nothing else, so that a

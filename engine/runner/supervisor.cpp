@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <map>
 
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
@@ -130,6 +131,33 @@ class StepWatch {
   Time next_look_;
 };
 
+// A launcher may return before the process that it has forked is done.
+class WriterWatch {
+ public:
+  explicit WriterWatch(const Launch& launch) : launch_(launch) {}
+
+  // Whether a process that is left has a result open, which it names, and has written to one lately.
+  bool is_at_work(Time now, std::string& open_result) {
+    constexpr Time kLongestPause = 120 * kSecond;
+    if (!launch_.results) return false;
+    const auto results = launch_.results();
+    for (const auto& process : host::descendants_of(::getpid())) {
+      for (const auto& file : host::files_written_by(process.pid)) {
+        if (!results.contains(file)) continue;
+        open_result = file;
+        const auto stamp = host::stamp_of(file);
+        if (std::exchange(stamps_[file], stamp) != stamp) written_ = now;
+      }
+    }
+    return !open_result.empty() && now - written_ < kLongestPause;
+  }
+
+ private:
+  const Launch& launch_;
+  std::map<std::string, std::optional<host::FileStamp>> stamps_;
+  Time written_ = 0;
+};
+
 }  // namespace
 
 void become_supervisor() {
@@ -162,8 +190,14 @@ Exit supervise(const Launch& launch) {
   std::optional<int> status;
   bool has_called = launch.last_call.empty();
   StepWatch steps(launch);
+  WriterWatch writers(launch);
   try {
-    for (StallWatch watch(launch); reap_children(script, status) && !status && exit.cause == Exit::Cause::own;) {
+    const auto goes_on = [&] {
+      exit.abandoned_result.clear();
+      return reap_children(script, status) && exit.cause == Exit::Cause::own &&
+             (!status || (status == 0 && writers.is_at_work(host::now(), exit.abandoned_result)));
+    };
+    for (StallWatch watch(launch); goes_on();) {
       wait_for_signal(kSecond / 2);
       const auto now = host::now();
       if (launch.warn_at && now >= *launch.warn_at && !std::exchange(exit.was_warned, true)) warn(launch);

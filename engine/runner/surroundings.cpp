@@ -198,6 +198,18 @@ Strings Surroundings::scratch_command(std::string_view reach, std::string_view a
           std::string(afterwards)};
 }
 
+std::string Surroundings::with_variables(const std::string& glob) const {
+  constexpr std::string_view kInName = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+  auto pieces = split(glob, '$');
+  for (auto& piece : std::span(pieces).subspan(1)) {
+    const std::size_t brace = piece.starts_with('{') ? 1 : 0;
+    const auto name = piece.substr(brace, piece.find_first_not_of(kInName, brace) - brace);
+    const auto value = name == "STINT_SCRATCH" ? scratch_ : host::environment_value(name.c_str());
+    piece.replace(0, name.size() + 2 * brace, value.empty() && name == "TMPDIR" ? "/tmp" : host::escape_glob(value));
+  }
+  return join(pieces, "");
+}
+
 Strings Surroundings::save_scratch() const { return scratch_.empty() ? Strings{} : scratch_command("all", "keep"); }
 
 void Surroundings::bring_scratch_back(bool is_ending) const {

@@ -17,9 +17,9 @@ class Surroundings {
   [[nodiscard]] Strings for_script(Strings argv) const;
   // Why the environment could not be made, if that is how a command ended.
   [[nodiscard]] std::optional<std::string> problem(int status) const;
+  // A glob with the node's own $NAME and ${NAME} filled in.
+  [[nodiscard]] std::string with_variables(const std::string& glob) const;
 
-  // Empty without LOCAL_SCRATCH.
-  [[nodiscard]] const std::string& scratch() const { return scratch_; }
   // A command that puts all nodes' scratch folders in one tar, and leaves them as they are.
   [[nodiscard]] Strings save_scratch() const;
   // It saves and removes them. In a slot that is ending, Slurm starts no step, so only this node's is reached.
@@ -38,7 +38,7 @@ class Surroundings {
   const JobSetup& setup_;
   std::string token_;
   bool is_in_slurm_;
-  std::string scratch_;
+  std::string scratch_;  // Empty without LOCAL_SCRATCH.
 };
 
 }  // namespace stint::runner

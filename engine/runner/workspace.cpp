@@ -145,7 +145,11 @@ Files Workspace::made_since(const Files& before_script) {
     }
     append(made, own);
   }
-  for (auto& file : made) file.is_retained = file.is_restart && retained.contains(file.path);
+  for (auto& file : made) {
+    const auto* old = find_file(before, file.path);
+    file.is_retained = file.is_restart && retained.contains(file.path);
+    file.has_grown = old != nullptr && old->inode == file.inode && old->size < file.size;
+  }
   return by_path(std::move(made));
 }
 

@@ -97,6 +97,29 @@ void check_placement(Scope& scope, const Platform& platform) {
       keys.key);
 }
 
+void check_script_habits(Scope& scope, const FileRules& rules, const std::string& body) {
+  const auto& keys = *scope.section.keys;
+  const auto submits = [](const std::string& line) {
+    return line.starts_with("sbatch ") || contains(line, " && sbatch ") || contains(line, "then sbatch ");
+  };
+  if (scope.section.running == Running::chunk && std::ranges::any_of(words(body, "\n"), submits))
+    scope.diagnostics.warn(keys.key_where,
+                           "the script of {} calls sbatch. stint submits each chunk itself, so remove a line that "
+                           "submits the next one.",
+                           keys.key);
+  if (rules.checkpoints.globs.empty()) return;
+  const auto& where = keys.get("RECOVERY.CHECKPOINTS")->key_where;
+  if (!contains(body + rules.on_rollback, "STINT_RESUME"))
+    scope.diagnostics.warn(where,
+                           "neither the script nor ROLLBACK mentions STINT_RESUME. Have the model start from "
+                           "${{STINT_RESUME:-START}}, or it may go on from an earlier run's checkpoint.");
+  if (!rules.checkpoints.pointers.empty() && rules.on_rollback.empty())
+    scope.diagnostics.warn(
+        where,
+        "POINTERS are put back as they were before the job. Add a RECOVERY.ROLLBACK that writes them "
+        "from STINT_RESUME, unless the script does.");
+}
+
 }  // namespace
 
 bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagnostics) {
@@ -116,8 +139,9 @@ bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagno
   read_recovery(scope);
   scope.file_names();
   const bool varies = scope.used_place;
-  read_setup(scope, read_job_files(scope).work_dir);
-  read_script(scope);
+  const auto files = read_job_files(scope);
+  read_setup(scope, files.work_dir);
+  check_script_habits(scope, files.rules, read_script(scope).body);
   return varies;
 }
 

@@ -24,6 +24,7 @@ std::string to_string(const Origin& origin);
 enum class Severity {
   warning,
   unrunnable,  // Sound, but this stint cannot run it: an error in `run` only.
+  ambiguous,   // An error in the files of a workflow. One that is frozen goes on as it has been read.
   doubtful,    // Likely a typo: an error, unless the workflow says that it was written for Autosubmit.
   error
 };

@@ -101,7 +101,7 @@ bool is_long_list(std::string_view cell) {
 // "1 200,5", "12,5 %" and "1'200": digits with a comma or a mark for thousands, and nothing that reads as a word.
 bool is_dressed_number(std::string cell) {
   for (const auto* blank : {"\u202f", "\u2009", "\u2019", "'"}) cell = replace_all(cell, blank, " ");
-  cell = std::string(trim(replace_all(cell, "\u2212", "-"), "% "));
+  cell = std::string(trim(cell, "% "));
   return has_decimal_comma(cell) || may_be_grouped(replace_all(replace_all(cell, ".", ","), " ", "."), '.');
 }
 
@@ -197,9 +197,23 @@ class TableReader {
     return known->second = separator_ == ';' && !has_lists ? Comma::decimal : Comma::unclear;
   }
 
+  // Whether it is a number to a person, and another one or none to a program.
+  bool is_misread(const std::string& cell, std::size_t column) {
+    constexpr std::string_view kMinusSign = "\u2212";
+    if (cell.starts_with(kMinusSign)) return is_digits(cell.substr(kMinusSign.size(), 1));
+    if (has_decimal_point(cell)) return false;
+    const bool is_dressed = is_dressed_number(cell);
+    if (is_dressed && contains(cell, ",")) return true;
+    // Such as "1 200" or "1,5 m" beside "3,5".
+    return (is_dressed || has_decimal_comma(cell.substr(0, cell.find(' ')))) && comma_in(column) != Comma::list &&
+           has_cell(column, has_decimal_comma);
+  }
+
   std::string value_of(const std::string& cell, std::size_t column, int line) {
     // As in a spreadsheet, an apostrophe marks what looks like a number as text.
-    if (cell.starts_with('\'') && !cell.ends_with('\'') && is_dressed_number(cell.substr(1))) return cell.substr(1);
+    if (cell.starts_with('\'') && !cell.ends_with('\'') &&
+        (is_dressed_number(cell.substr(1)) || is_misread(cell.substr(1), column)))
+      return cell.substr(1);
     const bool is_decimal = has_decimal_comma(cell);
     const bool may_have_thousands =
         (may_be_grouped(cell, ',') && !(is_decimal && separator_ == ';')) ||
@@ -209,18 +223,17 @@ class TableReader {
           at(line), "\"{}\" may have a mark between thousands. Save the numbers without one, or with a fourth decimal.",
           cell);
     } else if (is_decimal && comma_in(column) == Comma::unclear) {
-      diagnostics_.error(at(line),
-                         "\"{0}\" may be a list, or a number with a decimal comma. Write {1} for the number, or '{0} "
-                         "with an apostrophe for the list.",
-                         cell, replace_all(cell, ",", "."));
-    } else if (!is_decimal && !has_decimal_point(cell) && is_dressed_number(cell) &&
-               (contains(cell, ",") || has_cell(column, has_decimal_comma))) {
-      diagnostics_.error(at(line),
-                         "\"{0}\" looks like a number with a blank between thousands, or with a sign that a program "
-                         "would misread. Save it as plain digits, or write '{0} with an apostrophe if it is text.",
-                         cell);
+      diagnostics_.add(Severity::ambiguous, at(line),
+                       "\"{0}\" may be a list, or a number with a decimal comma. Write {1} for the number, or '{0} "
+                       "with an apostrophe for the list.",
+                       cell, replace_all(cell, ",", "."));
+    } else if (!is_decimal && is_misread(cell, column)) {
+      diagnostics_.add(Severity::ambiguous, at(line),
+                       "\"{0}\" looks like a number with a blank between thousands, or with a sign that a program "
+                       "would misread. Save it as plain digits, or write '{0} with an apostrophe if it is text.",
+                       cell);
     }
-    return is_decimal && comma_in(column) == Comma::decimal ? replace_all(cell, ",", ".") : cell;
+    return is_decimal && comma_in(column) != Comma::list ? replace_all(cell, ",", ".") : cell;
   }
 
   bool has_decimal_commas() {

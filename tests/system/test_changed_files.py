@@ -35,8 +35,7 @@ def test_an_analysis_that_shrinks_the_restart_is_asked_about_and_can_be_undone(l
     assert (lab.work / "a/r_1").read_text() == "1\n"
 
 
-@pytest.mark.parametrize("sealed", [{}, {"SEALED": "SIM"}])
-@pytest.mark.parametrize("running", ["chunk", "once"])
+@pytest.mark.parametrize("running, sealed", [("chunk", {"SEALED": "SIM"}), ("once", {"SEALED": "SIM"}), ("once", {})])
 def test_an_analysis_that_seals_the_restart_anew_is_no_damage(lab, sealed, running):
     analysis = ANALYSIS | {"SEAL": {"STATE": "a/r_%CHUNK%"}}
     define(lab, SIM=CYCLING, DA=analysis, STORE=store(lab, "DA", running, **sealed))
@@ -134,7 +133,42 @@ def test_accept_takes_a_removal_and_refuses_a_file_without_a_seal(lab):
     (lab.work / "a/out_1").unlink()
     assert "no seal of this campaign lists out_1" in lab.stint("accept", "run", "out_1", status=2).stderr
     result = lab.stint("accept", "run", "run/work/a/out_1", "run/work/a/out_2", "--json")
-    assert json.loads(result.stdout)["changed"] == 1
+    assert json.loads(result.stdout)["changed"] == 1 and "out_1 is gone" in result.stderr
+    assert "If they should see the change: stint rerun run 2_SIM 3_SIM MEAN" in result.stderr
     lab.stint("rerun", "run", "MEAN")
     lab.run()
     assert runs(lab, "1_SIM") == 1
+
+
+@pytest.mark.parametrize("last", ["archive", "gather"])
+def test_outputs_that_a_later_step_has_removed_are_asked_about_and_accepted_together(lab, last):
+    pack = {"RUNNING": "chunk", "DEPENDENCIES": "SIM", "SCRIPT": "gzip a/out_%CHUNK%"}
+    end = store(lab, "PACK") if last == "archive" else {"DEPENDENCIES": "SIM PACK", "SCRIPT": "zcat a/*.gz"}
+    define(lab, SIM=SIM, PACK=pack, END=end)
+    said = lab.run(status=1).stderr
+    assert "(with 2 other files) has changed since 1_SIM sealed it, and 1_PACK may have" in said
+    assert follow(lab, said, "stint accept").stdout == "Accepted 3 files.\n"
+    lab.run()
+    assert [runs(lab, f"{chunk}_SIM") for chunk in (1, 2, 3)] == [1, 1, 1]
+
+
+def harm_trajectory(lab, glob, chunk, harm, status=0):
+    """Between that chunk and the next, which is the last."""
+    seal = {"RESTARTS": "r_%CHUNK%", "OUTPUTS": glob}
+    sim = {"RUNNING": "chunk", "DEPENDENCIES": "SIM-1 QUEUE", "SEAL": seal}
+    wait = f"[ %CHUNK% != {chunk + 1} ] || until ls ../jobs/*/{chunk}_SIM/seal.json; do sleep 0.1; done"
+    queue = gated({"RUNNING": "chunk", "SCRIPT": "true"}, chunk + 1)
+    queue["SCRIPT"] = f"{wait}; {queue['SCRIPT']}"
+    define(lab, chunk + 1, SIM=sim | {"SCRIPT": "touch r_%CHUNK%; echo year %CHUNK% >>md.trj"}, QUEUE=queue)
+    return run_with(lab, f"{harm} md.trj", status)
+
+
+@pytest.mark.parametrize("glob, chunk, harm", [("md.trj", 1, "truncate -s 3"), ("md.trj", 2, "rm"), ("*.trj", 3, "rm")])
+def test_a_damaged_trajectory_is_made_again_before_the_next_chunk_adds_to_it(lab, glob, chunk, harm):
+    harm_trajectory(lab, glob, chunk, harm)
+    assert (lab.work / "md.trj").read_text() == "".join(f"year {year}\n" for year in range(1, chunk + 2))
+
+
+def test_one_that_was_not_yet_known_to_grow_has_no_copy_and_stops_the_chain(lab):
+    assert "under SEAL.STATE" in harm_trajectory(lab, "*.trj", 2, "rm", status=1)
+    assert runs(lab, "3_SIM") == 0

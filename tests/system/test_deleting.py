@@ -107,6 +107,24 @@ def test_either_remedy_lets_the_purge_go_on(lab, remedy):
     assert "may read" not in lab.run().stderr and names(lab.work / "a") == ["r_3"]
 
 
+def test_a_purge_leaves_what_a_job_of_the_next_chunk_has_yet_to_read(lab):
+    post = {"RUNNING": "chunk", "DEPENDENCIES": "SIM", "SCRIPT": "true"}
+    late = (
+        "[ %CHUNK% = 1 ] || { until ls ../jobs/*/1_STORE/seal.json; do sleep 0.1; done; cat a/out_%CHUNK_PREVIOUS%; }"
+    )
+    difference = post | {"DEPENDENCIES": "POST POST-1", "SCRIPT": late}
+    define(lab, chunks=2, SIM=SIM, POST=post, DIFF=difference, STORE=store(lab, "DIFF", "chunk", SEALED="SIM"))
+    lab.run()
+    assert names(lab.work / "a") == ["r_2"]
+
+
+def test_a_mount_that_one_section_has_filled_holds_back_another(lab):
+    raw = store(lab, "SIM", TO=f"{lab.folder}/mount/raw", PURGE=False)
+    gate = gated({"DEPENDENCIES": "RAW", "SCRIPT": "true"}, 1)
+    define(lab, SIM=SIM, RAW=raw, GATE=gate, STORE=store(lab, "GATE", TO=f"{lab.folder}/mount/last"))
+    assert "seems not to be mounted" in run_with(lab, "cd ../..; mv mount away; mkdir mount", status=1)
+
+
 @pytest.mark.parametrize("reader", [{"RUNNING": "member"}, {}], ids=["of the member", "shared"])
 def test_a_purge_waits_for_a_rerun_of_any_name(lab, reader):
     once_more = f"if ! mkdir first; then {GATE}; fi; cat a/plain"

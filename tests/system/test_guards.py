@@ -25,7 +25,9 @@ def test_every_chunk_checks_what_a_job_without_a_chunk_has_made(lab):
     mesh = {"SCRIPT": "echo mesh >mesh", "SEAL": {"OUTPUTS": "mesh"}}
     sim = SIM | {"DEPENDENCIES": "MESH SIM-1", "SCRIPT": "[ %CHUNK% = 1 ] || cat mesh; " + SIM["SCRIPT"]}
     define(lab, MESH=mesh, SIM=gated(sim, 1))
-    run_with(lab, "rm mesh")
+    said = run_with(lab, "rm mesh", status=1)
+    assert "mesh has changed since MESH sealed it, and 1_SIM may have" in said
+    follow(lab, said, "stint run")
     assert runs(lab, "MESH") == 2
 
 
@@ -76,3 +78,14 @@ def test_an_archive_does_not_wait_for_the_seal_of_a_skipped_job(lab):
     lab.stint("skip", "run", "2_POST")
     lab.run()
     assert names(lab.work / "a") == ["r_3"]
+
+
+@pytest.mark.parametrize("lost, status", [(5, 0), (6, 1)])
+def test_many_lost_outputs_are_made_again_together_up_to_max_redo(lab, lost, status):
+    define(lab, chunks=7, SIM=gated(SIM, 7), MEAN=MEAN)
+    said = run_with(lab, f"rm a/out_[1-{lost}]", status=status)
+    if status:
+        assert runs(lab, "1_SIM") == 1
+        follow(lab, said, "stint run")
+    assert len((lab.work / "series").read_text().splitlines()) == 7
+    assert lab.outcomes("MEAN") == ["cancelled", "completed"]

@@ -83,6 +83,8 @@ def test_the_table_is_frozen_and_a_reload_adds_its_new_rows(lab):
         ("case;x\na;1 200,5\nb;3,5\n", "a blank between thousands"),
         ("case;x\na;1\u202f200\nb;3,5\n", "a blank between thousands"),
         ("case;x\na;\u22120,5\nb;3\n", "a sign that a program would misread"),
+        ("case,x\na,\u22122.5\n", "a sign that a program would misread"),
+        ("case;x\na;1,5 m\nb;2,5\n", "a sign that a program would misread"),
         ("case;x\na;12,5 %\nb;3\n", "a sign that a program would misread"),
     ],
 )
@@ -94,3 +96,15 @@ def test_a_value_stays_what_was_typed_or_the_doubt_is_named(lab, table, value):
     else:
         said = lab.stint("check", "workflow.yml", status=2).stderr
         assert "t.csv:2:" in said and value in said
+
+
+def test_a_campaign_that_was_frozen_with_such_a_value_goes_on_as_it_began(lab):
+    lab.workflow("EXPERIMENT: {MEMBERS_FROM: t.csv}\nJOBS: {A: {RUNNING: member, SCRIPT: echo %X%}}\n", head="")
+    lab.write("t.csv", "case|x\na|4.8\n")
+    lab.run()
+    frozen = lab.run_dir / "campaign.json"
+    frozen.write_text(frozen.read_text().replace("a|4.8", "a|4,8"))
+    assert "warning" in lab.stint("check", "run").stderr
+    lab.stint("rerun", "run", "a_A")
+    lab.stint("run", "run")
+    assert lab.stint("logs", "run", "a_A").stdout == "4.8\n"

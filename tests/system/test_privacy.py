@@ -54,19 +54,19 @@ def test_a_remote_clusters_records_are_closed_too(lab, remote, far):
 
 def test_filled_files_are_closed_to_others_and_a_crate_holds_no_secret(lab):
     lab.write("db.cfg", "password=%DB.PASSWORD%")
-    lab.write("job.sh", "echo %DB.PASSWORD% %AS_ENV_PIN%; touch out_%DB.PASSWORD%")
+    lab.write("job.sh", "echo %DB.PASSWORD% %AS_ENV_PIN% %DB.PIN% 1.15; touch out_%DB.PASSWORD%")
     lab.workflow(
         f"""
         DEFAULT: {{HPCARCH: c}}
         PLATFORMS: {{c: {{TYPE: ps, SCRATCH_DIR: {lab.folder}/scratch, PROJECT: p, USER: me}}}}
-        DB: {{PASSWORD: "%AS_ENV_PW%"}}
+        DB: {{PASSWORD: "%AS_ENV_PW%", PIN: "%AS_ENV_PIN^^%"}}
         CHAT: {{TOKEN: SECRET-TOKEN}}
         NOTIFY: {{COMMAND: "true -H 'Bearer %CHAT.TOKEN%' https://chat.example.org/SECRET-HOOK"}}
         JOBS: {{A: {{FILE: "job.sh, db.cfg", SEAL: {{OUTPUTS: "out_*"}}}}}}
         """,
         head="",
     )
-    lab.env |= {"AS_ENV_PW": "SECRET+PW", "AS_ENV_UNUSED": "SECRET-UNUSED", "AS_ENV_PIN": "q7q"}
+    lab.env |= {"AS_ENV_PW": "SECRET+PW", "AS_ENV_UNUSED": "SECRET-UNUSED", "AS_ENV_PIN": "q7q", "AS_ENV_N": "1"}
     run_with(lab, 0o022)
     lab.stint("reload", "run", "-y", "--set=NOTIFY.COMMAND=true https://chat.example.org/SECRET-NEW")
     (filled,) = (lab.folder / "scratch").rglob("db_A")
@@ -78,10 +78,12 @@ def test_filled_files_are_closed_to_others_and_a_crate_holds_no_secret(lab):
     exported = [path for path in lab.folder.glob("crate*/**/*") if path.is_file()] + [lab.folder / "crate.out"]
     assert len(exported) == 5 and mode(lab.folder / "crate") == 0o750
     for path in exported:
-        assert "SECRET" not in path.read_text() and "q7q" not in path.read_text(), path
+        assert "SECRET" not in path.read_text() and "q7q" not in path.read_text().lower(), path
     lab.command("sh", "-c", "umask 022; stint report run --output report.html")
     assert mode(lab.folder / "report.html") == 0o640
-    assert "echo %AS_ENV_PW% %AS_ENV_PIN%" in next(lab.folder.glob("crate/jobs/*/A/1.cmd")).read_text()
+    assert (
+        "echo %AS_ENV_PW% %AS_ENV_PIN% %AS_ENV_PIN^^% 1.15" in next(lab.folder.glob("crate/jobs/*/A/1.cmd")).read_text()
+    )
 
 
 # Only root can be two users. For anyone else, the modes above say the same.

@@ -13,7 +13,7 @@ def in_scratch(lab, script, seal, head="", folder="scratch"):
         EXPERIMENT: {{NUMCHUNKS: 2}}
         CO2: 280
         JOBS:
-          SIM: {{RUNNING: chunk, DEPENDENCIES: SIM-1, WORKDIR: {lab.folder}/{folder}, SCRIPT: '{script}', {seal}}}}}
+          SIM: {{RUNNING: chunk, DEPENDENCIES: SIM-1, WORKDIR: {lab.folder}/{folder}, SCRIPT: '{script}', {seal}}}
         """,
         head=head,
     )
@@ -47,6 +47,18 @@ def test_so_is_one_in_a_folder_above_and_a_reload_into_the_others_files(lab):
     in_scratch(lab, "touch b_%CHUNK%", "SEAL: {OUTPUTS: b_%CHUNK%}")
     second(lab)
     assert "another campaign" in lab.stint("reload", "second", "-y", "--set=JOBS.SIM.SEAL.OUTPUTS=*/*", status=2).stderr
+
+
+def test_a_campaign_that_was_put_aside_cannot_take_its_successors_files(lab):
+    in_scratch(lab, "echo %CO2% >out_%CHUNK%", "SEAL: {OUTPUTS: out_%CHUNK%}")
+    lab.run()
+    lab.command("mv", "run", "aside")
+    second(lab, "--set=CO2=560")
+    lab.command("mv", "aside", "run")
+    for command in (["rerun", "run", "1_SIM"], ["run", "run"]):
+        assert "another campaign" in lab.stint(*command, status=2).stderr
+    assert (lab.folder / "scratch/out_1").read_text() == "560\n"
+    second(lab)
 
 
 def test_campaigns_whose_files_cannot_meet_share_a_folder(lab):

@@ -29,6 +29,14 @@ def test_a_table_that_ran_on_a_failure_runs_again_once_that_is_mended(lab, membe
     assert (lab.work / "plot").read_text() == "whole\n" * members and runs(lab, "TABLE") == 2
 
 
+def test_it_also_runs_again_if_the_case_is_skipped(lab):
+    define(lab, members="m[1-2]", CASE=CASE, TABLE=TABLE, PLOT=PLOT)
+    lab.run(status=1)
+    lab.stint("skip", "run", "m2_CASE")
+    lab.run()
+    assert (lab.work / "plot").read_text() == "whole\n"
+
+
 def test_a_table_that_is_running_on_the_failure_starts_again(lab):
     define(lab, members="m[1-2]", CASE=CASE, TABLE=TABLE)
     daemon = lab.start("--set=JOBS.TABLE.SCRIPT=cat m*.txt >table; touch ../../at; [ -e ../../mended ] || sleep 600")
@@ -49,7 +57,9 @@ def test_so_does_one_whose_failed_case_was_finished_by_hand_and_adopted(lab):
 
 
 @pytest.mark.parametrize(
-    ("leftover", "minutes_later"), [(True, 30), (True, 0.1), (False, 30)], ids=["leftover", "short chunks", "none"]
+    ("leftover", "minutes_later"),
+    [(True, 30), (True, 0.1), (False, 30), (True, -0.02)],
+    ids=["leftover", "short chunks", "none", "copied"],
 )
 @pytest.mark.parametrize("selection", [[], ["--chunk", "1-2"]], ids=["by files", "named"])
 def test_adopt_refuses_a_state_that_the_next_chunk_has_gone_on_with(lab, leftover, minutes_later, selection):

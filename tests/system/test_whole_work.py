@@ -3,6 +3,7 @@
 import pytest
 from lab import wait_for
 from slurm import in_namespace
+from story import SIM, define
 
 
 def model(lab, on_term):
@@ -137,3 +138,23 @@ def test_a_call_at_the_wrong_moment_is_refused(lab, script, message):
     lab.write("run/work/old", "mine\n")
     lab.workflow(f"JOBS: {{A: {{SCRIPT: '{script}', SEAL: {{DECLARED: true}}}}}}", head="")
     assert message in lab.run(status=1).stderr
+
+
+def test_a_writer_that_the_script_leaves_behind_is_waited_for(lab):
+    script = "bash -c '(echo half; sleep 3; echo rest) >out & sleep 600 >helper.log &'; until [ -s out ]; do :; done"
+    define(lab, A={"SCRIPT": script, "SEAL": {"OUTPUTS": "out"}})
+    lab.run()
+    assert (lab.work / "out").read_text() == "half\nrest\n"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"SCRIPT": "model\nsbatch next.sh"}, "calls sbatch"),
+        ({"RECOVERY": {"CHECKPOINTS": {"GLOB": "r<TIME>", "COUNT": 1}}}, "mentions STINT_RESUME"),
+        ({"RECOVERY": {"CHECKPOINTS": {"GLOB": "r<TIME>", "COUNT": 1, "POINTERS": "p"}}}, "Add a RECOVERY.ROLLBACK"),
+    ],
+)
+def test_check_warns_of_a_script_that_would_defeat_recovery(lab, keys, message):
+    define(lab, SIM=SIM | keys)
+    assert message in lab.stint("check", "workflow.yml").stderr

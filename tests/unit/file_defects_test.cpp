@@ -73,6 +73,7 @@ TEST_CASE("a NetCDF file with no header is known by its name, or by the chunk be
 TEST_CASE("sound files of other kinds pass, however they start") {
   CHECK_FALSE(has_defect("notes", "GRIB files are in the other folder\n"));
   CHECK_FALSE(has_defect("none.grib", ""));
+  CHECK_FALSE(has_defect("fort.20", "step 1 is done\n", fortran_record(80)));
   CHECK_FALSE(has_defect("header-then-floats",
                          fortran_record(8) + fortran_record(80) + repeated(number_bytes(0x3f800000, 4, false), 99)));
   for (const int value : {1, 4, 8, 12, 100}) {
