@@ -138,7 +138,10 @@ bool Repairer::may_redo_maker(JobId job, JobId maker, const std::map<JobId, Stri
   std::string path = complaints.at(maker)[0];
   std::optional<std::string> changer;
   for (const auto& each : complaints.at(maker)) {
-    if (!changer && (changer = who_may_have_changed(books_, change, each))) path = each;
+    changer = who_may_have_changed(books_, change, each);
+    if (!changer) continue;
+    path = each;
+    break;
   }
   const auto purges = books_.ledger.purged(name);
   const auto purge = std::ranges::find_if(purges, [&](const auto& each) { return each.name_of(path).has_value(); });

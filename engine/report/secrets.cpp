@@ -1,5 +1,7 @@
 #include "engine/report/secrets.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 #include <functional>
@@ -93,7 +95,7 @@ Json Secrets::hidden_in_entity(Json entity) const {
   std::string text = entity;
   if (!text.starts_with("file://")) return hide(text, false);
   for (const auto& [value, name] : all_) {
-    if (value.size() >= kShortestToken) text = replace_all(text, as_uri(value), as_uri("/%" + name + "%"));
+    if (value.size() >= kShortestToken) text = replace_all(text, as_uri(value), as_uri(fmt::format("/%{}%", name)));
   }
   return text;
 }

@@ -368,7 +368,7 @@ void run_archive(records::Ledger& ledger, const records::Order& order, int attem
   if (order.archive->purge && !end_of_host(from) && path_below(real_path(ledger.layout.root), real_path(from)))
     throw Failure("FROM, which is {}, holds the run directory, which PURGE would delete. Name a folder below it.",
                   from);
-  const auto end_at_no_cost = [&](const Failure& cause, std::vector<records::BadInput> bad_inputs) {
+  const auto end_at_no_cost = [&](const Failure& cause, const std::vector<records::BadInput>& bad_inputs) {
     ledger.end(order.job, attempt,
                {.outcome = records::Outcome::cancelled,
                 .ended = host::now(),
@@ -377,7 +377,7 @@ void run_archive(records::Ledger& ledger, const records::Order& order, int attem
                 .is_free = true,
                 .is_quiet = true,
                 .is_question = bad_inputs.empty(),
-                .bad_inputs = std::move(bad_inputs)});
+                .bad_inputs = bad_inputs});
   };
   try {
     ArchiveRun(ledger, order.job, *order.archive, attempt).run();
