@@ -1,3 +1,3 @@
-foreach(layer workflow graph plan records store runner remote daemon report web cli)
+foreach(layer workflow graph plan records store upgrade runner remote daemon report ops web cli)
   add_subdirectory(${layer})
 endforeach()

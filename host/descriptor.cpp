@@ -12,8 +12,9 @@
 namespace stint::host {
 
 void throw_errno(std::string_view action, const std::filesystem::path& path) {
-  const auto reason = std::generic_category().message(errno);
-  throw Failure("cannot {} {}: {}", action, path.string(), reason);
+  const int number = errno;
+  throw SystemFailure(Failure("cannot {} {}: {}", action, path.string(), std::generic_category().message(number)),
+                      number);
 }
 
 Descriptor::Descriptor(const std::filesystem::path& path, int flags, unsigned mode)

@@ -6,9 +6,16 @@
 #include <string_view>
 #include <utility>
 
+#include "support/error.hpp"
+
 namespace stint::host {
 
-// Throws a Failure that reads "cannot <action> <path>: <errno's text>".
+struct SystemFailure : Failure {
+  SystemFailure(const Failure& text, int error_number) : Failure(text), number(error_number) {}
+  int number;  // Its errno.
+};
+
+// Throws one that reads "cannot <action> <path>: <errno's text>".
 [[noreturn]] void throw_errno(std::string_view action, const std::filesystem::path& path);
 
 // An open file that closes itself. Every operation throws on failure.

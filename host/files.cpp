@@ -50,7 +50,12 @@ class Draft {
   void fill(std::string_view content, Durability durability, unsigned mode = 0666) const {
     constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL;
     // The folder is nearly always there, and each look at it is a request to a metadata server.
-    const int fd = ::open(path_.c_str(), kFlags | O_CLOEXEC, mode);
+    int fd = ::open(path_.c_str(), kFlags | O_CLOEXEC, mode);
+    // Packing may remove it again while it is empty.
+    for (int tries = 0; fd < 0 && errno == ENOENT && tries < 3; ++tries) {
+      make_folder(path_.parent_path());
+      fd = ::open(path_.c_str(), kFlags | O_CLOEXEC, mode);
+    }
     if (fd < 0) make_folder(path_.parent_path());
     auto file = fd < 0 ? Descriptor(path_, kFlags, mode) : Descriptor(fd, path_);
     file.write(content);
@@ -84,11 +89,35 @@ std::string read_end(const Path& path, std::int64_t most_bytes) {
   return read_rest(*file);
 }
 
-std::string read_tail(const Path& path, int lines) {
-  constexpr std::int64_t kMostBytes = 16384;
-  auto all = split(trim(read_end(path, kMostBytes), "\n"), '\n');
-  all.erase(all.begin(), all.end() - std::min<std::ptrdiff_t>(lines, std::ssize(all)));
-  return join(all, "\n");
+std::string read_tail(const Path& path, int lines) { return last_lines(read_end(path, kTailBytes), lines); }
+
+std::string read_part(const Path& path, std::int64_t from, std::int64_t most_bytes) {
+  const auto file = open_if_present(path);
+  if (!file) return {};
+  std::string content(static_cast<std::size_t>(most_bytes), '\0');
+  ::lseek(file->get(), from, SEEK_SET);
+  std::size_t size = 0;
+  while (const auto count = size < content.size() ? file->read(std::span(content).subspan(size)) : 0) size += count;
+  content.resize(size);
+  return content;
+}
+
+std::vector<std::int64_t> join_files(const std::vector<Path>& parts, const Path& to) {
+  Draft draft(to);
+  draft.fill("", Durability::cached);
+  Descriptor whole(draft.path(), O_WRONLY);
+  std::vector<std::int64_t> sizes;
+  std::string buffer(std::size_t{1} << 18U, '\0');
+  for (const auto& path : parts) {
+    const Descriptor part(path, O_RDONLY);
+    auto& size = sizes.emplace_back();
+    for (std::size_t count = 0; (count = part.read(buffer)) > 0; size += static_cast<std::int64_t>(count))
+      whole.write(std::string_view(buffer).substr(0, count));
+  }
+  whole.sync();
+  whole.close();
+  draft.rename_to(to, Durability::synced);
+  return sizes;
 }
 
 void write_file(const Path& path, std::string_view content, Durability durability) {
@@ -118,6 +147,7 @@ bool create_file(const Path& path, std::string_view content) {
 void make_folder(const Path& path) {
   std::error_code unknown;
   if (path.empty() || fs::is_directory(path, unknown)) return;
+  if (before_making_folder) before_making_folder();
   make_folder(path.parent_path());
   if (::mkdir(path.c_str(), 0777) == 0) {
     sync_folder(path.parent_path());
@@ -146,6 +176,13 @@ Strings list_folder(const Path& path) {
 
 void remove_file(const Path& path) {
   if (::unlink(path.c_str()) != 0 && !is_absence()) throw_errno("remove", path);
+}
+
+void remove_empty_folder(const Path& path) { ::rmdir(path.c_str()); }
+
+void replace_file(const Path& from, const Path& to) {
+  make_folder(to.parent_path());
+  if (::rename(from.c_str(), to.c_str()) != 0 && errno != ENOENT) throw_errno("replace", to);
 }
 
 std::optional<FileStamp> stamp_of(const Path& path) {

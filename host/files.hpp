@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,8 +30,10 @@ struct FileStamp {
 std::optional<std::string> read_file(const Path& path);
 // At most so many bytes from its end.
 std::string read_end(const Path& path, std::int64_t most_bytes);
-// The last lines of a file, reading only its end.
+// The last lines of a file, reading only its last kTailBytes.
 std::string read_tail(const Path& path, int lines);
+inline constexpr std::int64_t kTailBytes = 16384;
+std::string read_part(const Path& path, std::int64_t from, std::int64_t most_bytes);
 
 // Readers see the old content or the new, never a part. Missing folders are made.
 void write_file(const Path& path, std::string_view content, Durability durability = Durability::synced);
@@ -39,11 +42,20 @@ void write_private_file(const Path& path, std::string_view content);
 // As write_file, but of several callers on any nodes only one gets true, and the file is never replaced.
 bool create_file(const Path& path, std::string_view content);
 
+// `to` appears whole and synced, with the parts one after another. Returns their sizes.
+std::vector<std::int64_t> join_files(const std::vector<Path>& parts, const Path& to);
+
 void make_folder(const Path& path);
+// If set, it is called before any folder is made, and may forbid that by throwing.
+inline std::function<void()> before_making_folder;
 void sync_folder(const Path& path);
 // Sorted names, without those that start with a dot.
 Strings list_folder(const Path& path);
 void remove_file(const Path& path);
+// It leaves one that is not empty.
+void remove_empty_folder(const Path& path);
+// A rename, which does nothing if `from` is gone.
+void replace_file(const Path& from, const Path& to);
 
 // Follows links. Empty unless the path leads to a regular file.
 std::optional<FileStamp> stamp_of(const Path& path);

@@ -33,8 +33,33 @@ std::set<Path> links_above(Host& host, const Path& file, const Path& base) {
   return links;
 }
 
-void Host::write_files(const std::vector<FileText>& files) {
-  for (const auto& [path, content] : files) write_file(path, content, Durability::synced);
+std::vector<char> Host::create_files(const std::vector<FileText>& files) {
+  std::vector<char> created;
+  created.reserve(files.size());
+  for (const auto& [path, content] : files) created.push_back(static_cast<char>(create_file(path, content)));
+  return created;
+}
+
+std::string Host::read_part(const Path& path, std::int64_t from, std::int64_t most_bytes) {
+  const auto text = read_file(path).value_or("");
+  return text.substr(std::min(static_cast<std::size_t>(from), text.size()), static_cast<std::size_t>(most_bytes));
+}
+
+std::vector<std::int64_t> Host::join_files(const std::vector<Path>& parts, const Path& to) {
+  std::string whole;
+  std::vector<std::int64_t> sizes;
+  for (const auto& part : parts) {
+    const auto text = read_file(part).value_or("");
+    sizes.push_back(std::ssize(text));
+    whole += text;
+  }
+  write_file(to, whole, Durability::synced);
+  return sizes;
+}
+
+void Host::replace_file(const Path& from, const Path& to) {
+  if (const auto text = read_file(from)) write_file(to, *text, Durability::synced);
+  remove_file(from);
 }
 
 std::string LocalHost::start_command(const Command& command, const Path& log) {

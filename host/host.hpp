@@ -33,9 +33,14 @@ class Host {
   [[nodiscard]] virtual bool has_commands() const { return false; }
   virtual std::optional<std::string> read_file(const Path& path) = 0;
   virtual void write_file(const Path& path, std::string_view content, Durability durability) = 0;
-  // Each is synced, in any order.
-  virtual void write_files(const std::vector<FileText>& files);
   virtual bool create_file(const Path& path, std::string_view content) = 0;
+  // In any order. The answer is 0 for each that was there already.
+  virtual std::vector<char> create_files(const std::vector<FileText>& files);
+  // Unless a host knows better, these four go by whole files.
+  virtual std::string read_part(const Path& path, std::int64_t from, std::int64_t most_bytes);
+  virtual std::vector<std::int64_t> join_files(const std::vector<Path>& parts, const Path& to);
+  virtual void replace_file(const Path& from, const Path& to);
+  virtual void remove_empty_folder(const Path& /*path*/) {}
   virtual void make_folder(const Path& path) = 0;
   virtual Strings list_folder(const Path& path) = 0;
   virtual void remove_file(const Path& path) = 0;
@@ -62,6 +67,14 @@ class LocalHost : public Host {
     host::write_file(path, content, durability);
   }
   bool create_file(const Path& path, std::string_view content) override { return host::create_file(path, content); }
+  std::string read_part(const Path& path, std::int64_t from, std::int64_t most_bytes) override {
+    return host::read_part(path, from, most_bytes);
+  }
+  std::vector<std::int64_t> join_files(const std::vector<Path>& parts, const Path& to) override {
+    return host::join_files(parts, to);
+  }
+  void replace_file(const Path& from, const Path& to) override { host::replace_file(from, to); }
+  void remove_empty_folder(const Path& path) override { host::remove_empty_folder(path); }
   void make_folder(const Path& path) override { host::make_folder(path); }
   Strings list_folder(const Path& path) override { return host::list_folder(path); }
   void remove_file(const Path& path) override { host::remove_file(path); }

@@ -1,1 +1,1 @@
-stint_layer(support PUBLIC ${STINT_FMT} nlohmann_json::nlohmann_json)
+stint_layer(support PUBLIC ${STINT_FMT} nlohmann_json::nlohmann_json PRIVATE Boost::headers)

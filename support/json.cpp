@@ -55,6 +55,11 @@ std::string dump_document(Json document, int format) {
   return document.dump() + '\n';
 }
 
+std::string stored_text(std::string_view text) {
+  const auto quoted = Json(escape_bytes(text)).dump();
+  return quoted.substr(1, quoted.size() - 2);
+}
+
 Json load_document(std::string_view text, int format, std::string_view file) {
   auto document = Json::parse(text, nullptr, false);
   if (!document.is_object() || !document["format"].is_number_integer()) {

@@ -15,6 +15,8 @@ std::string dump_document(Json document, int format);
 
 // Throws, naming `file`, if the text is damaged or its format is newer than `format`.
 Json load_document(std::string_view text, int format, std::string_view file);
+// A text as it stands between the quotes of such a document.
+std::string stored_text(std::string_view text);
 
 // Indented JSON for a command's output.
 std::string dump_output(const Json& value);

@@ -1,5 +1,6 @@
 #include "support/text.hpp"
 
+#include <boost/locale/utf.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -125,19 +126,16 @@ std::optional<std::string> closest(std::string_view word, std::span<const std::s
 }
 
 std::size_t utf8_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0xFFU; };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  // The second byte's range rules out overlong forms, surrogates and values past U+10FFFF.
-  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < low || byte(1) > high) return 0;
-  for (std::size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-  }
-  return length;
+  namespace utf = boost::locale::utf;
+  const auto* end = text.begin();
+  const auto point = utf::utf_traits<char>::decode(end, text.end());
+  return point == utf::illegal || point == utf::incomplete ? 0 : static_cast<std::size_t>(end - text.begin());
+}
+
+std::string last_lines(std::string_view text, int count) {
+  auto lines = split(trim(text, "\n"), '\n');
+  lines.erase(lines.begin(), lines.end() - std::min<std::ptrdiff_t>(count, std::ssize(lines)));
+  return join(lines, "\n");
 }
 
 }  // namespace stint

@@ -45,4 +45,6 @@ std::size_t edit_distance(std::string_view a, std::string_view b);
 // The length of the well-formed UTF-8 character that starts `text`, or 0.
 std::size_t utf8_length(std::string_view text);
 
+std::string last_lines(std::string_view text, int count);
+
 }  // namespace stint

@@ -1,9 +1,6 @@
 #include "transfer/digest.hpp"
 
-// These older calls use the same processor instructions as EVP, but read no configuration and load no provider. So
-// stint-runner starts sooner, and links only the hash.
-#define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/sha.h>
+#include <openssl/evp.h>
 
 #include "support/error.hpp"
 
@@ -14,6 +11,15 @@ constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 void require(int result) {
   if (result != 1) throw Failure("OpenSSL cannot compute SHA-256 here.");
+}
+
+// Fetched once, and without the configuration of whichever machine the static runner has been copied to.
+const EVP_MD* sha256() {
+  static const EVP_MD* const kind = [] {
+    require(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr));
+    return EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  }();
+  return kind;
 }
 
 }  // namespace
@@ -42,15 +48,15 @@ Digest digest_of(std::string_view text) {
   return hasher.finish();
 }
 
-Hasher::Hasher() : context_(new SHA256_CTX, [](SHA256_CTX* context) { delete context; }) {
-  require(SHA256_Init(context_.get()));
+Hasher::Hasher() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  require(EVP_DigestInit_ex(context_.get(), sha256(), nullptr));
 }
 
-void Hasher::add(std::string_view data) { require(SHA256_Update(context_.get(), data.data(), data.size())); }
+void Hasher::add(std::string_view data) { require(EVP_DigestUpdate(context_.get(), data.data(), data.size())); }
 
 Digest Hasher::finish() {
   Digest digest{};
-  require(SHA256_Final(digest.data(), context_.get()));
+  require(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
   return digest;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-struct SHA256state_st;
+struct evp_md_ctx_st;
 
 namespace stint::transfer {
 
@@ -24,7 +24,7 @@ class Hasher {
   Digest finish();
 
  private:
-  std::unique_ptr<SHA256state_st, void (*)(SHA256state_st*)> context_;
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
 }  // namespace stint::transfer

@@ -76,7 +76,9 @@ void CalmSlurm::start(const std::string& id) {
   auto number = campaign_.graph.find(job.first).value_or(0);
   while (is_sealed_[number]) ++number;
   const auto name = campaign_.graph.name(number);
-  if (!ledger_.has_order(name) || !ledger_.claim(name, 1, {job.token, id, "node", world_.timeline.now()}))
+  const auto record = ledger_.read(name);
+  if (!record.is_ordered ||
+      !ledger_.append(name, records::Claimed{1, {job.token, id, "node", world_.timeline.now()}, record.entries}))
     throw Failure("the slot {} cannot run {}", id, name);
   job.state = "RUNNING";
   ledger_.post({.slot = job.token, .job = name});
@@ -91,15 +93,15 @@ void CalmSlurm::finish(const std::string& id, const std::string& name) {
   records::Seal seal{1, now, {.parents = {{name, hash}}}, hash};
   if (campaign_.declares(number).files())
     seal.snapshot.files.push_back({.path = campaign_.layout.root / name, .is_restart = true, .sha256 = hash});
-  ledger_.put_seal(name, seal);
-  ledger_.end(name, 1, {.outcome = records::Outcome::completed, .ended = now, .exit_code = 0, .by_runner = true});
+  if (campaign_.declares(number).files()) {
+    ledger_.append(name, records::Started{1});
+    ledger_.append(name, records::Exited{1, seal.snapshot});
+  }
+  ledger_.append(name, records::Sealed{seal});
   ledger_.post({.slot = jobs_.at(id).token, .job = name, .has_ended = true});
   is_sealed_[number] = true;
   end(id);
-  later(kMinJobAge, [this, id, folder = campaign_.layout.job(name).string()] {
-    jobs_.erase(id);
-    world_.files.erase(world_.files.lower_bound(folder + "/"), world_.files.lower_bound(folder + "0"));
-  });
+  later(kMinJobAge, [this, id] { jobs_.erase(id); });
 }
 
 void CalmSlurm::end(const std::string& id) {

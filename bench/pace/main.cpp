@@ -16,6 +16,7 @@ void play(const std::filesystem::path& file) {
   if (diagnostics.has_errors()) throw Failure("{}", diagnostics.all()[0].message);
 
   World world(1, Broken::nothing, false);
+  world.forbid_faults();
   CalmSlurm slurm(world, campaign);
   SimulatedHost host(world);
   store::Store store(campaign.layout.database(), store::Store::Access::write);

@@ -44,7 +44,8 @@ def sealing_rates(bench: Bench, cores: int) -> tuple[float, float]:
     folder = campaigns.write(bench.folder(), 1, 1, {"SIM": job})
     output_of(*campaigns.RUN, cwd=folder)
     seconds = (
-        next(folder.glob("run/jobs/*/SIM/seal.json")).stat().st_mtime - (folder / "run/work/ended").stat().st_mtime
+        max(entry.stat().st_mtime for entry in folder.glob("run/jobs/*/SIM/*.entry"))
+        - (folder / "run/work/ended").stat().st_mtime
     )
     openssl = seconds_of("bash", "-c", "ls *.out | xargs -P0 -n1 openssl dgst -sha256", cwd=folder / "run/work")
     shutil.rmtree(folder)

@@ -62,7 +62,8 @@ def invent_first_half(folder: Path) -> None:
         WITH RECURSIVE number(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM number WHERE n < {MEMBERS - 1}),
           part(name) AS (SELECT 'INI' UNION ALL SELECT n || '_' || column1
                          FROM number, (VALUES ('SIM'), ('POST'), ('CLEAN')) WHERE n BETWEEN 1 AND {CHUNKS // 2 + 1})
-          INSERT INTO jobs SELECT '20000101_m' || n || '_' || name, 'completed', '' FROM number, part;
+          INSERT INTO jobs (name, state, note)
+          SELECT '20000101_m' || n || '_' || name, 'completed', '' FROM number, part;
         INSERT INTO attempts (job, number, outcome, slurm_id, nodes, started, ended, detail)
           SELECT name, 1, 'completed', '1', 'node', abs(random() % 1000000000), 1000000000, '' FROM jobs;
         INSERT INTO events SELECT NULL, 0, column1, name, column1

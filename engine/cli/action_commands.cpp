@@ -2,13 +2,9 @@
 #include <thread>
 
 #include "engine/cli/commands.hpp"
-#include "engine/cli/folder_claims.hpp"
-#include "engine/cli/request.hpp"
-#include "engine/cli/rerun_inputs.hpp"
-#include "engine/cli/skipping.hpp"
+#include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
-#include "engine/daemon/requests.hpp"
-#include "engine/daemon/run_directory.hpp"
+#include "engine/ops/action.hpp"
 #include "engine/records/lease.hpp"
 #include "support/names.hpp"
 
@@ -79,17 +75,11 @@ int act(const Words& words, const ActionArguments& arguments) {
   if (arguments.selection.is_empty() && words.verb != Verb::retry && words.verb != Verb::release)
     throw UserError("name the jobs to {}: a pattern such as '*', or --section, --date, --member, --chunk or --state.",
                     name);
+  ops::Action action(run, words.verb, arguments.selection, !arguments.only_sealed_inputs);
   const auto& progress = run.progress();
-  host::LocalHost host;
-  records::Ledger ledger(host, run.layout);
-  const daemon::Decisions decisions(progress.graph, ledger);
-  const auto is_spared = [&](JobId job) {
-    return !daemon::applies_to(words.verb, progress.state.of(job), decisions.of(job));
-  };
-  const auto selected = select(progress, arguments.selection);
-  auto jobs = words.verb == Verb::rerun ? progress.graph.with_descendants(selected) : selected;
-  std::erase_if(jobs, is_spared);
-  const auto selected_names = names_of(progress.graph, selected);
+  const auto& selected = action.selected;
+  const auto& jobs = action.jobs;
+  const auto selected_names = ops::names_of(progress.graph, selected);
   if (jobs.empty()) {
     if (words.verb == Verb::skip) name_running_jobs(run, selected_names);
     const auto nearest = selected.empty() ? store::JobRow{} : progress.row(selected.front());
@@ -99,31 +89,14 @@ int act(const Words& words, const ActionArguments& arguments) {
                         : fmt::format("{} is {}{}", nearest.name, nearest.state,
                                       selected.size() > 1 ? ", as the first of the selection" : ""));
   }
-  const auto names = names_of(progress.graph, jobs);
+  const auto names = ops::names_of(progress.graph, jobs);
   const auto count = count_of(std::ssize(jobs), "job");
-  const auto campaign = words.verb == Verb::rerun ? daemon::frozen_campaign(run.layout) : nullptr;
-  std::optional<RerunInputs> inputs;
-  if (campaign) {
-    require_folders_kept(*campaign);
-    inputs.emplace(run, *campaign, jobs).restores_unsealed = !arguments.only_sealed_inputs;
-    inputs->check();
-  }
   if (!arguments.as_json) show(arguments, progress, jobs);
 
-  const auto has_work = [&](JobId job) {
-    return progress.state.of(job) == JobState::running || progress.is_suspended(job);
-  };
-  const bool loses_work = words.verb == Verb::rerun || ((words.verb == Verb::cancel || words.verb == Verb::skip) &&
-                                                        std::ranges::any_of(jobs, has_work));
-  if (loses_work && !arguments.is_dry_run && !arguments.is_agreed && can_ask() &&
+  if (action.loses_work && !arguments.is_dry_run && !arguments.is_agreed && can_ask() &&
       !ask(fmt::format("Work that is done will have to be done again. Really {} {}?", name, count)))
     throw Failure("nothing was changed.");
-  records::Answer answer;
-  if (!arguments.is_dry_run) {
-    if (inputs) inputs->bring();
-    if (words.verb == Verb::skip) roll_back_before_skip(run, jobs);
-    answer = send(run, {.verb = words.verb, .jobs = words.verb == Verb::rerun ? selected_names : names});
-  }
+  const auto answer = arguments.is_dry_run ? records::Answer{} : action.apply();
   if (words.verb == Verb::skip) name_running_jobs(run, selected_names);
   if (arguments.as_json) {
     print_now(dump_output(

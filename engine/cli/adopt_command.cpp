@@ -1,14 +1,17 @@
-#include "engine/cli/adoption.hpp"
 #include "engine/cli/commands.hpp"
 #include "engine/cli/prepare.hpp"
-#include "engine/cli/registry.hpp"
-#include "engine/cli/request.hpp"
+#include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/run_directory.hpp"
+#include "engine/ops/adoption.hpp"
+#include "engine/ops/registry.hpp"
+#include "engine/ops/reopening.hpp"
 #include "engine/report/changes.hpp"
 
 namespace stint::cli {
 namespace {
+
+using graph::JobId;
 
 struct AdoptArguments : WorkflowArguments {
   report::Selection selection;
@@ -17,16 +20,19 @@ struct AdoptArguments : WorkflowArguments {
 };
 
 std::unique_ptr<daemon::Campaign> read_campaign(const AdoptArguments& arguments) {
+  const auto upgrading = arguments.is_dry_run ? ops::Upgrading::if_idle : ops::Upgrading::now;
+  ops::reopen(arguments.workflow, upgrading);
   Reading reading(arguments, Reading::Purpose::check);
   auto source = reading.source();
   const records::Layout layout{source.run_dir};
+  ops::reopen(layout.root, upgrading);
   if (daemon::is_run_directory(layout.root) && daemon::has_begun(layout)) return daemon::frozen_campaign(layout);
   auto campaign = reading.campaign(std::move(source));
   if (arguments.is_dry_run || reading.diagnostics.has_errors()) reading.show_problems();
   return campaign;
 }
 
-void show(const Adoption& adoption, const daemon::Campaign& campaign, bool is_dry_run) {
+void show(const ops::Adoption& adoption, const daemon::Campaign& campaign, bool is_dry_run) {
   constexpr std::size_t kMostShown = 10;
   const auto& doubts = adoption.doubts;
   for (const auto& doubt : std::span(doubts).first(std::min(doubts.size(), kMostShown)))
@@ -43,10 +49,10 @@ int adopt(const AdoptArguments& arguments) {
   const auto campaign = read_campaign(arguments);
   const auto& graph = campaign->graph;
   store::Store nothing_yet(":memory:", store::Store::Access::write);
-  const auto named = arguments.selection.is_empty() ? std::vector<JobId>{}
+  const auto named = arguments.selection.is_empty() ? std::vector<graph::JobId>{}
                                                     : select(report::Progress(graph, nothing_yet), arguments.selection);
-  Machines machines(*campaign);
-  Adoption adoption(*campaign, machines);
+  ops::Machines machines(*campaign);
+  ops::Adoption adoption(*campaign, machines);
   adoption.survey(named);
   if (!arguments.as_json || adoption.finished.empty()) show(adoption, *campaign, arguments.is_dry_run);
   if (adoption.finished.empty()) {
@@ -56,13 +62,15 @@ int adopt(const AdoptArguments& arguments) {
         "which it looks for in {}. Set WORKDIR, or name the finished jobs.",
         graph.size() > 0 ? campaign->files(0).work_dir.string() : "WORKDIR");
   }
-  const auto names = names_of(graph, adoption.finished);
+  const auto names = ops::names_of(graph, adoption.finished);
   if (!arguments.is_dry_run) {
     // `stint run` takes a campaign with sealed jobs as checked.
-    if (Reading reading(arguments, Reading::Purpose::run); campaign->sites.size() > 1)
-      machines.preflight(reading, workflow::Severity::error);
-    const auto layout = prepare(arguments, Claiming::with_files);
-    register_campaign(layout);
+    if (Reading reading(arguments, Reading::Purpose::run); campaign->sites.size() > 1) {
+      machines.preflight(reading.diagnostics, workflow::Severity::error);
+      reading.show_problems();
+    }
+    const auto layout = prepare(arguments, ops::Claiming::with_files);
+    ops::register_campaign(layout);
     std::size_t count = 0;
     adoption.seal([&, said = host::now()](JobId /*job*/) mutable {
       if (++count < names.size() && host::now() - said < 10 * kSecond) return;

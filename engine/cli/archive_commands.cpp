@@ -4,7 +4,8 @@
 #include <algorithm>
 
 #include "engine/cli/commands.hpp"
-#include "engine/cli/restore_jobs.hpp"
+#include "engine/cli/run_arguments.hpp"
+#include "engine/ops/restore_jobs.hpp"
 #include "slurm_adapter/client.hpp"
 #include "support/json.hpp"
 #include "support/slurm_time.hpp"
@@ -234,14 +235,15 @@ int restore(const RestoreArguments& arguments) {
   ProgressLine line;
   auto request = arguments.request;
   request.on_progress = line.printer();
-  if (!is_campaign(request.archive) && request.into.find_first_of("*?") != std::string::npos &&
+  if (!ops::is_campaign(request.archive) && request.into.find_first_of("*?") != std::string::npos &&
       !std::filesystem::exists(request.into))
     throw UserError("\"{}\" stands where the folder to restore into belongs. Write: stint restore ARCHIVE INTO PATTERN",
                     request.into);
   auto jobs = request.patterns;
   jobs.insert(jobs.begin(), request.into);
-  const auto report = is_campaign(request.archive) ? restore_jobs(request.archive, jobs, request.on_progress)
-                                                   : transfer::restore(request);
+  const auto report = ops::is_campaign(request.archive)
+                          ? ops::restore_jobs(request.archive, jobs, request.on_progress, conclude_request)
+                          : transfer::restore(request);
   line.clear();
   print_notices(report.notices);
   if (arguments.as_json) {

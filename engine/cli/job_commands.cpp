@@ -1,9 +1,8 @@
 // The commands that show jobs and what happened to them.
-#include <fstream>
 #include <thread>
 
 #include "engine/cli/commands.hpp"
-#include "engine/cli/open_run.hpp"
+#include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/records/ledger.hpp"
 #include "engine/report/jobs.hpp"
@@ -17,6 +16,7 @@ struct JobArguments : SelectionArguments {
   std::string job;
   std::optional<int> number;
   bool follows = false;
+  bool wants_script = false;
 };
 
 int jobs(const JobArguments& arguments) {
@@ -55,7 +55,9 @@ class LogPrinter {
 
   void print() {
     if (!host::list_folder(run_.layout.links()).empty()) run_.store();  // It fetches what is new there.
-    const auto count = std::ssize(ledger_.history(job_).attempts);
+    // The database also knows the attempts of a campaign that has yet to be upgraded.
+    auto count = std::ssize(ledger_.read(job_).attempts);
+    if (count == 0) count = std::ssize(run_.store().attempts(job_));
     if (count == 0 && !arguments_.follows)
       throw Failure("{} has not started, so it has no log yet. `stint why` says what it waits for.", job_);
     attempt_ = arguments_.number.value_or(std::max(static_cast<int>(count), 1));
@@ -63,8 +65,12 @@ class LogPrinter {
       throw UserError("{} has had {}. Give --attempt a number up to that.", job_, count_of(count, "attempt"));
     if (arguments_.follows) return follow();
     if (is_behind()) fmt::print(stderr, "stint: warning: the end of this log has not been fetched yet.\n");
-    if (arguments_.as_json) return print_now(dump_output(as_json(host::read_file(file()).value_or(""))));
-    fmt::print(stderr, "stint: attempt {} of {}, in {}\n", attempt_, count, file().string());
+    if (arguments_.as_json)
+      return print_now(dump_output(
+          as_json(ledger_.read_part(job_, attempt_, kind(), 0, ledger_.size_of(job_, attempt_, kind()).value_or(0)))));
+    if (!ledger_.size_of(job_, attempt_, kind()) && arguments_.wants_script)
+      throw Failure("attempt {} of {} has left no script.", attempt_, job_);
+    fmt::print(stderr, "stint: attempt {} of {}{}\n", attempt_, count, place());
     const auto extras = run_.layout.extras(job_, attempt_);
     if (const auto names = host::list_folder(extras); !names.empty())
       fmt::print(stderr, "stint: {} has {}, such as {}\n", extras.string(), count_of(std::ssize(names), "more file"),
@@ -73,22 +79,19 @@ class LogPrinter {
   }
 
  private:
-  [[nodiscard]] host::Path file() const { return run_.layout.log(job_, attempt_); }
-  [[nodiscard]] bool is_behind() const {
-    return host::stamp_of(run_.layout.job(job_) / records::kLogsBehindFile).has_value();
-  }
+  [[nodiscard]] std::string_view kind() const { return arguments_.wants_script ? "cmd" : "log"; }
+  [[nodiscard]] host::Path file() const { return run_.layout.attempt_file(job_, attempt_, kind()); }
+  [[nodiscard]] std::string place() const { return host::stamp_of(file()) ? ", in " + file().string() : ""; }
+  [[nodiscard]] bool is_behind() const { return host::stamp_of(run_.layout.logs_behind(job_)).has_value(); }
   [[nodiscard]] Json as_json(const std::string& text) const {
     return {{"job", job_}, {"attempt", attempt_}, {"log", file().string()}, {"text", text}};
   }
 
   // The file is opened anew each time, which is when a network file system looks for more.
   void print_news() {
-    std::ifstream log(file(), std::ios::binary);
-    log.seekg(printed_);
-    for (std::string piece(std::size_t{1} << 16U, '\0');
-         log.read(piece.data(), std::ssize(piece)) || log.gcount() > 0;) {
-      const auto text = piece.substr(0, static_cast<std::size_t>(log.gcount()));
-      printed_ += log.gcount();
+    constexpr std::int64_t kPiece = 1 << 18;
+    for (std::string text; !(text = ledger_.read_part(job_, attempt_, kind(), printed_, kPiece)).empty();) {
+      printed_ += std::ssize(text);
       print_now(arguments_.as_json ? dump_line(as_json(text)) : text);
     }
   }
@@ -101,12 +104,13 @@ class LogPrinter {
   }
 
   void follow() {
+    run_.require_upgraded();
     for (int announced = 0;; std::this_thread::sleep_for(kFollowPause)) {
       const bool is_over = will_not_run();
-      const auto attempts = ledger_.history(job_).attempts;
+      const auto attempts = ledger_.read(job_).attempts;
       for (; attempt_ <= std::ssize(attempts); ++attempt_, printed_ = 0) {
         if (std::exchange(announced, attempt_) != attempt_)
-          fmt::print(stderr, "stint: attempt {}, in {}\n", attempt_, file().string());
+          fmt::print(stderr, "stint: attempt {}{}\n", attempt_, place());
         const bool has_more = is_behind();
         print_news();
         if (has_more || !attempts[static_cast<std::size_t>(attempt_ - 1)].ending) break;
@@ -122,7 +126,7 @@ class LogPrinter {
   host::LocalHost host_;
   records::Ledger ledger_;
   int attempt_ = 1;
-  std::streamoff printed_ = 0;
+  std::int64_t printed_ = 0;
 };
 
 int logs(const JobArguments& arguments) {
@@ -191,7 +195,9 @@ void add_job_commands(Command& stint) {
   auto& reading = add_for_job("logs", "Print a job's output and errors",
                               "Example: stint logs decadal-run 19601101_fc0_2_ATM -f", logs);
   command.number("--attempt", reading.number, 1, "Which attempt, from 1 (default: the last)")
-      .flag("-f,--follow", reading.follows, "Go on, through its retries, until the job ends");
+      .flag("-f,--follow", reading.follows, "Go on, through its retries, until the job ends")
+      .flag("--script", reading.wants_script, "Print the script that the attempt ran instead")
+      .exclusive("--script", "--follow");
 
   command =
       stint.add("events", "Print what has happened in a campaign", "Example: stint events decadal-run --last 20 -f");

@@ -2,6 +2,7 @@
 
 #include "engine/daemon/preflight.hpp"
 #include "engine/daemon/run_directory.hpp"
+#include "engine/ops/reopening.hpp"
 #include "engine/records/lease.hpp"
 #include "engine/workflow/encoding.hpp"
 #include "host/privacy.hpp"
@@ -29,7 +30,8 @@ void warn_if_edited(Reading& reading, const workflow::Source& current, const Lay
 
 }  // namespace
 
-Layout prepare(const WorkflowArguments& arguments, Claiming claiming) {
+Layout prepare(const WorkflowArguments& arguments, ops::Claiming claiming) {
+  ops::reopen(arguments.workflow, ops::Upgrading::now);
   if (daemon::is_run_directory(arguments.workflow) && arguments.sets.empty()) {
     if (arguments.run_dir.empty() || real_path(arguments.run_dir) == real_path(arguments.workflow))
       return {real_path(arguments.workflow)};
@@ -45,6 +47,7 @@ Layout prepare(const WorkflowArguments& arguments, Claiming claiming) {
     throw;
   }
   Layout layout{source->run_dir};
+  ops::reopen(layout.root, ops::Upgrading::now);
   const auto is_under_way = [&] { return daemon::is_run_directory(layout.root) && daemon::has_begun(layout); };
   if (is_under_way()) {
     warn_if_edited(reading, *source, layout);
@@ -57,7 +60,7 @@ Layout prepare(const WorkflowArguments& arguments, Claiming claiming) {
   host::LocalHost host;
   daemon::check_site(*campaign, host, reading.diagnostics);
   reading.show_problems();
-  claim_folders(*campaign, claiming);
+  ops::claim_folders(*campaign, claiming);
   // Scripts and the frozen workflow may hold secrets, and whoever can write there commands the campaign.
   if (host::make_private_folder(layout.root))
     fmt::print(stderr, "stint: {} is now closed to all but you and its group.\n", workflow::shown_path(layout.root));

@@ -2,10 +2,10 @@
 #include <thread>
 
 #include "engine/cli/prepare.hpp"
-#include "engine/cli/registry.hpp"
 #include "engine/daemon/loop.hpp"
 #include "engine/daemon/preflight.hpp"
 #include "engine/daemon/run_directory.hpp"
+#include "engine/ops/registry.hpp"
 #include "engine/report/status.hpp"
 #include "engine/workflow/encoding.hpp"
 #include "host/questions.hpp"
@@ -17,9 +17,6 @@ namespace {
 using daemon::Standing;
 using records::Layout;
 using records::Lease;
-
-// The daemon says this once it has logged in everywhere, and needs the terminal no more.
-constexpr std::string_view kRunning = "stint: running ";
 
 struct RunArguments : WorkflowArguments {
   bool detach = false;
@@ -47,10 +44,8 @@ int detach(const Layout& layout, const RunArguments& arguments) {
       std::fputs(said().c_str(), stderr);
       return *status == kBadInput ? kBadInput : *status == kDone ? kDone : kWorkFailed;
     }
-    const auto holder = Lease::daemon(layout);
-    if (const auto end = holder && holder->pid == child ? said().find(kRunning) : std::string::npos;
-        end != std::string::npos) {
-      std::fputs(said().substr(0, end).c_str(), stderr);
+    if (const auto holder = Lease::daemon(layout); holder && holder->pid == child && holder->ready_at_byte >= 0) {
+      std::fputs(said().substr(0, static_cast<std::size_t>(holder->ready_at_byte - size_before)).c_str(), stderr);
       break;
     }
   }
@@ -63,9 +58,11 @@ void show_failure(const Layout& layout, store::Store& store, const store::JobRow
   say(fmt::format("\n{} failed: {}", job.name, job.note));
   const auto attempts = store.attempts(job.name);
   if (attempts.empty()) return;
+  host::LocalHost host;
   const auto log = layout.log(job.name, attempts.back().number);
-  say(fmt::format("The end of {}:\n  {}", workflow::shown_path(log),
-                  replace_all(host::read_tail(log, 20), "\n", "\n  ")));
+  say(fmt::format(
+      "The end of {}:\n  {}", workflow::shown_path(log),
+      replace_all(records::Journal(host, layout).log_tail(job.name, attempts.back().number, 20), "\n", "\n  ")));
 }
 
 int conclude(const Layout& layout, Standing standing, bool once) {
@@ -128,10 +125,10 @@ void check_clusters(const daemon::Campaign& campaign, daemon::Links& links, bool
 
 int run(const RunArguments& arguments) {
   const auto layout = prepare(arguments);
-  register_campaign(layout);
+  ops::register_campaign(layout);
   if (arguments.detach) return detach(layout, arguments);
   auto campaign = daemon::frozen_campaign(layout);
-  require_folders_kept(*campaign);
+  ops::require_folders_kept(*campaign);
   daemon::require_slurm(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
   daemon::install_runner(layout);
@@ -143,7 +140,9 @@ int run(const RunArguments& arguments) {
                       terminal);
   check_clusters(*campaign, links, arguments.once);
   if (arguments.once) links.fetch_logs();
-  if (!arguments.once) say(fmt::format("{}{} in {}", kRunning, count_of(campaign->graph.size(), "job"), shown(layout)));
+  if (!arguments.once) lease->set_ready(host::stamp_of(layout.daemon_log()).value_or(host::FileStamp{}).size);
+  if (!arguments.once)
+    say(fmt::format("stint: running {} in {}", count_of(campaign->graph.size(), "job"), shown(layout)));
   const auto show_event = [](const store::Event& event, const plan::Counts& counts) {
     if (const auto line = report::progress_line(event, counts)) say(*line);
   };

@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "engine/cli/commands.hpp"
-#include "engine/cli/open_run.hpp"
+#include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/report/provenance.hpp"
 #include "engine/report/scaling.hpp"
@@ -66,6 +66,7 @@ void write_crate_to(const fs::path& folder, OpenRun& run) {
 
 int provenance(const StatsArguments& arguments) {
   OpenRun run(arguments.run);
+  run.require_upgraded();
   if (arguments.output.empty()) {
     write_crate(run.store(), run.layout, run.status(), {[](std::string_view text) { fmt::print("{}", text); }});
   } else {

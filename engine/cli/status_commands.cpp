@@ -2,12 +2,13 @@
 #include <thread>
 
 #include "engine/cli/commands.hpp"
-#include "engine/cli/open_run.hpp"
-#include "engine/cli/registry.hpp"
+#include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/daemon/run_directory.hpp"
+#include "engine/ops/registry.hpp"
 #include "engine/report/table.hpp"
 #include "engine/workflow/encoding.hpp"
+#include "support/paths.hpp"
 
 namespace stint::cli {
 namespace {
@@ -47,9 +48,9 @@ int status(const StatusArguments& arguments) {
 int list(const StatusArguments& arguments) {
   auto json = Json::array();
   std::vector<Strings> rows{{"NAME", "STATE", "DONE", "FAILED", "HELD", "LEFT", "RUN"}};
-  for (const auto& folder : registered_campaigns()) {
+  for (const auto& folder : ops::registered_campaigns()) {
     try {
-      if (!daemon::is_run_directory(folder)) continue;
+      if (!daemon::is_run_directory(folder) || real_path(folder) != folder) continue;  // It may have moved.
       const auto status = OpenRun(folder).status();
       const auto left = status.time_left();
       rows.push_back({status.name, status.state, fmt::format("{}/{}", status.done(), status.total()),

@@ -1,6 +1,6 @@
 // The commands that show a campaign in a browser.
 #include "engine/cli/commands.hpp"
-#include "engine/cli/open_run.hpp"
+#include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/web/site.hpp"
 #include "host/machine.hpp"

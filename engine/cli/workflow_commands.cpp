@@ -2,9 +2,10 @@
 #include <algorithm>
 
 #include "engine/cli/job_notes.hpp"
-#include "engine/cli/machines.hpp"
+#include "engine/cli/reading.hpp"
 #include "engine/daemon/cost.hpp"
 #include "engine/daemon/preflight.hpp"
+#include "engine/ops/machines.hpp"
 #include "engine/report/graph_formats.hpp"
 #include "engine/report/selection.hpp"
 #include "engine/report/status.hpp"
@@ -37,7 +38,8 @@ int check(const ReadingArguments& arguments) {
   const auto campaign = reading.campaign(reading.source());
   if (reading.diagnostics.has_errors()) reading.show_problems();
   if (arguments.ask_slurm) {
-    Machines(*campaign).preflight(reading, workflow::Severity::error);
+    ops::Machines(*campaign).preflight(reading.diagnostics, workflow::Severity::error);
+    reading.show_problems();
   } else {
     host::LocalHost host;
     daemon::look_for_inputs(*campaign, host, reading.diagnostics);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/books.hpp"
+#include "engine/daemon/job_table.hpp"
 
 // Sealed files that may have been changed on purpose.
 namespace stint::daemon {
@@ -15,9 +15,9 @@ struct Change {
 
 // Who may have changed the file since it was sealed: one of the descendants, or "somebody". Nothing for plain damage:
 // its bytes have changed behind its size and time, or no such job was at work and no person at hand.
-std::optional<std::string> who_may_have_changed(Books& books, const Change& change, const std::string& path);
+std::optional<std::string> who_may_have_changed(JobTable& table, const Change& change, const std::string& path);
 
 // Takes the request's files, as they are now, into the records that listed them. Returns how many that were.
-std::int64_t accept_changes(Books& books, const records::Request& request);
+std::int64_t accept_changes(JobTable& table, const records::Request& request);
 
 }  // namespace stint::daemon

@@ -12,7 +12,6 @@ constexpr std::pair<Decision, Strings records::Decisions::*> kLists[] = {
 
 Decisions::Decisions(const graph::Graph& graph, records::Ledger& ledger) : graph_(graph), ledger_(ledger) {
   const auto record = ledger.decisions();
-  if (record.is_stopped) mode_ = record.keeps_queued ? Mode::tending : Mode::stopped;
   for (const auto& [decision, list] : kLists) {
     for (const auto& name : record.*list) {
       if (const auto job = graph.find(name)) jobs_[*job] = decision;
@@ -32,14 +31,9 @@ void Decisions::set(graph::JobId job, Decision decision) {
   if (decision == Decision::none) jobs_.erase(job);
 }
 
-void Decisions::set_mode(Mode mode) {
-  has_changes_ = has_changes_ || mode != mode_;
-  mode_ = mode;
-}
-
 void Decisions::save() {
   if (!has_changes_) return;
-  records::Decisions record{.is_stopped = mode_ != Mode::running, .keeps_queued = mode_ == Mode::tending};
+  records::Decisions record;
   for (const auto& [decision, list] : kLists) {
     for (const auto& [job, own] : jobs_) {
       if (own == decision) (record.*list).push_back(graph_.name(job));

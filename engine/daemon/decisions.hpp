@@ -12,20 +12,11 @@ enum class Decision { none, held, cancelled, skipped };
 // What users have decided about jobs. One record holds it all, since one command may name a million jobs.
 class Decisions {
  public:
-  using Mode = plan::State::Mode;
-
   Decisions(const graph::Graph& graph, records::Ledger& ledger);
 
-  // Whether its orders must keep runners from it.
-  [[nodiscard]] bool keep_back(graph::JobId job) const {
-    return of(job) == Decision::held || mode() == plan::State::Mode::stopped;
-  }
   [[nodiscard]] Decision of(graph::JobId job) const;
   [[nodiscard]] const std::map<graph::JobId, Decision>& all() const { return jobs_; }
   void set(graph::JobId job, Decision decision);
-  // Anything but `running` is a stop.
-  [[nodiscard]] Mode mode() const { return mode_; }
-  void set_mode(Mode mode);
 
   [[nodiscard]] bool has_changes() const { return has_changes_; }
   void save();
@@ -34,7 +25,6 @@ class Decisions {
   const graph::Graph& graph_;
   records::Ledger& ledger_;
   std::map<graph::JobId, Decision> jobs_;
-  Mode mode_ = Mode::running;
   bool has_changes_ = false;
 };
 

@@ -7,15 +7,15 @@ namespace stint::daemon {
 // Carries plans out.
 class Dispatcher {
  public:
-  Dispatcher(Books& books, Slots& slots, Watch& watch)
-      : books_(books), slots_(slots), watch_(watch), submitter_(books, slots, watch) {}
+  Dispatcher(JobTable& table, Slots& slots, Watch& watch)
+      : table_(table), slots_(slots), watch_(watch), submitter_(table, slots, watch) {}
 
   // False if Slurm could not be reached to mend its queue. Throws a UserError if it refuses a request for good.
   // The part for a machine that is unreachable is left for a later plan.
   bool carry_out(plan::Plan plan);
   // Up to the first job whose keys or template are wrong, which fails if it has yet to run. False if there is one.
   bool write_orders(std::span<const JobId> jobs);
-  // So that the slots behind the running jobs can repeat them, after a stop or a reload has held their orders.
+  // So that the slots behind the running jobs can repeat them, after a hold or a reload.
   void renew_running_orders();
   // Takes up what has ended since the last step: local runners, and a slow cluster's sbatch.
   void reap();
@@ -29,11 +29,12 @@ class Dispatcher {
   void mark_queued(std::size_t site, const plan::Plan& plan);
   void publish_waits(const plan::Plan& plan);
 
-  Books& books_;
+  JobTable& table_;
   Slots& slots_;
   Watch& watch_;
   Submitter submitter_;
-  std::map<std::size_t, Time> updates_not_before_;  // By site.
+  std::map<std::size_t, Time> updates_not_before_;                     // By site.
+  std::optional<std::map<std::string, std::string>> published_waits_;  // By section.
 };
 
 }  // namespace stint::daemon

@@ -21,13 +21,13 @@ inline constexpr std::string_view kStandingNames[] = {"running", "completed", "f
 // engine is of no more use; a new one carries on from the store and the records, as after a crash.
 class Engine {
  public:
-  Engine(const Campaign& campaign, const std::string& campaign_id, Surroundings surroundings, int max_redo);
+  Engine(const Campaign& campaign, const std::string& campaign_id, Ports ports, int max_redo);
 
   Standing step();
   // Lifts a `stint stop`.
   void resume();
   // From now on it submits nothing: no daemon stays to watch.
-  void tend_only() { books_.state.mode = std::max(books_.state.mode, plan::State::Mode::tending); }
+  void tend_only() { table_.conditions.mode = std::max(table_.conditions.mode, plan::State::Mode::tending); }
   // Records, and tells whoever has asked to know, why the daemon cannot go on.
   void give_up(const std::string& why);
   // Brings the store up to date with the records, and neither asks nor tells Slurm anything.
@@ -36,7 +36,7 @@ class Engine {
   [[nodiscard]] bool has_more() const;
   // How long to wait before the next step.
   [[nodiscard]] Time rest() const;
-  [[nodiscard]] bool has_local_runners() const { return books_.world.host.has_commands(); }
+  [[nodiscard]] bool has_local_runners() const { return table_.ports.host.has_commands(); }
 
  private:
   [[nodiscard]] Time patience() const;
@@ -46,8 +46,9 @@ class Engine {
   [[nodiscard]] Standing standing_when_idle() const;
   void record(Standing standing);
   void commit(bool is_last);
+  void pack_if_due(bool is_last);
 
-  Books books_;
+  JobTable table_;
   Reachability reachability_;
   Slots slots_;
   Watch watch_;

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/state_folder.hpp"
 #include "host/machine.hpp"
 #include "host/questions.hpp"
 
@@ -32,7 +33,7 @@ class Session {
     for (bool is_rebuilt = false;;) {
       try {
         return use(engine());
-      } catch (const Reloaded&) {
+      } catch (const Restart&) {
         drop();
       } catch (const host::Unreachable&) {
         // It is as after a crash, and the next engine leaves that machine alone. Another may drop meanwhile.
@@ -49,10 +50,25 @@ class Session {
     }
   }
 
+  // A purge goes by age, so it takes these files first. The next engine brings back whatever else has gone.
+  void look_for_purge() {
+    if (host::now() < next_look_) return;
+    next_look_ = host::now() + campaign_->config.heartbeat_seconds * kSecond;
+    if (!engine_ ||
+        std::ranges::all_of(
+            std::array{layout_.runner(), layout_.id(), layout_.frozen(), layout_.control(), layout_.database()},
+            [](const host::Path& file) { return host::stamp_of(file).value_or(host::FileStamp{}).size > 0; }))
+      return;
+    lease_.confirm();
+    drop();
+    install_runner(layout_);
+  }
+
  private:
   Engine& engine() {
     if (!engine_ || lease_.is_known_lost()) lease_.confirm();
     if (engine_) return *engine_;
+    restore_own_files(layout_);
     if (frozen_source(layout_).revision != campaign_->workflow.source.revision) {
       campaign_ = frozen_campaign(layout_);
       links_.follow(*campaign_);
@@ -61,8 +77,14 @@ class Session {
     // A daemon that a person starts frees the retries that were held. Passes and restarts keep them.
     if (!options_.once && !has_begun_) store.put_fact("breaker", "");
     auto& engine = engine_.emplace(*campaign_, campaign_id(layout_),
-                                   Surroundings{links_.records(), store, host::now, [this] { lease_.confirm(); },
-                                                options_.on_event, links_.clusters(), !options_.once},
+                                   Ports{.host = links_.records(),
+                                         .store = store,
+                                         .now = host::now,
+                                         .confirm_lease = [this] { lease_.confirm(); },
+                                         .on_event = options_.on_event,
+                                         .clusters = links_.clusters(),
+                                         .is_lasting = !options_.once,
+                                         .second_copy = make_second_copy(layout_)},
                                    options_.max_redo.value_or(campaign_->config.max_redo));
     if (options_.resumes && !has_begun_) engine.resume();
     if (options_.tends_only) engine.tend_only();
@@ -88,6 +110,7 @@ class Session {
   Links& links_;
   const LoopOptions& options_;
   bool has_begun_ = false;
+  Time next_look_ = 0;
 
   std::optional<store::Store> store_;
   std::optional<Engine> engine_;
@@ -122,6 +145,7 @@ class Loop {
     std::chrono::milliseconds rest{};
     bool must_stay = false;
     try {
+      session_.look_for_purge();
       session_.with_engine([&](Engine& engine) {
         standing_ = engine.step();
         rest = std::chrono::milliseconds(engine.rest());
@@ -159,7 +183,7 @@ bool is_unreadable(const records::Layout& layout) {
   if (!host::stamp_of(layout.database())) return true;
   try {
     store::Store store(layout.database(), store::Store::Access::read);
-    return !store.is_current() || store.fact("state").empty();
+    return store.fact("state").empty();
   } catch (const store::Damaged&) {
     return true;
   }

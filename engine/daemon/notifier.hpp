@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/books.hpp"
+#include "engine/daemon/job_table.hpp"
 
 namespace stint::daemon {
 
@@ -8,7 +8,7 @@ namespace stint::daemon {
 // How far it has come is kept in the store, so passes and restarts neither lose nor repeat one.
 class Notifier {
  public:
-  explicit Notifier(Books& books) : books_(books), settings_(books.campaign.notifications) {}
+  explicit Notifier(JobTable& table) : table_(table), settings_(table.campaign.notifications) {}
 
   // What has been logged by now, as while the database was rebuilt, is no news.
   void start();
@@ -24,7 +24,7 @@ class Notifier {
   [[nodiscard]] std::string json() const;
   void deliver(const std::string& topic, const host::Command& command);
 
-  Books& books_;
+  JobTable& table_;
   const workflow::Notifications& settings_;
   std::int64_t seen_ = 0;
   std::vector<store::Event> first_;             // Of the events that wait.

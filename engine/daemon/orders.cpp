@@ -87,7 +87,7 @@ void add_retention(const Campaign& campaign, const plan::State& state, records::
       order.retained.push_back(name);
       continue;
     }
-    if (ledger.is_freed(name)) continue;
+    if (ledger.read(name).is_freed) continue;
     // A job that waits for the whole chain gets what is retained.
     auto readers = near_readers_of(campaign, *earlier);
     std::erase_if(readers, [&](JobId reader) {

@@ -8,6 +8,7 @@ constexpr auto kSlotOf = &std::pair<SlotId, const slurm::QueueEntry*>::first;
 }  // namespace
 
 void Queue::add(std::vector<slurm::QueueEntry> found) {
+  if (found.empty()) return;
   for (const auto& entry : entries_.emplace_back(std::move(found))) {
     const auto token = slots_->token_in(entry.name);
     if (!token) continue;
@@ -26,12 +27,6 @@ void Queue::add(std::vector<slurm::QueueEntry> found) {
     }
   }
   std::ranges::stable_sort(known_, {}, kSlotOf);
-}
-
-void Queue::add_process(SlotId id, bool is_alive) {
-  entries_.push_back(
-      {{.id = slots_->row(id).scheduler_id, .phase = is_alive ? slurm::Phase::running : slurm::Phase::failed}});
-  known_.emplace(std::ranges::upper_bound(known_, id, {}, kSlotOf), id, entries_.back().data());
 }
 
 // Of twins, the first that has not ended counts.

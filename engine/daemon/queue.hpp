@@ -13,8 +13,6 @@ class Queue {
 
   // Passes over the jobs of other campaigns.
   void add(std::vector<slurm::QueueEntry> found);
-  // For a runner that has no scheduler.
-  void add_process(SlotId id, bool is_alive);
 
   [[nodiscard]] const slurm::QueueEntry* of(SlotId id) const;
   // It also finds a slot that the database does not know.

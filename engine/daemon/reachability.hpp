@@ -1,13 +1,13 @@
 #pragma once
 
-#include "engine/daemon/books.hpp"
+#include "engine/daemon/job_table.hpp"
 
 namespace stint::daemon {
 
 // Takes in what the other machines have sent, and says which of them are unreachable.
 class Reachability {
  public:
-  explicit Reachability(Books& books) : books_(books) {}
+  explicit Reachability(JobTable& table) : table_(table) {}
 
   // True if one has come back.
   bool follow();
@@ -17,7 +17,7 @@ class Reachability {
  private:
   void tell(const remote::Cluster& cluster);
 
-  Books& books_;
+  JobTable& table_;
   std::vector<int> sessions_;
 };
 

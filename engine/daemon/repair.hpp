@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/books.hpp"
+#include "engine/daemon/job_table.hpp"
 
 namespace stint::daemon {
 
@@ -8,15 +8,13 @@ namespace stint::daemon {
 // suspended until that shows whether the bytes are the same. It reads no file's content: this is a login node.
 class Repairer {
  public:
-  Repairer(Books& books, int max_redo) : books_(books), max_redo_(max_redo) {}
+  Repairer(JobTable& table, int max_redo) : table_(table), max_redo_(max_redo) {}
 
   void run();
   // With their descendants.
   std::vector<JobId> jobs_that_went_on_without(JobId failed);
   // Before a failed job is tried again or skipped. What has run on its failure stands only if it fails again.
   void suspend_stale_results(JobId failed);
-  // For a job that the user has turned to.
-  void forget_question(JobId job) { asked_.erase(job); }
 
  private:
   [[nodiscard]] bool can_reach_all_for(JobId job) const;
@@ -25,7 +23,6 @@ class Repairer {
   void answer(JobId job);
   [[nodiscard]] std::string accept_command(const std::map<JobId, Strings>& complaints, const std::string& path) const;
   [[nodiscard]] std::vector<JobId> descendants_of(JobId job) const;
-  void ask(JobId job, const std::string& question);
   void settle(JobId job);
   // Stops the jobs and suspends their seals. Returns the time until which one of their runners may still write.
   Time suspend(const std::vector<JobId>& jobs, const std::string& why);
@@ -37,13 +34,12 @@ class Repairer {
   bool has_changed_parent(JobId job, const records::Seal& seal);
   bool is_overwritten(JobId job, const records::Seal& seal);
   const std::multimap<std::string, records::FileRecord>& redone_files();
-  void reinstate(const std::string& job, const records::Seal& seal);
+  void reinstate(JobId job, const records::JobRecord& record);
   // False if the job has been held instead, until the user agrees.
   bool may_redo(JobId asker, int count, const std::string& why);
 
-  Books& books_;
+  JobTable& table_;
   int max_redo_;
-  std::set<JobId> asked_;
   // A pass may settle thousands of seals after thousands of jobs were redone, so it reads theirs once.
   struct Redone {
     std::int64_t completed_jobs;  // It is outdated if any other job completes.

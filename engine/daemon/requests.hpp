@@ -5,8 +5,10 @@
 
 namespace stint::daemon {
 
-// The frozen workflow has been replaced, so the campaign and its engine must be made anew.
-class Reloaded : public std::exception {};
+// The engine must be made anew: the frozen workflow has been replaced, or a request has failed half way.
+class Restart : public std::exception {};
+
+plan::State::Mode planning_mode(records::Mode mode);
 
 // Whether a command changes a job. A rerun changes its descendants too.
 bool applies_to(records::Verb verb, JobState state, Decision decision);
@@ -17,10 +19,10 @@ std::optional<std::string> refusal_to_remove(const graph::Graph& graph, const pl
 // twice.
 class Requests {
  public:
-  Requests(Books& books, Slots& slots, Dispatcher& dispatcher, Repairer& repairer)
-      : books_(books), slots_(slots), dispatcher_(dispatcher), repairer_(repairer) {}
+  Requests(JobTable& table, Slots& slots, Dispatcher& dispatcher, Repairer& repairer)
+      : table_(table), slots_(slots), dispatcher_(dispatcher), repairer_(repairer) {}
 
-  // Throws Reloaded.
+  // Throws Restart.
   void apply_all();
   // Call it once the plan that follows them has been carried out.
   void finish(bool has_reached_slurm);
@@ -28,6 +30,9 @@ class Requests {
  private:
   // The machine that is unreachable, if the request would change records there.
   [[nodiscard]] std::optional<std::string> out_of_reach(const records::Request& request) const;
+  // False if it has to wait.
+  bool answer_one(const std::string& name);
+  records::Answer apply_or_refuse(const std::string& name, const records::Request& request);
   records::Answer apply(const records::Request& request);
   [[nodiscard]] std::vector<JobId> jobs_named(const Strings& names) const;
   bool apply_to(JobId job, const records::Request& request);
@@ -36,9 +41,10 @@ class Requests {
   void decide(JobId job, Decision decision, const std::string& by);
   std::int64_t stop(const records::Request& request);
   records::Answer reload(const records::Request& request);
-  void hold_reachable_orders();
+  void set_epoch(int epoch);
+  void refresh_ordered_jobs();
 
-  Books& books_;
+  JobTable& table_;
   Slots& slots_;
   Dispatcher& dispatcher_;
   Repairer& repairer_;

@@ -1,13 +1,11 @@
 #pragma once
 
-#include "engine/daemon/repair.hpp"
+#include "engine/daemon/job_table.hpp"
 
 namespace stint::daemon {
 
-// Gives a job its whole budget again. The caller refreshes it.
-void forgive(Books& books, Repairer& repairer, JobId job);
-
-// Has the jobs and their descendants run again, and moves what they sealed to quarantine. Returns how many had begun.
-std::int64_t rerun(Books& books, Repairer& repairer, const std::vector<JobId>& jobs, const std::string& why);
+// Has the jobs and their descendants run again, and moves what they sealed to quarantine. A job whose files cannot be
+// moved fails, and the answer names it.
+records::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std::string& why);
 
 }  // namespace stint::daemon

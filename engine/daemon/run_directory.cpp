@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include "engine/daemon/state_folder.hpp"
+#include "engine/records/ledger.hpp"
 #include "engine/store/store.hpp"
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
@@ -37,6 +39,13 @@ std::int64_t changed_ns(const fs::path& file) {
   return status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
 }
 
+std::string lost_workflow(const records::Layout& layout) {
+  return fmt::format(
+      "{} has held a campaign, but its {} is gone, and you have no second copy of it. Put that file back. Or give "
+      "--run-dir a new folder, and take the finished jobs over with `stint adopt`.",
+      layout.root.string(), fs::exists(layout.frozen()) ? "id" : "campaign.json");
+}
+
 bool have_same_bytes(const fs::path& one, const fs::path& other) {
   std::ifstream a(one, std::ios::binary);
   std::ifstream b(other, std::ios::binary);
@@ -53,6 +62,8 @@ bool is_run_directory(const fs::path& folder) {
 
 records::Layout open_run_directory(const fs::path& folder) {
   if (is_run_directory(folder)) return {real_path(folder)};
+  if (const records::Layout layout{folder}; fs::exists(layout.lease()) && fs::exists(layout.jobs()))
+    throw UserError("{}", lost_workflow(layout));
   Strings nearby;
   std::error_code absent;
   const auto parent = real_path(folder).parent_path();
@@ -70,6 +81,9 @@ void check_run_directory(const records::Layout& layout) {
     throw UserError("Slurm cannot write logs below {}. Give --run-dir a path without backslashes or line breaks.",
                     text);
   }
+  if (!is_run_directory(layout.root) && (fs::exists(layout.database()) || fs::exists(layout.packed()) ||
+                                         (fs::exists(layout.lease()) && fs::exists(layout.jobs()))))
+    throw UserError("{}", lost_workflow(layout));
   // The lease comes first, so it shows a start that was cut short.
   if (!fs::exists(layout.root) ||
       (fs::is_directory(layout.root) && (fs::is_empty(layout.root) || fs::exists(layout.lease()))))
@@ -105,17 +119,19 @@ std::vector<fs::path> changed_project_files(const workflow::Source& current, con
   return names;
 }
 
-void copy_project_files(const workflow::Source& source, const std::vector<fs::path>& names) {
+void copy_project_files(const workflow::Source& source, const std::vector<fs::path>& names, const fs::path& into) {
   for (const auto& name : names) {
     const auto from = source.file_base / name;
-    const auto to = source.project_dir / name;
+    const auto to = into / name;
     host::make_folder(to.parent_path());
     if (fs::is_symlink(from)) {
       // A relative link that leaves the project would lead elsewhere from its new place.
       const auto leads_to = fs::read_symlink(from);
       fs::remove(to);
-      fs::create_symlink(
-          path_below(to.parent_path() / leads_to, source.project_dir) ? leads_to : from.parent_path() / leads_to, to);
+      fs::create_symlink(path_below((source.project_dir / name).parent_path() / leads_to, source.project_dir)
+                             ? leads_to
+                             : from.parent_path() / leads_to,
+                         to);
     } else if (fs::is_directory(from)) {
       host::make_folder(to);
     } else {
@@ -144,7 +160,7 @@ void claim_root_dirs(const Campaign& campaign) {
       const fs::path owner =
           load_document(host::read_file(file).value_or(""), kFormat, file.string()).value("run_dir", "");
       if (owner == campaign.layout.root) continue;
-      if (fs::exists(records::Layout{owner}.lease())) {
+      if (fs::exists(records::Layout{owner}.lease()) && real_path(owner) != campaign.layout.root) {
         throw UserError(
             "{} holds the files of the campaign in {}, which this one would overwrite. Give it another DEFAULT.EXPID. "
             "To go on with that one: stint run {}",
@@ -178,14 +194,25 @@ void freeze(const Campaign& campaign) {
   install_runner(layout);
   std::vector<fs::path> project;
   if (source.project.type != workflow::Project::Type::none) list_project(source, {}, project);
-  copy_project_files(source, project);
+  copy_project_files(source, project, source.project_dir);
   host::make_folder(layout.inbox());
   host::create_file(layout.id(), host::random_hex(6) + "\n");
+  host::LocalHost host;
+  records::Ledger(host, layout).put_control({});
   host::write_file(layout.frozen(), workflow::freeze(source));
 }
 
 bool has_begun(const records::Layout& layout) {
-  if (!host::list_folder(layout.redone()).empty()) return true;  // After a rerun, all may be waiting again.
+  host::LocalHost host;
+  records::Journal journal(host, layout);
+  const auto has_run = [&](const std::string& job) {
+    const auto record = journal.read(job);
+    return !record.attempts.empty() || record.seal || record.withdrawal || !record.loss.empty();
+  };
+  // After a rerun, all may be waiting again.
+  if (!host::list_folder(layout.packed()).empty() || std::ranges::any_of(journal.jobs_with_folders(), has_run) ||
+      has_copied_journals(layout))
+    return true;
   try {
     if (!fs::exists(layout.database())) return !host::list_folder(layout.jobs()).empty();
     store::Store store(layout.database(), store::Store::Access::read);
@@ -204,7 +231,7 @@ workflow::Source frozen_source(const records::Layout& layout) {
 
 void check_not_moved(const workflow::Source& frozen, const records::Layout& layout) {
   if (frozen.run_dir != layout.root) {
-    throw UserError("this campaign was started in {}, and its scripts and seals hold that path. Move it back there.",
+    throw UserError("this is a copy of the campaign in {}, which still exists. Use that one, or delete it first.",
                     frozen.run_dir.string());
   }
 }

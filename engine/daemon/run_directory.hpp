@@ -24,12 +24,15 @@ void freeze(const Campaign& campaign);
 // The files of the project that differ from the campaign's copies, by their paths inside it.
 std::vector<std::filesystem::path> changed_project_files(const workflow::Source& current,
                                                          const workflow::Source& frozen);
-void copy_project_files(const workflow::Source& source, const std::vector<std::filesystem::path>& names);
+// `into` is the project dir, or a folder from which they will be moved there.
+void copy_project_files(const workflow::Source& source, const std::vector<std::filesystem::path>& names,
+                        const std::filesystem::path& into);
 
 // Whether any slot was ever started or queued. Until then the workflow may be frozen anew.
 bool has_begun(const records::Layout& layout);
 
 workflow::Source frozen_source(const records::Layout& layout);
+// Throws for a copy of a run directory.
 void check_not_moved(const workflow::Source& frozen, const records::Layout& layout);
 std::unique_ptr<Campaign> frozen_campaign(const records::Layout& layout);
 // What tells this campaign's Slurm jobs from those of others with the same EXPID.

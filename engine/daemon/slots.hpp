@@ -1,20 +1,22 @@
 #pragma once
 
-#include "engine/daemon/books.hpp"
+#include "engine/daemon/job_table.hpp"
 
 namespace stint::daemon {
 
 // The live slots: the plan's view of each, and its row in the store.
 class Slots {
  public:
-  Slots(Books& books, std::string campaign_id);
+  Slots(JobTable& table, std::string campaign_id);
 
   void load();
   // Nothing may be submitted until the token is committed.
   const store::SlotRow& add(SlotId id, const plan::Slot& slot, bool is_for_ready_job, const std::string& token);
-  [[nodiscard]] std::string new_token() const;
+  [[nodiscard]] std::string new_token(JobId job) const;
+  // With CONCURRENT, it tells the slots of the job's section from all others.
+  [[nodiscard]] std::string token_start(JobId job) const;
   void set_submitted(SlotId id, const std::string& scheduler_id);
-  void set_started(SlotId id) { books_.state.slots.at(id).phase = plan::Slot::Phase::running; }
+  void set_started(SlotId id) { table_.conditions.slots.at(id).phase = plan::Slot::Phase::running; }
   void set_after(SlotId id, const std::vector<SlotId>& after);
   void set_missed(SlotId id, bool was_missed);
   void set_expected(SlotId id, std::span<const JobId> jobs);
@@ -35,7 +37,7 @@ class Slots {
   [[nodiscard]] std::optional<std::string_view> token_in(std::string_view job_name) const;
 
   [[nodiscard]] std::size_t site_of(SlotId id) const {
-    return books_.campaign.site_of(books_.state.slots.at(id).first);
+    return table_.campaign.site_of(table_.conditions.slots.at(id).first);
   }
 
  private:
@@ -44,9 +46,9 @@ class Slots {
   void keep(store::SlotRow row);
   bool load_pack(const std::string& saved, plan::Slot& slot) const;
   void set_text(SlotId id, std::string store::SlotRow::*field, const std::string& text);
-  void save(SlotId id) { books_.world.store.put_slot(rows_.at(id)); }
+  void save(SlotId id) { table_.ports.store.put_slot(rows_.at(id)); }
 
-  Books& books_;
+  JobTable& table_;
   std::string campaign_id_;
   std::unordered_map<SlotId, store::SlotRow> rows_;
   std::unordered_map<std::string_view, SlotId> ids_;  // By the tokens in rows_.

@@ -10,13 +10,6 @@ namespace {
 using slurm::Answer;
 
 constexpr int kMostUnknownErrors = 8;
-constexpr std::string_view kPurpose = "sbatch";
-
-slurm::SubmitReply start_without_scheduler(host::Host& host, const slurm::Submission& submission) {
-  host::Command command{.argv = submission.argv, .drop = {"SLURM_"}, .keep = {"SLURM_CONF="}};
-  if (!submission.setup.empty()) command.argv = slurm::after_setup(submission.setup, command.argv);
-  return {.answer = Answer::accepted, .id = host.start_command(command, submission.log)};
-}
 
 }  // namespace
 
@@ -34,10 +27,10 @@ Strings Submitter::ids_of(const std::vector<SlotId>& slots) const {
   Strings ids;
   for (const SlotId id : slots) {
     // A slot can have claimed its job before Slurm has named it; its claim then holds the id.
-    const auto& slot = books_.state.slots.at(id);
-    const auto attempt = slot.job ? books_.last_attempts.find(*slot.job) : books_.last_attempts.end();
+    const auto& slot = table_.conditions.slots.at(id);
+    const auto attempt = slot.job ? table_.last_attempts().find(*slot.job) : table_.last_attempts().end();
     const auto& known = slots_.row(id).scheduler_id;
-    ids.push_back(known.empty() && attempt != books_.last_attempts.end() ? attempt->second.claim.slurm_id : known);
+    ids.push_back(known.empty() && attempt != table_.last_attempts().end() ? attempt->second.claim.slurm_id : known);
   }
   return ids;
 }
@@ -45,23 +38,24 @@ Strings Submitter::ids_of(const std::vector<SlotId>& slots) const {
 // A retry would only wait, on its own nodes, for the last attempt's ranks to die.
 Strings Submitter::last_slot_of(JobId job) const {
   constexpr Time kLongestCleanUp = 600 * kSecond;
-  const auto last = books_.last_attempts.find(job);
-  if (last == books_.last_attempts.end() || last->second.claim.slurm_id.empty() || last->second.claim.is_packed)
+  const auto last = table_.last_attempts().find(job);
+  if (last == table_.last_attempts().end() || last->second.claim.slurm_id.empty() || last->second.claim.is_packed)
     return {};
   const auto& ending = last->second.ending;
-  return ending && ending->by_runner && books_.world.now() - ending->ended < kLongestCleanUp
+  return ending && ending->by_runner && table_.ports.now() - ending->ended < kLongestCleanUp
              ? Strings{last->second.claim.slurm_id}
              : Strings{};
 }
 
 bool Submitter::has_ties(const plan::Placement& placement) const {
-  return std::ranges::all_of(placement.wanted.after,
-                             [&](SlotId id) { return books_.state.slots.contains(id) && !ids_of({id})[0].empty(); });
+  return std::ranges::all_of(placement.wanted.after, [&](SlotId id) {
+    return table_.conditions.slots.contains(id) && !ids_of({id})[0].empty();
+  });
 }
 
 bool Submitter::drop_if_hindered(const plan::Placement& placement, Setbacks& setbacks) {
-  const auto section = books_.graph.section_of(placement.job);
-  const bool is_cut_off = setbacks.is_slurm_away && books_.campaign.platform_of(placement.job).is_slurm;
+  const auto section = table_.graph.section_of(placement.job);
+  const bool is_cut_off = setbacks.is_slurm_away && table_.campaign.platform_of(placement.job).is_slurm;
   if (!setbacks.refused && !is_cut_off && !setbacks.stopped_sections.contains(section) && has_ties(placement))
     return false;
   if (is_cut_off && setbacks.stopped_sections.insert(section).second) pause(section, "");
@@ -70,25 +64,25 @@ bool Submitter::drop_if_hindered(const plan::Placement& placement, Setbacks& set
 }
 
 std::vector<Submitter::Placements> Submitter::arrays_among(std::size_t site, const Placements& placements) {
-  const auto& campaign = books_.campaign;
+  const auto& campaign = table_.campaign;
   const auto fewest = static_cast<std::size_t>(std::max(campaign.config.min_array, 2));
   if (campaign.config.min_array == 0 || placements.size() < fewest) return {};
   std::map<std::pair<std::size_t, std::string>, Placements> alike;
   for (const auto* placement : placements) {
     const JobId job = placement->job;
     if (!placement->wanted.after.empty() || placement->wanted.is_pack() || !campaign.platform_of(job).is_slurm ||
-        books_.last_attempts.contains(job))
+        table_.last_attempts().contains(job))
       continue;
     // Slurm has no arrays of heterogeneous jobs.
     if (const auto asked = campaign.submission(job); !is_heterogeneous(asked.request))
-      alike[{books_.graph.section_of(job), directives(asked.request) + asked.setup}].push_back(placement);
+      alike[{table_.graph.section_of(job), directives(asked.request) + asked.setup}].push_back(placement);
   }
   std::vector<Placements> arrays;
   for (const auto& [asks, group] : alike) {
     if (group.size() < fewest) continue;
     constexpr std::int64_t kSlurmsDefault = 1001;
     if (!largest_arrays_.contains(site))
-      largest_arrays_[site] = slurm::Client(books_.host_at(site)).largest_array().value_or(kSlurmsDefault);
+      largest_arrays_[site] = table_.sites.slurm_at(site)->largest_array().value_or(kSlurmsDefault);
     const auto most = static_cast<std::size_t>(largest_arrays_[site]);
     for (auto rest = std::span(group); std::min(rest.size(), most) >= 2; rest = rest.subspan(arrays.back().size()))
       arrays.emplace_back(rest.begin(), rest.begin() + static_cast<std::ptrdiff_t>(std::min(rest.size(), most)));
@@ -97,14 +91,14 @@ std::vector<Submitter::Placements> Submitter::arrays_among(std::size_t site, con
 }
 
 slurm::Submission Submitter::submission_for_array(std::size_t site, const Placements& array) const {
-  const auto& campaign = books_.campaign;
+  const auto& campaign = table_.campaign;
   const JobId first = array[0]->job;
   const auto token = split(slots_.row(array[0]->slot).token, '_')[0];
   auto submission = submission_for(*array[0]);
   submission.name = fmt::format("{}_{}.{}", campaign.workflow.expid,
-                                campaign.workflow.sections[books_.graph.section_of(first)].name, token);
+                                campaign.workflow.sections[table_.graph.section_of(first)].name, token);
   submission.log = campaign.sites[site].layout.slot_log(fmt::format("{}_{}", token, slurm::kTaskMark));
-  submission.avoid = books_.nodes_to_avoid(first);
+  submission.avoid = table_.attempts.nodes_to_avoid(first);
   for (const auto* placement : array) submission.tasks.push_back(runner_command(*placement));
   return submission;
 }
@@ -117,17 +111,17 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
   if (pass.all.empty()) return;
   for (const auto& placement : pass.all) pass.singles.push_back(&placement);
   const auto add = [&](const plan::Placement* placement, const std::string& token) {
-    slots_.add(placement->slot, placement->wanted, books_.state.is_ready(placement->job), token);
+    slots_.add(placement->slot, placement->wanted, table_.state.is_ready(placement->job), token);
   };
   pass.arrays = arrays_among(site, pass.singles);
   for (const auto& array : pass.arrays) {
-    const auto token = slots_.new_token();
+    const auto token = slots_.new_token(array[0]->job);
     for (std::size_t task = 0; task < array.size(); ++task) add(array[task], fmt::format("{}_{}", token, task));
   }
   for (const auto* placement : pass.singles) {
-    if (!books_.state.slots.contains(placement->slot)) add(placement, slots_.new_token());
+    if (!table_.conditions.slots.contains(placement->slot)) add(placement, slots_.new_token(placement->job));
   }
-  books_.commit();  // A crash from here on leaves tokens to look for.
+  table_.commit();  // A crash from here on leaves tokens to look for.
   passes_[site] = std::move(pass);
   advance(site);
 }
@@ -135,13 +129,13 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
 void Submitter::go_on() {
   for (auto next = passes_.begin(); next != passes_.end();) {
     const auto site = next++->first;
-    const auto& cluster = *books_.world.clusters.at(site - 1);
-    if (!cluster.is_busy_with(kPurpose)) {
+    const auto& cluster = *table_.ports.clusters.at(site - 1);
+    if (!cluster.is_busy_with(slurm::kSubmitting)) {
       // The answer went with the link, so the tokens have to settle it.
       passes_.erase(site);
       watch_.poll_soon();
     } else if (cluster.has_result()) {
-      books_.has_changed = true;
+      table_.has_changed = true;
       advance(site);
     }
   }
@@ -149,17 +143,17 @@ void Submitter::go_on() {
 
 void Submitter::advance(std::size_t site) {
   auto& pass = passes_.at(site);
-  const Time until = books_.world.now() + kPatienceWithSlurm;
+  const Time until = table_.ports.now() + kPatienceWithSlurm;
   while (pass.next_single < pass.singles.size()) {
     const bool takes_array = !pass.arrays.empty() && !pass.setbacks.is_slurm_away;
     pass.is_waiting = !(takes_array ? submit_next_array(site, pass, until) : submit_next_batch(site, pass, until));
-    if (pass.is_waiting) return books_.commit();
+    if (pass.is_waiting) return table_.commit();
     pass.sent.clear();
   }
   const auto refused = std::move(pass.setbacks.refused);
   passes_.erase(site);
   // Otherwise the step's own commit follows at once.
-  if (refused || !books_.world.clusters.empty()) books_.commit();
+  if (refused || !table_.ports.clusters.empty()) table_.commit();
   if (refused)
     throw UserError("{}: {} Nothing more is submitted; the jobs that are queued go on. After an edit: stint reload",
                     to_string(refused->where), refused->message);
@@ -168,7 +162,7 @@ void Submitter::advance(std::size_t site) {
 bool Submitter::submit_next_array(std::size_t site, Pass& pass, Time until) {
   const auto& array = pass.arrays.front();
   if (!pass.is_waiting) pass.sent.push_back(submission_for_array(site, array));
-  const auto replies = sbatch(site, pass, until);
+  const auto replies = submit(array[0]->job, pass, until);
   if (!replies) return false;
   const auto& reply = replies->at(0);
   pass.setbacks.is_slurm_away = reply.has_missed_controller();
@@ -190,72 +184,57 @@ bool Submitter::submit_next_array(std::size_t site, Pass& pass, Time until) {
 bool Submitter::submit_next_batch(std::size_t site, Pass& pass, Time until) {
   const auto left = std::span(pass.singles).subspan(pass.next_single);
   const auto is_in_slurm = [&](const plan::Placement* placement) {
-    return books_.campaign.platform_of(placement->job).is_slurm;
+    return table_.campaign.platform_of(placement->job).is_slurm;
   };
   if (!pass.is_waiting && drop_if_hindered(*left[0], pass.setbacks)) {
     ++pass.next_single;
     return true;
   }
-  auto& host = books_.host_at(site);
-  if (!is_in_slurm(left[0])) {
-    const auto wish = wish_for(*left[0]);
-    host.make_folder(wish.log.parent_path());
-    books_.world.confirm_lease();
-    take_reply(*pass.singles[pass.next_single++], start_without_scheduler(host, wish), pass.setbacks);
-    return true;
-  }
-  for (const auto* placement : pass.is_waiting ? left.first(0) : left) {
-    if (!is_in_slurm(placement) || !has_ties(*placement) ||
-        pass.setbacks.stopped_sections.contains(books_.graph.section_of(placement->job)))
+  for (const auto* placement : left.first(pass.is_waiting ? 0 : is_in_slurm(left[0]) ? left.size() : 1)) {
+    if (is_in_slurm(placement) != is_in_slurm(left[0]) || !has_ties(*placement) ||
+        pass.setbacks.stopped_sections.contains(table_.graph.section_of(placement->job)))
       break;
     pass.sent.push_back(wish_for(*placement));
   }
-  auto replies = sbatch(site, pass, until);
+  auto replies = submit(left[0]->job, pass, until);
   if (!replies) return false;
   // What is only wished for must not keep the job out: the bad node may be the only one.
   if (auto& reply = replies->back(); reply.answer == Answer::refused || reply.has_bad_dependency()) {
     const auto& last = *left[replies->size() - 1];
     const auto& wished = pass.sent[replies->size() - 1];
     if (has_ties(last) && (!wished.avoid.empty() || wished.after.size() > last.wanted.after.size()))
-      reply = slurm::Client(host).submit(submission_for(last));
+      reply = table_.sites.slurm_at(site)->submit(std::array{submission_for(last)}).value_or(Replies{reply}).at(0);
   }
   for (auto& reply : *replies) take_reply(*pass.singles[pass.next_single++], std::move(reply), pass.setbacks);
   return true;
 }
 
 // Gives replies up to and including the first that is turned down.
-std::optional<Submitter::Replies> Submitter::sbatch(std::size_t site, const Pass& pass, Time until) {
-  std::vector<host::Command> commands;
-  for (const auto& submission : std::span(pass.sent).first(pass.is_waiting ? 0 : pass.sent.size())) {
-    books_.host_at(site).make_folder(submission.log.parent_path());
-    commands.push_back(slurm::submit_command(submission));
-  }
-  books_.world.confirm_lease();
-  const auto results = books_.run_aside(site, kPurpose, commands, until);
-  if (!results) return std::nullopt;
-  Replies replies;
-  std::ranges::transform(*results, std::back_inserter(replies), slurm::read_submit_reply);
-  return replies;
+std::optional<Submitter::Replies> Submitter::submit(JobId first, const Pass& pass, Time until) {
+  const auto submissions = std::span(pass.sent).first(pass.is_waiting ? 0 : pass.sent.size());
+  for (const auto& submission : submissions) table_.sites.host_of(first).make_folder(submission.log.parent_path());
+  table_.ports.confirm_lease();
+  return table_.sites.scheduler_of(first, until)->submit(submissions);
 }
 
 void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply reply, Setbacks& setbacks) {
   if (reply.answer == Answer::refused && !placement.wanted.is_pack() &&
-      books_.give_up_if_grown(placement.job, placement.wanted.seconds, reply.message))
+      table_.give_up_if_grown(placement.job, placement.wanted.seconds, reply.message))
     return slots_.remove(placement.slot);
   // The request has passed Slurm's test once, so an error that we don't know may be a site's filter having a bad day.
   if (reply.answer == Answer::refused && !reply.is_known && ++unknown_errors_ < kMostUnknownErrors)
     reply.answer = Answer::try_later;
-  const auto section = books_.graph.section_of(placement.job);
-  const auto& name = books_.campaign.workflow.sections[section].name;
+  const auto section = table_.graph.section_of(placement.job);
+  const auto& name = table_.campaign.workflow.sections[section].name;
   if (reply.answer == Answer::accepted) {
     slots_.set_submitted(placement.slot, reply.id);
-    books_.log("submitted", placement.job, "submitted as " + reply.id);
+    table_.events.log("submitted", placement.job, "submitted as " + reply.id);
     unknown_errors_ = 0;
     pauses_.erase(section);
-    return books_.notice("sbatch:" + name, "");
+    return table_.events.notice("sbatch:" + name, "");
   }
   if (placement.wanted.is_pack()) reply.remedy += kSmallerPacks;
-  if (reply.answer == Answer::refused) setbacks.refused = refusal(books_.campaign, placement.job, reply);
+  if (reply.answer == Answer::refused) setbacks.refused = refusal(table_.campaign, placement.job, reply);
   if (reply.answer == Answer::unclear) watch_.poll_soon();
   if (reply.answer != Answer::unclear) slots_.remove(placement.slot);
   if (!setbacks.refused)
@@ -266,10 +245,10 @@ void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply 
 }
 
 Strings Submitter::runner_command(const plan::Placement& placement) const {
-  const auto& layout = books_.campaign.sites[books_.campaign.site_of(placement.job)].layout;
+  const auto& layout = table_.campaign.sites[table_.campaign.site_of(placement.job)].layout;
   const auto& row = slots_.row(placement.slot);
   const auto* kind = placement.wanted.is_pack()                            ? "pack"
-                     : books_.campaign.platform_of(placement.job).is_slurm ? "slot"
+                     : table_.campaign.platform_of(placement.job).is_slurm ? "slot"
                                                                            : "local-slot";
   Strings argv{layout.runner(),
                kind,
@@ -277,13 +256,13 @@ Strings Submitter::runner_command(const plan::Placement& placement) const {
                row.token,
                row.first_job,
                std::to_string(row.seconds),
-               std::to_string(books_.world.now())};
+               std::to_string(table_.ports.now())};
   std::ranges::move(words(row.pack), std::back_inserter(argv));
   return argv;
 }
 
 slurm::Submission Submitter::submission_for(const plan::Placement& placement) const {
-  const auto& campaign = books_.campaign;
+  const auto& campaign = table_.campaign;
   const auto& wanted = placement.wanted;
   const auto& row = slots_.row(placement.slot);
   auto submission =
@@ -298,17 +277,17 @@ slurm::Submission Submitter::submission_for(const plan::Placement& placement) co
 
 slurm::Submission Submitter::wish_for(const plan::Placement& placement) const {
   auto wish = submission_for(placement);
-  wish.avoid = books_.nodes_to_avoid(placement.job);
+  wish.avoid = table_.attempts.nodes_to_avoid(placement.job);
   std::ranges::copy(last_slot_of(placement.job), std::back_inserter(wish.after));
   return wish;
 }
 
 void Submitter::pause(std::size_t section, const std::string& why) {
   auto& length = pauses_[section];
-  length = std::clamp<Time>(length * 2, kSecond, std::max(books_.campaign.config.poll_seconds, 2) * kSecond);
-  books_.state.section_paused_until[section] = books_.world.now() + length;
-  books_.has_changed = true;
-  if (!why.empty()) books_.notice("sbatch:" + books_.campaign.workflow.sections[section].name, why);
+  length = std::clamp<Time>(length * 2, kSecond, std::max(table_.campaign.config.poll_seconds, 2) * kSecond);
+  table_.conditions.section_paused_until[section] = table_.ports.now() + length;
+  table_.has_changed = true;
+  if (!why.empty()) table_.events.notice("sbatch:" + table_.campaign.workflow.sections[section].name, why);
 }
 
 }  // namespace stint::daemon

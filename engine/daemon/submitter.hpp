@@ -13,7 +13,7 @@ inline constexpr const char* kSmallerPacks =
 // Makes a plan's new slots.
 class Submitter {
  public:
-  Submitter(Books& books, Slots& slots, Watch& watch) : books_(books), slots_(slots), watch_(watch) {}
+  Submitter(JobTable& table, Slots& slots, Watch& watch) : table_(table), slots_(slots), watch_(watch) {}
 
   // All of the plan's placements are at that site. Throws a UserError if Slurm refuses a request for good.
   void submit_all(std::size_t site, const plan::Plan& plan);
@@ -47,7 +47,7 @@ class Submitter {
   // Both give false if Slurm has not answered by `until`.
   bool submit_next_array(std::size_t site, Pass& pass, Time until);
   bool submit_next_batch(std::size_t site, Pass& pass, Time until);
-  std::optional<Replies> sbatch(std::size_t site, const Pass& pass, Time until);
+  std::optional<Replies> submit(JobId first, const Pass& pass, Time until);
   [[nodiscard]] std::vector<Placements> arrays_among(std::size_t site, const Placements& placements);
   [[nodiscard]] slurm::Submission submission_for_array(std::size_t site, const Placements& array) const;
   [[nodiscard]] bool has_ties(const plan::Placement& placement) const;
@@ -58,7 +58,7 @@ class Submitter {
   void take_reply(const plan::Placement& placement, slurm::SubmitReply reply, Setbacks& setbacks);
   void pause(std::size_t section, const std::string& why);
 
-  Books& books_;
+  JobTable& table_;
   Slots& slots_;
   Watch& watch_;
   std::map<std::size_t, Pass> passes_;  // By site.

@@ -14,87 +14,89 @@ constexpr Time kSecondLook = 3 * kSecond;
 }  // namespace
 
 void Watch::read_notes() {
-  for (const auto& [name, note] : books_.ledger.notes(read_notes_)) {
+  for (const auto& [name, note] : table_.ledger.notes(read_notes_)) {
     read_notes_.insert(name);
     has_requests_ = has_requests_ || note.has_request;
-    if (const auto job = books_.graph.find(note.job)) books_.refresh(*job);
-    if (!note.notice.empty()) books_.say_once(note.notice);
+    if (const auto job = table_.graph.find(note.job)) table_.refresh(*job);
+    if (const auto job = table_.graph.find(note.awaited)) table_.look_into(*job);
+    if (!note.notice.empty()) table_.events.say_once(note.notice);
     const auto id = slots_.with_token(note.slot);
-    if (id && books_.state.slots.at(*id).phase != Phase::ending) books_.state.spent_core_ms += note.idle_core_ms;
+    if (id && table_.conditions.slots.at(*id).phase != Phase::ending)
+      table_.conditions.spent_core_ms += note.idle_core_ms;
     if (id && note.has_ended) end_slot(*id, note.why_empty, note.is_excused);
   }
 }
 
 void Watch::fetch_last_notes() {
-  for (std::size_t site = 1; site <= books_.world.clusters.size(); ++site) {
-    if (!books_.is_up(site)) continue;
-    books_.world.clusters[site - 1]->look_again();
+  for (std::size_t site = 1; site <= table_.ports.clusters.size(); ++site) {
+    if (!table_.sites.is_up(site)) continue;
+    table_.ports.clusters[site - 1]->look_again();
     read_notes();
   }
 }
 
 void Watch::drop_read_notes() {
-  for (const auto& name : std::exchange(read_notes_, {})) books_.ledger.remove_note(name);
+  for (const auto& name : std::exchange(read_notes_, {})) table_.ledger.remove_note(name);
 }
 
 void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
-  const auto& slot = books_.state.slots.at(id);
+  const auto& slot = table_.conditions.slots.at(id);
   if (slot.phase == Phase::ending) return;
-  books_.refresh_lanes_of(slot);
+  table_.refresh_lanes_of(slot);
   slots_.set_ending(id);
   const auto& row = slots_.row(id);
   if (slot.job) {
     for (const char* count : {"empty:", "excused:"})
-      books_.world.store.put_fact(count + books_.graph.name(*slot.job), "");
+      table_.ports.store.put_fact(count + table_.graph.name(*slot.job), "");
     return;
   }
-  books_.log("empty_slot", slot.first, fmt::format("slot {} ran nothing: {}", row.scheduler_id, why_empty));
-  if (!row.is_for_ready_job || row.scheduler_id.empty() || !books_.state.is_ready(slot.first)) return;
+  table_.events.log("empty_slot", slot.first, fmt::format("slot {} ran nothing: {}", row.scheduler_id, why_empty));
+  if (!row.is_for_ready_job || row.scheduler_id.empty() || !table_.state.is_ready(slot.first)) return;
   if (!is_excused) return count_empty_slot(slot.first, why_empty, row);
   // Whatever kept it from the job, such as a full disk, needs time to pass, and each try takes an allocation.
-  const auto doublings = std::min<std::int64_t>(count_up("excused:" + books_.graph.name(slot.first)) - 1, 6);
-  auto& demand = books_.state.demands[slot.first];
+  const auto doublings = std::min<std::int64_t>(count_up("excused:" + table_.graph.name(slot.first)) - 1, 6);
+  auto& demand = table_.conditions.demands[slot.first];
   demand.not_before = std::max(demand.not_before,
-                               books_.world.now() + (books_.campaign.config.heartbeat_seconds * kSecond << doublings));
+                               table_.ports.now() + (table_.campaign.config.heartbeat_seconds * kSecond << doublings));
 }
 
 std::int64_t Watch::count_up(const std::string& fact) {
-  const auto count = parse_integer(books_.world.store.fact(fact)).value_or(0) + 1;
-  books_.world.store.put_fact(fact, std::to_string(count));
+  const auto count = parse_integer(table_.ports.store.fact(fact)).value_or(0) + 1;
+  table_.ports.store.put_fact(fact, std::to_string(count));
   return count;
 }
 
 void Watch::count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot) {
-  const auto count = count_up("empty:" + books_.graph.name(job));
-  books_.ordered.erase(job);  // In case it was the orders that were missing.
-  if (count < kMostEmptySlots || !books_.can_reach(job)) return;
-  const auto& layout = books_.campaign.sites[books_.campaign.site_of(job)].layout;
+  const auto count = count_up("empty:" + table_.graph.name(job));
+  table_.outdate_order(job);  // In case it was the orders that were missing.
+  if (count < kMostEmptySlots || !table_.sites.can_reach(job)) return;
+  const auto& layout = table_.campaign.sites[table_.campaign.site_of(job)].layout;
   const auto log = layout.slot_log(slot.token);
-  const auto tail = books_.slot_log_tail(job, slot.token);
+  const auto tail = table_.sites.slot_log_tail(job, slot.token);
   const auto evidence = tail.empty()
                             ? "It left no log, so check that the compute nodes see " + layout.root.string() + "."
                             : fmt::format("Its log {} ends: {}", log.string(), tail);
-  books_.give_verdict(job, {.cause = fmt::format("{} slots in a row ended without starting it; the last because {}. {}",
+  table_.give_verdict(job, {.cause = fmt::format("{} slots in a row ended without starting it; the last because {}. {}",
                                                  count, why, evidence)});
 }
 
-void Watch::poll_soon() { next_poll_ = std::min(next_poll_.value_or(0), books_.world.now() + kSecondLook); }
+void Watch::poll_soon() { next_poll_ = std::min(next_poll_.value_or(0), table_.ports.now() + kSecondLook); }
 
 void Watch::poll_if_due() {
-  const auto& clusters = books_.world.clusters;
-  if (next_poll_ && books_.world.now() < *next_poll_) {
+  const auto& clusters = table_.ports.clusters;
+  if (next_poll_ && table_.ports.now() < *next_poll_) {
     for (std::size_t site = 1; site <= clusters.size(); ++site) {
       if (clusters[site - 1]->has_result()) poll(site);
     }
     return;
   }
-  next_poll_ = books_.world.now() + books_.campaign.config.poll_seconds * kSecond;
+  next_poll_ = table_.ports.now() + table_.campaign.config.poll_seconds * kSecond;
   // After a rebuild, Slurm may hold slots that the database has never heard of.
-  if (slots_.has_live() || !books_.state.running().empty() || books_.was_rebuilt || books_.is_any_busy()) {
+  if (slots_.has_live() || !table_.state.running().empty() || table_.was_rebuilt || table_.sites.is_any_busy()) {
     bool have_answered = true;
-    for (std::size_t site = 0; site < books_.campaign.sites.size(); ++site)
+    for (std::size_t site = 0; site < table_.campaign.sites.size(); ++site)
       have_answered = (site == kHere || clusters[site - 1]->is_up()) && poll(site) && have_answered;
-    books_.was_rebuilt = books_.was_rebuilt && !have_answered;
+    table_.was_rebuilt = table_.was_rebuilt && !have_answered;
   }
   // In case a note was lost.
   has_requests_ = true;
@@ -102,70 +104,62 @@ void Watch::poll_if_due() {
 
 std::vector<SlotId> Watch::slots_at(std::size_t site) const {
   std::vector<SlotId> ids;
-  for (const auto& [id, slot] : books_.state.slots) {
-    if (slot.phase != Phase::ending && books_.campaign.site_of(slot.first) == site) ids.push_back(id);
+  for (const auto& [id, slot] : table_.conditions.slots) {
+    if (slot.phase != Phase::ending && table_.campaign.site_of(slot.first) == site) ids.push_back(id);
   }
   return ids;
 }
 
-std::optional<Queue> Watch::ask_slurm(std::size_t site, const std::vector<SlotId>& asked) {
-  slurm::Client slurm(books_.host_at(site));
+std::optional<Queue> Watch::ask_slurm(std::size_t site, const std::vector<slurm::Scheduler::Submitted>& asked) {
   Queue queue(slots_);
-  const auto is_in_slurm = [&](SlotId id) { return slurm::is_job_id(slots_.row(id).scheduler_id); };
-  if (books_.is_up(site) && !books_.campaign.uses_slurm(site) && std::ranges::none_of(asked, is_in_slurm)) return queue;
-  const auto results =
-      books_.run_aside(site, "squeue", {slurm::queue_command()}, books_.world.now() + kPatienceWithSlurm);
-  if (!results) return std::nullopt;
-  auto entries = slurm::queue_in(results->at(0));
-  is_silent_[site] = !entries;
-  const auto& name = books_.campaign.sites[site].name;
-  books_.notice("squeue" + name, entries ? ""
-                                         : fmt::format("Slurm does not answer{}{}. Nothing is changed until it does.",
-                                                       name.empty() ? "" : " on ", name));
-  if (!entries) return std::nullopt;
-  queue.add(std::move(*entries));
-  Strings forgotten;
-  for (const SlotId id : asked) {
-    if (queue.of(id) == nullptr && is_in_slurm(id)) forgotten.push_back(slots_.row(id).scheduler_id);
-  }
-  if (!forgotten.empty()) queue.add(slurm.history(forgotten));
+  const auto is_in_slurm = [](const auto& slot) { return slurm::is_job_id(slot.id); };
+  if (table_.sites.is_up(site) && !table_.campaign.uses_slurm(site) && std::ranges::none_of(asked, is_in_slurm))
+    return queue;
+  auto look = table_.sites.slurm_at(site, table_.ports.now() + kPatienceWithSlurm)->look(asked);
+  if (look.silence == slurm::Scheduler::Silence::slow) return std::nullopt;
+  is_silent_[site] = look.silence.has_value();
+  const auto& name = table_.campaign.sites[site].name;
+  table_.events.notice("squeue" + name,
+                       look.silence ? fmt::format("Slurm does not answer{}{}. Nothing is changed until it does.",
+                                                  name.empty() ? "" : " on ", name)
+                                    : "");
+  if (look.silence) return std::nullopt;
+  queue.add(std::move(look.entries));
   return queue;
 }
 
 bool Watch::poll(std::size_t site) {
   const auto asked = slots_at(site);
-  auto queue = ask_slurm(site, asked);
-  if (!books_.is_up(site)) return false;
+  std::vector<slurm::Scheduler::Submitted> submitted;
+  submitted.reserve(asked.size());
+  for (const SlotId id : asked) submitted.push_back({slots_.row(id).scheduler_id, slots_.row(id).token});
+  auto queue = ask_slurm(site, submitted);
+  if (!table_.sites.is_up(site)) return false;
   const bool has_answered = queue.has_value();
   if (!queue) queue.emplace(slots_);
   const auto can_judge = [&](JobId job) {
-    return books_.campaign.site_of(job) == site && (has_answered || !books_.campaign.platform_of(job).is_slurm);
+    return table_.campaign.site_of(job) == site && (has_answered || !table_.campaign.platform_of(job).is_slurm);
   };
-  for (const SlotId id : asked) {
-    const auto& row = slots_.row(id);
-    if (const auto is_alive =
-            contains(row.scheduler_id, ":") ? books_.host_at(site).is_alive(row.scheduler_id, row.token) : std::nullopt)
-      queue->add_process(id, *is_alive);
-  }
+  queue->add(table_.sites.processes_at(site)->look(submitted).entries);
   // A slot may have ended while Slurm was asked.
-  if (site != kHere) books_.world.clusters.at(site - 1)->look_again();
+  if (site != kHere) table_.ports.clusters.at(site - 1)->look_again();
   read_notes();
   for (const SlotId id : asked) {
-    const auto& slot = books_.state.slots.at(id);
+    const auto& slot = table_.conditions.slots.at(id);
     if (slot.phase != Phase::ending && can_judge(slot.first)) follow(id, *queue);
   }
-  for (const JobId job : std::vector(books_.state.running().begin(), books_.state.running().end())) {
+  for (const JobId job : std::vector(table_.state.running().begin(), table_.state.running().end())) {
     // Following one job can refresh others.
-    if (books_.state.of(job) == JobState::running && can_judge(job)) follow_open_attempt(job, *queue);
+    if (table_.state.of(job) == JobState::running && can_judge(job)) follow_open_attempt(job, *queue);
   }
   if (has_answered) cancel_strays(site, *queue);
-  (has_answered ? books_.has_moved_on : books_.has_changed) = true;
+  (has_answered ? table_.has_moved_on : table_.has_changed) = true;
   return has_answered;
 }
 
 void Watch::follow(SlotId id, const Queue& queue) {
   const auto& row = slots_.row(id);
-  const auto& slot = books_.state.slots.at(id);
+  const auto& slot = table_.conditions.slots.at(id);
   const auto* found = queue.of(id);
   if (found == nullptr) {
     // One look can miss a job that Slurm is about to show.
@@ -180,57 +174,55 @@ void Watch::follow(SlotId id, const Queue& queue) {
   slots_.set_reason(id, entry.phase == slurm::Phase::pending && !is_expected ? entry.reason : "");
   if (row.scheduler_id.empty()) {
     slots_.set_submitted(id, entry.id);
-    books_.has_changed = true;
-    books_.log("adopted", slot.first, fmt::format("found its slot in the queue as Slurm job {}", entry.id));
+    table_.has_changed = true;
+    table_.events.log("adopted", slot.first, fmt::format("found its slot in the queue as Slurm job {}", entry.id));
   }
   if (slurm::has_ended(entry.phase)) return end_slot(id, fmt::format("it ended as {}", name_of(entry.phase)), false);
   if (entry.phase != slurm::Phase::pending && slot.phase == Phase::pending) {
     slots_.set_started(id);
-    books_.refresh_lanes_of(slot);  // In case its note was lost.
+    table_.refresh_lanes_of(slot);  // In case its note was lost.
   }
-  const auto& section = books_.campaign.workflow.sections[books_.graph.section_of(slot.first)].name;
+  const auto& section = table_.campaign.workflow.sections[table_.graph.section_of(slot.first)].name;
   if (slurm::never_starts(entry.reason)) {
-    if (!slot.is_pack() && books_.give_up_if_grown(slot.first, slot.seconds, entry.reason)) return;
-    books_.notice("stuck:" + section,
-                  fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or ask "
-                              "for less and `stint reload`.",
-                              section, entry.reason),
-                  "alarm");
+    if (!slot.is_pack() && table_.give_up_if_grown(slot.first, slot.seconds, entry.reason)) return;
+    table_.events.notice("stuck:" + section,
+                         fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or ask "
+                                     "for less and `stint reload`.",
+                                     section, entry.reason),
+                         "alarm");
   } else if (entry.phase == slurm::Phase::running) {
-    books_.notice("stuck:" + section, "");
+    table_.events.notice("stuck:" + section, "");
   }
 }
 
 void Watch::follow_open_attempt(JobId job, const Queue& queue) {
-  const auto name = books_.graph.name(job);
-  const auto* found = queue.with_token(books_.last_attempts.at(job).claim.slot);
+  const auto name = table_.graph.name(job);
+  const auto* found = queue.with_token(table_.last_attempts().at(job).claim.slot);
   if (found != nullptr && !slurm::has_ended(found->phase) && found->phase != slurm::Phase::pending)
-    return books_.world.store.put_fact("beat:" + name, "");
-  const auto attempt = books_.last_attempts.at(job);
+    return table_.ports.store.put_fact("beat:" + name, "");
+  const auto attempt = table_.last_attempts().at(job);
   // It may have been claimed after Slurm was asked, when its slot was still pending.
   const bool has_ended = found != nullptr && slurm::has_ended(found->phase);
-  if (has_ended || books_.ledger.has_ended(name, attempt.number) || heartbeat_has_stopped(name, attempt.number)) {
-    const auto outcome =
-        found == nullptr
-            ? records::Outcome::lost
-            : records::interruption_named(name_of(cause_of(*found, books_.slot_log_tail(job, attempt.claim.slot))));
-    books_.world.confirm_lease();
-    books_.ledger.end(name, attempt.number,
-                      {.outcome = outcome, .ended = books_.world.now(), .detail = describe(outcome)});
-    books_.world.store.put_fact("beat:" + name, "");
-    books_.refresh(job);
+  if (has_ended || !table_.ledger.read(name).is_open(attempt.number) || heartbeat_has_stopped(name, attempt.number)) {
+    const auto outcome = found == nullptr ? records::Outcome::lost
+                                          : records::interruption_named(name_of(
+                                                cause_of(*found, table_.sites.slot_log_tail(job, attempt.claim.slot))));
+    table_.append(job, records::Ended{attempt.number,
+                                      {.outcome = outcome, .ended = table_.ports.now(), .detail = describe(outcome)}});
+    table_.ports.store.put_fact("beat:" + name, "");
+    table_.refresh(job);
   }
 }
 
 // The observation is kept in the store, so that separate --once passes can add up to it.
 bool Watch::heartbeat_has_stopped(const std::string& job, int attempt) {
-  const auto beat = fmt::format("{}/{}", attempt, books_.ledger.last_beat(job, attempt));
-  const auto seen = words(books_.world.store.fact("beat:" + job));
-  const auto now = books_.world.now();
-  const auto patience = Time{3} * books_.campaign.config.heartbeat_seconds * kSecond;
+  const auto beat = fmt::format("{}/{}", attempt, table_.ledger.last_beat(job, attempt));
+  const auto seen = words(table_.ports.store.fact("beat:" + job));
+  const auto now = table_.ports.now();
+  const auto patience = Time{3} * table_.campaign.config.heartbeat_seconds * kSecond;
   const bool is_same = seen.size() == 2 && seen[0] == beat;
   if (is_same && now - parse_integer(seen[1]).value_or(now) >= patience) return true;
-  if (!is_same) books_.world.store.put_fact("beat:" + job, fmt::format("{} {}", beat, now));
+  if (!is_same) table_.ports.store.put_fact("beat:" + job, fmt::format("{} {}", beat, now));
   if (!is_same && seen.empty()) next_poll_ = std::min(next_poll_.value_or(0), now + patience);
   return false;
 }
@@ -239,9 +231,9 @@ bool Watch::heartbeat_has_stopped(const std::string& job, int attempt) {
 void Watch::cancel_strays(std::size_t site, const Queue& queue) {
   const auto ids = queue.strays();
   if (ids.empty()) return;
-  books_.world.confirm_lease();
-  if (slurm::Client(books_.host_at(site)).cancel_pending(ids))
-    books_.log("cancelled_slots", std::nullopt, "cancelled stray slots " + join(ids, " "));
+  table_.ports.confirm_lease();
+  if (table_.sites.slurm_at(site)->cancel_pending(ids))
+    table_.events.log("cancelled_slots", std::nullopt, "cancelled stray slots " + join(ids, " "));
 }
 
 }  // namespace stint::daemon

@@ -7,7 +7,7 @@ namespace stint::daemon {
 // Finds out what has happened: from the runners' notes, and from Slurm for what notes cannot say.
 class Watch {
  public:
-  Watch(Books& books, Slots& slots) : books_(books), slots_(slots) {}
+  Watch(JobTable& table, Slots& slots) : table_(table), slots_(slots) {}
 
   void read_notes();
   // A cluster's news comes in no order, so the end of its last job may overtake the record of what that job purged.
@@ -28,7 +28,7 @@ class Watch {
   // False if its Slurm did not answer.
   bool poll(std::size_t site);
   [[nodiscard]] std::vector<SlotId> slots_at(std::size_t site) const;
-  std::optional<Queue> ask_slurm(std::size_t site, const std::vector<SlotId>& asked);
+  std::optional<Queue> ask_slurm(std::size_t site, const std::vector<slurm::Scheduler::Submitted>& asked);
   void follow(SlotId id, const Queue& queue);
   void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
   std::int64_t count_up(const std::string& fact);
@@ -37,7 +37,7 @@ class Watch {
   bool heartbeat_has_stopped(const std::string& job, int attempt);
   void cancel_strays(std::size_t site, const Queue& queue);
 
-  Books& books_;
+  JobTable& table_;
   Slots& slots_;
 
   std::set<std::string> read_notes_;

@@ -58,8 +58,28 @@ struct Demand {
   SlotId oldest_slot = 0;  // Older slots may land on a node that is to be avoided.
 };
 
+// What a plan goes by besides the states of the jobs.
+struct Conditions {
+  std::map<SlotId, Slot> slots;
+  SlotId next_slot = 1;
+  std::unordered_map<JobId, Demand> demands;
+  std::set<JobId> lacking_inputs;                     // A parent may yet make them, so these get no slot ahead.
+  std::map<std::size_t, Time> section_paused_until;   // Slurm has said "not now".
+  std::set<std::size_t> cut_off_sections;             // Their machine is unreachable.
+  std::int64_t spent_core_ms = 0;                     // By attempts that have ended.
+  std::map<JobId, std::int64_t> cores_in_use;         // By running jobs.
+  std::map<std::size_t, std::int64_t> cores_granted;  // By section, where Slurm gives more than was asked for.
+
+  enum class Mode {
+    running,
+    tending,  // No daemon is there, so slots are kept or cancelled, and none is submitted.
+    stopped   // Every queued slot is cancelled.
+  };
+  Mode mode = Mode::running;
+};
+
 // Where every job and slot stands. It keeps the set of ready jobs up to date, at a cost that follows what changed.
-class State {
+class State : public Conditions {
  public:
   // Ready jobs come out nearest to the start of the campaign first, so that members move on together.
   using Rank = std::pair<std::uint32_t, JobId>;
@@ -90,23 +110,6 @@ class State {
   [[nodiscard]] const std::set<JobId>& queued() const { return queued_; }
   [[nodiscard]] const std::set<JobId>& running() const { return running_; }
   [[nodiscard]] const Counts& counts() const { return counts_; }
-
-  std::map<SlotId, Slot> slots;
-  SlotId next_slot = 1;
-  std::unordered_map<JobId, Demand> demands;
-  std::set<JobId> lacking_inputs;                     // A parent may yet make them, so these get no slot ahead.
-  std::map<std::size_t, Time> section_paused_until;   // Slurm has said "not now".
-  std::set<std::size_t> cut_off_sections;             // Their machine is unreachable.
-  std::int64_t spent_core_ms = 0;                     // By attempts that have ended.
-  std::map<JobId, std::int64_t> cores_in_use;         // By running jobs.
-  std::map<std::size_t, std::int64_t> cores_granted;  // By section, where Slurm gives more than was asked for.
-
-  enum class Mode {
-    running,
-    tending,  // No daemon is there, so slots are kept or cancelled, and none is submitted.
-    stopped   // Every queued slot is cancelled.
-  };
-  Mode mode = Mode::running;
 
  private:
   struct Standing {

@@ -1,6 +1,8 @@
 #include "engine/records/codec.hpp"
 
+#include "engine/records/entries.hpp"
 #include "engine/records/lease.hpp"
+#include "engine/records/segments.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
 #include "support/names.hpp"
@@ -65,7 +67,7 @@ STINT_SPARSE_FIELDS(JobSetup, modules, spack, variables, sets_threads_by_rank, r
 
 namespace stint::records {
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 
 void to_json(Json& out, Outcome outcome) { out = kOutcomeNames[index_of(outcome)]; }
 void from_json(const Json& in, Outcome& outcome) {
@@ -95,25 +97,79 @@ STINT_FIELDS(Consumed, by, attempt, paths)
 STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step)
 STINT_SPARSE_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards, rivals, budget, interpreter, script,
                     additional_files, archive, work_dir, aside_dir, step_prefix, files, setup, share, chunk, makers,
-                    outdated, retained, expired, stall_seconds, grace_seconds, warn_seconds, is_held, retired_slots)
+                    outdated, retained, expired, stall_seconds, grace_seconds, warn_seconds, concurrent, peers_token,
+                    epoch, retired_slots)
 STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
 
 STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link, has_grown)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_SPARSE_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full,
-                    stopped_cleanly, is_quiet, is_question, bad_inputs)
-STINT_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs, removed)
+                    stopped_cleanly, is_quiet, is_question, bad_inputs, unsealed_job)
+STINT_SPARSE_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs, removed)
 STINT_FIELDS(Declaration, globs, is_restart, before)
 STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent)
 STINT_FIELDS(Acceptance, path, sealed_sha256, by, why)
 STINT_FIELDS(Seal, attempt, sealed, snapshot, digest, accepted)
-STINT_FIELDS(Withdrawal, seal, must_rerun, not_before, is_cleared)
 STINT_FIELDS(Verdict, is_skipped, cause)
-STINT_SPARSE_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request, notice, idle_core_ms)
-STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed, files, why)
+STINT_SPARSE_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request, notice, idle_core_ms, awaited,
+                    is_last)
+STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed, staged, project_dir,
+             project_files, files, why)
 STINT_FIELDS(Answer, changed, refusal, is_final, has_reached_slurm)
-STINT_FIELDS(Decisions, held, cancelled, skipped, is_stopped, keeps_queued)
-STINT_FIELDS(LeaseRecord, host, pid, start_ticks, beat, beat_seconds, is_brief, is_released)
+STINT_FIELDS(Decisions, held, cancelled, skipped)
+STINT_FIELDS(Control, epoch, mode, last_request, last_changed, second_copy)
+STINT_FIELDS(PackedFile, name, segment, offset, size)
+STINT_SPARSE_FIELDS(BlockHead, job, entries, files)
+STINT_FIELDS(LeaseRecord, host, pid, start_ticks, beat, beat_seconds, is_brief, is_released, ready_at_byte)
+
+void to_json(Json& out, Mark mark) { out = kMarkNames[index_of(mark)]; }
+void from_json(const Json& in, Mark& mark) {
+  const auto known = enum_named<Mark>(kMarkNames, in.get<std::string>());
+  if (!known) throw Unreadable("it has the unknown mark {}", in.dump());
+  mark = *known;
+}
+
+STINT_SPARSE_FIELDS(Ordered, order, is_before_work)
+STINT_SPARSE_FIELDS(Blocked, ending, verdict, is_before_work)
+STINT_FIELDS(Claimed, attempt, claim)
+STINT_FIELDS(Started, attempt, before, claimed_ns)
+STINT_FIELDS(Marked, attempt, mark, time)
+STINT_FIELDS(Declared, attempt, declaration)
+STINT_FIELDS(InputsChanged, attempt, changes)
+STINT_FIELDS(Checkpointed, attempt, checkpoint)
+STINT_FIELDS(Exited, attempt, files)
+STINT_FIELDS(Left, attempt, files)
+STINT_FIELDS(Ended, attempt, ending)
+STINT_FIELDS(Sealed, seal)
+STINT_FIELDS(Revoked, not_before, is_cleared)
+STINT_FIELDS(Reset, not_before, is_cleared)
+STINT_FIELDS(Accepted, attempt, files, by, why)
+STINT_SPARSE_FIELDS(Relocated, by, purged, purged_unsealed, consumed, freed)
+STINT_FIELDS(Lost, what)
+
+void to_json(Json& out, const Entry& entry) {
+  std::visit(
+      [&]<class Kind>(const Kind& fields) {
+        if constexpr (!std::is_empty_v<Kind>) out = fields;
+      },
+      entry);
+  out["entry"] = kEntryNames[entry.index()];
+}
+
+template <std::size_t Index = 0>
+Entry entry_from(const Json& in, const std::string& name) {
+  if constexpr (Index == std::variant_size_v<Entry>) {
+    throw Unreadable("it is of the unknown kind {}", name);
+  } else {
+    using Kind = std::variant_alternative_t<Index, Entry>;
+    if (name != kEntryNames[Index]) return entry_from<Index + 1>(in, name);
+    Kind fields;
+    if constexpr (!std::is_empty_v<Kind>) in.get_to(fields);
+    return fields;
+  }
+}
+
+void from_json(const Json& in, Entry& entry) { entry = entry_from(in, in.at("entry")); }
 
 template <class Record>
 std::string encode(const Record& record) {
@@ -123,10 +179,7 @@ std::string encode(const Record& record) {
 template <class Record>
 Record decode(std::string_view text, const std::filesystem::path& file) {
   try {
-    auto document = load_document(text, kFormat, file.string());
-    // An order without `files` has those rules at its top level.
-    if (std::is_same_v<Record, Order> && !document.contains("files")) document["files"] = Json(document);
-    return document.template get<Record>();
+    return load_document(text, kFormat, file.string()).template get<Record>();
   } catch (const Json::exception& error) {
     throw Unreadable("{} is damaged ({}). Restore it from a backup.", file.string(), error.what());
   } catch (const Failure& error) {
@@ -140,18 +193,11 @@ Record decode(std::string_view text, const std::filesystem::path& file) {
   template Record decode<Record>(std::string_view, const std::filesystem::path&);
 // NOLINTEND(bugprone-macro-parentheses)
 STINT_RECORD(Order)
-STINT_RECORD(Claim)
-STINT_RECORD(Ending)
+STINT_RECORD(Entry)
+STINT_RECORD(Control)
+STINT_RECORD(BlockHead)
 STINT_RECORD(Snapshot)
-STINT_RECORD(Checkpoint)
-STINT_RECORD(Seal)
-STINT_RECORD(Withdrawal)
-STINT_RECORD(Verdict)
 STINT_RECORD(Note)
-STINT_RECORD(Purged)
-STINT_RECORD(PurgedUnsealed)
-STINT_RECORD(Consumed)
-STINT_RECORD(Declaration)
 STINT_RECORD(FileRecord)
 STINT_RECORD(Request)
 STINT_RECORD(Answer)

@@ -15,10 +15,7 @@ inline std::string campaign_of_token(const std::string& token) {
   return dash == std::string::npos ? "" : token.substr(0, dash);
 }
 
-inline constexpr const char* kOrderFile = "order.json";
-inline constexpr const char* kSealFile = "seal.json";
-// In the mirror of a remote job's folder, while more of a log is on its way.
-inline constexpr const char* kLogsBehindFile = "logs-behind";
+inline constexpr std::string_view kEntrySuffix = ".entry";
 
 // The paths of a run directory.
 struct Layout {
@@ -31,12 +28,15 @@ struct Layout {
   [[nodiscard]] std::filesystem::path daemon_log() const { return root / "daemon.log"; }
   [[nodiscard]] std::filesystem::path lease() const { return root / "lease"; }
   [[nodiscard]] std::filesystem::path inbox() const { return root / "inbox"; }
-  [[nodiscard]] std::filesystem::path redone() const { return root / "redone"; }
+  [[nodiscard]] std::filesystem::path control() const { return root / "control.json"; }
+  [[nodiscard]] std::filesystem::path packed() const { return root / "packed"; }
   [[nodiscard]] std::filesystem::path requests() const { return root / "requests"; }
   [[nodiscard]] std::filesystem::path answers() const { return root / "answers"; }
   [[nodiscard]] std::filesystem::path decisions() const { return root / "decisions.json"; }
   [[nodiscard]] std::filesystem::path leftovers() const { return root / "leftovers"; }
   [[nodiscard]] std::filesystem::path links() const { return root / "links"; }
+  // Marks a remote job while more of its log is on its way.
+  [[nodiscard]] std::filesystem::path logs_behind(std::string_view job) const { return root / "behind" / job; }
   [[nodiscard]] std::filesystem::path input(std::string_view file) const;
   [[nodiscard]] std::filesystem::path filled(std::string_view folder) const;
   [[nodiscard]] std::filesystem::path revision(int number) const {
@@ -44,6 +44,9 @@ struct Layout {
   }
   [[nodiscard]] std::filesystem::path jobs() const { return root / "jobs"; }
   [[nodiscard]] std::filesystem::path job(std::string_view name) const { return jobs() / spread(name); }
+  [[nodiscard]] std::filesystem::path entry(std::string_view name, int number) const {
+    return job(name) / (std::to_string(number) + std::string(kEntrySuffix));
+  }
   [[nodiscard]] std::filesystem::path attempt_file(std::string_view name, int attempt, std::string_view kind) const {
     return job(name) / (std::to_string(attempt) + "." + std::string(kind));
   }
@@ -53,6 +56,10 @@ struct Layout {
   // What PROFILE, LOCAL_SCRATCH and PLACEMENT.RECORD keep of an attempt.
   [[nodiscard]] std::filesystem::path extras(std::string_view name, int attempt) const {
     return attempt_file(name, attempt, "extras");
+  }
+  // A file that stint itself needs while the attempt runs.
+  [[nodiscard]] std::filesystem::path helper(std::string_view name, int attempt, std::string_view kind) const {
+    return job(name) / "helpers" / (std::to_string(attempt) + "." + std::string(kind));
   }
   // The tasks of an array, TOKEN_0 and so on, share a folder.
   [[nodiscard]] std::filesystem::path slot_log(const std::string& token) const {

@@ -23,6 +23,12 @@ std::int64_t newest_number(const host::Path& folder) {
   return newest;
 }
 
+// A purge takes files and leaves their folders.
+bool is_newest(const host::Path& folder, std::int64_t number) {
+  const auto newest = newest_number(folder);
+  return newest == number || (newest == 0 && std::filesystem::is_directory(folder));
+}
+
 struct Holder {
   std::int64_t number = 0;
   LeaseRecord record{.is_released = true};
@@ -74,17 +80,29 @@ Lease::~Lease() {
   }
 }
 
+void Lease::set_ready(std::int64_t log_bytes) {
+  {
+    const std::scoped_lock lock(writing_);
+    record_.ready_at_byte = log_bytes;
+  }
+  try {
+    write(false);
+  } catch (const Failure&) {
+    return;  // The disk is full, and a later heartbeat says it.
+  }
+}
+
 void Lease::write(bool is_released) {
+  const std::scoped_lock lock(writing_);
   auto record = record_;
   record.beat = host::now();
   record.is_released = is_released;
-  is_lost_ = newest_number(folder_) != number_;
+  is_lost_ = !is_newest(folder_, number_);
   if (!is_lost_) host::write_file(folder_ / std::to_string(number_), encode(record), host::Durability::cached);
 }
 
 void Lease::confirm() const {
-  if (newest_number(folder_) != number_)
-    throw LeaseLost("another daemon has taken this campaign over, so this one stops.");
+  if (!is_newest(folder_, number_)) throw LeaseLost("another daemon has taken this campaign over, so this one stops.");
 }
 
 std::unique_ptr<Lease> Lease::take(const Layout& layout, std::int64_t number, int beat_seconds, bool is_brief) {

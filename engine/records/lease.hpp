@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -20,6 +21,8 @@ struct LeaseRecord {
   int beat_seconds = 0;
   bool is_brief = false;  // Held by a command that only catches up; worth waiting for.
   bool is_released = false;
+  // Once the daemon has logged in everywhere, and needs no terminal: how long its log was then.
+  std::int64_t ready_at_byte = -1;
 };
 
 // Another process has taken the lease over, so this one must write nothing more.
@@ -45,6 +48,7 @@ class Lease {
   Lease& operator=(const Lease&) = delete;
   ~Lease();
 
+  void set_ready(std::int64_t log_bytes);
   // Throws LeaseLost if it is no longer ours.
   void confirm() const;
   // The same by the last heartbeat, and so without touching the disk.
@@ -57,6 +61,7 @@ class Lease {
 
   std::filesystem::path folder_;
   std::int64_t number_;
+  std::mutex writing_;
   LeaseRecord record_;
   std::atomic<bool> is_lost_ = false;
   std::optional<host::Ticker> heartbeat_;

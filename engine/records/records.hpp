@@ -189,7 +189,9 @@ struct Order {
   std::int64_t stall_seconds = 0;
   std::int64_t grace_seconds = 0;
   std::int64_t warn_seconds = 0;
-  bool is_held = false;
+  int concurrent = 0;  // If set, at most so many slots may run whose tokens start with `peers_token`.
+  std::string peers_token;
+  int epoch = 0;          // The revision of the workflow that it was made from.
   Strings retired_slots;  // They ask for what the job needed before a reload.
 };
 
@@ -248,6 +250,7 @@ struct Ending {
   bool is_quiet = false;         // All of its processes ended by themselves, so no rank writes later.
   bool is_question = false;      // The job is held until the user has seen to what `detail` says.
   std::vector<BadInput> bad_inputs;
+  std::string unsealed_job;  // The question is about this job's lost seal, and is settled if that comes back.
 };
 
 // Files at one point of an attempt, and the seals that the attempt ran on.
@@ -316,6 +319,8 @@ struct Note {
   bool has_request = false;       // It is from a user's command.
   std::string notice;             // For the user, once in a campaign.
   std::int64_t idle_core_ms = 0;  // What a pack has cost beyond its attempts.
+  std::string awaited;            // The job whose seal or order the slot did not find.
+  bool is_last = false;           // Its runner adds no more to the job's log.
 };
 
 enum class Verb { retry, rerun, skip, hold, release, cancel, stop, reload, look, accept };
@@ -332,6 +337,9 @@ struct Request {
   std::string frozen;  // These are of a reload.
   int revision = 0;
   Strings removed;
+  std::string staged;  // The folder in which the project's changed files wait until the reload is agreed.
+  std::string project_dir;
+  Strings project_files;
   std::vector<BadInput> files;  // These two are of an accept. A file that is gone has no hash.
   std::string why;
 };
@@ -348,34 +356,23 @@ struct Decisions {
   Strings held;
   Strings cancelled;
   Strings skipped;
-  bool is_stopped = false;
-  bool keeps_queued = false;
 };
 
-struct Attempt {
-  int number = 0;
-  Claim claim;
-  std::optional<Ending> ending;
-  int steps = 0;
-  bool has_started_script = false;
-  bool has_rolled_back = false;
-  bool has_progressed = false;
-  bool is_answered = false;  // The daemon has dealt with its bad inputs.
-  Strings changed_inputs;    // A sentence for each of SEAL.INPUTS that it was the first to find changed.
-  bool is_forgiven = false;  // The user has given the job a new budget after it.
+enum class Mode {
+  running,
+  tending,  // No more is submitted, and the queued slots go on.
+  stopped
 };
 
-struct History {
-  std::vector<Attempt> attempts;
-  std::optional<Seal> seal;
-  std::optional<Withdrawal> withdrawal;
-  std::optional<Verdict> verdict;
+// What holds for all jobs of a campaign. Each machine has one such record, which only the daemon writes.
+struct Control {
+  int epoch = 0;  // Orders of an earlier one are outdated.
+  Mode mode = Mode::running;
+  std::string last_request;  // The last one that was applied in full, and how many jobs it changed.
+  std::int64_t last_changed = 0;
+  std::string second_copy;  // Its folder, if this machine has one.
 
-  // A job whose seal was withdrawn starts afresh.
-  [[nodiscard]] std::span<const Attempt> since_last_seal() const {
-    const auto sealed = withdrawal ? static_cast<std::size_t>(withdrawal->seal.attempt) : 0;
-    return std::span(attempts).subspan(std::min(sealed, attempts.size()));
-  }
+  bool operator==(const Control&) const = default;
 };
 
 }  // namespace stint::records

@@ -138,7 +138,7 @@ class Counter {
 
 }  // namespace
 
-Tally tally(const History& history, const Budget& budget) {
+Tally tally(const JobRecord& history, const Budget& budget) {
   Counter counter(budget);
   for (const auto& attempt : history.since_last_seal()) {
     if (attempt.ending) counter.add(attempt, *attempt.ending);
@@ -146,7 +146,6 @@ Tally tally(const History& history, const Budget& budget) {
   }
   auto result = counter.finish();
   if (history.withdrawal) result.not_before = std::max(result.not_before, history.withdrawal->not_before);
-  if (!history.attempts.empty() && !history.attempts.back().ending) result.next = Tally::Next::wait_for_ending;
   return result;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/records/records.hpp"
+#include "engine/records/entries.hpp"
 
 namespace stint::records {
 
@@ -8,7 +8,6 @@ namespace stint::records {
 struct Tally {
   enum class Next {
     attempt,
-    wait_for_ending,  // The last attempt is open.
     wait_for_repair,  // It found a bad input, and the daemon has not answered.
     wait_for_user,    // It has ended with a question.
     give_up
@@ -22,7 +21,7 @@ struct Tally {
 };
 
 // For a job that has no seal.
-Tally tally(const History& history, const Budget& budget);
+Tally tally(const JobRecord& history, const Budget& budget);
 
 // The wall time of all attempts that failures and timeouts without progress can take.
 double most_seconds(const Budget& budget);

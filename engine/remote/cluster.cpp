@@ -1,5 +1,7 @@
 #include "engine/remote/cluster.hpp"
 
+#include "engine/records/codec.hpp"
+
 namespace stint::remote {
 
 Cluster::Cluster(std::string platform, const records::Layout& here, std::string campaign_id, LinkOptions options,
@@ -110,19 +112,33 @@ void Cluster::throw_unreachable() const {
   throw host::Unreachable("{} is unreachable: {}", name, trouble_ ? trouble_->why : "stint has not logged in yet");
 }
 
+void Cluster::require_up() {
+  if (std::exchange(has_lost_calls_, false) || !is_up_) throw_unreachable();
+}
+
 void Cluster::send(Json call) {
-  if (!is_up_ || has_lost_calls_) {
-    has_lost_calls_ = false;
-    throw_unreachable();
-  }
-  const host::Path path = call.value("path", "");
-  const bool is_record = path.parent_path().parent_path().parent_path() == layout.jobs();
-  const auto job = is_record ? path.parent_path().filename().string() : "";
-  if (is_record) {
-    mirror_.set_open(job, true);
-    call["watch"] = mirror_.holdings(job);
-  }
+  require_up();
+  post(std::move(call));
+}
+
+// The answer brings the job's records as they are after the call.
+void Cluster::send_about(const std::string& job, Json call) {
+  require_up();
+  mirror_.set_open(job, true);
+  call["watch"] = mirror_.holdings(job);
   post(std::move(call), job);
+}
+
+void Cluster::append(const std::string& job, const records::Entry& entry) {
+  send_about(job, {{"do", "append"}, {"entry", records::encode(entry)}});
+}
+
+void Cluster::put_back(const records::Block& copy) {
+  send_about(copy.job, {{"do", "put_back"}, {"entries", copy.entries}});
+}
+
+void Cluster::pack(const Strings& jobs, const Strings& live_slots) {
+  send({{"do", "pack"}, {"jobs", jobs}, {"live_slots", live_slots}});
 }
 
 void Cluster::flush() {

@@ -28,6 +28,11 @@ class Cluster : public host::RemoteHost {
   // Waits until all that was sent has been done.
   void flush();
 
+  // These three do there what the journal's functions do, and do not wait.
+  void append(const std::string& job, const records::Entry& entry);
+  void put_back(const records::Block& copy);
+  void pack(const Strings& jobs, const Strings& live_slots);
+
   // Starts commands, and waits for them only so long. If they take longer, the cluster is busy until a later call has
   // taken the results. With the same purpose, that call's commands are ignored; with another, the results are.
   std::optional<std::vector<host::CommandResult>> run_aside(std::string_view purpose,
@@ -53,6 +58,8 @@ class Cluster : public host::RemoteHost {
  private:
   void send(Json call) override;
   Json ask(Json call) override;
+  void send_about(const std::string& job, Json call);
+  void require_up();
   void post(Json call, const std::string& job = {});
   void handle(Link::Event event);
   void forget_calls();

@@ -42,35 +42,31 @@ void Mirror::set_open(const std::string& job, bool is_open) {
   }
 }
 
-Json Mirror::holdings(const std::string& job) const {
+Json Mirror::holdings(const std::string& job) {
   auto logs = Json::object();
   for (const auto& name : host::list_folder(layout_.job(job))) {
     if (name.ends_with(".log")) logs[name] = host::stamp_of(layout_.job(job) / name).value_or(host::FileStamp{}).size;
   }
-  return {{"job", job}, {"logs", logs}};
+  return {{"job", job}, {"entries", journal_.read(job).entries}, {"logs", logs}};
 }
 
 std::string Mirror::update(const Json& folder) {
   auto job = plain_name(folder.at("job"));
   const auto path = layout_.job(job);
-  // Logs first and ends last, so that whoever sees an attempt's end has all that led to it.
+  // Logs first and entries last, so that whoever sees an attempt's end has all that led to it.
   for (const auto& [name, piece] : folder.at("logs").items())
     add_to_log(path / plain_name(name), piece.at(0), piece.at(1));
-  const auto mark = path / records::kLogsBehindFile;
+  const auto mark = layout_.logs_behind(job);
   folder.at("is_behind") ? host::write_file(mark, "", host::Durability::cached) : host::remove_file(mark);
-  if (!folder.contains("names")) return job;
-  for (const bool are_ends : {false, true}) {
-    for (const auto& [name, content] : folder.at("files").items()) {
-      const auto file = path / plain_name(name);
-      const auto& text = content.get_ref<const std::string&>();
-      if (name.ends_with(".end") == are_ends && host::read_file(file) != text)
-        host::write_file(file, text, name.ends_with(".beat") ? host::Durability::cached : host::Durability::synced);
-    }
-  }
-  const auto names = folder.at("names").get<std::set<std::string>>();
-  for (const auto& name : host::list_folder(path)) {
-    if (!names.contains(name) && !name.ends_with(".log") && name != records::kLogsBehindFile)
-      host::remove_file(path / name);
+  if (!folder.contains("entries")) return job;
+  for (const auto& [name, content] : folder.at("files").items())
+    host::write_file(path / plain_name(name), content.get_ref<const std::string&>(), host::Durability::cached);
+  const auto known = journal_.block(job).entries;
+  auto place = folder.at("after").get<std::size_t>();
+  for (const auto& entry : folder.at("entries")) {
+    const bool is_known = place < known.size() && !known[place].empty();
+    const auto file = layout_.entry(job, static_cast<int>(++place));
+    if (!is_known) host::write_file(file, entry.get_ref<const std::string&>());
   }
   return job;
 }

@@ -6,8 +6,8 @@
 
 namespace stint::remote {
 
-// The run directory as the daemon sees it. A change to a remote job's records goes to its cluster. They are read from
-// the mirror, once the cluster has answered that change with their state after it.
+// The run directory as the daemon sees it. A remote job's records are read from the mirror, once its cluster has
+// answered each change with their state after it. A change here waits for all that were sent before.
 class Router : public host::LocalHost {
  public:
   // `cluster_of` gives null for a job on this machine.
@@ -17,17 +17,14 @@ class Router : public host::LocalHost {
 
   std::optional<std::string> read_file(const host::Path& path) override;
   Strings list_folder(const host::Path& path) override;
-  std::optional<host::FileStamp> stamp_of(const host::Path& path) override;
   void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
-  void write_files(const std::vector<host::FileText>& files) override;
+  std::vector<char> create_files(const std::vector<host::FileText>& files) override;
   bool create_file(const host::Path& path, std::string_view content) override;
   void remove_file(const host::Path& path) override;
 
  private:
-  [[nodiscard]] Cluster* owner_of(const host::Path& job_folder) const;
   void await_changes(const host::Path& job_folder) const;
-  void flush_all_but(const Cluster* cluster) const;
-  [[nodiscard]] host::Path there(const Cluster& cluster, const host::Path& path) const;
+  void flush_all() const;
 
   records::Layout layout_;
   const std::vector<Cluster*>& clusters_;

@@ -47,7 +47,7 @@ class Crate {
   }
 
   void add_job(const std::string& job, const std::vector<store::AttemptRow>& attempts) {
-    const auto history = ledger_.history(job);
+    const auto history = ledger_.read(job);
     if (history.seal && history.seal->attempt == 0) add_seal(job, *history.seal, true);
     for (const auto& attempt : attempts) {
       auto action = action_of(attempt);
@@ -108,7 +108,11 @@ class Crate {
 
   // Nothing if the run directory lacks it.
   std::optional<std::string> add_own_file(const std::filesystem::path& path, Json entity) {
-    auto content = host::read_file(path);
+    return add_own_file(path, host::read_file(path), std::move(entity));
+  }
+
+  std::optional<std::string> add_own_file(const std::filesystem::path& path, std::optional<std::string> content,
+                                          Json entity) {
     if (!content) return std::nullopt;
     const auto name = path.lexically_relative(ledger_.layout.root);
     if (sink_.add_file) {
@@ -127,10 +131,13 @@ class Crate {
 
   Json action_of(const store::AttemptRow& attempt) {
     const auto title = fmt::format("{}, attempt {}", attempt.job, attempt.number);
-    const auto script = add_own_file(ledger_.layout.attempt_file(attempt.job, attempt.number, "cmd"),
-                                     {{"@type", {"File", "SoftwareSourceCode"}},
-                                      {"name", "The script of " + title},
-                                      {"encodingFormat", "text/plain"}});
+    const auto size = ledger_.size_of(attempt.job, attempt.number, "cmd");
+    const auto script = add_own_file(
+        ledger_.layout.attempt_file(attempt.job, attempt.number, "cmd"),
+        size ? std::optional(ledger_.read_part(attempt.job, attempt.number, "cmd", 0, *size)) : std::nullopt,
+        {{"@type", {"File", "SoftwareSourceCode"}},
+         {"name", "The script of " + title},
+         {"encodingFormat", "text/plain"}});
     const bool is_completed = attempt.outcome == "completed";
     Json action{{"@id", fmt::format("#attempt/{}/{}", as_uri(attempt.job), attempt.number)},
                 {"@type", "CreateAction"},

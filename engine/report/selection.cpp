@@ -95,19 +95,20 @@ Progress::Progress(const graph::Graph& of, store::Store& store) : graph(of), sta
     const auto job = graph.find(stored.name);
     if (!job) continue;
     state.set(*job, enum_named<plan::JobState>(plan::kJobStateNames, stored.state).value_or(plan::JobState::waiting));
-    if (!stored.note.empty()) notes_[*job] = stored.note;
+    if (!stored.note.empty()) rows_[*job] = stored;
   }
 }
 
 store::JobRow Progress::row(JobId job) const {
-  const auto note = notes_.find(job);
-  return {graph.name(job), std::string(plan::kJobStateNames[index_of(state.of(job))]),
-          note == notes_.end() ? "" : note->second};
+  const auto found = rows_.find(job);
+  return found != rows_.end()
+             ? found->second
+             : store::JobRow{graph.name(job), std::string(plan::kJobStateNames[index_of(state.of(job))])};
 }
 
-bool Progress::is_suspended(JobId job) const {
-  const auto note = notes_.find(job);
-  return note != notes_.end() && note->second == store::kSuspendedNote;
+std::optional<records::Wait> Progress::wait_of(JobId job) const {
+  const auto found = rows_.find(job);
+  return found != rows_.end() ? enum_named<records::Wait>(records::kWaitNames, found->second.wait) : std::nullopt;
 }
 
 bool Selection::is_empty() const {

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "engine/plan/state.hpp"
+#include "engine/records/why_not.hpp"
 #include "engine/store/store.hpp"
 
 namespace stint::report {
@@ -15,13 +16,15 @@ class Progress {
   Progress(const graph::Graph& of, store::Store& store);
   [[nodiscard]] store::JobRow row(JobId job) const;
   // Whether it had completed, and its seal waits for an ancestor that runs again.
-  [[nodiscard]] bool is_suspended(JobId job) const;
+  [[nodiscard]] bool is_suspended(JobId job) const { return wait_of(job) == records::Wait::suspended; }
+  // What has held or failed the job, unless that was a user or the daemon itself.
+  [[nodiscard]] std::optional<records::Wait> wait_of(JobId job) const;
 
   const graph::Graph& graph;
   plan::State state;
 
  private:
-  std::unordered_map<JobId, std::string> notes_;
+  std::unordered_map<JobId, store::JobRow> rows_;  // Those with a note.
 };
 
 // A job is selected if it passes each part that is given. A part lists alternatives, with commas or by being repeated.

@@ -128,7 +128,7 @@ Status read_status(store::Store& store, std::optional<Daemon> daemon, Time now) 
       status.counts.at(index_of(*state)) = parse_integer(count).value_or(0);
   }
   if (status.state == "completed" || status.state == "failed") return status;
-  status.notices = words(store.fact("waits"), "\n");
+  for (const auto& [section, text] : store.facts_starting("wait:")) status.notices.push_back(text);
   for (const auto& [topic, text] : store.facts_starting("notice:")) status.notices.push_back(text);
   return status;
 }

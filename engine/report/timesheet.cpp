@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "engine/records/journal.hpp"
 #include "host/files.hpp"
 #include "support/names.hpp"
 
@@ -28,11 +29,10 @@ Entry entry_of(const store::AttemptRow& row) {
           row.has_progressed};
 }
 
-// The mark is written anew at each checkpoint. Its time is a file server's, whose clock may differ.
 Time until_last_checkpoint(const Entry& entry, const records::Layout& layout) {
-  constexpr std::int64_t kNanosecondsPerMs = 1'000'000;
-  const auto mark = host::stamp_of(layout.attempt_file(entry.name, entry.shift.number, "progressed"));
-  const Time after = mark ? mark->modified_ns / kNanosecondsPerMs - entry.shift.started : 0;
+  host::LocalHost host;
+  const Time after =
+      records::Journal(host, layout).read(entry.name).attempt(entry.shift.number).progressed - entry.shift.started;
   return after > 0 ? std::min(after, entry.shift.duration()) : entry.shift.duration();
 }
 

@@ -2,9 +2,9 @@
 
 #include <deque>
 
+#include "engine/records/journal.hpp"
 #include "engine/report/graph_formats.hpp"
 #include "engine/workflow/encoding.hpp"
-#include "host/files.hpp"
 
 namespace stint::report {
 namespace {
@@ -94,7 +94,9 @@ class Explainer {
     }
     if (state == JobState::held || state == JobState::skipped)
       why_.text = fmt::format("is {}: {}", row.state, row.note);
-    if (state == JobState::held && !store::is_question(row.note))
+    // A question names its own remedies.
+    if (const auto wait = from_.progress.wait_of(root);
+        state == JobState::held && wait != records::Wait::question && wait != records::Wait::records_lost)
       why_.remedy = fmt::format("stint release {} {}", run_, row.name);
     if (state == JobState::completed) why_.text = "has completed.";
     if (attempts.empty() || state_.is_done(root)) return;
@@ -109,7 +111,7 @@ class Explainer {
       return;
     }
     why_.log = from_.layout.log(row.name, last.number);
-    why_.log_tail = host::read_tail(why_.log, 20);
+    why_.log_tail = records::Journal(host_, from_.layout).log_tail(row.name, last.number, 20);
   }
 
   void describe_wait(JobId job, const std::string& name) {
@@ -132,9 +134,7 @@ class Explainer {
     }
     const auto& section = graph_.workflow().sections[graph_.section_of(job)].name;
     Strings limits;
-    for (const auto& line : words(from_.store.fact("waits"), "\n")) {
-      if (line.starts_with(section + " ")) limits.push_back(line);
-    }
+    if (auto limit = from_.store.fact("wait:" + section); !limit.empty()) limits.push_back(std::move(limit));
     for (const auto& [topic, notice] : from_.store.facts_starting("notice:")) {
       if (topic == "sbatch:" + section || topic.starts_with("squeue") || topic == "budget" || topic == "daemon")
         limits.push_back(notice);
@@ -154,6 +154,7 @@ class Explainer {
   std::string run_;
   std::unordered_map<JobId, JobId> reached_from_;
   Why why_;
+  host::LocalHost host_;
 };
 
 }  // namespace

@@ -10,7 +10,9 @@
 #include <set>
 #include <thread>
 
+#include "engine/records/codec.hpp"
 #include "engine/records/ledger.hpp"
+#include "engine/records/packing.hpp"
 #include "engine/runner/folder_news.hpp"
 #include "host/remote.hpp"
 #include "host/ticker.hpp"
@@ -124,41 +126,55 @@ class Agent {
     name == "begin" ? begin(call) : turn_.confirm();
     if (name == "begin" || name == "look") {
       send_notes();
-      for (auto next = watched_.begin(); next != watched_.end();) send_folder(std::string(next++->first));
+      for (auto next = watched_.begin(); next != watched_.end();)
+        send_folder(std::string(next++->first), name == "begin");
+    } else if (name == "append") {
+      append(call);
+    } else if (name == "put_back") {
+      ledger_.put_back({call.at("watch").at("job"), call.at("entries")});
+    } else if (name == "pack") {
+      pack_records(turn_, ledger_, call.at("jobs"), call.at("live_slots"));
     } else {
       news["answer"] = host::serve_call(turn_, call);
     }
     if (call.contains("watch")) {
       const std::string job = call["watch"].at("job");
-      watched_.try_emplace(job, layout_, call["watch"]);
-      if (auto folder = news_of(job)) news["folder"] = std::move(*folder);
+      const bool is_new = watched_.try_emplace(job, ledger_, call["watch"]).second;
+      if (auto folder = news_of(job, is_new)) news["folder"] = std::move(*folder);
     }
     tell(std::move(news));
   }
 
+  // After a purge, the entry would take a number that the daemon knows as another. It then puts the others back.
+  void append(const Json& call) {
+    const std::string job = call.at("watch").at("job");
+    if (ledger_.read(job).entries >= call.at("watch").at("entries"))
+      ledger_.append(job, records::decode<records::Entry>(call.at("entry").get<std::string>(), "the daemon's entry"));
+  }
+
   void begin(const Json& call) {
     const std::string id = call.at("id");
-    if (call.at("is_known") && !host::stamp_of(layout_.id()))
+    if (call.at("is_known") && !host::stamp_of(layout_.id()) && !std::filesystem::is_directory(layout_.jobs()))
       throw UserError(
           "the campaign's records in {} are gone. Bring that folder back, or start anew in another run directory.",
           layout_.root.string());
     ledger_.claim_folder(id);
     turn_.take();
-    for (const auto& holdings : call.at("jobs")) watched_.try_emplace(holdings.at("job"), layout_, holdings);
+    for (const auto& holdings : call.at("jobs")) watched_.try_emplace(holdings.at("job"), ledger_, holdings);
     has_begun_ = true;
   }
 
-  std::optional<Json> news_of(const std::string& job) {
+  std::optional<Json> news_of(const std::string& job, bool has_runner_ended) {
     turn_.moved = host::now();
     const auto found = watched_.find(job);
-    if (found == watched_.end()) return FolderNews(layout_, {{"job", job}}).all_news();
-    auto news = found->second.all_news();
+    if (found == watched_.end()) return FolderNews(ledger_, {{"job", job}}).all_news(true);
+    auto news = found->second.all_news(has_runner_ended);
     if (found->second.is_settled()) watched_.erase(found);
     return news;
   }
 
-  void send_folder(const std::string& job) {
-    if (auto folder = news_of(job)) tell({{"folder", std::move(*folder)}});
+  void send_folder(const std::string& job, bool has_runner_ended) {
+    if (auto folder = news_of(job, has_runner_ended)) tell({{"folder", std::move(*folder)}});
   }
 
   void send_notes() {
@@ -167,7 +183,7 @@ class Agent {
       present.insert(name);
       const auto text = sent_notes_.contains(name) ? std::nullopt : host::read_file(layout_.inbox() / name);
       if (!text) continue;
-      if (const auto job = records::read_note(*text).job; !job.empty()) send_folder(job);
+      if (const auto note = records::read_note(*text); !note.job.empty()) send_folder(note.job, note.is_last);
       tell({{"note", name}, {"text", *text}});
     }
     sent_notes_ = std::move(present);

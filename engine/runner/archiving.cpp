@@ -2,19 +2,13 @@
 
 #include <algorithm>
 
-#include "engine/runner/lineage.hpp"
-#include "host/machine.hpp"
+#include "engine/records/lineage.hpp"
 #include "support/paths.hpp"
 #include "transfer/archive.hpp"
 #include "transfer/names.hpp"
 
 namespace stint::runner {
 namespace {
-
-void say(const std::string& text) {
-  fmt::print("stint: {}\n", text);
-  std::fflush(stdout);
-}
 
 // Sealed files are damaged, and their jobs must make them again.
 struct Damaged : Failure {
@@ -24,13 +18,23 @@ struct Damaged : Failure {
   std::vector<records::BadInput> inputs;
 };
 
+struct SealLost : Failure {
+  explicit SealLost(std::string of)
+      : Failure(
+            "the seal of {0} is lost, so nothing shows which files are its own, and whether they are sound. Have them "
+            "made again with `stint rerun RUN {0}`, or seal them as they are with `stint adopt RUN {0}`",
+            of),
+        job(std::move(of)) {}
+  std::string job;
+};
+
 // One job's archive order, with the seals that it goes by.
 class Shipment {
  public:
-  Shipment(records::Ledger& ledger, std::string job, const records::ArchiveOrder& order)
-      : ledger_(ledger), job_(std::move(job)), order_(order) {
+  Shipment(const Keeper& keeper, std::string job, const records::ArchiveOrder& order)
+      : keeper_(keeper), ledger_(keeper.ledger), job_(std::move(job)), order_(order) {
     for (const auto& source : order.sources) {
-      const auto seal = ledger.seal(source.job);
+      const auto seal = ledger_.seal(source.job);
       if (!seal && is_seal_lost(source)) lost_ = source.job;
       if (!seal) continue;
       for (const auto& file : seal->snapshot.files) {
@@ -49,22 +53,17 @@ class Shipment {
   std::function<bool()> is_member_finished;
 
   void archive_all() {
-    if (!lost_.empty())
-      throw transfer::MustWait(
-          "the seal of {0} is lost, so nothing shows which files are its own, and whether they are sound. Put back "
-          "{1}; or have them made again with `stint rerun RUN {0}`; or seal them as they are with `stint adopt RUN "
-          "{0}`",
-          lost_, (ledger_.layout.job(lost_) / records::kSealFile).string());
+    if (!lost_.empty()) throw SealLost(lost_);
     if (!order_.far_folder.empty()) return archive(!sealed_.empty());
     if (!outside_.empty() && sealed_.empty())
       throw Failure("no sealed file lies in FROM, which is {}; one is {}. Correct FROM.", order_.from, outside_);
-    if (!outside_.empty()) say(fmt::format("sealed files outside FROM are not archived, such as {}", outside_));
+    if (!outside_.empty()) keeper_.say(fmt::format("sealed files outside FROM are not archived, such as {}", outside_));
     archive(order_.only_sealed);
-    if (!kept_for_.empty()) say("not all is purged: " + kept_for_);
+    if (!kept_for_.empty()) keeper_.say("not all is purged: " + kept_for_);
   }
 
   void purge_leftovers() {
-    std::erase_if(sealed_, [&](const auto& entry) { return !host::stamp_of(entry.second.file.path); });
+    std::erase_if(sealed_, [&](const auto& entry) { return !keeper_.site.host().stamp_of(entry.second.file.path); });
     std::erase_if(sealed_, [&](const auto& entry) { return !may_purge(entry.first); });
     archive(true);
   }
@@ -91,11 +90,11 @@ class Shipment {
   };
 
   bool is_seal_lost(const records::SealedSource& source) {
-    const auto history = ledger_.history(source.job);
-    const auto attempts = history.since_last_seal();
+    const auto history = ledger_.read(source.job);
     if (history.seal || history.verdict) return false;
-    if (attempts.empty()) return source.is_awaited && !history.withdrawal;
-    return attempts.back().ending && attempts.back().ending->outcome == records::Outcome::completed;
+    // An open attempt may be one whose seal was the journal's last entry.
+    return !history.loss.empty() ||
+           (source.is_awaited && !history.withdrawal && (history.attempts.empty() || history.has_open_attempt()));
   }
 
   const std::optional<records::Seal>& seal_of(const std::string& job) {
@@ -131,12 +130,12 @@ class Shipment {
   bool is_superseded(const Sealed& sealed, bool is_gone) {
     const auto& next = sealed.source->next;
     const auto [entry, is_new] = histories_.try_emplace(next);
-    if (is_new && !next.empty()) entry->second = ledger_.history(next);
+    if (is_new && !next.empty()) entry->second = ledger_.read(next);
     const auto& history = entry->second;
     const bool has_begun = history.seal || std::ranges::any_of(history.attempts, &records::Attempt::has_started_script);
     if (!has_begun || (is_gone && sealed.file.is_restart)) return has_begun;
     const auto touches = [&](const records::Attempt& attempt) {
-      const auto before = ledger_.snapshot(next, attempt.number, records::Moment::before).value_or(records::Snapshot{});
+      const auto before = attempt.before.value_or(records::Snapshot{});
       const auto* file = find_file(before.files, sealed.file.path);
       return file != nullptr && !file->sha256.empty();
     };
@@ -147,14 +146,14 @@ class Shipment {
 
   bool is_consumed(const Sealed& sealed) {
     const auto [entry, is_new] = consumed_.try_emplace(sealed.source->job);
-    if (is_new) entry->second = ledger_.consumed(sealed.source->job, sealed.attempt);
+    if (is_new) entry->second = ledger_.read(sealed.source->job).consumed(sealed.attempt);
     return std::ranges::any_of(entry->second,
                                [&](const records::Consumed& consumed) { return consumed.lists(sealed.file.path); });
   }
 
   const std::vector<records::Purged>& archived(const Sealed& sealed) {
     const auto [entry, is_new] = purged_.try_emplace(sealed.source->job);
-    if (is_new) entry->second = ledger_.purged(sealed.source->job);
+    if (is_new) entry->second = ledger_.read(sealed.source->job).purged();
     return entry->second;
   }
 
@@ -174,7 +173,7 @@ class Shipment {
       auto& sealed = sealed_.at(name);
       // A job beside this one may have purged it since we listed it. The next round finds it in the manifest.
       if (was_purged_to_here(name, sealed) && !std::exchange(sealed.has_had_second_look, true)) continue;
-      const auto found = order_.far_folder.empty() ? host::stamp_of(sealed.file.path) : std::nullopt;
+      const auto found = order_.far_folder.empty() ? keeper_.site.host().stamp_of(sealed.file.path) : std::nullopt;
       const auto stamp = found.value_or(host::FileStamp{});
       const bool has_rotted = stamp.size == sealed.file.size && stamp.modified_ns == sealed.file.modified_ns;
       if (has_rotted || (!is_superseded(sealed, !found) && !is_consumed(sealed))) {
@@ -187,8 +186,8 @@ class Shipment {
                       sealed.source->job);
       } else {
         sealed.is_outdated = true;
-        say(fmt::format("{} has been rewritten or removed since {} sealed it, and is {}", name, sealed.source->job,
-                        order_.only_sealed ? "left out" : "taken as it is"));
+        keeper_.say(fmt::format("{} has been rewritten or removed since {} sealed it, and is {}", name,
+                                sealed.source->job, order_.only_sealed ? "left out" : "taken as it is"));
       }
     }
     if (!bad.empty()) throw Damaged(std::move(bad));
@@ -209,8 +208,8 @@ class Shipment {
                          .first->second;
       (purged.*list).push_back(name);
     }
-    for (auto& [source, purged] : by_job) ledger_.add_purged(source, job_, std::move(purged));
-    if (!unsealed.files.empty()) ledger_.add_purged_unsealed(job_, std::move(unsealed));
+    for (auto& [source, purged] : by_job) ledger_.relocate(source, {.by = job_, .purged = std::move(purged)});
+    if (!unsealed.files.empty()) ledger_.relocate(job_, {.by = job_, .purged_unsealed = std::move(unsealed)});
   }
 
   transfer::ArchiveRequest request(bool only_sealed) {
@@ -246,7 +245,8 @@ class Shipment {
     for (const auto& [name, sealed] : sealed_) {
       const auto& path = sealed.file.path;
       const auto lists_it = [&](const records::Purged& purged) { return purged.name_of(path).has_value(); };
-      if (!host::stamp_of(path) && std::ranges::none_of(archived(sealed), lists_it)) missing.push_back(name);
+      if (!keeper_.site.host().stamp_of(path) && std::ranges::none_of(archived(sealed), lists_it))
+        missing.push_back(name);
     }
     judge(missing);
   }
@@ -259,22 +259,23 @@ class Shipment {
       const auto asked = request(only_sealed);
       if (asked.only && asked.only->empty()) return;
       try {
-        const auto report = transfer::archive(asked);
+        const auto report = keeper_.site.archive(asked);
         auto copied = asked.seals;
         std::erase_if(copied, [&](const auto& entry) {
           const auto leads_to_it = [&](const std::string& link) { return path_below(entry.first, link).has_value(); };
-          return !host::stamp_of(sealed_.at(entry.first).file.path) ||
+          return !keeper_.site.host().stamp_of(sealed_.at(entry.first).file.path) ||
                  std::ranges::any_of(report.sealed_links, leads_to_it);
         });
         if (order_.far_folder.empty()) record(copied, &records::Purged::copied);
-        for (const auto& notice : report.notices) say(notice);
-        return say(fmt::format("{} in {}: {}", job_, order_.to, transfer::report_text(report)));
+        for (const auto& notice : report.notices) keeper_.say(notice);
+        return keeper_.say(fmt::format("{} in {}: {}", job_, order_.to, transfer::report_text(report)));
       } catch (const transfer::SourceDiffers& error) {
         judge(error.names);
       }
     }
   }
 
+  const Keeper& keeper_;
   records::Ledger& ledger_;
   std::string job_;
   const records::ArchiveOrder& order_;
@@ -282,7 +283,7 @@ class Shipment {
   std::map<std::string, std::optional<records::Seal>> seals_;
   std::map<std::string, std::vector<records::Consumed>> consumed_;
   std::map<std::string, std::vector<records::Purged>> purged_;
-  std::map<std::string, records::History> histories_;
+  std::map<std::string, records::JobRecord> histories_;
   std::string outside_;
   std::string lost_;  // A job whose seal is.
   std::string kept_for_;
@@ -290,8 +291,8 @@ class Shipment {
 
 class ArchiveRun {
  public:
-  ArchiveRun(records::Ledger& ledger, const std::string& job, const records::ArchiveOrder& order, int attempt)
-      : ledger_(ledger), job_(job), order_(order), attempt_(attempt) {}
+  ArchiveRun(const Keeper& keeper, const records::ArchiveOrder& order)
+      : keeper_(keeper), ledger_(keeper.ledger), own_journal_(ledger_), job_(keeper.order.job), order_(order) {}
 
   void run() {
     if (order_.purge) {
@@ -308,7 +309,7 @@ class ArchiveRun {
 
  private:
   std::unique_ptr<Shipment> shipment(const std::string& job, const records::ArchiveOrder& order) {
-    auto made = std::make_unique<Shipment>(ledger_, job, order);
+    auto made = std::make_unique<Shipment>(keeper_, job, order);
     made->on_progress = [this](const transfer::Progress& progress) { note(progress); };
     made->is_member_finished = [this, known = std::optional<bool>()]() mutable {
       return known ? *known : known.emplace(is_member_finished());
@@ -325,16 +326,18 @@ class ArchiveRun {
 
   void note(const transfer::Progress& progress) {
     if (progress.bytes == 0) return;
-    // The next attempt resumes, so a timeout after this is no timeout without progress.
-    if (!std::exchange(has_progressed_, true)) ledger_.mark(job_, attempt_, records::Mark::progressed);
-    if (host::now() - said_ < 60 * kSecond) return;
-    said_ = host::now();
-    say(transfer::progress_text(progress));
+    // The next attempt resumes, so a timeout after this is no timeout without progress. This may be another thread.
+    if (!std::exchange(has_progressed_, true))
+      own_journal_.append(job_, records::Marked{keeper_.attempt, records::Mark::progressed, keeper_.site.now()});
+    if (keeper_.site.now() - said_ < 60 * kSecond) return;
+    said_ = keeper_.site.now();
+    keeper_.say(transfer::progress_text(progress));
   }
 
   void take_up(const std::string& job) {
-    const auto order = ledger_.order(job);
-    if (!order || !order->archive || !order->archive->purge) return;
+    const auto record = ledger_.read(job);
+    const auto& order = record.order;
+    if (!(record.seal || record.is_ordered) || !order || !order->archive || !order->archive->purge) return;
     const bool has_own_folder = !order->archive->only_sealed && order->archive->from != order_.from;
     try {
       auto earlier = shipment(job, *order->archive);
@@ -342,50 +345,57 @@ class ArchiveRun {
       takes_all ? earlier->archive_all() : earlier->purge_leftovers();
       if (!earlier->has_left_files() && (takes_all || !has_own_folder)) ledger_.set_leftover(order_.group, job, false);
     } catch (const std::runtime_error& error) {
-      say(fmt::format("what {} has left stays: {}", job, error.what()));
+      keeper_.say(fmt::format("what {} has left stays: {}", job, error.what()));
     }
   }
 
+  const Keeper& keeper_;
   records::Ledger& ledger_;
+  records::Ledger own_journal_;
   const std::string& job_;
   const records::ArchiveOrder& order_;
-  int attempt_;
-
   bool has_progressed_ = false;
   Time said_ = 0;
 };
 
 }  // namespace
 
-Strings pulled_outputs(records::Ledger& ledger, const records::ArchiveOrder& order) {
-  return order.far_folder.empty() ? Strings{} : Shipment(ledger, {}, order).copies_of_outputs();
+Strings pulled_outputs(const Keeper& keeper, const records::ArchiveOrder& order) {
+  return order.far_folder.empty() ? Strings{} : Shipment(keeper, {}, order).copies_of_outputs();
 }
 
-void run_archive(records::Ledger& ledger, const records::Order& order, int attempt) {
+void run_archive(const Keeper& keeper) {
+  const auto& order = keeper.order;
+  auto& ledger = keeper.ledger;
   if (!order.archive) throw Failure("{} no longer has an ARCHIVE.", order.job);
   // The check of the workflow goes by names, and so cannot see through links.
   const auto& from = order.archive->from;
   if (order.archive->purge && !end_of_host(from) && path_below(real_path(ledger.layout.root), real_path(from)))
     throw Failure("FROM, which is {}, holds the run directory, which PURGE would delete. Name a folder below it.",
                   from);
-  const auto end_at_no_cost = [&](const Failure& cause, const std::vector<records::BadInput>& bad_inputs) {
-    ledger.end(order.job, attempt,
-               {.outcome = records::Outcome::cancelled,
-                .ended = host::now(),
-                .detail = cause.what(),
-                .by_runner = true,
-                .is_free = true,
-                .is_quiet = true,
-                .is_question = bad_inputs.empty(),
-                .bad_inputs = bad_inputs});
+  const auto end_at_no_cost = [&](const Failure& cause, const std::vector<records::BadInput>& bad_inputs,
+                                  const std::string& unsealed_job) {
+    ledger.append(order.job, records::Ended{keeper.attempt,
+                                            {.outcome = records::Outcome::cancelled,
+                                             .ended = keeper.site.now(),
+                                             .detail = cause.what(),
+                                             .by_runner = true,
+                                             .is_free = true,
+                                             .is_quiet = true,
+                                             .is_question = bad_inputs.empty(),
+                                             .bad_inputs = bad_inputs,
+                                             .unsealed_job = unsealed_job}});
   };
   try {
-    ArchiveRun(ledger, order.job, *order.archive, attempt).run();
+    ArchiveRun(keeper, *order.archive).run();
   } catch (const Damaged& damaged) {
-    end_at_no_cost(damaged, damaged.inputs);
+    end_at_no_cost(damaged, damaged.inputs, {});
+    throw;
+  } catch (const SealLost& lost) {
+    end_at_no_cost(lost, {}, lost.job);
     throw;
   } catch (const transfer::MustWait& cause) {
-    end_at_no_cost(cause, {});
+    end_at_no_cost(cause, {}, {});
     throw;
   }
 }

@@ -24,7 +24,7 @@ namespace stint::runner {
 namespace {
 
 using records::Ending;
-using records::Moment;
+using records::Mark;
 using records::Outcome;
 
 constexpr std::int64_t kSecondsToSaveScratch = 120;
@@ -49,9 +49,10 @@ class AttemptRun {
   ~AttemptRun() { site_.set_heartbeat(0, {}); }
 
   void run(const std::function<void()>& announce) {
-    site_.set_heartbeat(order_.budget.heartbeat_seconds * kSecond, [this] {
-      if (ledger_.has_ended(job_, number_)) return false;
-      ledger_.beat(job_, number_, site_.now());
+    // It runs on a thread of its own, and so needs its own view of the journal.
+    site_.set_heartbeat(order_.budget.heartbeat_seconds * kSecond, [this, own = ledger_]() mutable {
+      if (!own.read(job_).is_open(number_)) return false;
+      own.beat(job_, number_, site_.now());
       return true;
     });
     Ending ending;
@@ -59,23 +60,23 @@ class AttemptRun {
       announce();
       ending = work();
     } catch (const Stopped&) {
-      ending = cut_short().value_or(withdrawn());
+      ending = cut_short().value_or(stopped());
     } catch (const InvalidOutput& error) {
       ending = {.outcome = Outcome::invalid_output, .detail = error.what()};
     } catch (const std::runtime_error& error) {
       ending = {.outcome = Outcome::failed, .detail = error.what()};
+      if (is_sealed_) keeper_.say(ending.detail);
     }
     // In a slot that is being killed, the record matters more.
     const bool is_ending = site_.is_stopping() || is_slot_ending_;
     if (!is_ending) surroundings_.bring_scratch_back(false);
-    record(std::move(ending));
+    if (!is_sealed_) record(std::move(ending));
+    ledger_.copy_journal(job_);
     if (is_ending) surroundings_.bring_scratch_back(true);
   }
 
  private:
-  static Ending withdrawn() {
-    return {.outcome = Outcome::cancelled, .detail = "a seal that it builds on was withdrawn", .is_free = true};
-  }
+  static Ending stopped() { return {.outcome = Outcome::cancelled, .detail = "it was stopped", .is_free = true}; }
   static Ending interrupted(Outcome outcome) { return {.outcome = outcome, .detail = describe(outcome)}; }
   [[nodiscard]] bool declares_files() const { return order_.files.has_files(); }
   [[nodiscard]] bool purges() const { return order_.archive && order_.archive->purge; }
@@ -102,9 +103,9 @@ class AttemptRun {
     ending.ended = site_.now();
     ending.exit_code = exit_code_;
     ending.by_runner = true;
-    if (ending.outcome != Outcome::completed && !ending.disk_full) keeper_.say(ending.detail);
-    if (ending.outcome != Outcome::completed && !ending.disk_full && declares_files()) leave_notes(ending);
-    ledger_.end(job_, number_, ending);
+    if (!ending.disk_full) keeper_.say(ending.detail);
+    if (!ending.disk_full && declares_files()) leave_notes(ending);
+    ledger_.append(job_, records::Ended{number_, ending});
   }
 
   void leave_notes(const Ending& ending) {
@@ -113,26 +114,17 @@ class AttemptRun {
       // The next attempt reads the set, and corrects this. After one false hope, it must wait for that.
       if (order_.files.checkpoints.globs.empty() || was_hope_false_ || ending.outcome == Outcome::invalid_output)
         return;
-      if (on_full_disk()) return ledger_.mark(job_, number_, records::Mark::examined);  // Any set may be cut short.
-      if (may_have_new_checkpoint(keeper_, ending.stopped_cleanly))
-        ledger_.mark(job_, number_, records::Mark::progressed);
+      if (on_full_disk()) return keeper_.mark(number_, Mark::examined);  // Any set may be cut short.
+      if (may_have_new_checkpoint(keeper_, ending.stopped_cleanly)) keeper_.mark(number_, Mark::progressed);
     } catch (const Failure&) {  // A full disk, say. The rollback then goes by the globs alone.
       return;
     }
   }
 
   Ending work() {
-    // The daemon holds the orders or takes them away before it looks for claims, so one of us sees the other.
-    const auto current = ledger_.order(job_);
-    if (!current) return withdrawn();
-    // They may be back already, with a parent whose skip was taken back.
-    const auto is_new = [&](const std::string& parent) { return std::ranges::count(order_.parents, parent) == 0; };
-    if (current->parents != order_.parents && std::ranges::any_of(current->parents, is_new))
-      return {.outcome = Outcome::cancelled, .detail = "it got another parent as it started", .is_free = true};
-    if (current->is_held)
-      return {.outcome = Outcome::cancelled, .detail = "it was held as it started", .is_free = true};
-    if (ledger_.may_be_sealed(job_))
-      return {.outcome = Outcome::cancelled, .detail = "an earlier attempt has sealed it after all", .is_free = true};
+    // The daemon writes the control record before it looks for claims, so one of us sees the other.
+    if (const auto control = ledger_.control(); control.mode == records::Mode::stopped || control.epoch > order_.epoch)
+      return {.outcome = Outcome::cancelled, .detail = "a stop or a reload came as it started", .is_free = true};
     site_.host().make_folder(order_.work_dir);
     // Half of the inputs may be purged by now, so only the archive is taken up again.
     if (marks_archive() && was_archiving()) {
@@ -162,7 +154,7 @@ class AttemptRun {
     auto before = workspace_.snapshot_before(sealed_inputs);
     before.inputs = std::move(consumed);
     before.parents = claimed_.parents;
-    if (declares_files()) ledger_.put_snapshot(job_, number_, Moment::before, before);
+    if (declares_files()) keeper_.record_start(before, claimed_.history.entries + 1);
     outwait_coarse_times(before.files);
     if (auto ending = run_rollback_command(resume)) return *ending;
     if (auto ending = run_script(resume)) return *ending;
@@ -174,7 +166,7 @@ class AttemptRun {
     if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive(before.files);
     if (auto ending = run_archive()) return *ending;
     auto files = workspace_.made_since(before.files);
-    for (const auto& path : order_.archive ? pulled_outputs(ledger_, *order_.archive) : Strings{}) {
+    for (const auto& path : order_.archive ? pulled_outputs(keeper_, *order_.archive) : Strings{}) {
       if (auto file = keeper_.look_at(path)) files.push_back(std::move(*file));
     }
     if (declares_files()) note_exit(files);
@@ -182,8 +174,8 @@ class AttemptRun {
   }
 
   void note_exit(const Files& files) {
-    ledger_.put_snapshot(job_, number_, Moment::exit,
-                         {.files = files, .parents = claimed_.parents, .inputs = inputs_, .removed = removed_});
+    keeper_.record(records::Exited{
+        number_, {.files = files, .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}});
   }
 
   // So that a wall during the copy does not cost the script's work.
@@ -223,7 +215,7 @@ class AttemptRun {
     const auto& withdrawal = claimed_.history.withdrawal;
     if (last == nullptr || (withdrawal && withdrawal->seal.attempt >= last->number) ||
         (last->ending && (last->ending->outcome == Outcome::invalid_output || last->ending->disk_full)) ||
-        ledger_.has_mark(job_, last->number, records::Mark::examined))
+        last->is_examined)
       return;
     const auto passes = [&](const std::string& time) {
       const auto& command = order_.files.checkpoints.verify;
@@ -233,10 +225,9 @@ class AttemptRun {
       return exit.status == 0;
     };
     was_hope_false_ = !take_own_checkpoint(keeper_, *last, claimed_.parents, passes);
-    was_hope_false_ ? ledger_.unmark(job_, last->number, records::Mark::progressed)
-                    : ledger_.mark(job_, last->number, records::Mark::progressed);
+    keeper_.mark(last->number, was_hope_false_ ? Mark::not_progressed : Mark::progressed);
     // Before the rollback, which may leave a part of a later set looking whole.
-    ledger_.mark(job_, last->number, records::Mark::examined);
+    keeper_.mark(last->number, Mark::examined);
   }
 
   std::optional<Ending> run_rollback_command(const Strings& resume) {
@@ -254,8 +245,7 @@ class AttemptRun {
       if (attempt.is_forgiven || (attempt.ending && !attempt.ending->bad_inputs.empty())) return false;
       // The script may be at fault, and can run again if nothing has been purged.
       if (!purges() && attempt.ending && is_own_fault(attempt.ending->outcome)) return false;
-      if (const auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit))
-        return exit->parents == claimed_.parents;
+      if (attempt.exit) return attempt.exit->parents == claimed_.parents;
     }
     return false;
   }
@@ -266,9 +256,7 @@ class AttemptRun {
       const auto outcome = attempt.ending ? attempt.ending->outcome : Outcome::lost;
       if (outcome == Outcome::completed || is_own_fault(outcome)) break;
       if (!attempt.has_started_script) continue;
-      // A rerun may have come before its script ended.
-      if (ledger_.has_mark(job_, attempt.number, records::Mark::examined)) break;
-      auto exit = ledger_.snapshot(job_, attempt.number, Moment::exit);
+      const auto& exit = attempt.exit;
       if (exit && exit->parents == claimed_.parents && keeper_.are_untouched(exit->files)) return exit;
       break;
     }
@@ -336,13 +324,13 @@ class AttemptRun {
 
   std::optional<Ending> run_archive() {
     if (!order_.archive) return std::nullopt;
-    if (marks_archive()) ledger_.put_snapshot(job_, number_, Moment::exit, {{}, claimed_.parents});
+    if (marks_archive()) keeper_.record(records::Exited{number_, {{}, claimed_.parents}});
     return execute("the archive", launch({ledger_.layout.runner(), "archive"}));
   }
 
   // Nothing if the command ended well.
   std::optional<Ending> execute(std::string_view what, const Launch& command) {
-    if (site_.is_stopping() || ledger_.has_ended(job_, number_)) throw Stopped();
+    if (site_.is_stopping() || !ledger_.read(job_).is_open(number_)) throw Stopped();
     const auto exit = site_.run(command);
     is_quiet_ = is_quiet_ && exit.is_quiet;
     if (exit.cause == Exit::Cause::own) exit_code_ = exit.status;
@@ -352,7 +340,8 @@ class AttemptRun {
     if (auto ending = cut_short()) return ending;
     if (auto problem = surroundings_.problem(exit.status))
       return Ending{.outcome = Outcome::failed, .detail = std::move(*problem), .is_hopeless = true};
-    if (auto ending = as_unfinished(command, exit, ledger_.has_mark(job_, number_, records::Mark::finished)))
+    const bool is_in_doubt = exit.was_warned || exit.has_cancelled_step || !command.on_warning.empty();
+    if (auto ending = as_unfinished(command, exit, is_in_doubt && ledger_.read(job_).attempt(number_).has_finished))
       return ending;
     if (exit.status == 0) return std::nullopt;
     if (slurm::shows_out_of_memory(site_.host().read_tail(log(), 50))) return interrupted(Outcome::out_of_memory);
@@ -390,16 +379,14 @@ class AttemptRun {
       if (auto ending = check_with("FINGERPRINT", in_shell(prints.script(), prints.arguments()))) return *ending;
       compared = prints.take();
     }
-    for (const auto& parent : std::span(claimed_.parents).subspan(order_.far_parents.size())) {
-      if (const auto seal = ledger_.seal(parent.job); !seal || seal->digest != parent.digest) return withdrawn();
-    }
-    if (ledger_.has_ended(job_, number_)) return withdrawn();
     records::Seal seal{
         number_,
         site_.now(),
         {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
     seal.digest = digest_of({std::move(compared), claimed_.parents});
-    if (!ledger_.put_seal(job_, seal)) return withdrawn();
+    site_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
+    is_sealed_ = ledger_.append(job_, records::Sealed{seal});
+    if (!is_sealed_) return stopped();
     if (declares_files() || !order_.files.consumes.empty()) tidy_up(keeper_, seal);
     return {.outcome = Outcome::completed};
   }
@@ -417,6 +404,7 @@ class AttemptRun {
   Files inputs_;
   Strings removed_;
   bool was_hope_false_ = false;
+  bool is_sealed_ = false;
   bool is_slot_ending_ = false;
   bool is_quiet_ = true;
   std::optional<int> exit_code_;

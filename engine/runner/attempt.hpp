@@ -7,7 +7,7 @@ namespace stint::runner {
 // A job that a slot has claimed.
 struct Claimed {
   const records::Order& order;
-  const records::History& history;  // Of the attempts before this one.
+  const records::JobRecord& history;  // Of the attempts before this one.
   std::vector<records::SealRef> parents;
   int number;
   int fail_count;

@@ -8,14 +8,22 @@ namespace stint::runner {
 void CampaignHost::serve(const records::Layout& layout, const std::string& slot_token) {
   layout_ = layout;
   id_ = records::campaign_of_token(slot_token);
-  confirm();
+  host::before_making_folder = [this] { confirm_now(); };
+  confirm_now();
 }
 
+// Between two looks, a write can only fail for want of its folder: no new campaign gets that far so soon.
 void CampaignHost::confirm() const {
+  constexpr Time kTrustedFor = 250;
+  if (std::abs(host::now() - confirmed_) > kTrustedFor) confirm_now();
+}
+
+void CampaignHost::confirm_now() const {
   if (id_.empty()) return;
+  const Time now = host::now();
   // A scratch purge may take the id alone, since it is the oldest file.
   const auto id = host::read_file(layout_.id());
-  if (id ? trim(*id) == id_ : !host::list_folder(layout_.jobs()).empty()) return;
+  if (id ? trim(*id) == id_ : std::filesystem::is_directory(layout_.jobs())) return confirmed_.store(now);
   request_stop();
   throw Failure("the campaign that this job belongs to is no longer in {}", layout_.root.string());
 }
@@ -28,11 +36,6 @@ void CampaignHost::write_file(const host::Path& path, std::string_view content, 
 bool CampaignHost::create_file(const host::Path& path, std::string_view content) {
   confirm();
   return LocalHost::create_file(path, content);
-}
-
-void CampaignHost::make_folder(const host::Path& path) {
-  confirm();
-  LocalHost::make_folder(path);
 }
 
 void CampaignHost::remove_file(const host::Path& path) {

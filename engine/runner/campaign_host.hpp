@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "engine/records/layout.hpp"
 #include "host/host.hpp"
 
@@ -16,13 +18,15 @@ class CampaignHost : public host::LocalHost {
 
   void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
   bool create_file(const host::Path& path, std::string_view content) override;
-  void make_folder(const host::Path& path) override;
   void remove_file(const host::Path& path) override;
   host::Path move_aside(const host::Path& from, const host::Path& to) override;
 
  private:
+  void confirm_now() const;
+
   records::Layout layout_;
   std::string id_;  // Empty until it serves one.
+  mutable std::atomic<Time> confirmed_ = 0;
 };
 
 }  // namespace stint::runner

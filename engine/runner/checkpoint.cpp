@@ -18,13 +18,13 @@ void keep_checkpoint(Keeper& keeper, const records::Checkpoint& checkpoint, cons
   const auto folder = checkpoint_folder(keeper);
   for (const auto& file : new_files) keeper.keep_copy(file, folder);
   if (!keeper.are_untouched(new_files)) {
-    const auto standing = keeper.ledger.checkpoint(keeper.order.job).value_or(records::Checkpoint{}).snapshot.files;
+    const auto standing = keeper.job_record().checkpoint.value_or(records::Checkpoint{}).snapshot.files;
     for (const auto& file : new_files) {
       if (std::ranges::count(standing, file.sha256, &FileRecord::sha256) == 0) host.remove_file(folder / file.sha256);
     }
     throw InvalidOutput("a file changed while it was copied. Call stint_checkpoint only when the model has closed it.");
   }
-  keeper.ledger.put_checkpoint(keeper.order.job, checkpoint);
+  keeper.record(records::Checkpointed{keeper.attempt, checkpoint});
   std::set<std::string> needed;
   for (const auto& file : checkpoint.snapshot.files) needed.insert(file.sha256);
   for (const auto& name : host.list_folder(folder)) {
@@ -33,8 +33,7 @@ void keep_checkpoint(Keeper& keeper, const records::Checkpoint& checkpoint, cons
 }
 
 void add_checkpoint(Keeper& keeper, const Strings& paths) {
-  const auto& job = keeper.order.job;
-  const auto before = keeper.ledger.snapshot(job, keeper.attempt, records::Moment::before);
+  const auto before = keeper.job_record().attempt(keeper.attempt).before;
   if (!before)
     throw UserError("stint_checkpoint needs a SEAL in the job's section, or nothing could be rolled back to it.");
   Files files;
@@ -50,7 +49,7 @@ void add_checkpoint(Keeper& keeper, const Strings& paths) {
   keeper.require_closed(files);
   keeper.hash_whole(files);
 
-  auto checkpoint = keeper.ledger.checkpoint(job).value_or(records::Checkpoint{});
+  auto checkpoint = keeper.job_record().checkpoint.value_or(records::Checkpoint{});
   std::string hashes;
   for (const auto& file : files) hashes += file.sha256;
   const auto call = transfer::sha256_of_text(hashes).substr(0, 12);
@@ -67,11 +66,11 @@ void add_checkpoint(Keeper& keeper, const Strings& paths) {
     if (!file.sha256.empty() && !keeper.look_at(file.path)) checkpoint.absent.push_back(file.path);
   }
   keep_checkpoint(keeper, checkpoint, files);
-  if (is_progress) keeper.ledger.mark(job, keeper.attempt, records::Mark::progressed);
+  if (is_progress) keeper.mark(keeper.attempt, records::Mark::progressed);
 }
 
 std::optional<records::Checkpoint> restore_checkpoint(Keeper& keeper, const std::vector<records::SealRef>& parents) {
-  auto checkpoint = keeper.ledger.checkpoint(keeper.order.job);
+  auto checkpoint = keeper.job_record().checkpoint;
   if (!checkpoint) return std::nullopt;
   const auto is_restored = [&](const FileRecord& file) { return keeper.restore(file, checkpoint_folder(keeper)); };
   // The model may delete what it no longer needs.
@@ -81,7 +80,7 @@ std::optional<records::Checkpoint> restore_checkpoint(Keeper& keeper, const std:
   if (checkpoint->snapshot.parents != parents || std::ranges::any_of(checkpoint->earlier, is_spoilt) ||
       !std::ranges::all_of(keeper.damaged(checkpoint->snapshot.files), is_restored)) {
     keeper.say("the last checkpoint no longer holds, so the job starts from its beginning");
-    keeper.ledger.remove_checkpoint(keeper.order.job);
+    keeper.record(records::Checkpointed{keeper.attempt});
     return std::nullopt;
   }
   for (const auto& path : checkpoint->absent) keeper.quarantine(path);
@@ -89,9 +88,6 @@ std::optional<records::Checkpoint> restore_checkpoint(Keeper& keeper, const std:
   return checkpoint;
 }
 
-void drop_checkpoint(Keeper& keeper) {
-  keeper.ledger.remove_checkpoint(keeper.order.job);
-  keeper.site.remove_tree(checkpoint_folder(keeper));
-}
+void drop_checkpoint(Keeper& keeper) { keeper.site.remove_tree(checkpoint_folder(keeper)); }
 
 }  // namespace stint::runner

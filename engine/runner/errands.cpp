@@ -18,7 +18,7 @@ void roll_back_errand(const records::Layout& layout, const std::string& order_te
   LocalSite site;
   records::Ledger ledger(site.host(), layout);
   const auto order = records::decode<records::Order>(order_text, "the order");
-  const auto history = ledger.history(order.job);
+  const auto history = ledger.read(order.job);
   if (history.seal || history.attempts.empty() || !history.attempts.back().ending) return;
   Keeper keeper(site, ledger, order, history.attempts.back().number);
   if (const auto bad = prepare(keeper, history).bad; !bad.empty())

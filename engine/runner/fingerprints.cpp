@@ -9,8 +9,8 @@ namespace stint::runner {
 Fingerprints::Fingerprints(const Keeper& keeper, Files files)
     : keeper_(keeper),
       files_(std::move(files)),
-      list_(keeper.ledger.layout.attempt_file(keeper.order.job, keeper.attempt, "files")),
-      prints_(keeper.ledger.layout.attempt_file(keeper.order.job, keeper.attempt, "fingerprints")) {
+      list_(keeper.ledger.layout.helper(keeper.order.job, keeper.attempt, "files")),
+      prints_(keeper.ledger.layout.helper(keeper.order.job, keeper.attempt, "fingerprints")) {
   std::string paths;
   for (const auto& file : files_) paths += file.has_content() ? file.path + '\0' : "";
   keeper.site.host().write_file(list_, paths, host::Durability::cached);

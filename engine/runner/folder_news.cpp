@@ -1,13 +1,15 @@
 #include "engine/runner/folder_news.hpp"
 
-#include <fstream>
+#include "host/machine.hpp"
 
 namespace stint::runner {
 
-FolderNews::FolderNews(const records::Layout& layout, const Json& holdings)
-    : job_(holdings.at("job")),
-      folder_(layout.job(job_)),
+FolderNews::FolderNews(records::Journal& journal, const Json& holdings)
+    : journal_(journal),
+      job_(holdings.at("job")),
+      folder_(journal.layout.job(job_)),
       sends_logs_(holdings.contains("logs")),
+      entries_(holdings.value("entries", 0)),
       log_sizes_(holdings.value("logs", decltype(log_sizes_){})) {}
 
 Json FolderNews::new_log_pieces() {
@@ -19,9 +21,7 @@ Json FolderNews::new_log_pieces() {
     auto& sent = log_sizes_[name];
     const auto unsent = host::stamp_of(folder_ / name).value_or(host::FileStamp{}).size - sent;
     if (unsent <= 0) continue;
-    std::string text(static_cast<std::size_t>(std::min(unsent, kMostAtOnce)), '\0');
-    std::ifstream log(folder_ / name, std::ios::binary);
-    text.resize(static_cast<std::size_t>(log.seekg(sent).read(text.data(), std::ssize(text)).gcount()));
+    const auto text = host::read_part(folder_ / name, sent, std::min(unsent, kMostAtOnce));
     pieces[name] = Json::array({sent, text});
     sent += std::ssize(text);
     is_behind_ = is_behind_ || unsent > kMostAtOnce;
@@ -37,40 +37,42 @@ std::optional<Json> FolderNews::log_news() {
   return Json{{"job", job_}, {"logs", std::move(pieces)}, {"is_behind", is_behind_}};
 }
 
-std::optional<Json> FolderNews::all_news() {
-  auto listed = host::list_folder(folder_);
-  // A seal is written before its attempt's end, but a listing taken meanwhile may show only the later file.
-  if (std::ranges::count(listed, records::kSealFile) == 0) listed.emplace_back(records::kSealFile);
-  Strings names;
-  Strings logs;
+Json FolderNews::changed_files(const Strings& names) {
   auto files = Json::object();
-  for (const auto& name : listed) {
-    if (name.ends_with(".log")) logs.push_back(name);
-    const auto stamp = name.ends_with(".log") ? std::nullopt : host::stamp_of(folder_ / name);
-    if (!stamp) continue;
-    if (stamps_[name] != *stamp) {
-      const auto content = host::read_file(folder_ / name);
-      if (!content) continue;
-      files[name] = *content;
-      stamps_[name] = *stamp;
-    }
-    names.push_back(name);
-  }
-  const auto has = [&](const std::string& name) { return std::ranges::count(names, name) > 0; };
-  std::erase_if(stamps_, [&](const auto& entry) { return !has(entry.first); });
-  if (sends_logs_) live_logs_ = logs;
-  auto pieces = new_log_pieces();
-  Strings open_logs;
   for (const auto& name : names) {
-    const auto attempt = name.substr(0, name.find('.'));
-    if (name.ends_with(".claim") && !has(attempt + ".end")) open_logs.push_back(attempt + ".log");
+    const auto stamp =
+        name.ends_with(".cmd") || name.ends_with(".beat") ? host::stamp_of(folder_ / name) : std::nullopt;
+    if (stamp && std::exchange(stamps_[name], *stamp) != *stamp)
+      files[name] = host::read_file(folder_ / name).value_or("");
   }
-  is_settled_ = !is_behind_ && open_logs.empty() && (has(records::kSealFile) || !has(records::kOrderFile));
-  if (sends_logs_ && !is_behind_) live_logs_ = open_logs;
-  const bool is_same = std::exchange(names_, names) == names && files.empty() && pieces.empty();
+  return files;
+}
+
+std::optional<Json> FolderNews::all_news(bool has_runner_ended) {
+  // A runner adds to the log after its seal, and its last note may be lost.
+  constexpr Time kLongestTidying = 600 * kSecond;
+  const auto block = journal_.block(job_);
+  const auto record = journal_.fold_block(block);
+  const auto names = host::list_folder(folder_);
+  auto files = changed_files(names);
+  live_logs_.clear();
+  std::ranges::copy_if(names, std::back_inserter(live_logs_),
+                       [&](const std::string& name) { return sends_logs_ && name.ends_with(".log"); });
+  auto pieces = new_log_pieces();
+  const int first = std::exchange(entries_, std::max(entries_, record.entries));
+  const Strings entries(block.entries.begin() + std::min(first, record.entries), block.entries.end());
+  has_runner_ended_ = !record.has_open_attempt() && (has_runner_ended_ || has_runner_ended);
+  const bool is_tidying = record.seal && record.seal->attempt > 0 && !has_runner_ended_ &&
+                          host::now() - record.seal->sealed < kLongestTidying;
+  const bool is_at_work = record.has_open_attempt() || is_tidying;
+  const bool was_settled =
+      std::exchange(is_settled_, !is_behind_ && !is_at_work && (record.seal || !record.is_ordered));
+  if (!is_behind_ && !is_at_work) live_logs_.clear();
+  const bool is_same = entries.empty() && files.empty() && pieces.empty() && was_settled == is_settled_;
   if (std::exchange(has_told_, true) && is_same) return std::nullopt;
   return Json{{"job", job_},
-              {"names", names},
+              {"after", first},
+              {"entries", entries},
               {"files", std::move(files)},
               {"logs", std::move(pieces)},
               {"is_behind", is_behind_},

@@ -2,20 +2,20 @@
 
 #include <map>
 
-#include "engine/records/layout.hpp"
-#include "host/files.hpp"
+#include "engine/records/journal.hpp"
 #include "support/json.hpp"
 
 namespace stint::runner {
 
-// One job's folder, and how much of it a daemon on another machine has been sent.
+// One job's records, and how much of them a daemon on another machine has been sent.
 class FolderNews {
  public:
-  // `holdings` names the job, and the sizes of the logs that the daemon has. Without sizes it is sent no log.
-  FolderNews(const records::Layout& layout, const Json& holdings);
+  // `holdings` names the job, the number of entries that the daemon has, and the sizes of its logs. Without sizes it is
+  // sent no log.
+  FolderNews(records::Journal& journal, const Json& holdings);
 
   // Nothing if all is as it was.
-  std::optional<Json> all_news();
+  std::optional<Json> all_news(bool has_runner_ended);
   // It looks only at logs that may still grow.
   std::optional<Json> log_news();
   // Nothing more will change without a note.
@@ -26,14 +26,17 @@ class FolderNews {
 
  private:
   Json new_log_pieces();
+  Json changed_files(const Strings& names);
 
+  records::Journal& journal_;
   std::string job_;
   host::Path folder_;
   bool sends_logs_;
+  int entries_;
   std::map<std::string, std::int64_t> log_sizes_;
   Strings live_logs_;
-  Strings names_;
   std::map<std::string, host::FileStamp> stamps_;
+  bool has_runner_ended_ = false;
   bool has_told_ = false;
   bool is_behind_ = false;
   bool is_settled_ = false;

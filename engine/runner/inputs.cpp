@@ -31,7 +31,7 @@ Files record_inputs(Keeper& keeper) {
     keeper.say("warning: " + changes.back());
   }
   // The report comes first, since no later job would see the change.
-  if (!changes.empty()) keeper.ledger.put_changed_inputs(order.job, keeper.attempt, changes);
+  if (!changes.empty()) keeper.record(records::InputsChanged{keeper.attempt, changes});
   for (const auto& file : unread) keeper.ledger.put_known_input(file);
   append(known, std::move(unread));
   return by_path(std::move(known));

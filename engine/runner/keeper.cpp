@@ -69,19 +69,32 @@ bool Keeper::are_untouched(const Files& files) const {
 }
 
 std::int64_t Keeper::first_start_ns() const {
-  return site.host()
-      .stamp_of(ledger.layout.attempt_file(order.job, 1, "claim"))
-      .value_or(host::FileStamp{})
-      .modified_ns;
+  const auto attempts = ledger.recall(order.job).attempts;
+  const auto first = std::ranges::find_if(attempts, &records::Attempt::has_started_script);
+  return first != attempts.end() ? first->claimed_ns : 0;
+}
+
+void Keeper::record(const records::Entry& entry) const {
+  if (!ledger.append(order.job, entry)) throw Stopped();
+}
+
+void Keeper::record_start(const records::Snapshot& before, int claim_entry) const {
+  const auto claim = site.host().stamp_of(ledger.layout.entry(order.job, claim_entry));
+  record(records::Started{attempt, before, claim.value_or(host::FileStamp{}).modified_ns});
+  ledger.copy_journal(order.job);  // A rollback needs it, also after weeks with no daemon.
+}
+
+void Keeper::mark(int of_attempt, records::Mark mark) const {
+  ledger.append(order.job, records::Marked{of_attempt, mark, site.now()});
 }
 
 Files Keeper::without_rivals(Files files) const {
   for (const auto& rival : order.rivals) {
     const auto start = fixed_start(rival.glob);
-    std::optional<records::History> history;
+    std::optional<records::JobRecord> history;
     std::erase_if(files, [&](const FileRecord& file) {
       if (!file.path.starts_with(start) || !glob_covers(rival.glob, host::escape_glob(file.path))) return false;
-      if (!history) history = ledger.history(rival.job);
+      if (!history) history = ledger.read(rival.job);
       if (!history->seal)
         return rival.is_narrower &&
                std::ranges::any_of(history->since_last_seal(), &records::Attempt::has_started_script);
@@ -95,7 +108,7 @@ Files Keeper::without_rivals(Files files) const {
 Files Keeper::written_since(Files files, const Files& before) const {
   files = without_rivals(changed_since(std::move(files), before));
   // The first attempt's, since a checkpoint's files are older than the attempt that goes on from them.
-  const auto start = ledger.layout.attempt_file(order.job, 1, "claim");
+  const auto start = files.empty() ? 0 : first_start_ns();
   std::erase_if(files, [&](const FileRecord& file) {
     return find_file(before, file.path) == nullptr && site.is_old_behind_link(order.work_dir, file.path, start);
   });
@@ -115,7 +128,7 @@ void Keeper::hash(Files& files) const {
 std::map<std::string, host::Path> Keeper::earlier_files() const {
   std::map<std::string, host::Path> earlier;
   for (const auto& guard : std::views::reverse(order.guards)) {
-    const auto seal = guard.restarts || guard.is_previous ? ledger.seal(guard.job) : std::nullopt;
+    const auto seal = guard.restarts || guard.is_previous ? ledger.recall(guard.job).seal : std::nullopt;
     for (const auto& file : seal ? std::span(seal->snapshot.files) : std::span<const FileRecord>()) {
       const auto [entry, is_new] = earlier.try_emplace(kind_of_file(file.path), file.path);
       // Of one that this job may have overwritten, there is a copy.

@@ -37,7 +37,7 @@ class Keeper {
   void hash_whole(Files& files) const;
   // Throws InvalidOutput if a process on this node has one of them open for writing.
   void require_closed(const Files& files) const;
-  // When the job's first attempt began, by the file system's clock.
+  // When the first attempt that got as far as its script began, by the file system's clock.
   [[nodiscard]] std::int64_t first_start_ns() const;
   // The files that are missing, or are not as recorded.
   [[nodiscard]] Files damaged(const Files& files) const;
@@ -50,6 +50,12 @@ class Keeper {
   // The same from a file that is not one of stint's copies.
   [[nodiscard]] bool restore_from(const records::FileRecord& file, const host::Path& source) const;
   void quarantine(const std::string& path) const;
+
+  // Throws Stopped if the attempt has been ended.
+  void record(const records::Entry& entry) const;
+  void record_start(const records::Snapshot& before, int claim_entry) const;
+  void mark(int of_attempt, records::Mark mark) const;
+  [[nodiscard]] records::JobRecord job_record() const { return ledger.read(order.job); }
 
   // Adds a line to the attempt's log.
   void say(const std::string& text) const;

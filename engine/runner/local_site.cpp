@@ -24,9 +24,8 @@ bool has_room(const host::Path& folder) {
   const auto probe = folder / (".stint-" + host::random_hex(12));
   try {
     host::write_file(probe, std::string(std::size_t{1} << 20U, 'x'), host::Durability::cached);
-  } catch (const Failure& error) {
-    return !contains(error.what(), std::generic_category().message(ENOSPC)) &&
-           !contains(error.what(), std::generic_category().message(EDQUOT));
+  } catch (const host::SystemFailure& error) {
+    return error.number != ENOSPC && error.number != EDQUOT;
   }
   host::remove_file(probe);
   return true;
@@ -72,7 +71,7 @@ std::set<std::string> LocalSite::files_being_written() { return host::files_bein
 
 void LocalSite::remove_empty_folder(const host::Path& path) { ::rmdir(path.c_str()); }
 
-bool LocalSite::is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) {
+bool LocalSite::is_old_behind_link(const host::Path& base, const host::Path& path, std::int64_t since_ns) {
   const auto folder = path.parent_path();
   const auto [known, is_new] = is_linked_folder_.try_emplace(folder);
   if (is_new) {
@@ -81,9 +80,8 @@ bool LocalSite::is_old_behind_link(const host::Path& base, const host::Path& pat
       known->second = known->second || !host::link_of(step).empty();
   }
   struct stat file {};
-  struct stat start {};
-  return known->second && ::lstat(path.c_str(), &file) == 0 && ::stat(since.c_str(), &start) == 0 &&
-         std::tie(file.st_ctim.tv_sec, file.st_ctim.tv_nsec) < std::tie(start.st_mtim.tv_sec, start.st_mtim.tv_nsec);
+  return known->second && ::lstat(path.c_str(), &file) == 0 &&
+         file.st_ctim.tv_sec * 1'000'000'000 + file.st_ctim.tv_nsec < since_ns;
 }
 
 std::optional<host::Path> LocalSite::find_full(const std::vector<host::Path>& folders) {

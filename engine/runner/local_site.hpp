@@ -23,7 +23,7 @@ class LocalSite : public Site {
   }
   void remove_empty_folder(const host::Path& path) override;
   std::optional<std::int64_t> birth_ns(const host::Path& path) override { return host::birth_ns(path); }
-  bool is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) override;
+  bool is_old_behind_link(const host::Path& base, const host::Path& path, std::int64_t since_ns) override;
   Strings hash_files(const std::vector<host::Path>& paths) override;
   std::string hash_start(const host::Path& path, std::int64_t bytes) override;
   std::optional<std::string> defect_of(const host::Path& path, const host::Path& like) override;

@@ -15,6 +15,7 @@
 #include "engine/runner/slot.hpp"
 #include "engine/runner/supervisor.hpp"
 #include "engine/runner/workspace.hpp"
+#include "engine/upgrade/old_records.hpp"
 #include "host/machine.hpp"
 #include "host/privacy.hpp"
 #include "host/questions.hpp"
@@ -78,7 +79,7 @@ int run_as_slot(LocalSite& site, const Strings& arguments) {
     fmt::print("stint: this slot has nothing {}to run: {}\n", slot.is_inner() ? "more " : "", note.why_empty);
   }
   if (slot.is_inner()) return LocalCrew::kFirstStatus + static_cast<int>(result_of(note, ledger));
-  return !note.why_empty.empty() || ledger.seal(note.job) ? 0 : 1;
+  return !note.why_empty.empty() || ledger.recall(note.job).seal ? 0 : 1;
 }
 
 // False if that is no such task.
@@ -86,6 +87,10 @@ bool run_for_stint(const std::string& task, const records::Layout& layout) {
   const auto input = [] { return std::string(std::istreambuf_iterator<char>(std::cin), {}); };
   if (task == "serve") {
     serve_daemon(layout);
+  } else if (task == "old-slots") {
+    fmt::print("{}", upgrade::look_for_slots(layout));
+  } else if (task == "upgrade") {
+    fmt::print("{}", upgrade::convert_records(layout));
   } else if (task == "roll-back") {
     roll_back_errand(layout, input());
   } else if (task == "survey") {
@@ -120,23 +125,25 @@ int run_for_script(LocalSite& site, const Strings& arguments) {
   const auto attempt = static_cast<int>(parse_integer(slot_and_number.back()).value_or(0));
   if (arguments.empty() || attempt == 0) throw UserError("{}", kUsage);
   site.host().serve(ledger.layout, slot_and_number.front());
-  const auto order = ledger.order(job);
-  if (!order || ledger.has_ended(job, attempt)) throw Failure("this attempt of {} has been ended.", job);
+  const auto record = ledger.read(job);
+  const auto& order = record.claimed_order;
+  if (!order || !record.is_open(attempt)) throw Failure("this attempt of {} has been ended.", job);
+  Keeper keeper(site, ledger, *order, attempt);
 
   if (arguments[0] == "step") {
-    host::write_file(order->step_prefix + std::to_string(ledger.add_step(job, attempt)), "");
+    keeper.mark(attempt, records::Mark::stepped);
+    host::write_file(order->step_prefix + std::to_string(keeper.job_record().attempt(attempt).steps), "");
     ledger.post({.slot = slot_and_number.front(), .job = job});
   } else if (const bool is_restart = arguments.size() > 1 && arguments[1] == "--restart";
              (arguments[0] == "checkpoint" || arguments[0] == "declare") && arguments.size() > (is_restart ? 2 : 1)) {
     Strings paths;
     for (const auto& name : std::span(arguments).subspan(is_restart ? 2 : 1))
       paths.push_back(as_declared(name, order->work_dir));
-    Keeper keeper(site, ledger, *order, attempt);
     arguments[0] == "declare" ? declare(keeper, paths, is_restart) : add_checkpoint(keeper, paths);
   } else if (arguments[0] == "finished") {
-    ledger.mark(job, attempt, records::Mark::finished);
+    keeper.mark(attempt, records::Mark::finished);
   } else if (arguments[0] == "archive") {
-    run_archive(ledger, *order, attempt);
+    run_archive(keeper);
   } else {
     throw UserError("{}", kUsage);
   }

@@ -12,10 +12,10 @@ class SealedFiles {
  public:
   explicit SealedFiles(const records::Layout& layout) : ledger_(host_, layout) {
     for (const auto& job : ledger_.recorded_jobs()) {
-      const auto seal = ledger_.seal(job);
-      const auto withdrawal = seal ? std::nullopt : ledger_.history(job).withdrawal;
+      const auto record = ledger_.read(job);
       // A suspended seal may come back.
-      if (seal || (withdrawal && !withdrawal->must_rerun)) add(job, seal ? *seal : withdrawal->seal);
+      if (record.seal || record.is_suspended())
+        add(job, record.seal.value_or(record.withdrawal.value_or(records::Withdrawal{}).seal));
     }
     for (const auto& [path, sealed] : newest_) by_size_.emplace(sealed.file.size, &sealed);
   }
@@ -56,14 +56,14 @@ class SealedFiles {
 
   bool has_gone_on_purpose(const Sealed& sealed) {
     const auto& file = sealed.file;
+    const auto record = ledger_.read(sealed.job);
     const auto has_it = [&](const records::Purged& purged) { return purged.name_of(file.path).has_value(); };
     const auto has_taken_it = [&](const records::Consumed& consumed) {
       return consumed.lists(file.path) && ledger_.seal(consumed.by);
     };
-    return (file.is_restart && !file.is_state && !file.is_retained && !host::stamp_of(file.path) &&
-            ledger_.is_freed(sealed.job)) ||
-           std::ranges::any_of(ledger_.purged(sealed.job), has_it) ||
-           std::ranges::any_of(ledger_.consumed(sealed.job, sealed.attempt), has_taken_it);
+    return (file.is_restart && !file.is_state && !file.is_retained && !host::stamp_of(file.path) && record.is_freed) ||
+           std::ranges::any_of(record.purged(), has_it) ||
+           std::ranges::any_of(record.consumed(sealed.attempt), has_taken_it);
   }
 
   host::LocalHost host_;

@@ -128,10 +128,10 @@ std::optional<std::string> time_of(const Keeper& keeper, const std::string& path
 }
 
 bool may_have_new_checkpoint(Keeper& keeper, bool stopped_cleanly) {
-  const auto& job = keeper.order.job;
-  const auto before = keeper.ledger.snapshot(job, keeper.attempt, records::Moment::before);
+  const auto record = keeper.job_record();
+  const auto& before = record.attempt(keeper.attempt).before;
   if (!before) return false;
-  const auto after = keeper.ledger.checkpoint(job).value_or(records::Checkpoint{}).time;
+  const auto after = record.checkpoint.value_or(records::Checkpoint{}).time;
   return std::ranges::any_of(new_sets(keeper, before->files, after, stopped_cleanly),
                              [](const Set& set) { return set.flaw.empty(); });
 }
@@ -140,7 +140,7 @@ bool take_own_checkpoint(Keeper& keeper, const records::Attempt& attempt, const 
                          const std::function<bool(const std::string& time)>& passes) {
   const auto before = snapshot_with_declarations(keeper, attempt.number);
   if (!before || before->parents != parents) return false;
-  const auto after = keeper.ledger.checkpoint(keeper.order.job).value_or(records::Checkpoint{}).time;
+  const auto after = keeper.job_record().checkpoint.value_or(records::Checkpoint{}).time;
   for (auto& set : new_sets(keeper, before->files, after, attempt.ending && attempt.ending->stopped_cleanly)) {
     try {
       if (!set.flaw.empty()) throw InvalidOutput(set.flaw);

@@ -31,6 +31,9 @@ class PackRun {
     // The jobs behind one that was declined wait for it, which is no fault of theirs.
     if (!declined_.empty()) why_idle_ = declined_ + " may not be tried now, or not in the time that is left";
     if (!has_worked_) note.why_empty = why_idle_;
+    for (const auto& lane : lanes_) {
+      if (!has_worked_ && note.awaited.empty()) note.awaited = lane.awaited;
+    }
     note.is_excused = is_excused_ || !declined_.empty();
     note.idle_core_ms =
         std::max<std::int64_t>((site_.now() - slot_.claim.started) * slot_.claim.cores - busy_core_ms_, 0);
@@ -41,7 +44,7 @@ class PackRun {
   struct Lane {
     std::string job;
     std::string last;
-    std::optional<records::Order> order;
+    std::shared_ptr<const records::Order> order;
     std::string awaited;  // A parent without a seal.
     bool is_closed = false;
   };
@@ -66,12 +69,13 @@ class PackRun {
   // Moves on to its first job without a seal. False if that has no orders, or there is none.
   bool find_job(Lane& lane) {
     while (!lane.order) {
-      lane.order = ledger_.order(lane.job);
+      const auto record = ledger_.read(lane.job);
+      lane.order = record.order;
       if (!lane.order) {
         why_idle_ = (lane.awaited = lane.job) + " has no orders yet";
         return false;
       }
-      if (ledger_.seal(lane.job)) pass(lane);
+      if (record.seal) pass(lane);
       if (lane.is_closed) return false;
     }
     return true;
@@ -152,7 +156,7 @@ Crew::Result result_of(const records::Note& note, records::Ledger& ledger) {
   if (!note.why_empty.empty()) return Crew::Result::declined;
   if (ledger.seal(note.job)) return Crew::Result::sealed;
   // An attempt that costs no budget could be repeated without end.
-  const auto attempts = ledger.history(note.job).attempts;
+  const auto attempts = ledger.read(note.job).attempts;
   const bool was_free = attempts.empty() || attempts.back().ending.value_or(records::Ending{}).is_free;
   return was_free ? Crew::Result::declined : Crew::Result::unsealed;
 }

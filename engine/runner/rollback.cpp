@@ -15,16 +15,17 @@ Time time_of_writing(const FileRecord& file) { return file.modified_ns / 1'000'0
 
 class Rollback {
  public:
-  Rollback(Keeper& keeper, const records::History& history, const std::set<std::string>& resumed)
+  Rollback(Keeper& keeper, const records::JobRecord& history, const std::set<std::string>& resumed)
       : keeper_(keeper),
         order_(keeper.order),
         history_(history),
         resumed_(resumed),
         last_(last_at_work(history)),
-        inputs_(keeper, history, resumed) {
+        inputs_(keeper, history, resumed),
+        lineage_(keeper.ledger, keeper.order.parents) {
     if (last_ == nullptr) return;
     before_ = snapshot_with_declarations(keeper_, last_->number).value_or(records::Snapshot{});
-    left_ = keeper_.ledger.snapshot(order_.job, last_->number, records::Moment::left);
+    left_ = last_->left;
   }
 
   Prepared run() {
@@ -54,9 +55,9 @@ class Rollback {
 
   // An ancestor that has run again since may have written files that match, even the very one that this job overwrites.
   bool is_redone(const FileRecord& file) {
-    if (!redone_) redone_ = keeper_.ledger.redone_files(order_.job);
-    return std::ranges::any_of(
-        *redone_, [&](const FileRecord& other) { return other.path == file.path && has_same_stamp(other, file); });
+    const auto current = keeper_.look_at(file.path);
+    const auto* own = history_.withdrawal ? find_file(history_.withdrawal->seal.snapshot.files, file.path) : nullptr;
+    return current && (own == nullptr || !has_same_stamp(*own, *current)) && lineage_.has_sealed(*current);
   }
 
   // Whether one of the last attempt's ranks may have written it after the runner's last look.
@@ -149,8 +150,7 @@ class Rollback {
       if (!restored.contains(file.path)) keeper_.quarantine(file.path);
     }
     remove_new_folders();
-    if (resumed_.empty() && edits_.empty())
-      keeper_.ledger.mark(order_.job, keeper_.attempt, records::Mark::rolled_back);
+    if (resumed_.empty() && edits_.empty()) keeper_.mark(keeper_.attempt, records::Mark::rolled_back);
   }
 
   void restore_older(FileRecord file) {
@@ -179,19 +179,19 @@ class Rollback {
 
   Keeper& keeper_;
   const records::Order& order_;
-  const records::History& history_;
+  const records::JobRecord& history_;
   const std::set<std::string>& resumed_;
   const records::Attempt* last_;
   SealedInputs inputs_;
+  records::Lineage lineage_;
   records::Snapshot before_;
   std::optional<records::Snapshot> left_;
-  std::optional<Files> redone_;
   std::set<std::string> edits_;
 };
 
 }  // namespace
 
-const records::Attempt* last_at_work(const records::History& history) {
+const records::Attempt* last_at_work(const records::JobRecord& history) {
   for (const auto& attempt : std::views::reverse(history.attempts)) {
     if (attempt.has_started_script) return &attempt;
     if (attempt.has_rolled_back) break;
@@ -199,7 +199,7 @@ const records::Attempt* last_at_work(const records::History& history) {
   return nullptr;
 }
 
-Prepared prepare(Keeper& keeper, const records::History& history, const std::set<std::string>& resumed) {
+Prepared prepare(Keeper& keeper, const records::JobRecord& history, const std::set<std::string>& resumed) {
   return Rollback(keeper, history, resumed).run();
 }
 

@@ -14,9 +14,9 @@ struct Prepared {
 
 // Moves what earlier attempts left to quarantine, holds the inputs against their seals, and restores what it can.
 // It leaves the `resumed` paths alone.
-Prepared prepare(Keeper& keeper, const records::History& history, const std::set<std::string>& resumed = {});
+Prepared prepare(Keeper& keeper, const records::JobRecord& history, const std::set<std::string>& resumed = {});
 
 // The attempt whose files may still lie in the work folder.
-const records::Attempt* last_at_work(const records::History& history);
+const records::Attempt* last_at_work(const records::JobRecord& history);
 
 }  // namespace stint::runner

@@ -9,10 +9,10 @@ namespace stint::runner {
 
 using records::FileRecord;
 
-SealedInputs::SealedInputs(Keeper& keeper, const records::History& history, const std::set<std::string>& resumed)
+SealedInputs::SealedInputs(Keeper& keeper, const records::JobRecord& history, const std::set<std::string>& resumed)
     : keeper_(keeper), history_(history), lineage_(keeper.ledger, keeper.order.parents) {
   for (const auto& guard : std::views::reverse(keeper.order.guards)) {
-    const auto seal = keeper.ledger.seal(guard.job);
+    const auto seal = keeper.ledger.recall(guard.job).seal;
     if (!seal) throw Stopped();
     for (const auto& file : seal->snapshot.files) {
       // A newer seal speaks for a path even where this job does not guard it there.

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
+#include "engine/records/lineage.hpp"
 #include "engine/runner/keeper.hpp"
-#include "engine/runner/lineage.hpp"
 
 namespace stint::runner {
 
@@ -12,7 +12,7 @@ namespace stint::runner {
 class SealedInputs {
  public:
   // Reads the seals, and leaves the `resumed` paths out. Throws Stopped if one has been withdrawn.
-  SealedInputs(Keeper& keeper, const records::History& history, const std::set<std::string>& resumed);
+  SealedInputs(Keeper& keeper, const records::JobRecord& history, const std::set<std::string>& resumed);
 
   [[nodiscard]] const Files& all() const { return files_; }
   [[nodiscard]] bool has(const std::string& path) const { return find_file(files_, path) != nullptr; }
@@ -36,8 +36,8 @@ class SealedInputs {
   std::optional<records::FileRecord> newest_version(const records::FileRecord& file);
 
   Keeper& keeper_;
-  const records::History& history_;
-  Lineage lineage_;
+  const records::JobRecord& history_;
+  records::Lineage lineage_;
   std::map<std::string, records::BadInput> sealed_by_;  // With the record of each, also of those that are no inputs.
   std::set<std::string> by_stamp_;
   std::set<std::string> reported_;

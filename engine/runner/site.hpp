@@ -7,11 +7,15 @@
 
 #include "host/host.hpp"
 #include "support/time.hpp"
+#include "transfer/archive.hpp"
 
 namespace stint::runner {
 
 // Thrown out of slow work once the runner has been told to stop.
-class Stopped : public std::exception {};
+class Stopped : public std::exception {
+ public:
+  [[nodiscard]] const char* what() const noexcept override { return "this attempt has been ended."; }
+};
 
 // Ranks live on for Slurm's KillWait, which is 30 s by default and a few minutes at some sites.
 inline constexpr Time kLongestDying = 300 * kSecond;
@@ -65,8 +69,8 @@ class Site {
   // It leaves one that is not empty.
   virtual void remove_empty_folder(const host::Path& path) = 0;
   virtual std::optional<std::int64_t> birth_ns(const host::Path& path) = 0;
-  // Whether a link below `base` leads to the file's folder, and nothing has touched the file since `since` was written.
-  virtual bool is_old_behind_link(const host::Path& base, const host::Path& path, const host::Path& since) = 0;
+  // Whether a link below `base` leads to the file's folder, and nothing has touched the file since that time.
+  virtual bool is_old_behind_link(const host::Path& base, const host::Path& path, std::int64_t since_ns) = 0;
   // Also puts the files on disk. Throws Stopped.
   virtual Strings hash_files(const std::vector<host::Path>& paths) = 0;
   virtual std::string hash_start(const host::Path& path, std::int64_t bytes) = 0;
@@ -79,6 +83,9 @@ class Site {
   // The first whose disk or quota is full.
   virtual std::optional<host::Path> find_full(const std::vector<host::Path>& folders) = 0;
   virtual void append(const host::Path& log, const std::string& text) = 0;
+  virtual transfer::ArchiveReport archive(const transfer::ArchiveRequest& request) {
+    return transfer::archive(request);
+  }
 
   // Returns only when nothing that the command started is left.
   virtual Exit run(const Launch& launch) = 0;

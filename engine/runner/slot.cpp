@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/records/tally.hpp"
+#include "engine/records/why_not.hpp"
 #include "engine/runner/attempt.hpp"
 #include "engine/runner/keeper.hpp"
 #include "slurm_adapter/client.hpp"
@@ -11,12 +11,13 @@ namespace stint::runner {
 namespace {
 
 using records::Outcome;
-using records::Tally;
+using records::Wait;
 
 // Why a slot leaves without a job.
 struct Empty {
   std::string why;
   bool is_excused = true;
+  std::string awaited;
 };
 
 class SlotRun {
@@ -25,11 +26,12 @@ class SlotRun {
       : site_(site), ledger_(ledger), slot_(slot), job_(slot.first_job) {}
 
   records::Note run() {
-    records::Note note{.slot = slot_.token, .has_ended = !slot_.is_inner()};
+    records::Note note{.slot = slot_.token, .has_ended = !slot_.is_inner(), .is_last = true};
     try {
       if (const auto empty = take_job()) {
         note.why_empty = empty->why;
         note.is_excused = empty->is_excused;
+        note.awaited = empty->awaited;
       }
     } catch (const std::runtime_error& error) {
       note.why_empty = error.what();
@@ -42,64 +44,70 @@ class SlotRun {
 
  private:
   std::optional<Empty> take_job() {
-    auto order = ledger_.order(job_);
-    while (order && !slot_.is_inner() && !order->next.empty() && ledger_.seal(job_)) {
-      job_ = order->next;
-      order = ledger_.order(job_);
+    auto record = ledger_.read(job_);
+    while (!slot_.is_inner() && record.seal && !record.next().empty()) {
+      job_ = record.next();
+      record = ledger_.read(job_);
     }
-    if (!order) return Empty{job_ + " has no orders yet", job_ != slot_.first_job};
+    // The journal may grow during any wait, and up to the claim.
+    for (std::size_t outlasted = 0;; record = ledger_.read(job_)) {
+      if (record.is_ordered && !record.seal && outlasted < record.attempts.size()) {
+        outlasted = record.attempts.size();
+        if (!outlast(record.attempts.back(), record.order->budget)) return Empty{"another slot still has " + job_};
+        continue;
+      }
+      const auto retries = records::tally(record, record.order ? record.order->budget : records::Budget{});
+      if (auto empty = hindrance(record, retries)) return empty;
+      auto claim = slot_.claim;
+      auto parents = record.order->far_parents;
+      for (const auto& parent : record.order->parents) {
+        const auto seal = ledger_.seal(parent);
+        if (!seal) return Empty{fmt::format("{} waits for {}", job_, parent), false, parent};
+        parents.push_back({parent, seal->digest});
+        claim.queued = std::max(claim.queued, seal->sealed);
+      }
+      if (!has_turn(*record.order)) return Empty{job_ + " must wait its turn, by CONCURRENT"};
+      if (site_.is_stopping()) return Empty{"it was ended before it could take " + job_};
+      const int number = static_cast<int>(record.attempts.size()) + 1;
+      claim.slot = slot_.token;
+      claim.started = site_.now();
+      claim.queued = std::max(claim.queued, record.attempt(number - 1).ending.value_or(records::Ending{}).ended);
+      claim.queued = std::min(claim.queued, claim.started);
+      if (!ledger_.append(job_, records::Claimed{number, claim, record.entries})) {
+        if (ledger_.read(job_).has_open_attempt()) return Empty{"another slot has taken " + job_};
+        continue;
+      }
+      auto allotted = slot_;
+      if (slot_.is_inner())
+        std::tie(allotted.seconds, allotted.claim.started) = std::pair(retries.seconds, claim.started);
+      run_attempt(site_, ledger_, allotted, {*record.order, record, std::move(parents), number, retries.fail_count},
+                  [&] { start_note_ = ledger_.post({.slot = slot_.token, .job = job_}); });
+      return std::nullopt;
+    }
+  }
 
-    auto history = ledger_.history(job_);
-    // Another attempt can come and go during the wait.
-    for (std::size_t outlasted = 0; !history.seal && outlasted < history.attempts.size();) {
-      outlasted = history.attempts.size();
-      if (!outlast(history.attempts.back(), order->budget)) return Empty{"another slot still has " + job_};
-      history = ledger_.history(job_);
+  std::optional<Empty> hindrance(const records::JobRecord& record, const records::Tally& retries) {
+    if (const auto wait = why_not(record, retries, {{ledger_.control(), slot_.token, slot_.seconds, site_.now()}})) {
+      const bool lacks_records = wait == Wait::records_lost || (wait == Wait::no_order && !record.order);
+      return Empty{fmt::format("{} {}", job_, describe(*wait)), !lacks_records || job_ != slot_.first_job,
+                   lacks_records ? job_ : ""};
     }
-    // The orders may have changed during the wait.
-    if (!history.attempts.empty()) order = ledger_.order(job_);
-    if (!order || history.seal || history.verdict) return Empty{job_ + " has ended"};
-    const auto tally = records::tally(history, order->budget);
-    if (auto empty = hindrance(*order, history, tally)) return empty;
-
-    auto claim = slot_.claim;
-    if (!history.attempts.empty())
-      claim.queued = std::max(claim.queued, history.attempts.back().ending.value_or(records::Ending{}).ended);
-    auto parents = order->far_parents;
-    for (const auto& parent : order->parents) {
-      const auto seal = ledger_.seal(parent);
-      if (!seal) return Empty{fmt::format("{} waits for {}", job_, parent), false};
-      parents.push_back({parent, seal->digest});
-      claim.queued = std::max(claim.queued, seal->sealed);
-    }
-    const int number = static_cast<int>(history.attempts.size()) + 1;
-    claim.slot = slot_.token;
-    claim.started = site_.now();
-    claim.queued = std::min(claim.queued, claim.started);
-    if (site_.is_stopping() || !ledger_.claim(job_, number, claim)) {
-      return Empty{"another slot has taken " + job_};
-    }
-    auto allotted = slot_;
-    if (slot_.is_inner()) {
-      allotted.seconds = tally.seconds;
-      allotted.claim.started = claim.started;
-    }
-    run_attempt(site_, ledger_, allotted, {*order, history, std::move(parents), number, tally.fail_count},
-                [&] { start_note_ = ledger_.post({.slot = slot_.token, .job = job_}); });
+    const auto ending = record.attempts.empty() ? std::nullopt : record.attempts.back().ending;
+    if (const auto full = ending && ending->disk_full ? find_full_folder(site_, *record.order) : std::nullopt)
+      return Empty{fmt::format("the disk or quota of {} is still full", full->string())};
     return std::nullopt;
   }
 
-  std::optional<Empty> hindrance(const records::Order& order, const records::History& history, const Tally& tally) {
-    if (order.is_held) return Empty{job_ + " is held"};
-    if (history.withdrawal && !history.withdrawal->must_rerun) return Empty{job_ + " may get its seal back"};
-    if (std::ranges::count(order.retired_slots, slot_.token) > 0) return Empty{job_ + " now asks for other resources"};
-    if (tally.next != Tally::Next::attempt) return Empty{job_ + " may not be tried now"};
-    if (site_.now() < tally.not_before) return Empty{job_ + " waits for its retry time"};
-    if (tally.seconds > slot_.seconds) return Empty{job_ + " needs more time than this slot has"};
-    const auto ending = history.attempts.empty() ? std::nullopt : history.attempts.back().ending;
-    if (const auto full = ending && ending->disk_full ? find_full_folder(site_, order) : std::nullopt)
-      return Empty{fmt::format("the disk or quota of {} is still full", full->string())};
-    return std::nullopt;
+  // The chains of afterany keep CONCURRENT only until a slot is cancelled or lost, which releases the one behind it.
+  // Two slots that start together both see each other, so they may both leave, but never both stay.
+  bool has_turn(const records::Order& order) {
+    if (order.concurrent == 0) return true;
+    const auto entries = slurm::Client(site_.host()).queue();
+    const auto peers =
+        std::ranges::count_if(entries.value_or(std::vector<slurm::QueueEntry>{}), [&](const auto& entry) {
+          return entry.phase == slurm::Phase::running && contains(entry.name, "." + order.peers_token);
+        });
+    return peers >= 1 && peers <= order.concurrent;  // It is one of them, if Slurm has answered.
   }
 
   // Waits until nothing of an earlier attempt can still write, and ends its record if nobody has. False if it lives on.
@@ -122,7 +130,8 @@ class SlotRun {
               : Outcome::lost;
     if (!attempt.ending) {
       if (!entry && !heartbeat_stops(attempt, budget, false)) return false;
-      ledger_.end(job_, attempt.number, {.outcome = outcome, .ended = site_.now(), .detail = describe(outcome)});
+      ledger_.append(job_, records::Ended{attempt.number,
+                                          {.outcome = outcome, .ended = site_.now(), .detail = describe(outcome)}});
     }
     // A script can write on though its node is declared dead, or a full disk has silenced its heartbeat. The ended
     // record tells its runner to stop.

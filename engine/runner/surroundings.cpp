@@ -69,7 +69,7 @@ Surroundings::Surroundings(const Keeper& keeper, std::string slot_token, bool is
 }
 
 std::string Surroundings::file(std::string_view kind) const {
-  return keeper_.ledger.layout.attempt_file(keeper_.order.job, keeper_.attempt, kind);
+  return keeper_.ledger.layout.helper(keeper_.order.job, keeper_.attempt, kind);
 }
 
 std::string Surroundings::extra(std::string_view name) const {
@@ -182,7 +182,9 @@ Strings Surroundings::for_script(Strings argv) const {
 }
 
 std::optional<std::string> Surroundings::problem(int status) const {
-  const auto line = status == kSetupFailed ? keeper_.site.host().read_tail(file("log"), 1) : "";
+  const auto line = status == kSetupFailed ? keeper_.site.host().read_tail(
+                                                 keeper_.ledger.layout.log(keeper_.order.job, keeper_.attempt), 1)
+                                           : "";
   if (!line.starts_with(kSetupMark)) return std::nullopt;
   return line.substr(kSetupMark.size());
 }

@@ -27,9 +27,11 @@ struct Needed {
 // Only what its job has made, and is still as it was sealed, is deleted. Nothing goes that another seal lists, or
 // reaches through a link.
 void free_restarts(Keeper& keeper, const records::Outdated& outdated, const Needed& needed) {
-  const auto seal = keeper.ledger.is_freed(outdated.job) ? std::nullopt : keeper.ledger.seal(outdated.job);
-  if (!seal) return;
-  if (seal->attempt == 0) return keeper.ledger.set_freed(outdated.job);  // Nobody saw who wrote an adopted job's files.
+  const auto record = keeper.ledger.read(outdated.job);
+  const auto& seal = record.seal;
+  if (!seal || record.is_freed) return;
+  const records::Relocated freed{.by = keeper.order.job, .freed = seal->attempt};
+  if (seal->attempt == 0) return keeper.ledger.relocate(outdated.job, freed);  // Nobody saw who wrote its files.
   Files listed;
   for (const auto& reader : outdated.readers) {
     auto other = keeper.ledger.seal(reader);
@@ -64,7 +66,7 @@ void free_restarts(Keeper& keeper, const records::Outdated& outdated, const Need
       folders.insert(folder);
   }
   for (const auto& folder : std::views::reverse(folders)) keeper.site.remove_empty_folder(folder);
-  if (is_all) keeper.ledger.set_freed(outdated.job);
+  if (is_all) keeper.ledger.relocate(outdated.job, freed);
 }
 
 }  // namespace
@@ -95,7 +97,7 @@ Files claim_consumed(Keeper& keeper, const Files& sound_inputs) {
       consumed.paths.push_back(file.path);
       sealed.insert(file.path);
     }
-    keeper.ledger.put_consumed(maker, consumed);
+    keeper.ledger.relocate(maker, {.by = order.job, .consumed = consumed});
   }
   std::erase_if(unclaimed, [&](const FileRecord& file) { return sealed.contains(file.path); });
   keeper.hash(unclaimed);
@@ -108,7 +110,7 @@ std::vector<std::pair<records::BadInput, FileRecord>> consumed_earlier(Keeper& k
   for (const auto& maker : std::views::reverse(keeper.order.makers)) {
     const auto seal = keeper.attempt > 1 ? keeper.ledger.seal(maker) : std::nullopt;
     if (!seal) continue;
-    for (const auto& consumed : keeper.ledger.consumed(maker, seal->attempt)) {
+    for (const auto& consumed : keeper.ledger.read(maker).consumed(seal->attempt)) {
       for (const auto& file : seal->snapshot.files) {
         // The lane may have changed its state since, and has a right to.
         if (consumed.by == keeper.order.job && consumed.lists(file.path) &&
@@ -122,7 +124,7 @@ std::vector<std::pair<records::BadInput, FileRecord>> consumed_earlier(Keeper& k
 
 Strings MovedFiles::consumers(const records::BadInput& maker, const FileRecord& file) {
   const auto [entry, is_new] = consumed_.try_emplace(maker.job);
-  if (is_new) entry->second = keeper_.ledger.consumed(maker.job, maker.attempt);
+  if (is_new) entry->second = keeper_.ledger.read(maker.job).consumed(maker.attempt);
   Strings jobs;
   for (const auto& consumed : entry->second) {
     if (consumed.lists(file.path)) jobs.push_back(consumed.by);
@@ -135,7 +137,7 @@ const std::multimap<std::string, host::Path>& MovedFiles::places_by_hash(const s
   if (!is_new) return entry->second;
   const auto& order = keeper_.order;
   const bool is_own = consumer == order.job;
-  const auto history = is_own ? history_ : keeper_.ledger.history(consumer);
+  const auto history = is_own ? history_ : keeper_.ledger.read(consumer);
   const auto seal = history.seal.value_or(history.withdrawal.value_or(records::Withdrawal{}).seal);
   for (const auto& file : seal.snapshot.files) {
     entry->second.emplace(file.sha256, file.path);

@@ -16,7 +16,7 @@ std::vector<std::pair<records::BadInput, records::FileRecord>> consumed_earlier(
 // Finds out what became of inputs that are not in place.
 class MovedFiles {
  public:
-  MovedFiles(Keeper& keeper, const records::History& history) : keeper_(keeper), history_(history) {}
+  MovedFiles(Keeper& keeper, const records::JobRecord& history) : keeper_(keeper), history_(history) {}
 
   Strings consumers(const records::BadInput& maker, const records::FileRecord& file);
   // From this job's copy, or from where a consumer has sealed the same bytes.
@@ -28,7 +28,7 @@ class MovedFiles {
   const std::multimap<std::string, host::Path>& places_by_hash(const std::string& consumer);
 
   Keeper& keeper_;
-  const records::History& history_;
+  const records::JobRecord& history_;
   std::map<std::string, std::vector<records::Consumed>> consumed_;
   std::map<std::string, std::multimap<std::string, host::Path>> places_;
 };

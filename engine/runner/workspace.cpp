@@ -33,7 +33,8 @@ Workspace::Workspace(Keeper& keeper) : keeper_(keeper) {
 
 void Workspace::add_declarations(int attempt, bool is_optional) {
   if (!keeper_.order.files.takes_declarations) return;
-  for (const auto& declaration : keeper_.ledger.declarations(keeper_.order.job, attempt)) {
+  const auto record = keeper_.job_record();
+  for (const auto& declaration : record.attempt(attempt).declarations) {
     for (const auto& name : declaration.globs) {
       const auto glob = keeper_.matching({name + "/"}).empty() ? name : name + "/";
       patterns_.push_back(
@@ -43,7 +44,7 @@ void Workspace::add_declarations(int attempt, bool is_optional) {
   std::ranges::stable_sort(patterns_, {}, &Pattern::role);
 }
 
-void Workspace::resume(const records::Checkpoint& checkpoint, const records::History& history) {
+void Workspace::resume(const records::Checkpoint& checkpoint, const records::JobRecord& history) {
   for (const auto* files : {&checkpoint.snapshot.files, &checkpoint.earlier}) {
     for (const auto& file : *files) resumed.insert(file.path);
   }
@@ -155,13 +156,13 @@ Files Workspace::made_since(const Files& before_script) {
 
 void record_what_is_left(Keeper& keeper) {
   if (const auto before = snapshot_with_declarations(keeper, keeper.attempt))
-    keeper.ledger.put_snapshot(keeper.order.job, keeper.attempt, records::Moment::left,
-                               {changed_since(keeper.matching(before->globs), before->files)});
+    keeper.record(records::Left{keeper.attempt, {changed_since(keeper.matching(before->globs), before->files)}});
 }
 
 void declare(Keeper& keeper, const Strings& paths, bool is_restart) {
   const auto& job = keeper.order.job;
-  const auto start = keeper.site.host().stamp_of(keeper.ledger.layout.attempt_file(job, keeper.attempt, "before"));
+  const auto start = keeper.site.host().stamp_of(
+      keeper.ledger.layout.entry(job, keeper.job_record().attempt(keeper.attempt).start_entry));
   if (!keeper.order.files.takes_declarations || !start)
     throw UserError("stint_declare needs SEAL.DECLARED: true in the job's section.");
   records::Declaration declaration{.is_restart = is_restart};
@@ -180,14 +181,15 @@ void declare(Keeper& keeper, const Strings& paths, bool is_restart) {
   std::erase_if(declaration.before, [&](const FileRecord& file) { return file.modified_ns >= start->modified_ns; });
   keeper.hash(declaration.before);
   for (const auto& file : declaration.before) keeper.keep_copy(file, keeper.kept_folder());
-  keeper.ledger.add_declaration(job, keeper.attempt, declaration);
+  keeper.record(records::Declared{keeper.attempt, declaration});
 }
 
 std::optional<records::Snapshot> snapshot_with_declarations(Keeper& keeper, int attempt) {
-  auto before = keeper.ledger.snapshot(keeper.order.job, attempt, records::Moment::before);
+  auto own = keeper.job_record().attempt(attempt);
+  auto before = std::move(own.before);
   if (!before || !keeper.order.files.takes_declarations) return before;
   Files files;
-  for (auto& declaration : keeper.ledger.declarations(keeper.order.job, attempt)) {
+  for (auto& declaration : own.declarations) {
     append(files, std::move(declaration.before));
     std::ranges::move(as_files_and_folders(declaration.globs), std::back_inserter(before->globs));
   }

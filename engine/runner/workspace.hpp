@@ -17,7 +17,7 @@ class Workspace {
   [[nodiscard]] bool has_every_file() const;
 
   // The checkpoint's files count as this attempt's own, and so do earlier attempts' calls of stint_declare.
-  void resume(const records::Checkpoint& checkpoint, const records::History& history);
+  void resume(const records::Checkpoint& checkpoint, const records::JobRecord& history);
   // What a later attempt needs to roll this one back. It copies the files that the job may overwrite.
   records::Snapshot snapshot_before(const Files& inputs);
   // The declared files that are new or changed since then. Throws InvalidOutput if a glob lacks its own.

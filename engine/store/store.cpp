@@ -7,47 +7,33 @@
 namespace stint::store {
 namespace {
 
-// Each takes the database to the next version, and sets user_version to it.
-constexpr const char* kMigrations[] = {R"(
+constexpr std::size_t kVersion = 4;
+constexpr const char* kSchema = R"(
 BEGIN;
-CREATE TABLE jobs (name TEXT PRIMARY KEY, state TEXT NOT NULL, note TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE jobs (name TEXT PRIMARY KEY, state TEXT NOT NULL, note TEXT NOT NULL, wait TEXT NOT NULL DEFAULT '') WITHOUT ROWID;
 CREATE INDEX unfinished_jobs ON jobs (state) WHERE state <> 'completed';
 CREATE TABLE attempts (
   job TEXT, number INTEGER, outcome TEXT NOT NULL, slurm_id TEXT NOT NULL, nodes TEXT NOT NULL,
   started INTEGER NOT NULL, ended INTEGER, exit_code INTEGER, detail TEXT NOT NULL,
+  queued INTEGER NOT NULL DEFAULT 0, cores INTEGER NOT NULL DEFAULT 0, user TEXT NOT NULL DEFAULT '',
+  account TEXT NOT NULL DEFAULT '', "partition" TEXT NOT NULL DEFAULT '', has_progressed INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (job, number)) WITHOUT ROWID;
 CREATE INDEX troubled_attempts ON attempts (outcome) WHERE outcome NOT IN ('completed', 'running');
+CREATE INDEX attempts_by_start ON attempts (started, ended, outcome);
 CREATE TABLE slots (
   id INTEGER PRIMARY KEY, token TEXT NOT NULL, first_job TEXT NOT NULL, scheduler_id TEXT NOT NULL,
-  after TEXT NOT NULL, seconds INTEGER NOT NULL, is_for_ready_job INTEGER NOT NULL, was_missed INTEGER NOT NULL);
+  after TEXT NOT NULL, seconds INTEGER NOT NULL, is_for_ready_job INTEGER NOT NULL, was_missed INTEGER NOT NULL,
+  asks TEXT NOT NULL, job TEXT NOT NULL, reason TEXT NOT NULL, pack TEXT NOT NULL);
 CREATE TABLE events (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, kind TEXT NOT NULL, job TEXT NOT NULL, text TEXT NOT NULL);
 CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-PRAGMA user_version = 1;
+PRAGMA user_version = 4;
 COMMIT;
-)",
-                                       R"(
-BEGIN;
-ALTER TABLE attempts ADD queued INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE attempts ADD cores INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE attempts ADD user TEXT NOT NULL DEFAULT '';
-ALTER TABLE attempts ADD account TEXT NOT NULL DEFAULT '';
-ALTER TABLE attempts ADD "partition" TEXT NOT NULL DEFAULT '';
-ALTER TABLE attempts ADD has_progressed INTEGER NOT NULL DEFAULT 0;
-CREATE INDEX attempts_by_start ON attempts (started, ended, outcome);
-ALTER TABLE slots ADD asks TEXT NOT NULL DEFAULT '';
-ALTER TABLE slots ADD job TEXT NOT NULL DEFAULT '';
-ALTER TABLE slots ADD reason TEXT NOT NULL DEFAULT '';
-PRAGMA user_version = 2;
-COMMIT;
-)",
-                                       R"(
-BEGIN;
-ALTER TABLE slots ADD pack TEXT NOT NULL DEFAULT '';
-PRAGMA user_version = 3;
-COMMIT;
-)"};
+)";
+// The next engine fills the column in.
+constexpr const char* kFromVersion3 =
+    "BEGIN; ALTER TABLE jobs ADD wait TEXT NOT NULL DEFAULT ''; PRAGMA user_version = 4; COMMIT;";
 
-JobRow job_from(const Row& row) { return {row.text(0), row.text(1), row.text(2)}; }
+JobRow job_from(const Row& row) { return {row.text(0), row.text(1), row.text(2), row.text(3)}; }
 
 AttemptRow attempt_from(const Row& row) {
   return {row.text(0),
@@ -72,10 +58,11 @@ AttemptRow attempt_from(const Row& row) {
 Store::Store(const std::filesystem::path& file, Access access)
     : sqlite_(file, access == Access::write), is_writer_(access == Access::write) {
   sqlite_.run("PRAGMA user_version", {}, [&](const Row& row) { version_ = static_cast<std::size_t>(row.integer(0)); });
-  if (version_ > std::size(kMigrations)) {
+  if (version_ > kVersion) {
     throw UserError("{} has format {}, and this stint reads up to format {}. Use a newer stint.", file.string(),
-                    version_, std::size(kMigrations));
+                    version_, kVersion);
   }
+  if (version_ < 3 && (version_ > 0 || access == Access::read)) throw Damaged("{} has no tables yet", file.string());
   if (access == Access::read) return;
   // Not WAL, whose shared memory needs all readers on one host.
   sqlite_.run_script("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1000000; PRAGMA synchronous = FULL");
@@ -83,10 +70,8 @@ Store::Store(const std::filesystem::path& file, Access access)
   sqlite_.run_script("PRAGMA cache_size = -8000");
   // Some distributions have SQLite overwrite each deleted row.
   sqlite_.run_script("PRAGMA secure_delete = OFF");
-  for (; version_ < std::size(kMigrations); ++version_) sqlite_.run_script(kMigrations[version_]);
+  if (version_ < kVersion) sqlite_.run_script(version_ == 0 ? kSchema : kFromVersion3);
 }
-
-bool Store::is_current() const { return version_ == std::size(kMigrations); }
 
 Store::Unwritten& Store::unwritten() {
   constexpr std::size_t kMostRows = 2000;
@@ -103,8 +88,9 @@ void Store::write_out() {
   const auto rows = std::exchange(unwritten_, {});
   begin();
   for (const auto& [name, job] : rows.jobs)
-    sqlite_.run("INSERT INTO jobs VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET state = ?2, note = ?3",
-                {name, job.state, job.note});
+    sqlite_.run(
+        "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO UPDATE SET state = ?2, note = ?3, wait = ?4",
+        {name, job.state, job.note, job.wait});
   for (const auto& [key, attempt] : rows.attempts) {
     sqlite_.run("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {attempt.job, attempt.number, attempt.outcome, attempt.slurm_id, attempt.nodes, attempt.started,

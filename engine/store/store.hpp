@@ -10,17 +10,12 @@
 
 namespace stint::store {
 
-inline constexpr const char* kSuspendedNote =
-    "an ancestor is being redone; its seal stands if that gives the same bytes";
-
-// The note of a job that is held until the user has answered. It ends in the command for that.
-inline bool is_question(std::string_view note) { return note.find(": stint ") != std::string_view::npos; }
-
 // A job that has no row is waiting.
 struct JobRow {
   std::string name;
   std::string state;
-  std::string note;
+  std::string note;  // For people.
+  std::string wait;  // Of one that is held or has failed: the name of its records::Wait, if one is the cause.
 };
 
 struct AttemptRow {
@@ -82,8 +77,6 @@ class Store {
   enum class Access { read, write };
   // The path ":memory:" gives a store that has no file.
   Store(const std::filesystem::path& file, Access access);
-  // False for one that a writer has yet to migrate.
-  [[nodiscard]] bool is_current() const;
 
   void put_job(const JobRow& job);
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "engine/graph/lines.hpp"
+#include "engine/records/journal.hpp"
 #include "engine/report/jobs.hpp"
 #include "engine/report/stats_formats.hpp"
 #include "host/machine.hpp"
@@ -190,9 +191,10 @@ Json View::job(const std::string& name, int log_lines) {
   const JobId job = report::job_named(graph, name);
   const auto found = read_job(campaign_.store(), campaign_.progress(), job);
   auto json = job_json(found, campaign_.layout());
+  host::LocalHost host;
+  records::Journal journal(host, campaign_.layout());
   for (auto i = found.attempts.size() - std::min(found.attempts.size(), kMostLogs); i < found.attempts.size(); ++i) {
-    json["attempts"][i]["log_tail"] =
-        host::read_tail(campaign_.layout().log(found.job.name, found.attempts[i].number), log_lines);
+    json["attempts"][i]["log_tail"] = journal.log_tail(found.job.name, found.attempts[i].number, log_lines);
   }
   json["why"] = why_json(campaign_.why(job));
   json["why"].erase("path");  // It can be thousands of names long.

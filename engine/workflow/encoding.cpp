@@ -15,12 +15,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Without a byte order mark, UTF-16 shows in the zero byte beside the first character.
 const char* wide_encoding(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return "UTF-16";
-  if (bytes.size() < 2 || (bytes[0] == 0) == (bytes[1] == 0)) return nullptr;
-  return bytes[0] == 0 ? "UTF-16BE" : "UTF-16LE";
+  return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ? "UTF-16" : nullptr;
 }
 
 std::string to_utf8(std::string input, const char* encoding, const Origin& file) {
@@ -50,7 +47,8 @@ std::string decode_text(std::string_view bytes, const Origin& file) {
                               : replace_all(text, "\r", "\n");
   if (const auto at = text.find('\0'); at != std::string::npos) {
     throw Fatal(origin_at(text, at, file),
-                "there is a zero byte here, so this is no text file. Save it as UTF-8 text.");
+                "there is a zero byte here, so this is no text file, or is UTF-16 without a byte order mark. Save it "
+                "as UTF-8 text.");
   }
   return text;
 }

@@ -8,7 +8,7 @@
 namespace stint::workflow {
 namespace {
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 
 // Nodes as arrays: [key, kind, style, text, value's place, key's place, children]. A place is [file, line, column].
 class NodeCodec {

@@ -1,5 +1,8 @@
 add_library(simulated_world STATIC batch_script.cpp timeline.cpp world.cpp)
 target_link_libraries(simulated_world PUBLIC stint_host)
 
-add_executable(simulate cluster.cpp crew.cpp main.cpp model.cpp node.cpp scenario.cpp user.cpp)
-target_link_libraries(simulate PRIVATE simulated_world stint_daemon stint_runner)
+add_library(simulation STATIC cluster.cpp crew.cpp design.cpp model.cpp node.cpp simulation.cpp user.cpp)
+target_link_libraries(simulation PUBLIC simulated_world stint_daemon stint_runner)
+
+add_executable(simulate main.cpp)
+target_link_libraries(simulate PRIVATE simulation)

@@ -55,7 +55,7 @@ host::CommandResult Cluster::answer(const host::Command& command) {
     if (job->state != "PENDING") return error("Job is no longer pending execution");
     job->after = words(option(command, "Dependency=afterany"), ":");
   }
-  for (const auto& id : program == "scancel" ? command.argv : Strings{}) {
+  for (const auto& id : program == "scancel" && !ignores_scancel ? command.argv : Strings{}) {
     auto* job = find(id);
     if (job != nullptr && job->state == "PENDING") end(*job, "CANCELLED");
     if (job != nullptr && option(command, "--state=").empty()) terminate(*job, "CANCELLED", "None");
@@ -69,56 +69,80 @@ host::CommandResult Cluster::sbatch(const host::Command& command) {
   const auto argv = commands_in(command.input);
   const auto after = words(option(command, "--dependency=afterany"), ":");
   if (world_.strikes(Fault::sbatch_lands_late, 10)) {
-    world_.timeline.after(world_.timeline.between(1, 30) * kSecond, [=, this] { add(name, argv, after); });
+    world_.timeline.after(world_.timeline.between(1, 30) * kSecond, [=, this] { add(name, argv, after, true); });
     return error("Socket timed out on send/recv operation");
   }
-  if (world_.strikes(Fault::sbatch_makes_twins, 4)) add(name, argv, after);
+  if (world_.strikes(Fault::sbatch_makes_twins, 4)) add(name, argv, after, true);
   const auto id = add(name, argv, after);
   if (world_.strikes(Fault::sbatch_times_out, 8)) return error("Socket timed out on send/recv operation");
   return {.out = id + ";cluster\n"};
 }
 
-std::string Cluster::add(const std::string& name, const std::vector<Strings>& tasks, const Strings& after) {
+std::string Cluster::add(const std::string& name, const std::vector<Strings>& tasks, const Strings& after,
+                         bool is_unknown) {
   auto id = std::to_string(++last_id_);
   for (std::size_t task = 0; task < tasks.size(); ++task) {
     const auto& argv = tasks[task];
-    jobs_.push_back(
-        {.id = tasks.size() > 1 ? fmt::format("{}_{}", id, task) : id, .name = name, .argv = argv, .after = after});
+    jobs_.push_back({.id = tasks.size() > 1 ? fmt::format("{}_{}", id, task) : id,
+                     .name = name,
+                     .argv = argv,
+                     .after = after,
+                     .is_unknown = is_unknown});
     world_.trace(fmt::format("sbatch {} {} {} after {}", jobs_.back().id, name,
                              join({argv.begin() + 5, argv.end()}, " "), join(after, ",")));
   }
-  check_limit();
+  check_total_jobs();
   return id;
 }
 
-void Cluster::check_limit() {
-  // A slot that the daemon could not know of counts on top, until it is found.
-  for (const auto fault :
-       {Fault::database_lost, Fault::sbatch_lands_late, Fault::sbatch_makes_twins, Fault::squeue_empty}) {
-    if (world_.has_had(fault)) return;
+void Cluster::lose_track() {
+  for (auto& job : jobs_) job.is_unknown = true;
+}
+
+void Cluster::cut_off_running_jobs() {
+  for (auto& job : jobs_) {
+    if (job.state == "RUNNING") end(job, "NODE_FAIL");
   }
-  // The second for which a slot counts after its runner's last note is not carried over to a new engine.
-  const bool is_engine_new = world_.timeline.now() < world_.engine_started + kSecond;
+}
+
+void Cluster::time_out_running_jobs() {
+  for (auto& job : jobs_) terminate(job, "TIMEOUT", "TimeLimit");
+}
+
+void Cluster::cancel_slot_of(const std::string& job) {
+  const auto slot =
+      std::ranges::find_if(jobs_, [&](const Job& each) { return each.state == "PENDING" && each.argv.at(5) == job; });
+  slot != jobs_.end() ? end(*slot, "CANCELLED") : world_.violate(job + " has no slot to cancel");
+}
+
+// Of twins, which share a name and a task, either may be the one that the daemon goes by.
+void Cluster::check_total_jobs() {
+  std::set<std::string> unknown;
+  for (const auto& job : jobs_) {
+    if (job.is_unknown) unknown.insert(job.argv.at(4));
+  }
   const auto live = std::ranges::count_if(jobs_, [&](const Job& job) {
-    return job.state == "PENDING" || (job.state == "RUNNING" && !(is_engine_new && model_.is_sealed(job.argv.at(5))));
+    return (job.state == "PENDING" || job.state == "RUNNING") && !unknown.contains(job.argv.at(4));
   });
-  const auto at_work = std::ranges::count_if(
-      jobs_, [](const Job& job) { return job.state == "RUNNING" && job.argv.at(5).ends_with("POST"); });
-  // Each of these can split a chain: it ends a slot unknown to the daemon, or stops a round of re-ties halfway.
-  int splits = 0;
-  for (const auto fault :
-       {Fault::node_dies, Fault::node_cut_off, Fault::runner_killed, Fault::disk_full, Fault::slurm_away})
-    splits += world_.has_had(fault) ? world_.faults.at(fault) : 0;
-  // Whoever cancels a slot by hand releases the one behind it.
-  if (model_.concurrent && at_work > *model_.concurrent + splits && !world_.has_had(Fault::scancel))
-    world_.violate(fmt::format("{} slots of POST run, and CONCURRENT is {}", at_work, *model_.concurrent));
-  if (model_.total_jobs && live > *model_.total_jobs)
-    world_.violate(fmt::format("{} slots are queued or running, and TOTALJOBS is {}", live, *model_.total_jobs));
+  if (const auto most = model_.design.total_jobs; most && live > *most)
+    world_.violate(fmt::format("{} slots are queued or running, and TOTALJOBS is {}", live, *most));
+}
+
+// It goes by the scripts in jobs that Slurm shows as running. One on a node that is cut off is beyond any scheduler.
+void Cluster::check_concurrent() {
+  const auto at_work = std::ranges::count_if(jobs_, [&](const Job& job) {
+    return job.state == "RUNNING" && job.node->is_in_script && model_.jobs.at(job.argv.at(5)).section == "POST";
+  });
+  if (const auto most = model_.design.concurrent; most && at_work > *most)
+    world_.violate(fmt::format("{} scripts of POST run, and CONCURRENT is {}", at_work, *most));
 }
 
 host::CommandResult Cluster::squeue(const std::string& only_id) {
   host::CommandResult result;
-  if (only_id.empty() && world_.strikes(Fault::squeue_empty, 3)) return result;
+  if (only_id.empty() && world_.strikes(Fault::squeue_empty, 3)) {
+    lose_track();
+    return result;
+  }
   for (const auto& job : jobs_) {
     const bool is_forgotten = job.ended != 0 && world_.timeline.now() - job.ended > kMinJobAge;
     if (!is_forgotten && (only_id.empty() || contains("," + only_id + ",", "," + job.id + ",")))
@@ -141,8 +165,8 @@ void Cluster::tick() {
 void Cluster::start(Job& job) {
   job.state = "RUNNING";
   job.has_process = true;
-  check_limit();
   job.node = std::make_unique<Node>(world_, model_);
+  job.node->on_script = [this] { check_concurrent(); };
   job.crew = std::make_unique<SimulatedCrew>(world_, model_, *job.node);
   const runner::Slot slot{job.argv.at(4),
                           job.argv.at(5),
@@ -170,7 +194,7 @@ void Cluster::start(Job& job) {
 
 void Cluster::disturb(Job& job) {
   if (job.ended != 0 || job.state == "COMPLETING") return;
-  auto& blows = blows_[model_.is_wrapped ? "" : job.argv.at(5).substr(0, 2)];
+  auto& blows = blows_[model_.design.wrapper.empty() ? model_.jobs.at(job.argv.at(5)).member : ""];
   const auto strikes = [&](Fault fault) {
     return blows < (world_.allows(Fault::disk_full) ? 1 : 2) &&
            world_.strikes(fault, job.state == "PENDING" ? 60 : 15) && ++blows > 0;

@@ -13,6 +13,16 @@ class Cluster {
 
   host::CommandResult answer(const host::Command& command);
   [[nodiscard]] bool is_idle() const;
+  [[nodiscard]] std::size_t submissions() const { return jobs_.size(); }
+  // No daemon can know of the jobs that exist now, until Slurm tells of them.
+  void lose_track();
+  // Slurm gives them up, and their runners live on.
+  void cut_off_running_jobs();
+  void time_out_running_jobs();
+  // As a user would, who cancels the first slot in the queue that has this job for its first.
+  void cancel_slot_of(const std::string& job);
+
+  bool ignores_scancel = false;
 
  private:
   struct Job {
@@ -25,6 +35,7 @@ class Cluster {
     std::string final_state;
     Time ended = 0;
     bool has_process = false;
+    bool is_unknown = false;  // To the daemon, through no fault of its own. It does not count against TOTALJOBS.
     std::unique_ptr<Node> node;
     std::unique_ptr<SimulatedCrew> crew;
     Timeline::Handle process;
@@ -33,7 +44,8 @@ class Cluster {
   host::CommandResult sbatch(const host::Command& command);
   [[nodiscard]] host::CommandResult squeue(const std::string& only_id);
   // Returns its id.
-  std::string add(const std::string& name, const std::vector<Strings>& tasks, const Strings& after);
+  std::string add(const std::string& name, const std::vector<Strings>& tasks, const Strings& after,
+                  bool is_unknown = false);
   void kill(Job& job);
   void tick();
   void start(Job& job);
@@ -41,7 +53,8 @@ class Cluster {
   void terminate(Job& job, const std::string& final_state, const std::string& reason);
   void end(Job& job, const std::string& state);
   Job* find(const std::string& id);
-  void check_limit();
+  void check_total_jobs();
+  void check_concurrent();
 
   World& world_;
   Model& model_;

@@ -9,12 +9,23 @@
 
 #include "support/error.hpp"
 #include "support/names.hpp"
-#include "tests/simulation/scenario.hpp"
+#include "tests/simulation/simulation.hpp"
 
 namespace stint::simulation {
 namespace {
 
 constexpr std::string_view kParts[] = {"nothing", "claim", "guard", "token"};
+
+struct Result {
+  std::string violation;  // Empty if every invariant held.
+  std::map<Fault, int> faults;
+};
+
+Result run_scenario(std::uint64_t seed, Broken broken, bool is_traced) {
+  Simulation simulation(seed, broken, is_traced);
+  simulation.run();
+  return {simulation.world.violation, simulation.world.faults};
+}
 
 struct Totals {
   std::int64_t seeds = 0;

@@ -2,167 +2,206 @@
 
 #include <algorithm>
 
-#include "engine/records/codec.hpp"
-#include "engine/workflow/wrappers.hpp"
+#include "engine/records/second_copy.hpp"
+#include "support/paths.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::simulation {
 
-Model::Model(World& world)
-    : takes_checkpoints(world.timeline.one_in(3)),
-      world_(world),
-      shape_(static_cast<Shape>(world.timeline.between(0, 2))) {
-  auto& dice = world.timeline;
-  if (dice.one_in(2)) total_jobs = static_cast<int>(dice.between(1, 5));
-  const auto lookahead = dice.between(0, 3);
-  const auto members = dice.between(1, dice.one_in(4) ? 3 : 2);
-  chunks_ = dice.between(2, 3);
-  settings_ = fmt::format(
-      "CONFIG: {{LOOKAHEAD: {}, TOTALJOBS: {}, RETRIALS: 9, SAFETYSLEEPTIME: 20, HEARTBEAT: 4, MIN_ARRAY: 2}}\n"
-      "EXPERIMENT: {{MEMBERS: 'm[1-{}]', NUMCHUNKS: {}}}\n",
-      lookahead, total_jobs.value_or(-1), members, chunks_);
-  is_wrapped = dice.one_in(3);
-  if (!is_wrapped && dice.one_in(3)) concurrent = static_cast<int>(dice.between(1, 2));
-  if (!is_wrapped) return;
-  const auto* model = shape_ == Shape::diamond ? "ATM OCE SIM" : "SIM";
-  const auto* more = std::array{"", " POST", " INI POST"}.at(static_cast<std::size_t>(dice.between(0, 2)));
-  const auto type = workflow::kWrapperTypeNames[dice.between(0, 3)];
-  const auto most = dice.between(2, 6);
-  settings_ +=
-      fmt::format("WRAPPERS: {{W: {{TYPE: {}, JOBS_IN_WRAPPER: {}{}, MAX_WRAPPED: {}, EXTEND_WALLCLOCK: {}}}}}\n", type,
-                  model, more, most, dice.between(0, 1));
+Model::Model(World& world, Design of) : design(std::move(of)), world_(world) {
+  world.on_link = [this](const std::string& path, std::string_view text) { follow(path, text); };
+  world.before_removal = [this](const std::string& path) { check_removal(path); };
 }
 
 // The frozen workflow is only its number here.
 int Model::revision() const {
   const auto* frozen = world_.find(layout.frozen());
+  if (frozen == nullptr) frozen = world_.find(records::Layout{kSecondCopy}.frozen());
   return frozen != nullptr ? static_cast<int>(parse_integer(frozen->content).value_or(0)) : 0;
-}
-
-// The first reload outdates the slots that are queued, and the second does not.
-std::string Model::workflow() const {
-  const auto section = [&](std::string_view name, std::string_view running, std::string_view parents,
-                           std::string_view restart) {
-    return fmt::format(
-        "  {0}: {{RUNNING: {1}, DEPENDENCIES: '{2}', SCRIPT: x, {4} RECOVERY: {{TIMEOUTS: 9}},\n"
-        "    SEAL: {{RESTARTS: '{3}', OUTPUTS: '%MEMBER%_{0}_%CHUNK%.out'}}}}\n",
-        name, running, parents, restart,
-        name == "POST" && concurrent ? fmt::format("CONCURRENT: {},", *concurrent) : "");
-  };
-  const auto* restart = shape_ == Shape::in_place ? "%MEMBER%.rst" : "%MEMBER%_%TASKTYPE%_%CHUNK%.rst";
-  auto text = settings_ + "DEFAULT: {EXPID: sim, HPCARCH: c}\nPLATFORMS: {c: {TYPE: slurm, WALLCLOCK: '00:01'" +
-              (revision() > 0 ? ", PARTITION: other" : "") + "}}\nJOBS:\n" + section("INI", "member", "", restart);
-  if (shape_ == Shape::diamond) {
-    text += section("ATM", "chunk", "INI SIM-1", restart) + section("OCE", "chunk", "INI SIM-1", restart) +
-            section("SIM", "chunk", "ATM OCE", restart);
-  } else {
-    text += section("SIM", "chunk", "INI SIM-1", restart);
-  }
-  return text + section("POST", "chunk", "SIM", "");
 }
 
 std::string Model::content(const std::string& job, const std::string& path, const std::string& inputs) {
   return fmt::format("{:016x}$", std::hash<std::string>()(job + path + inputs));
 }
 
+void Model::follow(const std::string& path, std::string_view text) {
+  const host::Path file = path;
+  if (file.extension() != records::kEntrySuffix) return;
+  const auto name = file.parent_path().filename().string();
+  auto& job = jobs.at(name);
+  const auto number = parse_integer(file.stem().string()).value_or(0);
+  const auto entry = decoder_.entry_in(std::string(text), file);
+  auto& entries = entries_[name];
+  const auto place = static_cast<std::size_t>(number - 1);
+  if (place < entries.size()) {
+    const auto is_seal = [](const records::Entry& each) { return std::holds_alternative<records::Sealed>(each); };
+    const bool is_put_back =
+        entry.index() == entries[place].index() &&
+        (std::holds_alternative<records::Ordered>(entry)
+             ? place + 1 < entries.size() && world_.find(layout.entry(name, static_cast<int>(number) + 1)) != nullptr
+             : decoder_.text_of(entries[place]) == text);
+    // A writer that has slept through a packing takes its entry back.
+    if (is_put_back || std::any_of(entries.begin() + number - 1, entries.end(), is_seal)) return;
+    if (!world_.has_had(Fault::scratch_purge)) return;
+    // A purge has taken the end of a journal, and no finished work with it.
+    entries.resize(place);
+    job.record = records::fold(entries);
+  }
+  if (place > entries.size()) world_.violate(path + " leaves a gap");
+  world_.trace(fmt::format("journal: {} {} {}", name, number, records::kEntryNames[entry.index()]));
+  entries.push_back(entry);
+  job.record = fold({&entry, 1}, std::move(job.record));
+  if (std::holds_alternative<records::Sealed>(entry) && ++job.seals > job.seals_allowed)
+    world_.violate(name + " was made again, though no rerun or damage called for that");
+}
+
 void Model::learn(const graph::Graph& graph) {
-  const auto file = [&](graph::JobId job, std::string_view kind) {
-    const auto place = graph.place(job);
-    const auto& member = graph.workflow().experiment.members.at(static_cast<std::size_t>(place.member));
-    if (kind == "rst" && shape_ == Shape::in_place) return fmt::format("/run/work/{}.rst", member);
-    return fmt::format("/run/work/{}_{}_{}.{}", member, graph.workflow().sections[place.section].name,
-                       std::max(place.chunk, 1), kind);
+  const auto member_of = [&](graph::JobId job) {
+    return graph.workflow().experiment.members.at(static_cast<std::size_t>(graph.place(job).member));
   };
-  std::map<std::pair<std::uint32_t, graph::JobId>, std::string> in_order;
-  for (graph::JobId id = 0; id < graph.size(); ++id) in_order[{graph.depth(id), id}] = graph.name(id);
-  for (const auto& [rank, name] : in_order) {
-    const auto id = rank.second;
-    auto& job = jobs[name];
-    const bool is_post = name.ends_with("POST");
-    std::string inputs;
+  const auto section_of = [&](graph::JobId job) { return graph.workflow().sections[graph.section_of(job)].name; };
+  const auto file = [&](graph::JobId job, std::string_view kind) {
+    if (kind == "rst" && design.shape == Design::Shape::in_place)
+      return fmt::format("/run/work/{}/state.rst", member_of(job));
+    return fmt::format("/run/work/{}/{}_{}.{}", member_of(job), section_of(job), std::max(graph.place(job).chunk, 1),
+                       kind);
+  };
+  std::set<std::pair<std::uint32_t, graph::JobId>> ranks;
+  for (graph::JobId id = 0; id < graph.size(); ++id) ranks.emplace(graph.depth(id), id);
+  for (const auto& [depth, id] : ranks) {
+    const auto& name = in_order_.emplace_back(graph.name(id));
+    auto& job = jobs[name] = {section_of(id), member_of(id)};
+    const bool is_model = job.section != "POST" && job.section != "SUM";
     for (const auto& parent : graph.parents(id)) {
-      job.parents.push_back(graph.name(parent.job));
-      if (job.parents.back().ends_with("INI") && graph.place(id).chunk > 1) continue;
-      job.reads.push_back(file(parent.job, is_post ? "out" : "rst"));
-      inputs += jobs.at(job.parents.back()).writes.at(job.reads.back());
+      jobs.at(graph.name(parent.job)).children.push_back(name);
+      if (parent.condition == 0) job.parents.push_back(graph.name(parent.job));
+      if (job.section == "STORE" || (section_of(parent.job) == "INI" && graph.place(id).chunk > 1)) continue;
+      job.reads.push_back(file(parent.job, is_model ? "rst" : "out"));
+      makers_[name].push_back(graph.name(parent.job));
     }
-    for (const auto* kind : {"out", "rst"}) {
-      if (!is_post || kind[0] == 'o') job.writes[file(id, kind)] = content(name, file(id, kind), inputs);
-    }
+    if (job.section == "POST" && design.consumes) job.removes = job.reads;
+    if (job.section == "STORE") continue;
+    job.writes[file(id, "out")];
+    if (is_model) job.writes[file(id, "rst")];
+  }
+  work_out_contents();
+}
+
+void Model::work_out_contents() {
+  for (const auto& name : in_order_) {
+    auto& job = jobs.at(name);
+    auto inputs = std::to_string(job.version);
+    for (std::size_t i = 0; i < job.reads.size(); ++i) inputs += jobs.at(makers_.at(name)[i]).writes.at(job.reads[i]);
+    for (auto& [path, expected] : job.writes) expected = content(name, path, inputs);
   }
 }
 
+void Model::edit(const std::string& job) {
+  ++jobs.at(job).version;
+  work_out_contents();
+}
+
+void Model::allow_redo(const std::string& job) {
+  for (auto& [name, other] : jobs) other.seals_allowed += other.member == jobs.at(job).member ? 1 : 0;
+}
+
 void Model::script_starts(const std::string& job) {
+  ++jobs.at(job).starts;
   if (++jobs.at(job).live_scripts > 1) world_.violate(job + " runs twice at once");
   if (is_sealed(job)) world_.violate(job + " runs though it is sealed");
-  const bool was_withdrawn = world_.find(layout.job(job) / "withdrawn.json") != nullptr;
   if (jobs.at(job).is_kept_back) world_.violate(job + " runs though it is held, or the campaign is stopped");
-  if (was_withdrawn && !world_.has_had(Fault::restart_rots) && !world_.has_had(Fault::user_reruns) &&
-      !world_.has_had(Fault::user_skips))
-    world_.violate(job + " runs again, though no file was damaged");
   check_parents(job, job);
 }
 
 void Model::check_parents(const std::string& of, const std::string& job) {
   for (const auto& parent : jobs.at(of).parents) {
-    // A seal can be withdrawn under a job that has just been claimed, which is then stopped.
-    const bool has_been_sealed = is_sealed(parent) || world_.find(layout.job(parent) / "withdrawn.json") != nullptr;
-    if (has_been_sealed) continue;
+    // A job that is stopped just after its last look starts its script, and ends that at its next heartbeat.
+    if (is_sealed(parent) || (jobs.at(parent).record.withdrawal && !has_open_claim(job))) continue;
     jobs.at(parent).was_skipped ? check_parents(parent, job)
                                 : world_.violate(fmt::format("{} runs before {} is sealed", job, parent));
   }
 }
 
-bool Model::has_open_claim(const std::string& job) const {
-  int last = 0;
-  while (world_.find(layout.attempt_file(job, last + 1, "claim")) != nullptr) ++last;
-  return last > 0 && world_.find(layout.attempt_file(job, last, "end")) == nullptr;
-}
-
 void Model::maybe_rot() {
-  Strings candidates;
+  std::vector<std::pair<std::string, std::string>> candidates;  // With their readers.
   for (const auto& [name, job] : jobs) {
-    if (!is_sealed(name) && std::ranges::all_of(job.parents, [&](const auto& parent) { return is_sealed(parent); })) {
-      candidates.insert(candidates.end(), job.reads.begin(), job.reads.end());
-    }
+    if (is_sealed(name) || job.section == "SUM" ||
+        !std::ranges::all_of(job.parents, [&](const auto& parent) { return is_sealed(parent); }))
+      continue;
+    for (const auto& path : job.reads) candidates.emplace_back(path, name);
   }
   // No check can see damage that comes between itself and the read, or between a write and its seal.
   for (const auto& [name, job] : jobs) {
-    const auto is_unsealed_result = [&](const auto& write) {
-      return world_.find(write.first) != nullptr && world_.find(write.first)->content == write.second;
-    };
-    const bool is_at_work = job.live_scripts > 0 || has_open_claim(name) ||
-                            (!is_sealed(name) && std::ranges::any_of(job.writes, is_unsealed_result));
-    if (!is_at_work) continue;
-    std::erase_if(candidates, [&](const auto& path) {
-      return std::ranges::count(job.reads, path) > 0 || job.writes.contains(path);
+    const auto attempts = job.record.since_last_seal();
+    const bool has_unsealed_result =
+        !job.record.seal && !attempts.empty() &&
+        std::ranges::any_of(attempts, [](const auto& attempt) { return attempt.exit.has_value(); });
+    if (job.live_scripts == 0 && !has_open_claim(name) && !has_unsealed_result) continue;
+    std::erase_if(candidates, [&, &busy = job](const auto& candidate) {
+      return std::ranges::count(busy.reads, candidate.first) > 0 || busy.writes.contains(candidate.first);
     });
   }
   if (candidates.empty() || !world_.strikes(Fault::restart_rots, 4)) return;
-  const auto file =
-      world_.files.find(candidates[static_cast<std::size_t>(world_.timeline.between(0, std::ssize(candidates) - 1))]);
+  const auto& [path, reader] =
+      candidates[static_cast<std::size_t>(world_.timeline.between(0, std::ssize(candidates) - 1))];
+  const auto file = world_.files.find(path);
   if (file == world_.files.end()) return;
-  world_.trace("rots: " + file->first);
+  world_.trace("rots: " + path);
+  rotten_.insert(path);
+  allow_redo(reader);
   if (file->second.lost_byte == 0) file->second.lost_byte = std::exchange(file->second.content[0], '!');
   if (world_.timeline.one_in(3)) world_.files.erase(file);
 }
 
-void Model::check_results() {
+std::optional<std::string> Model::archived(const std::string& path, const std::string& sha256) const {
+  for (int of = 0; of <= revision(); ++of) {
+    const auto name = fmt::format("/tape/{}/{}", of, path_below(path, "/run/work").value_or("").string());
+    for (auto copy = world_.files.lower_bound(name); copy != world_.files.end() && copy->first.starts_with(name);
+         ++copy) {
+      if (transfer::sha256_of_text(copy->second.content) == sha256) return copy->first;
+    }
+  }
+  return std::nullopt;
+}
+
+void Model::check_removal(const std::string& path) {
+  const auto* file = path.starts_with("/run/work/m") ? world_.find(path) : nullptr;
+  if (file == nullptr || archived(path, transfer::sha256_of_text(file->content))) return;
+  // RETAIN frees a restart once the next chunk has been sealed.
   for (const auto& [name, job] : jobs) {
-    const auto* text = world_.find(layout.job(name) / "seal.json");
-    if (text == nullptr) return world_.violate(name + " has no seal at the end");
-    const auto sealed = records::decode<records::Seal>(text->content, name).snapshot.files;
+    if (design.retains && job.section == "SIM" && job.seals > 0 && std::ranges::count(job.reads, path) > 0) return;
+  }
+  world_.violate(path + " is deleted, and no archive has it");
+}
+
+bool Model::may_be_gone(const std::string& name, const records::FileRecord& file) const {
+  const auto& job = jobs.at(name);
+  const bool is_last = job.section == "SIM" && std::ranges::none_of(jobs, [&](const auto& other) {
+                         return other.second.section != "POST" && std::ranges::count(other.second.parents, name) > 0;
+                       });
+  // Damage that came after a file's last reader stays.
+  if (rotten_.contains(file.path) || archived(file.path, file.sha256)) return true;
+  if (!file.is_restart) return design.consumes && job.section == "SIM";
+  return !is_last && (design.shape == Design::Shape::in_place || (design.retains && job.section == "SIM"));
+}
+
+void Model::check_results() {
+  records::Journal journal(host_, layout);
+  // As the next command would.
+  if (records::SecondCopy copy(host_, journal, kSecondCopy); world_.has_had(Fault::scratch_purge))
+    copy.restore_journals(copy.missing_journals());
+  for (const auto& [name, job] : jobs) {
+    if (!job.record.seal) return world_.violate(name + " has no seal at the end");
+    if (const auto stored = journal.read(name); stored.entries != job.record.entries || !stored.seal)
+      world_.violate("the run directory lacks a part of the journal of " + name);
+    const auto& sealed = job.record.seal->snapshot.files;
     if (sealed.size() != job.writes.size()) world_.violate(name + " sealed other files than it wrote");
     for (const auto& file : sealed) {
       const auto& expected = job.writes.at(file.path);
       if (file.sha256 != transfer::sha256_of_text(expected))
         world_.violate(file.path + " was sealed with other bytes than an undisturbed run's");
       const auto* on_disk = world_.find(file.path);
-      // Damage that came after a file's last reader stays, and a restart under a fixed name has moved on.
-      const bool may_differ = file.is_restart && shape_ == Shape::in_place
-                                  ? !name.ends_with(fmt::format("_{}_SIM", chunks_))
-                                  : world_.has_had(Fault::restart_rots) && !name.ends_with("POST");
-      if (!may_differ && (on_disk == nullptr || on_disk->content != expected))
+      if (!may_be_gone(name, file) && (on_disk == nullptr || on_disk->content != expected))
         world_.violate(file.path + " was sealed, and is lost");
     }
   }

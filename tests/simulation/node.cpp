@@ -1,5 +1,6 @@
 #include "tests/simulation/node.hpp"
 
+#include "engine/runner/archiving.hpp"
 #include "engine/runner/checkpoint.hpp"
 #include "support/error.hpp"
 #include "transfer/sha256.hpp"
@@ -79,23 +80,62 @@ bool Node::work_for(Time span) {
   return may_go_on();
 }
 
-int Node::script(const std::string& name, int attempt, bool resumes) {
+// What transfer::archive promises, and the system tests show that it keeps.
+transfer::ArchiveReport Node::archive(const transfer::ArchiveRequest& request) {
+  const auto path_in = [](const std::string& folder, const std::string& name) {
+    return (host::Path(folder) / name).string();
+  };
+  transfer::Manifest proven;
+  Strings differing;
+  for (const auto& name : request.only.value_or(Strings{})) {
+    if (!work_for(world_.timeline.between(0, kSecond))) throw Failure("the archive was killed");
+    const auto source = host_.read_file(path_in(request.from, name));
+    const auto copy = host_.read_file(path_in(request.to, name));
+    const auto hash = transfer::sha256_of_text(source.value_or(copy.value_or("")));
+    if (hash != request.seals.at(name)) differing.push_back(name);
+    if (!source || hash != request.seals.at(name)) continue;
+    if (copy && copy != source) world_.write(path_in(request.to, name) + ".replaced" + host_.random_hex(6), *copy);
+    host_.write_file(path_in(request.to, name), *source, host::Durability::synced);
+    proven[name] = hash;
+  }
+  if (!differing.empty()) throw transfer::SourceDiffers(request.from, differing);
+  std::erase_if(proven, [&](const auto& file) { return !request.may_purge(file.first); });
+  if (!proven.empty()) request.before_purge(proven);
+  for (const auto& [name, hash] : proven) {
+    world_.pause();
+    const auto path = path_in(request.from, name);
+    if (const auto* file = world_.find(path); file == nullptr || transfer::sha256_of_text(file->content) != hash)
+      continue;
+    world_.trace("purges: " + path);
+    model_.check_removal(path);
+    world_.files.erase(path);
+  }
+  return {};
+}
+
+int Node::script(const runner::Keeper& keeper, bool resumes) {
+  const auto& name = keeper.order.job;
   auto& dice = world_.timeline;
   const auto& job = model_.jobs.at(name);
   const auto halfway = "/run/work/" + name + ".halfway";
   const int status_on_term = dice.one_in(2) ? 0 : 143;
-  std::string inputs;
+  auto inputs = resumes ? "" : std::to_string(job.version);
   for (const auto& path : resumes ? Strings{halfway} : job.reads) inputs += host_.read_file(path).value_or("missing");
+  if (const auto status = model_.on_script ? model_.on_script(name) : std::nullopt) return *status;
+  if (keeper.order.archive) {
+    if (!keeper.job_record().is_open(keeper.attempt)) return 1;
+    runner::run_archive(keeper);
+    return 0;
+  }
   if (!work_for(dice.between(0, 2) * kSecond)) return status_on_term;
-  if (model_.takes_checkpoints && !resumes) {
+  if (model_.design.takes_checkpoints && !resumes) {
     host_.write_file(halfway, inputs, host::Durability::synced);
-    records::Ledger ledger(host_, model_.layout);
-    const auto order = ledger.order(name);
-    if (!order || ledger.has_ended(name, attempt)) return 1;
-    runner::Keeper keeper(*this, ledger, *order, attempt);
-    runner::add_checkpoint(keeper, {halfway});
+    if (!keeper.job_record().is_open(keeper.attempt)) return 1;
+    auto own = keeper;
+    runner::add_checkpoint(own, {halfway});
   }
   for (const auto& [path, expected] : job.writes) host_.write_file(path, "half written", host::Durability::synced);
+  for (const auto& path : job.removes) world_.files.erase(path);
   if (!work_for(world_.strikes(Fault::script_hangs, 12) ? 1000 * kSecond : kSecond)) return status_on_term;
   if (world_.strikes(Fault::script_fails, 10)) return 1;
   for (const auto& [path, expected] : job.writes) {
@@ -129,15 +169,22 @@ runner::Exit Node::run(const runner::Launch& launch) {
       static_cast<int>(parse_integer(split(variable(launch, "STINT_ATTEMPT"), '/').back()).value_or(0));
   wall_at_ = launch.wall_at;
   model_.script_starts(name);
+  is_in_script = true;
+  if (on_script) on_script();
   world_.trace("script starts: " + name);
   // The script also dies with a runner that is killed, as it does in a job's cgroup.
   const std::unique_ptr<int, void (*)(int*)> alive(&model_.jobs.at(name).live_scripts, [](int* count) { --*count; });
   runner::Exit exit{.status = 1};
   try {
-    exit.status = script(name, attempt, !variable(launch, "STINT_RESUME").empty());
+    // As the runner's own commands do, in a script's place.
+    records::Ledger ledger(host_, model_.layout);
+    const auto order = model_.jobs.at(name).record.claimed_order;
+    if (!order) throw Failure("{} has no order", name);
+    exit.status = script({*this, ledger, *order, attempt}, !variable(launch, "STINT_RESUME").empty());
   } catch (const std::exception& error) {
     world_.trace(error.what());
   }
+  is_in_script = false;
   if (now() > wall_at_.value_or(now())) exit.cause = runner::Exit::Cause::wall;
   if (is_stopping()) exit.cause = runner::Exit::Cause::stopped;
   exit.is_quiet = !leave_ranks(name);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/runner/site.hpp"
+#include "engine/runner/keeper.hpp"
 #include "tests/simulation/model.hpp"
 
 namespace stint::simulation {
@@ -21,8 +21,7 @@ class Node : public runner::Site {
   Strings glob_empty_folders(const host::Path& /*base*/, const std::string& /*pattern*/) override { return {}; }
   void remove_empty_folder(const host::Path& /*path*/) override {}
   std::optional<std::int64_t> birth_ns(const host::Path& /*path*/) override { return std::nullopt; }
-  bool is_old_behind_link(const host::Path& /*base*/, const host::Path& /*path*/,
-                          const host::Path& /*since*/) override {
+  bool is_old_behind_link(const host::Path& /*base*/, const host::Path& /*path*/, std::int64_t /*since_ns*/) override {
     return false;
   }
   Strings hash_files(const std::vector<host::Path>& paths) override;
@@ -38,16 +37,19 @@ class Node : public runner::Site {
     return now() < world_.disk_full_until ? std::optional(folders.at(0)) : std::nullopt;
   }
   void append(const host::Path& /*log*/, const std::string& text) override { world_.trace(std::string(trim(text))); }
+  transfer::ArchiveReport archive(const transfer::ArchiveRequest& request) override;
   runner::Exit run(const runner::Launch& launch) override;
   void kill_marked(const std::string& /*variable*/) override {}
 
+  std::function<void()> on_script;
+  bool is_in_script = false;
   bool script_has_term = false;
   bool runner_has_term = false;
   Time ranks_end = 0;  // Slurm shows the job as completing until then.
 
  private:
   void beat_later(Time interval, int generation);
-  int script(const std::string& name, int attempt, bool resumes);
+  int script(const runner::Keeper& keeper, bool resumes);
   bool work_for(Time span);
   bool leave_ranks(const std::string& name);
 

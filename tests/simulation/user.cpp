@@ -1,5 +1,6 @@
 #include "tests/simulation/user.hpp"
 
+#include "engine/records/why_not.hpp"
 #include "support/names.hpp"
 
 namespace stint::simulation {
@@ -23,9 +24,10 @@ void User::act(Fault kind, const std::string& job) {
   if (kind == Fault::user_stops) return stop_and_resume(job);
   if (kind == Fault::user_reloads) return reload();
   if (kind == Fault::user_skips) return skip_and_rerun(job);
-  const auto verb = kind == Fault::user_reruns ? Verb::rerun : kind == Fault::user_holds ? Verb::hold : Verb::cancel;
-  const auto answer = send({verb, {job}});
-  if (kind == Fault::user_reruns) return;
+  if (kind == Fault::user_reruns) return static_cast<void>(rerun(job));
+  // What goes on after its failure is made again once it is mended.
+  if (kind == Fault::user_cancels && model_.design.has_sum) model_.allow_redo(job);
+  const auto answer = send({kind == Fault::user_holds ? Verb::hold : Verb::cancel, {job}});
   auto& modelled = model_.jobs.at(job);
   modelled.is_kept_back =
       kind == Fault::user_holds && answer.changed > 0 && !model_.has_open_claim(job) && !model_.is_sealed(job);
@@ -35,6 +37,54 @@ void User::act(Fault kind, const std::string& job) {
     modelled.is_kept_back = modelled.is_kept_back && !model_.is_sealed(job);
   modelled.is_kept_back = false;
   send({kind == Fault::user_holds ? Verb::release : Verb::retry, {job}});
+}
+
+records::Answer User::rerun(const std::string& job) {
+  model_.edit(job);
+  model_.allow_redo(job);
+  return send({Verb::rerun, {job}});
+}
+
+void User::restore_outputs_of(const std::string& job) {
+  const auto seal = model_.jobs.at(job).record.seal.value_or(records::Seal{});
+  for (const auto& file : seal.snapshot.files) {
+    if (const auto copy = model_.archived(file.path, file.sha256);
+        copy && world_.timeline.now() >= world_.disk_full_until)
+      world_.write(file.path, world_.find(*copy)->content);
+  }
+}
+
+bool User::rerun_lost_jobs(store::Store& store) {
+  for (const auto& row : store.jobs_in_state("held", -1)) {
+    if (row.wait != records::kWaitNames[index_of(records::Wait::records_lost)]) continue;
+    if (model_.is_sealed(row.name) || !world_.has_had(Fault::scratch_purge))
+      world_.violate("the records of " + row.name + " are lost");
+    is_busy_ = true;
+    world_.timeline.start([this, job = row.name] {
+      rerun(job);
+      is_busy_ = false;
+    });
+    return true;
+  }
+  return false;
+}
+
+bool User::restore_inputs() {
+  Strings held;
+  for (const auto& [name, job] : model_.jobs) {
+    const auto& last = job.record.last_attempt();
+    if (job.record.seal || !last.ending || last.ending->bad_inputs.empty() || last.is_answered || last.is_forgiven)
+      continue;
+    for (const auto& bad : last.ending->bad_inputs) restore_outputs_of(bad.job);
+    held.push_back(name);
+  }
+  if (held.empty()) return false;
+  is_busy_ = true;
+  world_.timeline.start([this, held] {
+    send({Verb::retry, held});
+    is_busy_ = false;
+  });
+  return true;
 }
 
 void User::stop_and_resume(const std::string& job) {
@@ -57,9 +107,10 @@ void User::stop_and_resume(const std::string& job) {
 // What ran without the job's files has other bytes, until the rerun has it run again.
 void User::skip_and_rerun(const std::string& job) {
   model_.jobs.at(job).was_skipped = true;
+  model_.allow_redo(job);
   send({Verb::skip, {job}});
   world_.timeline.sleep(world_.timeline.between(0, 30 * kSecond));
-  send({Verb::rerun, {job}});
+  rerun(job);
   model_.jobs.at(job).was_skipped = false;
 }
 
@@ -72,7 +123,13 @@ void User::reload() {
 records::Answer User::send(const records::Request& request) {
   world_.trace(fmt::format("user: {} {}", records::kVerbNames[index_of(request.verb)], join(request.jobs, " ")));
   for (std::string name;; world_.timeline.sleep(200)) {
-    if (auto answer = name.empty() ? std::nullopt : ledger_.answer(name)) return *answer;
+    auto answer = name.empty() ? std::nullopt : ledger_.answer(name);
+    // A command that has failed part way, on a full disk, says to repeat it.
+    const bool must_repeat = answer && !answer->refusal.empty() && world_.has_had(Fault::disk_full);
+    if (answer && !must_repeat) return *answer;
+    if (must_repeat && request.verb == Verb::rerun) model_.allow_redo(request.jobs.at(0));
+    if (must_repeat && request.verb == Verb::reload && model_.revision() > request.revision) return *answer;
+    if (must_repeat) name.clear();
     try {
       if (name.empty()) name = ledger_.put_request(request, world_.timeline.now());
     } catch (const Failure& full_disk) {

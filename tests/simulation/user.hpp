@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/records/ledger.hpp"
+#include "engine/store/store.hpp"
 #include "tests/simulation/model.hpp"
 
 namespace stint::simulation {
@@ -13,14 +14,23 @@ class User {
   void maybe_act();
   [[nodiscard]] bool is_busy() const { return is_busy_; }
 
+  // These wait for the answer, so they are for a process.
+  records::Answer send(const records::Request& request);
+  records::Answer rerun(const std::string& job);
+  // As the daemon's question asks: brings the purged inputs of held jobs back, and retries those. False if there is
+  // none.
+  bool restore_inputs();
+  // The same for a job whose records are lost, which must not be one that had finished.
+  bool rerun_lost_jobs(store::Store& store);
+
   bool wants_to_resume = false;
 
  private:
   void act(Fault kind, const std::string& job);
   void stop_and_resume(const std::string& job);
   void reload();
+  void restore_outputs_of(const std::string& job);
   void skip_and_rerun(const std::string& job);
-  records::Answer send(const records::Request& request);
 
   World& world_;
   Model& model_;

@@ -1,6 +1,6 @@
 #include "tests/simulation/world.hpp"
 
-#include "support/error.hpp"
+#include "host/descriptor.hpp"
 #include "support/names.hpp"
 
 namespace stint::simulation {
@@ -34,9 +34,19 @@ void World::trace(const std::string& what) const {
     fmt::print("{:9.3f} {}\n", static_cast<double>(timeline.now() % (1'000'000 * kSecond)) / kSecond, what);
 }
 
-void World::write(const std::string& path, std::string content) {
-  if (timeline.now() < disk_full_until) throw Failure("cannot write {}: No space left on device", path);
-  files[path] = {std::move(content), timeline.now() * 1'000'000 + ++versions_ % 999'999 + 1};
+void World::write(const std::string& path, std::string content, bool is_synced) {
+  if (timeline.now() < disk_full_until)
+    throw host::SystemFailure(Failure("cannot write {}: No space left on device", path), ENOSPC);
+  files[path] = {std::move(content), timeline.now() * 1'000'000 + ++versions_ % 999'999 + 1, is_synced};
+}
+
+void World::lose_unsynced_writes() {
+  for (auto file = files.begin(); file != files.end();) {
+    const bool is_lost =
+        !file->second.is_synced && timeline.now() - file->second.modified_ns / 1'000'000 < 30 * kSecond;
+    if (is_lost) file->second.content.clear();
+    file = is_lost && timeline.one_in(2) ? files.erase(file) : std::next(file);
+  }
 }
 
 const World::File* World::find(const std::string& path) const {
@@ -61,37 +71,51 @@ std::optional<std::string> SimulatedHost::read_file(const host::Path& path) {
   return file != nullptr ? std::optional(file->content) : std::nullopt;
 }
 
-void SimulatedHost::write_file(const host::Path& path, std::string_view content, host::Durability /*durability*/) {
+void SimulatedHost::write_file(const host::Path& path, std::string_view content, host::Durability durability) {
   world_.pause();
-  world_.write(path, std::string(content));
+  if (world_.before_write) world_.before_write(path, content);
+  listings_.erase(path.parent_path());
+  world_.write(path, std::string(content), durability == host::Durability::synced);
 }
 
 bool SimulatedHost::create_file(const host::Path& path, std::string_view content) {
   world_.pause();
-  const bool is_exclusive = world_.broken != Broken::claim || path.extension() != ".claim";
+  if (world_.before_write) world_.before_write(path, content);
+  listings_.erase(path.parent_path());
+  const bool is_exclusive = world_.broken != Broken::claim || !contains(content, R"("entry":"claimed")");
   if (is_exclusive && world_.find(path) != nullptr) return false;
   world_.write(path, std::string(content));
+  if (world_.on_link) world_.on_link(path, content);
   return true;
 }
 
 Strings SimulatedHost::list_folder(const host::Path& path) {
   world_.pause();
+  constexpr Time kCachedFor = 3 * kSecond;
+  const Time now = world_.timeline.now();
+  if (world_.strikes(Fault::stale_listing, 40)) is_stale_until_ = now + 60 * kSecond;
+  if (const auto cached = listings_.find(path); cached != listings_.end() && now < cached->second.first + kCachedFor)
+    return cached->second.second;
   const auto prefix = path.native() + "/";
   std::set<std::string> names;
   for (auto file = world_.files.lower_bound(prefix); file != world_.files.end() && file->first.starts_with(prefix);
        ++file) {
     names.insert(file->first.substr(prefix.size(), file->first.find('/', prefix.size()) - prefix.size()));
   }
+  if (now < is_stale_until_) listings_[path] = {now, {names.begin(), names.end()}};
   return {names.begin(), names.end()};
 }
 
 void SimulatedHost::remove_file(const host::Path& path) {
   world_.pause();
+  if (world_.before_removal) world_.before_removal(path);
+  listings_.erase(path.parent_path());
   world_.files.erase(path);
 }
 
 host::Path SimulatedHost::move_aside(const host::Path& from, const host::Path& to) {
   world_.pause();
+  if (world_.unwritable.contains(from.parent_path())) throw Failure("cannot move {}: Permission denied", from.string());
   auto file = world_.files.extract(from);
   if (!file) throw Failure("cannot move {}", from.string());
   world_.files[to] = file.mapped();

@@ -34,14 +34,22 @@ enum class Fault {
   user_reruns,
   user_stops,
   user_reloads,
-  user_skips
+  user_skips,
+  scratch_purge,
+  unsynced_writes_lost,
+  stale_listing,
+  lease_taken
 };
-inline constexpr std::string_view kFaultNames[] = {
-    "daemon_killed",     "database_lost",      "disk_full",        "slurm_away",    "sbatch_times_out",
-    "sbatch_lands_late", "sbatch_makes_twins", "queue_full",       "squeue_empty",  "early_wall",
-    "scancel",           "node_dies",          "node_cut_off",     "runner_killed", "script_fails",
-    "script_hangs",      "ranks_linger",       "output_truncated", "restart_rots",  "user_holds",
-    "user_cancels",      "user_reruns",        "user_stops",       "user_reloads",  "user_skips"};
+inline constexpr std::string_view kFaultNames[] = {"daemon_killed",      "database_lost",    "disk_full",
+                                                   "slurm_away",         "sbatch_times_out", "sbatch_lands_late",
+                                                   "sbatch_makes_twins", "queue_full",       "squeue_empty",
+                                                   "early_wall",         "scancel",          "node_dies",
+                                                   "node_cut_off",       "runner_killed",    "script_fails",
+                                                   "script_hangs",       "ranks_linger",     "output_truncated",
+                                                   "restart_rots",       "user_holds",       "user_cancels",
+                                                   "user_reruns",        "user_stops",       "user_reloads",
+                                                   "user_skips",         "scratch_purge",    "unsynced_writes_lost",
+                                                   "stale_listing",      "lease_taken"};
 
 // A safeguard to take away, to show that the invariants notice.
 enum class Broken { nothing, claim, guard, token };
@@ -50,6 +58,8 @@ enum class Broken { nothing, claim, guard, token };
 class World {
  public:
   World(std::uint64_t seed, Broken broken_part, bool is_traced);
+  // For a scripted story.
+  void forbid_faults() { allowed_.clear(); }
 
   // Whether a fault happens now. Each seed allows some kinds, and only a few of each, so that budgets suffice.
   bool strikes(Fault fault, std::int64_t one_in);
@@ -61,9 +71,12 @@ class World {
   struct File {
     std::string content;
     std::int64_t modified_ns = 0;
+    bool is_synced = true;
     char lost_byte = 0;  // What its first byte was before it rotted.
   };
-  void write(const std::string& path, std::string content);
+  void write(const std::string& path, std::string content, bool is_synced = true);
+  // The file server crashes: each file that was written lately and not synced is empty, or gone.
+  void lose_unsynced_writes();
   [[nodiscard]] const File* find(const std::string& path) const;
   // Lets the other processes run, as they may during any system call.
   void pause();
@@ -72,10 +85,14 @@ class World {
   const Broken broken;
   std::map<std::string, File> files;
   Time disk_full_until = 0;
-  Time engine_started = 0;
   std::map<Fault, int> faults;
   std::string violation;
   std::function<host::CommandResult(const host::Command&)> slurm;
+  // Both are called in the process that writes or removes, which may sleep in the first.
+  std::function<void(const std::string& path, std::string_view content)> before_write;
+  std::function<void(const std::string& path)> before_removal;
+  std::function<void(const std::string& path, std::string_view content)> on_link;
+  std::set<std::string> unwritable;  // Folders.
 
  private:
   bool is_traced_;
@@ -110,6 +127,8 @@ class SimulatedHost : public host::Host {
 
  private:
   World& world_;
+  std::map<std::string, std::pair<Time, Strings>> listings_;  // As an NFS client keeps them, with their times.
+  Time is_stale_until_ = 0;
 };
 
 }  // namespace stint::simulation

@@ -12,7 +12,8 @@ hang() { echo "$STINT_SLURM_ID" >"%LAB%/at/$job"; sleep 600; }
 wait_for_gate() { echo "$STINT_SLURM_ID" >"%LAB%/at/$job"; until [ -e "%LAB%/gate" ]; do sleep 0.1; done; }
 exec 9>"%LAB%/locks/$job"
 flock -n 9 || echo "twice $job" >>"%LAB%/ledger"
-if compgen -G "%ROOTDIR%/jobs/*/$job/seal.json"; then echo "sealed $job" >>"%LAB%/ledger"; fi
+last=$(ls -v "%ROOTDIR%"/jobs/*/"$job"/*.entry | xargs grep -hoE 'entry":"(sealed|rein|revoked|reset|susp)' || :)
+if [[ $last == *sealed || $last == *rein ]]; then echo "sealed $job" >>"%LAB%/ledger"; fi
 echo "start $job" >>"%LAB%/ledger"
 
 previous=$((%CHUNK% - 1))

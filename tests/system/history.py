@@ -57,7 +57,7 @@ def invent(lab: Lab, attempts: Iterable[Attempt], states: dict[str, str] | None 
             "REPLACE INTO facts VALUES (?, ?)", [(f"count:{state}", wanted[state]) for state in counts]
         )
         database.execute("DELETE FROM jobs")
-        database.executemany("INSERT INTO jobs VALUES (?, ?, '')", found.items())
+        database.executemany("INSERT INTO jobs (name, state, note) VALUES (?, ?, '')", found.items())
         database.execute("DELETE FROM attempts")
         database.executemany(
             "INSERT INTO attempts (job, number, outcome, queued, started, ended, cores, has_progressed,"

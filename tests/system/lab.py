@@ -8,7 +8,10 @@ import textwrap
 import time
 from pathlib import Path
 
+from journals import Journals
+
 REPOSITORY = Path(__file__).resolve().parents[2]
+RELEASE = "a407a67"
 ON_SLURM = """
 DEFAULT: {EXPID: t, HPCARCH: c}
 PLATFORMS: {c: {TYPE: slurm, WALLCLOCK: "00:10"}}
@@ -80,16 +83,20 @@ class Lab:
     def outcomes(self, job):
         return [attempt["outcome"] for attempt in self.jobs()[job]["attempts"]]
 
-    def record(self, job, name):
-        return next(self.run_dir.glob(f"jobs/*/{job}/{name}"), None)
+    @property
+    def journals(self):
+        return Journals(self.run_dir)
+
+    def forget_second_copy(self):
+        shutil.rmtree(Path(self.env["XDG_STATE_HOME"]) / "stint/records")
 
     def runner_of(self, job):
         """The process id of the runner of a job's first attempt."""
-        token = json.loads(wait_for(lambda: self.record(job, "1.claim")).read_text())["slot"]
+        token = wait_for(lambda: self.journals.claim(job))["slot"]
         return int(self.command("pgrep", "-f", f"stint-runner slot {self.run_dir} {token} ").stdout)
 
     def wait_until_completed(self, *jobs):
-        wait_for(lambda: all(self.record(job, "seal.json") for job in jobs))
+        wait_for(lambda: all(self.journals.seal(job) for job in jobs))
 
     def slots(self, states="pending,running"):
         """This campaign's Slurm jobs, as (id, state, name, dependency, time limit, excluded nodes)."""

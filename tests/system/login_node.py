@@ -15,6 +15,7 @@ import subprocess
 import threading
 import time
 
+from journals import Journals
 from lab import wait_for
 from slurm import in_namespace
 from sshd import family_of, kill_family, program
@@ -187,8 +188,12 @@ class Remote:
     def root(self, host="far"):
         return self.scratch / host / USER / "t"
 
-    def record(self, job, name, host="far"):
-        return next(self.root(host).glob(f".stint/run/jobs/*/{job}/{name}"), None)
+    def journals_at(self, host):
+        return Journals(self.root(host) / ".stint/run")
+
+    @property
+    def journals(self):
+        return self.journals_at("far")
 
     def notices(self):
         return " ".join(self.lab.status()["notices"])

@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from journals import until_sealed
 from lab import wait_for
 from sshd import Sshd
 from transfer_lab import content, flip
@@ -160,14 +161,14 @@ def test_an_archive_over_ssh_outlasts_its_wall_time(lab, chain):
     )
     try:
         daemon = lab.start()
-        wait_for(lambda: lab.record("STORE", "1.progressed"))
-        chain.time_out(json.loads(lab.record("STORE", "1.claim").read_text())["slurm_id"])
+        wait_for(lambda: lab.journals.entries("STORE", "marked"))
+        chain.time_out(lab.journals.claim("STORE")["slurm_id"])
         lab.finish(daemon)
     finally:
         sshd.close()
     assert (lab.outcomes("A"), lab.outcomes("STORE")) == (["completed"], ["timeout", "completed"])
     assert names_in(lab.folder / "to") == ["a"] and not names_in(lab.work / "out")
-    sealed = json.loads(lab.record("A", "seal.json").read_text())["snapshot"]["files"][0]["sha256"]
+    sealed = lab.journals.seal("A")["snapshot"]["files"][0]["sha256"]
     assert lab.command("sha256sum", "to/a").stdout.split()[0] == sealed
 
 
@@ -224,7 +225,7 @@ def test_a_reader_that_is_run_again_keeps_its_input_from_a_purge_under_way(lab, 
         JOBS:
           SIM: {{SCRIPT: 'mkdir -p out; echo 1 >out/o; echo 2 >out/notes', SEAL: {{OUTPUTS: out/o}}}}
           PLOT: {{DEPENDENCIES: SIM, SCRIPT: 'cat out/o out/notes'}}
-          GATE: {{DEPENDENCIES: SIM, SCRIPT: 'until ls %ROOTDIR%/jobs/*/PLOT/seal.json; do sleep 0.1; done'}}
+          GATE: {{DEPENDENCIES: SIM, SCRIPT: '{until_sealed("PLOT", "%ROOTDIR%")}'}}
           STORE:
             DEPENDENCIES: GATE
             SCRIPT: 'until test -e {lab.folder}/gate; do sleep 0.1; done'
@@ -233,7 +234,7 @@ def test_a_reader_that_is_run_again_keeps_its_input_from_a_purge_under_way(lab, 
         head="",
     )
     lab.start()
-    wait_for(lambda: lab.record("STORE", "1.claim"))
+    wait_for(lambda: lab.journals.claim("STORE"))
     lab.stint("stop", "run")
     lab.stint("rerun", "run", "PLOT")
     lab.write("gate", "")

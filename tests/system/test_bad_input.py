@@ -35,7 +35,7 @@ def reading(lab, text):
 SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-16, big end first": b"\xfe\xff" + CLEAN.encode("utf-16-be"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "cr": CLEAN.replace("\n", "\r").encode(),
     "no quotes": CLEAN.replace('"', "").encode(),
@@ -47,6 +47,12 @@ SAVED = {
     "no last newline": CLEAN.strip().encode(),
     "lower case": CLEAN.lower().replace("sim-1", "Sim-1").encode(),
 }
+
+
+def test_utf_16_without_a_byte_order_mark_is_named(lab):
+    lab.write("workflow.yml", CLEAN.encode("utf-16-le"))
+    said = lab.stint("check", "workflow.yml", status=2).stderr
+    assert "workflow.yml:1" in said and "UTF-16 without a byte order mark" in said
 
 
 @pytest.mark.parametrize("way", SAVED)

@@ -50,8 +50,10 @@ def test_limits_are_reached_and_kept(lab, chain, own_slurm, key):
         f"""
         $real "$@" || exit
         running=0
-        for claim in run/jobs/*/*/*.claim; do
-          if [ {key} = TOTALJOBS ] && [ -e $claim ] && [ ! -e ${{claim%claim}}end ]; then ((++running)); fi
+        for job in run/jobs/*/*; do
+          if [ {key} = TOTALJOBS ] && grep -qs entry.:.claimed $job/* && ! grep -qs entry.:.sealed $job/*; then
+            ((++running))
+          fi
         done
         echo $((running + $(squeue -h -t pending | wc -l))) >>counts
         """,

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from journals import until_sealed
 from story import SIM, define, follow, gated, run_with, runs, store
 
 CYCLING = SIM | {"DEPENDENCIES": "SIM-1 DA-1"}
@@ -67,7 +68,7 @@ def with_late_reader(lab, write, glob="md.trj", last_chunk=""):
 
 
 @pytest.mark.parametrize("glob", ["md.trj", "*.trj"])
-@pytest.mark.parametrize("last_chunk", ["", "until ls ../jobs/*/2_ANA/seal.json; do sleep 0.1; done;"])
+@pytest.mark.parametrize("last_chunk", ["", f"{until_sealed('2_ANA')};"])
 def test_a_trajectory_that_later_chunks_add_to_is_no_damage(lab, glob, last_chunk):
     with_late_reader(lab, ">>", glob, last_chunk)
     lab.run()
@@ -112,7 +113,7 @@ def test_the_same_holds_for_an_initial_state_that_no_job_has_sealed(lab):
 
 def test_an_edit_during_a_hold_is_asked_about(lab):
     define(lab, SIM=gated(SIM, 1))
-    edit = "touch ../../gate; until ls ../jobs/*/2_SIM/seal.json; do sleep 0.1; done; : >a/r_2"
+    edit = f"touch ../../gate; {until_sealed('2_SIM')}; : >a/r_2"
     said = run_with(lab, f"stint hold .. 3_SIM; {edit}; stint release ..", status=1)
     assert "somebody may have done that on purpose" in said and runs(lab, "2_SIM") == 1
 
@@ -156,7 +157,7 @@ def harm_trajectory(lab, glob, chunk, harm, status=0):
     """Between that chunk and the next, which is the last."""
     seal = {"RESTARTS": "r_%CHUNK%", "OUTPUTS": glob}
     sim = {"RUNNING": "chunk", "DEPENDENCIES": "SIM-1 QUEUE", "SEAL": seal}
-    wait = f"[ %CHUNK% != {chunk + 1} ] || until ls ../jobs/*/{chunk}_SIM/seal.json; do sleep 0.1; done"
+    wait = f"[ %CHUNK% != {chunk + 1} ] || {until_sealed(f'{chunk}_SIM')}"
     queue = gated({"RUNNING": "chunk", "SCRIPT": "true"}, chunk + 1)
     queue["SCRIPT"] = f"{wait}; {queue['SCRIPT']}"
     define(lab, chunk + 1, SIM=sim | {"SCRIPT": "touch r_%CHUNK%; echo year %CHUNK% >>md.trj"}, QUEUE=queue)

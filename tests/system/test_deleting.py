@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import pytest
+from journals import until_sealed
 from lab import wait_for
 from sshd import Sshd
 from story import GATE, SIM, YEARS, define, follow, gated, names, run_with, store
@@ -47,26 +48,26 @@ def test_retention_spares_what_the_job_has_only_touched_or_moved_in(lab):
 
 @pytest.mark.parametrize("own_glob", ["a/r_%CHUNK%_mean", "a/*_mean"], ids=["narrower", "crossing"])
 def test_a_wide_glob_neither_seals_nor_rolls_back_nor_frees_another_jobs_file(lab, own_glob):
-    wait = "touch second; until ls ../jobs/*/POST/seal.json; do sleep 0.1; done; [ %FAIL_COUNT% = 1 ]"
+    wait = f"touch second; {until_sealed('POST')}; [ %FAIL_COUNT% = 1 ]"
     sim = RETAINING | {"SCRIPT": f"if [ %CHUNK% = 2 ]; then {wait}; fi; {SIM['SCRIPT']}", "RETRIALS": 1}
     post = {"DEPENDENCIES": {"SIM": {"CHUNKS_TO": 1}}, "SEAL": {"OUTPUTS": own_glob}}
     post["SCRIPT"] = "until [ -e second ]; do sleep 0.1; done; echo mean >a/r_1_mean"
     define(lab, chunks=4, SIM=sim | {"SEAL": sim["SEAL"] | {"RESTARTS": "a/r_*"}}, POST=post)
     lab.run()
     assert [name for name in names(lab.work / "a") if name.startswith("r_")] == ["r_1_mean", "r_4"]
-    assert "mean" not in lab.record("2_SIM", "seal.json").read_text()
+    assert "mean" not in str(lab.journals.seal("2_SIM"))
 
 
 def test_a_wide_glob_leaves_a_file_that_a_narrower_job_is_still_writing(lab):
     wide = "until [ -e b_part ]; do sleep 0.1; done; touch a_part; [ %FAIL_COUNT% = 1 ]"
-    narrow = "echo 1 >b_part; until ls ../jobs/*/A/seal.json; do sleep 0.1; done; echo 2 >>b_part"
+    narrow = f"echo 1 >b_part; {until_sealed('A')}; echo 2 >>b_part"
     define(
         lab,
         A={"SCRIPT": wide, "RETRIALS": 1, "SEAL": {"OUTPUTS": "*_part"}},
         B={"SCRIPT": narrow, "SEAL": {"OUTPUTS": "b_part"}},
     )
     assert "A and B may run at once, and *_part also matches the second's b_part" in lab.run().stderr
-    assert (lab.work / "b_part").read_text() == "1\n2\n" and "b_part" not in lab.record("A", "seal.json").read_text()
+    assert (lab.work / "b_part").read_text() == "1\n2\n" and "b_part" not in str(lab.journals.seal("A"))
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_check_holds_globs_against_each_other(lab, keys, message):
 
 def with_mean(lab, parents, store_after="POST", **seal):
     post = {"RUNNING": "chunk", "DEPENDENCIES": "SIM", "SCRIPT": "true"}
-    wait = "" if "MEAN" in store_after else "until ls ../jobs/*/3_STORE/seal.json; do sleep 0.1; done; "
+    wait = "" if "MEAN" in store_after else f"{until_sealed('3_STORE')}; "
     mean = {"DEPENDENCIES": parents, "SCRIPT": wait + "cat a/out_* >series || :", "SEAL": {"OUTPUTS": "series"} | seal}
     define(lab, SIM=SIM, POST=post, MEAN=mean, STORE=store(lab, store_after, "chunk", SEALED="SIM"))
 
@@ -109,9 +110,7 @@ def test_either_remedy_lets_the_purge_go_on(lab, remedy):
 
 def test_a_purge_leaves_what_a_job_of_the_next_chunk_has_yet_to_read(lab):
     post = {"RUNNING": "chunk", "DEPENDENCIES": "SIM", "SCRIPT": "true"}
-    late = (
-        "[ %CHUNK% = 1 ] || { until ls ../jobs/*/1_STORE/seal.json; do sleep 0.1; done; cat a/out_%CHUNK_PREVIOUS%; }"
-    )
+    late = f"[ %CHUNK% = 1 ] || {{ {until_sealed('1_STORE')}; cat a/out_%CHUNK_PREVIOUS%; }}"
     difference = post | {"DEPENDENCIES": "POST POST-1", "SCRIPT": late}
     define(lab, chunks=2, SIM=SIM, POST=post, DIFF=difference, STORE=store(lab, "DIFF", "chunk", SEALED="SIM"))
     lab.run()
@@ -133,7 +132,10 @@ def test_a_purge_waits_for_a_rerun_of_any_name(lab, reader):
         members="m",
         SIM={"RUNNING": "member", "SCRIPT": "mkdir a; touch a/plain"},
         RESTORE=reader | {"DEPENDENCIES": "SIM", "SCRIPT": once_more},
-        WAIT={"DEPENDENCIES": "SIM", "SCRIPT": "until ls ../jobs/*/*RESTORE/seal.json; do sleep 0.1; done"},
+        WAIT={
+            "DEPENDENCIES": "SIM",
+            "SCRIPT": until_sealed("*RESTORE"),
+        },
         STORE=store(lab, "WAIT", "member") | {"SCRIPT": "touch storing; until [ -e ../../at ]; do sleep 0.1; done"},
     )
     daemon = lab.start()
@@ -165,7 +167,7 @@ def test_a_file_that_is_open_for_writing_is_not_purged(lab, is_far):
 @pytest.mark.parametrize("was_moved", [False, True])
 def test_an_archive_that_comes_up_empty_holds_its_job(lab, to, was_moved):
     define(lab, SIM=gated(SIM, 2), STORE=store(lab, "SIM STORE-1", "chunk", TO=f"{lab.folder}/{to}", SEALED="SIM"))
-    unmount = "until ls ../jobs/*/1_STORE/seal.json; do sleep 0.1; done; cd ../..; mv mount away; mkdir mount"
+    unmount = f"{until_sealed('1_STORE')}; cd ../..; mv mount away; mkdir mount"
     said = run_with(lab, unmount, status=1)
     assert "seems not to be mounted" in said and lab.states()["2_STORE"] == "held"
     assert (lab.work / "a/out_2").exists() and not names(lab.folder / "mount")

@@ -9,7 +9,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from lab import REPOSITORY
+from lab import RELEASE, REPOSITORY
 from slurm import in_namespace
 from transfer_lab import TransferLab
 
@@ -23,11 +23,14 @@ stint release run
 stint run run
 stint jobs run --json >after.json
 stint verify archive
+stint events run >events
+stint logs run a_2_SIM >log
+stint restore run a_1_SIM
 """
 
 
-def test_this_release_has_a_stopped_campaign_that_names_no_real_machine(lab):
-    assert f"{lab.stint('--version').stdout.split()[1]}.tar.gz" in [path.name for path in STOPPED]
+def test_the_last_release_has_a_stopped_campaign_that_names_no_real_machine():
+    assert f"{RELEASE}.tar.gz" in [path.name for path in STOPPED]
     for path in STOPPED:
         with tarfile.open(path) as fixture:
             text = b"".join(fixture.extractfile(member).read() for member in fixture if member.isfile())
@@ -49,6 +52,9 @@ def test_a_campaign_that_a_release_left_half_done_is_finished(lab, public_folder
     assert outcomes["a_1_STORE"] == outcomes["HELD"] == ["completed"] and outcomes["SKIPPED"] == []
     assert (public_folder / "run/work/starts").read_text().split()[1::2] == ["1", "1", "2", "2", "3"]
     assert (public_folder / "archive/3").read_text() == "chunk 1\nchunk 2\nchunk 3\n"
+    assert (public_folder / "run/work/out/1").read_text() == "chunk 1\n"
+    assert "ran `stint skip`" in (public_folder / "events").read_text()
+    assert "resumes from /var/local/run/work/half" in (public_folder / "log").read_text()
 
 
 def make_newer(file):
@@ -64,7 +70,7 @@ def test_each_file_of_a_campaign_from_a_later_release_is_refused(lab):
     lab.workflow("JOBS: {A: {SCRIPT: 'true'}, B: {SCRIPT: 'false'}, C: {SCRIPT: 'false'}}\n", head=platform)
     lab.run(status=1)
     lab.stint("skip", "run", "C", "--yes")
-    records = ["jobs/*/A/seal.json", "jobs/*/B/1.claim", "jobs/*/B/1.end"]
+    records = ["control.json", "jobs/*/A/3.entry", "jobs/*/B/2.entry"]
     for pattern in ["state.db", "campaign.json", "decisions.json", "lease/[0-9]*", *records]:
         file = max(lab.run_dir.glob(pattern))
         before = file.read_bytes()

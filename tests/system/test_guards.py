@@ -1,6 +1,7 @@
 """Jobs that gather or archive files hold them against the seals."""
 
 import pytest
+from journals import until_sealed
 from story import SIM, YEARS, define, follow, gated, names, run_with, runs, store
 
 MEAN = {"DEPENDENCIES": "SIM", "SCRIPT": "cat a/out_* >series", "SEAL": {"OUTPUTS": "series"}}
@@ -40,7 +41,7 @@ def test_a_job_that_reads_nothing_checks_nothing(lab):
 def test_a_gathering_job_gets_back_what_a_job_beside_it_has_consumed(lab):
     tidy = {"RUNNING": "chunk", "DEPENDENCIES": "SIM", "SCRIPT": "mkdir -p old; mv a/out_%CHUNK% old"}
     tidy["SEAL"] = {"CONSUMES": "a/out_%CHUNK%", "OUTPUTS": "old/out_%CHUNK%"}
-    queue = {"SCRIPT": "for c in 1 2 3; do until ls ../jobs/*/${c}_TIDY/seal.json; do sleep 0.1; done; done"}
+    queue = {"SCRIPT": f"for c in 1 2 3; do {until_sealed('${c}_TIDY')}; done"}
     define(lab, SIM=SIM, TIDY=tidy, QUEUE=queue, MEAN=MEAN | {"DEPENDENCIES": "SIM QUEUE"})
     lab.run()
     assert (lab.work / "series").read_text() == YEARS and runs(lab, "1_SIM") == 1
@@ -56,17 +57,15 @@ def test_an_archive_has_missing_and_truncated_files_made_again_before_it_purges(
 
 
 @pytest.mark.parametrize("keys", [{}, {"SEALED": "SIM"}])
-@pytest.mark.parametrize("lost, remedy", [("seal.json", "adopt"), ("", "adopt"), ("seal.json", "rerun")])
+@pytest.mark.parametrize("lost, remedy", [("5.entry", "adopt"), ("", "adopt"), ("5.entry", "rerun")])
 def test_an_archive_is_held_for_a_lost_seal(lab, keys, lost, remedy):
     between = {"DEPENDENCIES": "SIM", "SCRIPT": "true"}
     define(
         lab, SIM=SIM, POST=between, PLOT=gated(between | {"DEPENDENCIES": "POST"}, 1), STORE=store(lab, "PLOT", **keys)
     )
-    said = run_with(lab, f"rm -r ../jobs/*/2_SIM/{lost}", status=1)
+    said = run_with(lab, f"rm -r ../jobs/*/2_SIM/{lost} $XDG_STATE_HOME/stint/records/*/recent", status=1)
     assert "the seal of 2_SIM is lost" in said and lab.states()["STORE"] == "held" and len(names(lab.work / "a")) == 6
     lab.stint(remedy, "run", "2_SIM")
-    if remedy == "adopt":
-        follow(lab, said, "stint retry")
     lab.run()
     assert (lab.folder / "tape/out_2").read_text() == "year 2\n"
 

@@ -1,17 +1,16 @@
 """What real models do with their files. In the scripts, `hang` stands still until the wall time."""
 
-import json
-
 import pytest
+from journals import until_sealed
 from lab import wait_for
 from wall import tree
 
 CHAIN = "RUNNING: chunk\n            DEPENDENCIES: SIM-1"
-AWAIT_POST = "until compgen -G '%ROOTDIR%/jobs/*/1_POST/seal.json'; do sleep 0.1; done"
+AWAIT_POST = until_sealed("1_POST", "%ROOTDIR%")
 
 
 def sealed(lab, job, kind="files"):
-    files = json.loads(lab.record(job, "seal.json").read_text())["snapshot"][kind]
+    files = lab.journals.seal(job)["snapshot"][kind]
     return {file["path"].removeprefix(f"{lab.work}/"): file for file in files}
 
 
@@ -342,11 +341,11 @@ def test_a_fingerprint_decides_whether_a_rerun_changed_anything(lab, wall, finge
 def test_where_a_fingerprint_fails_the_hash_counts(lab):
     lab.workflow("JOBS: {A: {SCRIPT: date +%N >a, SEAL: {OUTPUTS: a, FINGERPRINT: 'false; echo same'}}}", head="")
     lab.run()
-    digests = [json.loads(lab.record("A", "seal.json").read_text())["digest"]]
+    digests = [lab.journals.seal("A")["digest"]]
     assert f"FINGERPRINT failed on {lab.work}/a" in lab.stint("logs", "run", "A").stdout
     lab.stint("rerun", "run", "A", "--yes")
     lab.stint("run", "run")
-    assert json.loads(lab.record("A", "seal.json").read_text())["digest"] not in digests
+    assert lab.journals.seal("A")["digest"] not in digests
 
 
 def test_a_missing_input_costs_no_sbatch_and_one_that_a_parent_makes_is_waited_for(lab):

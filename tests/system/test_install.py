@@ -25,7 +25,7 @@ UNINSTALLED = """
     stint run ~/opt/stint/share/stint/workflows/hello --run-dir left --once
     mv ~/opt/stint ~/opt/moved
     scontrol update partition=compute state=up
-    timeout 180 sh -c 'until [ -e left/jobs/*/blue_1_COUNT/seal.json ]; do sleep 0.2; done'
+    timeout 180 sh -c 'until grep -qs entry.:.seale[d] left/jobs/*/blue_1_COUNT/*.entry; do sleep 0.2; done'
     ~/opt/moved/bin/stint run left
 """
 

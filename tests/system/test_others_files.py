@@ -57,7 +57,7 @@ def test_retention_spares(lab, script, seal, stays):
 
 
 def test_retention_waits_for_a_branch_from_one_chunk(lab):
-    wait = "until [ -e %ROOTDIR%/jobs/*/4_SIM/1.end ]; do sleep 0.1; done"
+    wait = "until grep -qs -e entry.:.seale[d] -e entry.:.ende[d] %ROOTDIR%/jobs/*/4_SIM/*.entry; do sleep 0.1; done"
     branch = f"BRANCH: {{DEPENDENCIES: {{SIM: {{CHUNKS_TO: 2}}}}, SCRIPT: '{wait}; cat r_2'}}"
     chain(lab, "touch r_%CHUNK%", "RESTARTS: r_%CHUNK%, RETAIN: {LAST: 1}", chunks=4, more=branch)
     lab.run()
@@ -133,4 +133,4 @@ def test_a_stop_file_from_an_earlier_warning_seals_no_short_chunk(lab):
 def test_a_folder_can_be_declared_before_it_is_made(lab):
     chain(lab, "stint_declare out; mkdir out; touch out/a; [ %FAIL_COUNT% = 1 ]", "DECLARED: true")
     lab.run()
-    assert "/out/a" in lab.record("1_SIM", "seal.json").read_text()
+    assert "/out/a" in str(lab.journals.seal("1_SIM"))

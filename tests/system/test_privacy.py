@@ -28,7 +28,12 @@ def test_others_are_shut_out_and_the_group_gets_what_the_umask_gives(lab, umask)
     lab.workflow(WORKFLOW)
     assert "closed" not in run_with(lab, umask).stderr
     assert mode(lab.run_dir) == 0o770 & ~umask and not writable_by_all(lab.run_dir)
-    for path in (lab.run_dir / "campaign.json", lab.run_dir / "state.db", lab.record("A", "1.cmd"), lab.work / "out"):
+    for path in (
+        lab.run_dir / "campaign.json",
+        lab.run_dir / "state.db",
+        lab.journals.file("A", "1.cmd"),
+        lab.work / "out",
+    ):
         assert mode(path) & 0o060 == 0o060 & ~umask, path
 
 

@@ -64,7 +64,7 @@ def test_openfoam_goes_on_from_its_last_whole_time_to_the_same_fields(lab):
     cut = time_out_once_begun(lab, lab.work / "0.01/processor1/0.3/U")
     lab.finish(daemon)
     assert repeated(lab) == {"0.01_SOLVE": ["timeout", "completed"]}
-    assert "resuming from 0.2\n" in lab.record("0.01_SOLVE", "2.log").read_text()
+    assert "resuming from 0.2\n" in lab.journals.file("0.01_SOLVE", "2.log").read_text()
     assert "Time = 0.1\n" not in (lab.work / "0.01/log.icoFoam").read_text()
     assert next(lab.run_dir.glob("quarantine/*/*/2/processor1/0.3/U")).read_bytes().startswith(cut)
     assert len(cut) < (calm / "processor1/0.5/U").stat().st_size
@@ -79,7 +79,7 @@ def test_openfoam_stops_at_the_warning_and_goes_on_to_the_same_fields(lab):
     lab.finish(start(lab, one, "--set=JOBS.SOLVE.RECOVERY.WARN=575s"))
     first = lab.jobs()["0.01_SOLVE"]["attempts"][0]
     assert (first["outcome"], first["exit_code"]) == ("timeout", 0)
-    assert "resuming from 0." in lab.record("0.01_SOLVE", "2.log").read_text()
+    assert "resuming from 0." in lab.journals.file("0.01_SOLVE", "2.log").read_text()
     assert final_fields(lab.work / "0.01") == final_fields(calm)
 
 
@@ -134,6 +134,6 @@ def test_wrf_goes_on_from_its_own_restarts_twice_in_one_day(lab, wall):
     lab.finish(daemon)
     job = "20240101_control_2_WRF"
     assert repeated(lab) == {job: ["timeout", "timeout", "completed"]}
-    assert "resuming from 2024-01-02_06:00:00\n" in lab.record(job, "2.log").read_text()
-    assert "resuming from 2024-01-02_18:00:00\n" in lab.record(job, "3.log").read_text()
+    assert "resuming from 2024-01-02_06:00:00\n" in lab.journals.file(job, "2.log").read_text()
+    assert "resuming from 2024-01-02_18:00:00\n" in lab.journals.file(job, "3.log").read_text()
     assert tree(lab.work / "control", but=["rsl.*"]) == tree(calm, but=["rsl.*"])

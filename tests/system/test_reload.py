@@ -229,7 +229,7 @@ def test_a_finished_parent_is_not_taken_from_a_running_job(lab):
     child = "B: {SCRIPT: 'until [ -e ../../gate ]; do sleep 0.1; done'"
     lab.workflow(f"JOBS: {{A: {{SCRIPT: 'true'}}, {child}, DEPENDENCIES: A}}}}", head="")
     daemon = lab.start()
-    wait_for(lambda: lab.record("B", "1.claim") and lab.states()["B"] == "running")
+    wait_for(lambda: lab.journals.claim("B") and lab.states()["B"] == "running")
     lab.workflow(f"JOBS: {{{child}}}}}", head="")
     assert "B is running, and builds on A" in lab.stint("reload", "run", "-y", status=2).stderr
     lab.write("gate", "")

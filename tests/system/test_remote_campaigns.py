@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from journals import until_sealed
 from lab import wait_for
 from login_node import two_platforms
 from slurm import in_namespace
@@ -19,7 +20,7 @@ def test_a_timeout_is_recovered_while_the_link_is_down_and_the_daemon_catches_up
     wait_for(lambda: re.search(r"C has been unreachable since \d{4}-", remote.notices()))
     assert "unreachable" in lab.stint("hold", "run", "a_3_ATM", status=2).stderr
     chain.time_out(slurm_id)
-    wait_for(lambda: remote.record("a_1_ATM", "seal.json"))
+    wait_for(lambda: remote.journals.seal("a_1_ATM"))
     far.resume()
     lab.finish(daemon)
     chain.check(again={"a_1_ATM": 2}, work=remote.root())
@@ -56,7 +57,7 @@ def test_sshd_is_killed_again_and_again(lab, chain, remote, far):
     chain.define(members="a b c", chunks=4, platform=remote.platform())
     daemon = lab.start()
     for done in range(1, 24, 2):
-        wait_for(lambda done=done: len(list(remote.root().glob(".stint/run/jobs/*/*/seal.json"))) >= done)
+        wait_for(lambda done=done: len(remote.journals.entry_files("*", "sealed")) >= done)
         far.kill(stays_down=False)
     lab.finish(daemon)
     chain.check(work=remote.root())
@@ -98,7 +99,7 @@ def test_a_dead_platform_does_not_stall_another(lab, remote, far, how):
 
 def test_a_damaged_restart_there_is_made_again(lab, chain, remote, far):
     chain.define(chunks=3, sim={"RETRIALS": 1}, platform=remote.platform())
-    chain.hook("a_3_SIM", "step", f"until [ -e {lab.run_dir}/jobs/*/a_2_POST/seal.json ]; do sleep 0.1; done")
+    chain.hook("a_3_SIM", "step", until_sealed("a_2_POST", lab.run_dir))
     chain.hook("a_3_SIM", "write", "echo rot >SIM_2.rst; exit 1")
     lab.run()
     chain.check(again={"a_2_SIM": 2, "a_3_SIM": 2}, work=remote.root())
@@ -124,12 +125,12 @@ def test_logs_follow_a_job_there_and_a_failure_shows_its_end(lab, remote, far):
     )
     two_platforms(lab, remote, {"A": {"SCRIPT": script}}, chunks=1)
     daemon = lab.start()
-    wait_for(lambda: remote.record("a_1_A", "1.log"))
+    wait_for(lambda: remote.journals.file("a_1_A", "1.log"))
     follower = lab.spawn("stint", "logs", "run", "a_1_A", "-f")
     wait_for(lambda: "first" in follower.output())
     lab.write("gate", "")
     assert daemon.wait(300) == 1 and follower.wait(300) == 0
-    assert lab.record("a_1_A", "1.log").read_bytes() == remote.record("a_1_A", "1.log").read_bytes()
+    assert lab.journals.file("a_1_A", "1.log").read_bytes() == remote.journals.file("a_1_A", "1.log").read_bytes()
     assert b"\n300000\nlast \xff\n" in (lab.folder / "process-1.log").read_bytes()
     assert "300000" in lab.stint("why", "run", "a_1_A").stdout
 
@@ -242,7 +243,7 @@ def test_a_long_log_is_fetched_whole_with_no_daemon(lab, remote, far):
     two_platforms(lab, remote, {"A": {"SCRIPT": script}}, chunks=1)
     lab.run("--once")
     lab.write("gate", "")
-    wait_for(lambda: remote.record("a_1_A", "1.end"))
+    wait_for(lambda: remote.journals.ending("a_1_A"))
     assert lab.stint("logs", "run", "a_1_A").stdout.split() == [str(n + 1) for n in range(300000)]
 
 

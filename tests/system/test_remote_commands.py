@@ -46,7 +46,7 @@ def test_adopt_leaves_another_campaigns_folder_alone(lab, remote, half_finished)
     newer.write_text("half\n")
     refused = lab.stint("adopt", "workflow.yml", "--run-dir", "second", status=2)
     assert "holds the files of another campaign" in refused.stderr
-    assert not remote.record("a_2_SIM", "seal.json") and newer.exists()
+    assert not remote.journals.seal("a_2_SIM") and newer.exists()
 
 
 def test_an_adopted_job_still_has_its_results_fetched(lab, remote, far):

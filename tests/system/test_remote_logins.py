@@ -107,7 +107,7 @@ def test_a_second_factor_is_asked_before_detaching_and_never_tried_again(lab, re
     node.kill(stays_down=False)
     wait_for(lambda: "needs a password or a second factor" in remote.notices())
     lab.write("gate", "")
-    wait_for(lambda: remote.record("A", "seal.json"))
+    wait_for(lambda: remote.journals.seal("A"))
     lab.stint("stop", "--keep-queued", "run")
     wait_for(lambda: not lab.status()["daemon"])
     lab.stint("run", "run", "--once", "--resume")

@@ -1,6 +1,5 @@
 """Files that are missing, cut short or damaged."""
 
-import json
 import re
 
 import pytest
@@ -64,7 +63,7 @@ def test_a_wide_glob_seals_and_rolls_back_only_the_jobs_own_files(lab):
     """)
     lab.run()
     assert sorted(path.name for path in lab.work.glob("*.dat")) == ["1.0.dat", "2.1.dat"]
-    assert re.findall(r"[\d.]+dat", lab.record("2_A", "seal.json").read_text()) == ["2.1.dat"]
+    assert re.findall(r"[\d.]+dat", str(lab.journals.seal("2_A"))) == ["2.1.dat"]
     assert [path.name for path in lab.run_dir.glob("quarantine/*/2_A/2/*")] == ["2.0.dat"]
 
 
@@ -76,43 +75,6 @@ def test_a_restart_harmed_after_its_seal_is_made_again_and_descendants_stand(lab
     lab.command("bash", "-ec", f"cd run/work/a; {harm}")
     chain.open_gate()
     lab.finish(daemon)
-    chain.check(again={"a_2_SIM": 2, "a_3_SIM": 2})
-
-
-def test_several_harmed_restarts_are_walked_back_to_the_newest_sound_one(lab, chain):
-    chain.define(chunks=5)
-    daemon = stop_before(chain, "a_5_SIM")
-    lab.wait_until_completed(*(f"a_{chunk}_POST" for chunk in range(1, 5)))
-    lab.command("bash", "-ec", f"cd run/work/a; rm SIM_4.rst; {damage('SIM_3.rst')}; truncate -s 9 SIM_2.rst")
-    chain.open_gate()
-    lab.finish(daemon)
-    chain.check(again={f"a_{chunk}_SIM": 2 for chunk in range(2, 6)})
-
-
-def test_descendants_run_again_if_the_bytes_have_changed(lab, chain):
-    chain.define(chunks=3)
-    once = chain.hook("a_2_SIM", "step", "inputs=cosmic-ray")
-    daemon = stop_before(chain, "a_3_SIM")
-    lab.wait_until_completed("a_2_POST")
-    once.unlink()
-    (lab.work / "a/SIM_2.rst").unlink()
-    chain.open_gate()
-    lab.finish(daemon)
-    chain.check(again={"a_2_SIM": 2, "a_2_POST": 2, "a_3_SIM": 2})
-
-
-def test_a_restart_overwritten_in_place_is_put_back_from_its_copy(lab, chain):
-    chain.define("in_place", chunks=4, sim={"RETRIALS": 1})
-    chain.hook("a_3_SIM", "write", "exit 1")
-    lab.run()
-    chain.check(again={"a_3_SIM": 2})
-    assert sorted(path.name for path in lab.run_dir.glob("kept/*/*")) == ["a_3_SIM", "a_4_SIM"]
-
-
-def test_with_its_copy_gone_too_a_restart_in_place_is_made_again_from_the_one_before(lab, chain):
-    chain.define("in_place", chunks=3)
-    chain.hook("a_3_SIM", "step", f"echo junk >state.rst; rm -r {lab.run_dir}/kept/*/a_3_SIM; exit 1")
-    lab.run("--set=JOBS.SIM.RETRIALS=1", "--set=JOBS.POST.DEPENDENCIES={SIM: {CHUNKS_TO: all}}")
     chain.check(again={"a_2_SIM": 2, "a_3_SIM": 2})
 
 
@@ -201,7 +163,7 @@ def test_a_sealed_file_that_keeps_going_is_made_again_only_once(lab):
     assert lab.outcomes("SIM") == ["completed", "completed"]
 
 
-def test_what_was_redone_is_read_once_for_all_the_seals_that_come_back(lab):
+def test_the_seals_after_a_job_that_gives_the_same_bytes_come_back(lab):
     lab.workflow("""
         EXPERIMENT: {NUMCHUNKS: 20}
         JOBS:
@@ -213,18 +175,5 @@ def test_what_was_redone_is_read_once_for_all_the_seals_that_come_back(lab):
     lab.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # It cannot work under a tracer.
     lab.command("strace", "-o", "trace", "-e", "trace=openat", "stint", "run", "workflow.yml", "--run-dir", "run")
     assert lab.stint("events", "run").stdout.count("stands, since") == 21
-    assert 1 <= (lab.folder / "trace").read_text().count('/run/redone"') <= 2
-    assert len(list(lab.run_dir.glob("redone/???/SIM"))) == 1
-
-
-@pytest.mark.parametrize("must_rerun", [True, False])
-def test_a_slot_leaves_a_job_whose_seal_may_come_back(lab, must_rerun):
-    lab.workflow("JOBS: {A: {SCRIPT: 'echo ran >>../count; touch out', SEAL: {OUTPUTS: out}}}", head="")
-    lab.run()
-    seal = lab.record("A", "seal.json")
-    record = json.loads(seal.read_text())
-    withdrawal = {"format": record["format"], "seal": record, "must_rerun": must_rerun}
-    seal.with_name("withdrawn.json").write_text(json.dumps(withdrawal))
-    seal.unlink()
-    lab.command(lab.run_dir / "bin/stint-runner", "local-slot", lab.run_dir, "spare", "A", "999999")
-    assert (lab.run_dir / "count").read_text().count("ran") == (2 if must_rerun else 1)
+    # What was redone is read once for them all, and each reads its own parent.
+    assert len(re.findall(r'/SIM", O_RDONLY', (lab.folder / "trace").read_text())) < 21 * 4

@@ -107,6 +107,6 @@ def test_a_job_that_outlives_its_campaign_writes_nothing_into_the_next(lab):
     wait_for((lab.folder / "at_new").exists)
     lab.write("go_old", "")
     wait_for(lambda: not lab.command("squeue", "-h", "-j", old[0]).stdout)
-    assert not lab.record("A", "seal.json") and not lab.record("A", "1.end")
+    assert not lab.journals.seal("A") and not lab.journals.ending("A")
     lab.write("go_new", "")
     lab.finish(daemon)

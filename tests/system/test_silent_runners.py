@@ -1,6 +1,5 @@
 """A runner lives on without a heartbeat, as on a full disk, and another slot comes for its job."""
 
-import json
 import os
 import signal
 
@@ -41,8 +40,8 @@ def submit_twin(lab):
 
 def test_a_twin_leaves_the_job_to_a_slot_that_slurm_says_is_running(lab, chain, silent_runner):
     twin = submit_twin(lab)
-    wait_for(lambda: lab.record("a_1_SIM", "1.end") or twin not in [slot[0] for slot in lab.slots()])
-    assert not lab.record("a_1_SIM", "1.end")
+    wait_for(lambda: lab.journals.ending("a_1_SIM") or twin not in [slot[0] for slot in lab.slots()])
+    assert not lab.journals.ending("a_1_SIM")
     silent_runner()
     chain.open_gate()
     lab.run()
@@ -52,9 +51,9 @@ def test_a_twin_leaves_the_job_to_a_slot_that_slurm_says_is_running(lab, chain, 
 def test_without_word_from_slurm_a_silent_runner_gets_time_to_stop(lab, chain, silent_runner):
     lab.write("away", "")
     submit_twin(lab)
-    ending = json.loads(wait_for(lambda: lab.record("a_1_SIM", "1.end")).read_text())
+    ending = wait_for(lambda: lab.journals.ending("a_1_SIM"))
     silent_runner()
-    claim = json.loads(wait_for(lambda: lab.record("a_1_SIM", "2.claim")).read_text())
+    claim = wait_for(lambda: lab.journals.claim("a_1_SIM", 2))
     assert claim["started"] - ending["ended"] >= 3000 * HEARTBEAT
     (lab.folder / "away").unlink()
     chain.open_gate()

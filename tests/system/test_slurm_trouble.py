@@ -73,7 +73,7 @@ def test_a_tie_to_a_job_that_slurm_has_purged_and_no_accounting(lab, chain, own_
     lab.run("--once")
     lab.wait_until_completed("a_INI")
     lab.run("--once")
-    wait_for(lambda: lab.record("a_1_SIM", "1.end") and not lab.slots("all"))
+    wait_for(lambda: lab.journals.ending("a_1_SIM") and not lab.slots("all"))
     lab.run()
     chain.check(again={"a_1_SIM": 2})
 

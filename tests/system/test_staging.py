@@ -31,10 +31,10 @@ def test_one_workflow_simulates_on_one_cluster_and_post_processes_on_another(lab
     first = (remote.root() / "a/out/2").read_text()
     assert lab.stint("logs", "run", "a_2_PLOT").stdout == first and first.startswith("400\n")
     assert not (lab.work / "a/out/unsealed").exists()
-    parents = json.loads(remote.record("a_2_POST", "seal.json", "other").read_text())["snapshot"]["parents"]
+    parents = remote.journals_at("other").seal("a_2_POST")["snapshot"]["parents"]
     assert {
         "job": "a_2_SIM",
-        "digest": json.loads(remote.record("a_2_SIM", "seal.json").read_text())["digest"],
+        "digest": remote.journals.seal("a_2_SIM")["digest"],
     } in parents
 
     lab.stint("rerun", "run", "a_2_SIM", "--yes")
@@ -79,7 +79,7 @@ def test_a_job_that_overwrites_an_output_waits_until_it_is_fetched(lab, remote, 
     sim = {"DEPENDENCIES": "SIM-1", "SCRIPT": "mkdir -p out; echo %CHUNK% >out/x", "SEAL": {"OUTPUTS": "out/x"}}
     two_platforms(lab, remote, {"SIM": sim | {"STAGE": {"OUT": {"FROM": "out", "TO": "got/%CHUNK%"}}}})
     lab.run("--once")
-    assert not remote.record("a_2_SIM", "order.json")
+    assert not remote.journals.entries("a_2_SIM", "ordered")
     lab.stint("run", "run")
     assert [(lab.work / f"a/got/{chunk}/x").read_text() for chunk in (1, 2)] == ["1\n", "2\n"]
 
@@ -96,7 +96,7 @@ def test_a_purge_there_waits_for_the_pull(lab, remote, far):
     jobs = {"SIM": sim, "POST": {"DEPENDENCIES": "SIM", "SCRIPT": "true"}, "STORE": store}
     two_platforms(lab, remote, jobs, chunks=1)
     lab.run("--once")
-    assert not remote.record("a_1_STORE", "order.json")
+    assert not remote.journals.entries("a_1_STORE", "ordered")
     lab.stint("run", "run")
     assert (lab.work / "a/out/x").exists() and not (remote.root() / "a/out/x").exists()
 
@@ -128,7 +128,7 @@ def test_with_a_master_a_transfer_never_logs_in(lab, remote, far, tmp_path_facto
     wait_for((lab.folder / "at").exists)
     away = socket.rename(socket.with_name("away"))
     lab.write("gate", "")
-    wait_for(lambda: lab.record("a_1_SIM_STAGE_IN", "1.end"))
+    wait_for(lambda: lab.journals.ending("a_1_SIM_STAGE_IN"))
     away.rename(socket)
     lab.finish(daemon)
     assert len(far.logins) == 1 and (remote.root() / "a/in/co2").exists()

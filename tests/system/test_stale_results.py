@@ -76,7 +76,7 @@ def test_adopt_refuses_a_state_that_the_next_chunk_has_gone_on_with(lab, leftove
         write("out_3", "", minutes_later + 0.01)
     adopt = ("adopt", "workflow.yml", "--run-dir", "run", *selection)
     said = lab.stint(*adopt, status=2).stderr
-    assert "so 3_SIM may have gone on with it" in said and not lab.record("2_SIM", "seal.json")
+    assert "so 3_SIM may have gone on with it" in said and not lab.journals.seal("2_SIM")
     lab.write("run/work/series", "1\n2\n")
     follow(lab, said, "touch")
     lab.stint(*adopt)

@@ -4,7 +4,6 @@ import csv
 import getpass
 import hashlib
 import json
-import os
 import shutil
 from typing import Any
 from urllib.parse import unquote
@@ -100,8 +99,8 @@ def test_checkpoints_save_work_and_reruns_lose_it(lab: Lab) -> None:
         {"NUMCHUNKS": 3, "CHUNKSIZEUNIT": "year"},
         {"SIM": CHAIN | {"WALLCLOCK": "04:00", "MAX_WALLCLOCK": "05:00"}},
     )
-    mark = lab.write(f"run/jobs/{spread('1_SIM')}/1.progressed", "")
-    os.utime(mark, (EPOCH + 3 * HOUR,) * 2)
+    mark = {"format": 2, "entry": "marked", "attempt": 1, "mark": "progressed", "time": (EPOCH + 3 * HOUR) * 1000}
+    lab.write(f"run/jobs/{spread('1_SIM')}/1.entry", json.dumps(mark))
     attempts = [
         Attempt("1_SIM", 0, 0, 4, 10, "timeout", has_progressed=True),
         Attempt("1_SIM", 4, 4, 6, 10),
@@ -186,7 +185,7 @@ def test_the_crate_traces_each_attempt_and_reads_no_data(lab: Lab) -> None:
         assert action["actionStatus"]["@id"] == f"http://schema.org/{outcome.title()}ActionStatus"
         assert entities[action["agent"]["@id"]]["name"] == getpass.getuser()
         assert entities[action["location"]["@id"]]["name"] == attempt["nodes"]
-        assert lab.run_dir / action["instrument"]["@id"] == lab.record("MAKE", f"{attempt['number']}.cmd")
+        assert lab.run_dir / action["instrument"]["@id"] == lab.journals.file("MAKE", f"{attempt['number']}.cmd")
         facts = {entities[name]["name"]: entities[name]["value"] for name in ids_in(action["additionalProperty"])}
         assert facts == {
             "outcome": outcome,

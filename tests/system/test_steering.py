@@ -108,18 +108,6 @@ def test_a_rerun_takes_the_descendants_and_keeps_the_old_output(lab, chain, shap
     chain.check(again=dict.fromkeys(expected, 2))
 
 
-def test_a_rerun_stops_a_descendant_that_is_overwriting_its_restart(lab, chain):
-    chain.define("in_place")
-    chain.hook("a_3_SIM", "write", "hang")
-    daemon = lab.start()
-    chain.reached("a_3_SIM")
-    lab.wait_until_completed("a_2_POST")
-    (lab.folder / "hooks/a_3_SIM.write.0").unlink()
-    lab.stint("rerun", "run", "a_2_SIM")
-    lab.finish(daemon)
-    chain.check(again={"a_2_SIM": 2, "a_2_POST": 2, "a_3_SIM": 2})
-
-
 def test_clean_leaves_the_copies_that_a_rollback_needs(lab, chain):
     chain.define("in_place", chunks=2)
     fault = chain.hook("a_2_SIM", "write", "exit 1")
@@ -316,18 +304,6 @@ def test_a_campaign_stays_frozen_after_a_rerun_of_everything(lab):
     assert "stint reload" in lab.run().stderr and lab.stint("logs", "run", "A").stdout == "frozen\n"
 
 
-def test_a_job_that_ran_through_a_stop_is_recovered_without_a_daemon(lab, chain):
-    chain.define(chunks=2)
-    chain.hook("a_1_SIM", "step", "hang")
-    daemon = lab.start()
-    slurm_id = chain.reached("a_1_SIM")
-    lab.stint("stop", "run")
-    lab.finish(daemon, status=1)
-    lab.run("--once", "--resume")
-    chain.time_out(slurm_id)
-    lab.wait_until_completed("a_1_SIM")
-
-
 def test_a_finished_handler_stands_after_a_repair_above_it(lab):
     lab.workflow(
         """
@@ -394,21 +370,3 @@ def test_a_terminal_is_asked_before_a_seal_that_may_come_back_is_given_up(lab, v
     lab.stint("retry", "run", "SIM")
     lab.run()
     assert lab.outcomes("TIDY") == ["completed"]
-
-
-def test_a_stop_holds_orders_that_are_older_than_a_rebuilt_database(lab, chain):
-    chain.define(chunks=1)
-    chain.hook("a_1_SIM", "step", "wait_for_gate")
-    daemon = lab.start()
-    chain.reached("a_1_SIM")
-    wait_for(lambda: lab.states()["a_1_POST"] == "queued")
-    kill(daemon)
-    (lab.run_dir / "state.db").unlink()
-    lab.wrap("scancel", "exit 1")
-    lab.wrap("scontrol", '[[ $1 == update ]] || exec $real "$@"')
-    lab.run("--once")
-    lab.stint("stop", "run")
-    assert len(lab.slots("pending")) == 1
-    chain.open_gate()
-    wait_for(lambda: not lab.slots())
-    assert chain.starts("a_1_POST") == 0

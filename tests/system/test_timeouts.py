@@ -24,7 +24,7 @@ def test_a_timeout_mid_step_mid_write_or_mid_hash_is_recovered(lab, chain, shape
 
     runner = lab.runner_of(hashing)
     chain.open_gate()
-    wait_for(lambda: lab.record(hashing, "1.exit"))
+    wait_for(lambda: lab.journals.entries(hashing, "exited"))
     os.kill(runner, signal.SIGSTOP)  # Slurm wakes it with the TERM.
     if not daemon_lives:
         daemon.kill()

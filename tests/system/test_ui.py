@@ -166,7 +166,7 @@ def test_the_page_follows_a_campaign_by_keyboard_and_shows_logs_as_text(lab: Lab
         head="DEFAULT: {EXPID: t}\n",
     )
     daemon = lab.start()
-    wait_for(lambda: lab.record("b_2_SIM", "1.log"))
+    wait_for(lambda: lab.journals.file("b_2_SIM", "1.log"))
     server, address = serve(lab)
     browser.prefer("light")
     browser.open(address)

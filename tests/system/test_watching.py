@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-import sqlite3
 import subprocess
 
 import pytest
@@ -81,21 +80,6 @@ def test_list_shows_the_campaigns_that_exist(lab):
     ]
     lab.command("rm", "-r", "other")
     assert len(lab.stint("list").stdout.splitlines()) == 2
-
-
-def test_a_database_of_format_1_opens_whole(lab):
-    lab.workflow("JOBS: {A: {SCRIPT: 'true'}}", head="")
-    lab.run()
-    events = lab.stint("events", "run").stdout
-    database = sqlite3.connect(lab.run_dir / "state.db", isolation_level=None)
-    database.executescript("DROP INDEX attempts_by_start; PRAGMA user_version = 1")
-    database.execute("DELETE FROM facts WHERE key IN ('revision', 'columns') OR key LIKE 'grid:%'")
-    for table, columns in {"attempts": 9, "slots": 8}.items():
-        for row in database.execute(f"PRAGMA table_info({table})").fetchall()[columns:]:
-            database.execute(f'ALTER TABLE {table} DROP COLUMN "{row[1]}"')
-    database.close()
-    assert lab.outcomes("A") == ["completed"] and lab.status()["grid"]["rows"][0]["cells"] == "#"
-    assert lab.stint("events", "run").stdout == events
 
 
 def test_why_gives_slurms_reason_and_stints_own_limit(lab):

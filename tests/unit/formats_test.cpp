@@ -1,15 +1,16 @@
 #include <catch2/catch.hpp>
 
 #include "engine/records/codec.hpp"
+#include "engine/records/entries.hpp"
 #include "engine/records/lease.hpp"
+#include "engine/records/segments.hpp"
 #include "support/json.hpp"
 
 namespace stint::records {
 namespace {
 
-TEMPLATE_TEST_CASE("a record states its format, and a newer one is refused by name", "", Order, Claim, Ending, Snapshot,
-                   Checkpoint, Seal, Withdrawal, Verdict, Note, Purged, Consumed, Declaration, FileRecord, Request,
-                   Answer, Decisions, LeaseRecord) {
+TEMPLATE_TEST_CASE("a record states its format, and a newer one is refused by name", "", Order, Entry, Control,
+                   BlockHead, Snapshot, Note, FileRecord, Request, Answer, Decisions, LeaseRecord) {
   auto document = Json::parse(encode(TestType{}));
   CHECK_NOTHROW(decode<TestType>(document.dump(), "the/file"));
   document["format"] = document.at("format").template get<int>() + 1;
@@ -18,14 +19,17 @@ TEMPLATE_TEST_CASE("a record states its format, and a newer one is refused by na
 }
 
 TEST_CASE("a record leaves out a blank field, unless its default is another") {
-  CHECK(encode(Note{.slot = "s"}) == "{\"format\":1,\"slot\":\"s\"}\n");
+  CHECK(encode(Note{.slot = "s"}) == "{\"format\":2,\"slot\":\"s\"}\n");
   const auto order = decode<Order>(encode(Order{.budget = {.timeouts = 0}, .share = {.tasks = 0}}), "");
   CHECK(order.budget.timeouts == 0);
   CHECK(order.share.tasks == 0);
-  const auto ending = decode<Ending>(encode(Ending{.outcome = Outcome::running, .exit_code = 0}), "");
+  const auto stored = [](const Ending& ending) {
+    return std::get<Ended>(decode<Entry>(encode<Entry>(Ended{1, ending}), "")).ending;
+  };
+  const auto ending = stored({.outcome = Outcome::running, .exit_code = 0});
   CHECK(ending.outcome == Outcome::running);
   CHECK(ending.exit_code == 0);
-  CHECK_FALSE(decode<Ending>(encode(Ending{}), "").exit_code);
+  CHECK_FALSE(stored({}).exit_code);
 }
 
 TEST_CASE("a record with a part of the wrong kind is damaged") {

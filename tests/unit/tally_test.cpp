@@ -7,8 +7,8 @@ namespace {
 
 using Next = Tally::Next;
 
-History after(const std::vector<Outcome>& outcomes) {
-  History history;
+JobRecord after(const std::vector<Outcome>& outcomes) {
+  JobRecord history;
   for (const auto outcome : outcomes) {
     history.attempts.push_back(
         {.number = static_cast<int>(history.attempts.size()) + 1, .ending = Ending{.outcome = outcome}});

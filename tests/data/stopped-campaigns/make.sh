@@ -1,12 +1,12 @@
 #!/bin/bash
-# Makes VERSION.tar.gz here with the stint on PATH: a campaign whose machine died in its second chunk.
+# make.sh RELEASE makes RELEASE.tar.gz here with the stint on PATH: a campaign whose machine died in its second chunk.
 # Run it as root, once for each release. Never make an old one again: later releases must open it as it is.
 set -euo pipefail
 cd "$(dirname "$0")"
 
 # A campaign records its path, its host and its user, so it gets neutral ones.
 if [[ ${1:-} != inside ]]; then
-  fixture=$(stint --version | cut -d' ' -f2).tar.gz
+  fixture=${1:?name the release by its commit}.tar.gz
   [[ ! -e $fixture ]] || { echo "$fixture exists already." >&2 && exit 1; }
   folder=$(mktemp -d)
   trap 'rm -rf "$folder"' EXIT
@@ -32,8 +32,7 @@ stint hold run HELD
 stint skip run SKIPPED --yes
 stint reload run --set EXPERIMENT.NUMCHUNKS=3 --yes
 stint run run &
-await "[ -e hangs ] && stint jobs run a_1_STORE | grep -q completed"
+await "[ -s hangs ] && stint jobs run a_1_STORE | grep -q completed"
 kill -KILL $!
 # The runner gets no time to record an end.
-slot=$(sed 's/.*"slot":"\([^"]*\)".*/\1/' run/jobs/*/a_2_SIM/1.claim)
-kill -KILL "$(pgrep -f "stint-runner slot /var/local/run $slot ")"
+kill -KILL "$(cat hangs)"

@@ -11,7 +11,8 @@ JOBS:
       echo "start %CHUNK%" >>starts
       [ %CHUNK%/%FAIL_COUNT% != 1/0 ] || { echo spoilt >restart_1; exit 1; }
       [ %CHUNK% = 1 ] || cat "restart_$((%CHUNK% - 1))" >>restart_%CHUNK%
-      [ %CHUNK% != 2 ] || [ ! -e /var/local/hang ] || { touch /var/local/hangs; sleep 600; }
+      [ %CHUNK% != 2 ] || [ ! -e /var/local/hang ] || { touch half; stint_checkpoint half; echo $PPID >/var/local/hangs; sleep 600; }
+      [ -z "$STINT_RESUME" ] || echo "resumes from $STINT_RESUME"
       echo "chunk %CHUNK%" >>restart_%CHUNK%
       mkdir -p out && cp restart_%CHUNK% out/%CHUNK%
     SEAL: {RESTARTS: "restart_%CHUNK%", OUTPUTS: "out/%CHUNK%"}

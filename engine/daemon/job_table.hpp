@@ -1,0 +1,138 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "engine/daemon/attempt_log.hpp"
+#include "engine/daemon/decisions.hpp"
+#include "engine/daemon/record_keeper.hpp"
+#include "engine/plan/grid.hpp"
+#include "engine/records/why_not.hpp"
+#include "engine/store/completions.hpp"
+
+namespace stint::daemon {
+
+using plan::JobState;
+using plan::SlotId;
+
+// The only writer of the jobs' states, in memory and in the store. The journals are the truth, and it follows them: the
+// rest of the daemon changes a job by adding an entry through it.
+class JobTable {
+  plan::State state_;
+
+ public:
+  JobTable(const Campaign& of, Ports world);
+
+  // From the store, or from the journals if the store is new.
+  void load();
+  // Reads a job's journal again.
+  void refresh(JobId job);
+  // The same for each job that the slot can have reached.
+  void refresh_lanes_of(const plan::Slot& slot);
+  // The same for a job whose records a runner has missed. It first puts back what it can.
+  void look_into(JobId job);
+  // For a slot of an earlier daemon, which may have died before it recorded the slot's jobs as queued.
+  void remember_orders_of(const plan::Slot& slot);
+  // Brings back what a purge has taken from the run directory.
+  void restore();
+
+  // The caller refreshes the job.
+  void append(JobId job, const records::Entry& entry);
+  void put_orders(std::span<const JobId> jobs, std::vector<records::Order> orders);
+  // Takes the job's order back, and ends its open attempt at no cost to its budget. After that, no runner can change
+  // the job. Returns the time until which one may still write files, or 0.
+  Time stop(JobId job, const std::string& why);
+  void give_verdict(JobId job, const records::Verdict& verdict);
+  // Fails a job whose wall time has grown past what Slurm grants. False if it has not grown.
+  bool give_up_if_grown(JobId job, std::int64_t seconds, const std::string& slurm_says);
+  // Gives a job its whole budget again.
+  void reset_retries(JobId job, const records::Entry& retried_or_reset);
+  void decide(JobId job, Decision decision) { decisions_.set(job, decision); }
+  // Holds the job until the user has answered.
+  void ask(JobId job, const std::string& question);
+  void set_has_slot(JobId job, bool has_slot) { set(job, has_slot ? JobState::queued : JobState::waiting); }
+  // For one that a reload takes out. Should it come back, its seal does too, if its parents are still the same.
+  void take_out(JobId job);
+  // For jobs that are about to lose their seals, so that one commit does for all.
+  void unsettle(JobId job) { set(job, JobState::waiting); }
+  // What still waits in a campaign without a failure waits for one, as a handler of failures does.
+  void skip_waiting_jobs();
+
+  [[nodiscard]] const records::Control& control() const { return control_; }
+  void set_control(records::Control control);
+  // Sends it to each other machine that is up.
+  void share_control();
+
+  // Whether this daemon has written the job's order, and that is still right.
+  [[nodiscard]] bool is_ordered(JobId job) const { return ordered_.contains(job); }
+  void outdate_order(JobId job) { ordered_.erase(job); }
+  void outdate_orders() { ordered_.clear(); }
+  // Their orders name the jobs that they wait for, and a skip or a rerun changes which those are.
+  void outdate_archive_orders();
+  // The unfinished jobs that a slot may start, also by an earlier daemon's order.
+  [[nodiscard]] const std::unordered_set<JobId>& ever_ordered() const { return ever_ordered_; }
+
+  // A person has given a command or has started the daemon again, and so may have changed files too.
+  void note_attendance();
+  [[nodiscard]] bool was_attended_since(Time time) const;
+  void commit();
+
+  [[nodiscard]] const Decisions& decisions() const { return decisions_; }
+  // The last attempt of each job that has one and is not completed.
+  [[nodiscard]] const std::map<JobId, records::Attempt>& last_attempts() const { return last_attempts_; }
+  [[nodiscard]] const std::set<JobId>& awaiting_repair() const { return awaiting_repair_; }
+  // Their seals wait for an ancestor to be redone.
+  [[nodiscard]] const std::set<plan::State::Rank>& suspended() const { return suspended_; }
+  [[nodiscard]] const std::set<JobId>& revoked() const { return revoked_; }
+  // The jobs that have been sealed anew since a seal was last suspended, and so may have overwritten its files.
+  [[nodiscard]] Strings redone() const;
+  void forget_redone();
+  [[nodiscard]] bool was_asked(JobId job) const { return asked_.contains(job); }
+
+  const Campaign& campaign;
+  const graph::Graph& graph;
+  const Ports ports;
+  const plan::State& state = state_;
+  plan::Conditions& conditions = state_;
+  Events events;
+  Sites sites;
+  records::Ledger ledger;
+  RecordKeeper keeper;
+  AttemptLog attempts;
+  bool has_changed = true;    // Since the last plan.
+  bool has_moved_on = false;  // The same, but only as that plan expected.
+  bool was_rebuilt = false;
+  std::set<std::string> slots_to_end;  // The tokens of slots whose attempts were stopped.
+
+ private:
+  void load_states(std::set<plan::State::Rank>& unsettled);
+  void rebuild(std::set<plan::State::Rank>& unsettled);
+  void forget_other_revision();
+  void remember_orders(JobId job);
+  [[nodiscard]] std::optional<JobId> unsealed_job_of(const records::JobRecord& record) const;
+  records::JobRecord read_and_mend(JobId job, const std::string& name);
+  void follow(JobId job, const records::JobRecord& record);
+  void hold(JobId job, records::Wait wait, const std::string& note);
+  void set(JobId job, JobState next, const std::string& note = {}, std::optional<records::Wait> wait = {});
+  [[nodiscard]] bool builds_on_withdrawn_seal(JobId job) const;
+
+  Decisions decisions_;
+  records::Control control_;
+  std::unique_ptr<plan::Grid> grid_;
+  store::Completions completions_;
+  std::unordered_map<JobId, std::pair<std::string, std::string>> notes_;  // With the name of the wait.
+  std::unordered_set<JobId> ordered_;
+  std::unordered_set<JobId> ever_ordered_;
+  std::unordered_set<JobId> maybe_packed_;  // Besides those that are done.
+  std::map<JobId, records::Attempt> last_attempts_;
+  std::set<JobId> awaiting_repair_;
+  std::set<plan::State::Rank> suspended_;
+  std::set<JobId> revoked_;
+  std::set<JobId> asked_;
+  std::unordered_map<JobId, int> entries_seen_;     // Of the unfinished jobs that have more than orders.
+  std::map<JobId, std::set<JobId>> awaiting_seal_;  // By the job that has lost it.
+  bool has_redone_ = true;
+  bool is_loaded_ = false;
+};
+
+}  // namespace stint::daemon

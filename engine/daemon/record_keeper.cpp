@@ -1,0 +1,163 @@
+#include "engine/daemon/record_keeper.hpp"
+
+#include "engine/records/packing.hpp"
+#include "engine/remote/cluster.hpp"
+#include "host/descriptor.hpp"
+#include "support/paths.hpp"
+
+namespace stint::daemon {
+namespace {
+
+constexpr std::size_t kMostAtOnce = 2000;
+
+std::string last_slot_in(const records::JobRecord& record) {
+  return record.attempts.empty() ? "" : record.attempts.back().claim.slot;
+}
+
+}  // namespace
+
+RecordKeeper::RecordKeeper(const Campaign& campaign, const Ports& ports, const Sites& sites, Events& events,
+                           records::Ledger& ledger, const plan::State& state)
+    : campaign_(campaign),
+      ports_(ports),
+      sites_(sites),
+      events_(events),
+      ledger_(ledger),
+      state_(state),
+      copy_(ports.host, ledger, ports.second_copy) {
+  const auto known = parse_integer(ports.store.fact("unpacked"));
+  inherited_ = static_cast<std::size_t>(known.value_or(parse_integer(ports.store.fact("count:completed")).value_or(0)));
+}
+
+// The seal would come back without its files, and the campaign would complete without them.
+void RecordKeeper::require_files_of(const std::string& job, const records::JobRecord& record) const {
+  if (!record.seal || !record.purges.empty() || !record.consumers.empty()) return;
+  for (const auto& file : record.seal->snapshot.files) {
+    if (!file.has_content() || !path_below(file.path, campaign_.layout.root)) continue;
+    const auto stamp = ports_.host.stamp_of(file.path);
+    const bool may_be_tidied = file.is_restart && !record.next().empty();
+    // A copy may keep only whole seconds.
+    if (stamp ? stamp->modified_ns + 1'000'000'000 > file.modified_ns : may_be_tidied) continue;
+    throw UserError(
+        "{} is older than its campaign, as a backup would be: {} has finished since, and its {} is not here. Put the "
+        "newer run directory back. To go on from this one, and run the later jobs again: rm -r {}",
+        campaign_.layout.root.string(), job, file.path, shell_quote(ports_.second_copy.string()));
+  }
+}
+
+std::vector<JobId> RecordKeeper::restore() {
+  const auto missing = copy_.missing_journals();
+  const bool has_database = !ports_.store.fact("state").empty();
+  std::vector<JobId> jobs;
+  std::int64_t newer = 0;
+  for (const auto& block : missing) {
+    const auto job = campaign_.graph.find(block.job);
+    if (job) jobs.push_back(*job);
+    if (!job || !has_database || state_.is_done(*job)) continue;
+    const auto record = ledger_.fold_block(block);
+    require_files_of(block.job, record);
+    newer += record.seal ? 1 : 0;
+  }
+  if (!missing.empty()) ports_.confirm_lease();
+  copy_.restore_journals(missing);
+  if (missing.empty()) return jobs;
+  events_.log("notice", std::nullopt,
+              fmt::format("{}. The records of {} are back from {}",
+                          newer > 0 ? "The run directory was older than its campaign, as a backup would be"
+                                    : "A part of the run directory was deleted",
+                          count_of(std::ssize(missing), "job"), ports_.second_copy.string()));
+  std::ranges::sort(jobs, {}, [&](JobId job) { return state_.rank(job); });
+  return jobs;
+}
+
+void RecordKeeper::try_copy(const std::function<void()>& write) {
+  try {
+    write();
+    events_.notice("second_copy", "");
+  } catch (const host::SystemFailure& error) {
+    events_.notice(
+        "second_copy",
+        fmt::format("The second copy of the records in {} cannot be written ({}), so a scratch purge would lose them.",
+                    ports_.second_copy.string(), std::generic_category().message(error.number)));
+  }
+}
+
+std::string RecordKeeper::copy_for_runners(const std::string& so_far) const {
+  try {
+    if (!so_far.empty() && so_far != ports_.second_copy) ports_.host.stamp_of(records::Layout{so_far}.id());
+  } catch (const host::SystemFailure&) {
+    return so_far;
+  }
+  return ports_.second_copy;
+}
+
+void RecordKeeper::update_copy() {
+  try_copy([&] { copy_.update(); });
+}
+
+void RecordKeeper::note(JobId job, const records::JobRecord& record) {
+  const bool can_pack = campaign_.graph.size() >= ports_.jobs_per_segment && state_.is_done(job) && record.entries > 0;
+  can_pack ? static_cast<void>(unpacked_[job] = last_slot_in(record)) : static_cast<void>(unpacked_.erase(job));
+  if (ports_.second_copy.empty() || !(record.seal || record.withdrawal || !record.attempts.empty())) return;
+  if (auto block = ledger_.unpacked_block(campaign_.graph.name(job))) to_copy_.push_back(std::move(*block));
+  if (to_copy_.size() >= kMostAtOnce) save();
+}
+
+void RecordKeeper::save() {
+  if (!to_copy_.empty()) try_copy([&] { copy_.add_journals(std::exchange(to_copy_, {})); });
+  if (campaign_.graph.size() >= ports_.jobs_per_segment)
+    ports_.store.put_fact("unpacked", std::to_string(unpacked_.size() + inherited_.value_or(0)));
+}
+
+// Large enough that a campaign has few segments, and small enough that its loose files do not count.
+std::size_t RecordKeeper::batch_size() const {
+  return std::clamp<std::size_t>(campaign_.graph.size() / 500, ports_.jobs_per_segment, kMostAtOnce);
+}
+
+bool RecordKeeper::is_packing_due(bool is_last) const {
+  const auto count = unpacked_.size() + inherited_.value_or(0);
+  return campaign_.graph.size() >= ports_.jobs_per_segment &&
+         (is_last ? count > 0 : count >= batch_size() && ports_.now() >= next_packing_);
+}
+
+void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
+  if (std::exchange(inherited_, std::nullopt) > 0U) {
+    for (const auto& name : ledger_.jobs_with_folders()) {
+      if (const auto job = campaign_.graph.find(name); job && state_.is_done(*job))
+        unpacked_[*job] = last_slot_in(ledger_.read(name));
+    }
+  }
+  const std::set<std::string_view> live(live_slots.begin(), live_slots.end());
+  std::vector<JobId> ready;
+  for (const auto& [job, slot] : unpacked_) {
+    const auto* cluster = sites_.cluster_of(job);
+    if (state_.is_done(job) && !live.contains(slot) &&
+        (cluster == nullptr || (sites_.can_reach(job) && !cluster->is_open(campaign_.graph.name(job)))))
+      ready.push_back(job);
+  }
+  next_packing_ = ports_.now() + kSecond;
+  for (auto rest = std::span(ready); rest.size() >= (is_last ? 1 : ports_.jobs_per_segment);) {
+    const auto batch = rest.first(std::min(rest.size(), kMostAtOnce));
+    rest = is_last ? rest.subspan(batch.size()) : rest.first(0);
+    Strings names;
+    std::map<remote::Cluster*, Strings> by_cluster;
+    for (const JobId job : batch) {
+      names.push_back(campaign_.graph.name(job));
+      if (auto* cluster = sites_.cluster_of(job)) by_cluster[cluster].push_back(names.back());
+      unpacked_.erase(job);
+    }
+    ports_.confirm_lease();
+    for (const auto& [cluster, own] : by_cluster) cluster->pack(own, live_slots);
+    try {
+      // Or a number that a purge has freed could be given to a second segment.
+      copy_.restore_journals(copy_.has_more_segments() ? copy_.missing_journals() : std::vector<records::Block>{});
+      pack_records(ports_.host, ledger_, names, live_slots);
+      events_.notice("packing", "");
+    } catch (const host::SystemFailure& error) {
+      events_.notice("packing", fmt::format("Some records of finished jobs stay unpacked: {}", error.what()));
+    }
+    try_copy([&] { copy_.compact(); });
+  }
+}
+
+}  // namespace stint::daemon

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "engine/daemon/events.hpp"
+#include "engine/daemon/sites.hpp"
+#include "engine/records/ledger.hpp"
+#include "engine/records/second_copy.hpp"
+
+namespace stint::daemon {
+
+// Packs the records of finished jobs, and keeps the second copy in step with the run directory.
+class RecordKeeper {
+ public:
+  RecordKeeper(const Campaign& campaign, const Ports& ports, const Sites& sites, Events& events,
+               records::Ledger& ledger, const plan::State& state);
+
+  // Brings back from the second copy what the run directory lacks, and returns those jobs. Throws a UserError if the
+  // run directory is a backup that lacks their files too.
+  std::vector<JobId> restore();
+  // For each record that has just been read, once the job's state has followed it.
+  void note(JobId job, const records::JobRecord& record);
+  // This user's, unless the one so far is a colleague's, whose slots cannot write elsewhere.
+  [[nodiscard]] std::string copy_for_runners(const std::string& so_far) const;
+  // Before a commit.
+  void save();
+  // After one of the campaign's own files has been written.
+  void update_copy();
+
+  [[nodiscard]] bool is_packing_due(bool is_last) const;
+  void pack(const Strings& live_slots, bool is_last);
+
+ private:
+  void require_files_of(const std::string& job, const records::JobRecord& record) const;
+  // A full home folder must not stop a campaign.
+  void try_copy(const std::function<void()>& write);
+  [[nodiscard]] std::size_t batch_size() const;
+
+  const Campaign& campaign_;
+  const Ports& ports_;
+  const Sites& sites_;
+  Events& events_;
+  records::Ledger& ledger_;
+  const plan::State& state_;
+  records::SecondCopy copy_;
+  std::vector<records::Block> to_copy_;
+  std::map<JobId, std::string> unpacked_;  // With the slot of the last attempt.
+  std::optional<std::size_t> inherited_;   // How many an earlier daemon has left unpacked, until they are looked for.
+  Time next_packing_ = 0;
+};
+
+}  // namespace stint::daemon

@@ -1,0 +1,1 @@
+stint_layer(ops USES daemon report runner upgrade transfer)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/ops/rerun_inputs.hpp"
+
+namespace stint::ops {
+
+// What retry, rerun, skip, hold, release or cancel would do to the selected jobs.
+class Action {
+ public:
+  // For a rerun, it throws unless all that the jobs start from can still be had. It changes nothing.
+  Action(OpenRun& run, records::Verb verb, const report::Selection& selection, bool restores_unsealed);
+  records::Answer apply();
+
+  std::vector<graph::JobId> selected;
+  std::vector<graph::JobId> jobs;  // Those that would change, with the descendants of a rerun.
+  bool loses_work = false;
+
+ private:
+  OpenRun& run_;
+  records::Verb verb_;
+  std::unique_ptr<daemon::Campaign> campaign_;
+  std::optional<RerunInputs> inputs_;
+};
+
+}  // namespace stint::ops

@@ -1,0 +1,138 @@
+#include "engine/ops/reload.hpp"
+
+#include "engine/daemon/requests.hpp"
+#include "engine/daemon/run_directory.hpp"
+#include "engine/ops/folder_claims.hpp"
+#include "engine/ops/request.hpp"
+#include "support/names.hpp"
+
+namespace stint::ops {
+namespace {
+
+using graph::JobId;
+using plan::JobState;
+
+// With these changed, a finished job's name would stand for other work, or its files lie elsewhere.
+void check_same_campaign(const workflow::Workflow& before, const workflow::Workflow& after,
+                         const report::Progress& progress) {
+  const auto& old = before.experiment;
+  const auto& now = after.experiment;
+  const auto& counts = progress.state.counts();
+  const bool has_work = counts[index_of(JobState::completed)] + counts[index_of(JobState::running)] > 0;
+  const char* key = before.expid != after.expid        ? "DEFAULT.EXPID"
+                    : !has_work                        ? nullptr
+                    : old.calendar != now.calendar     ? "EXPERIMENT.CALENDAR"
+                    : old.chunk_unit != now.chunk_unit ? "EXPERIMENT.CHUNKSIZEUNIT"
+                    : old.chunk_size != now.chunk_size ? "EXPERIMENT.CHUNKSIZE"
+                                                       : nullptr;
+  if (key == nullptr) return;
+  const auto* written = after.source.tree.find(key);
+  throw UserError(
+      "{}: {} has changed, so finished jobs would stand for other work. Change it back, or start a new campaign with "
+      "another --run-dir.",
+      written != nullptr ? to_string(written->where) : after.source.workflow.string(), key);
+}
+
+void check_same_folders(const report::Progress& progress, const daemon::Campaign& after) {
+  const auto& before = progress.graph;
+  for (std::size_t section = 0; section < before.workflow().sections.size(); ++section) {
+    JobId old = before.section_begin(section);
+    while (old < before.section_end(section) && progress.state.of(old) != JobState::completed) ++old;
+    const auto job = old < before.section_end(section) ? after.graph.find(before.name(old)) : std::nullopt;
+    if (!job) continue;
+    workflow::Diagnostics already_shown;
+    workflow::Scope scope(before.workflow(), before.place(old), already_shown);
+    if (const auto folder = read_job_files(scope).work_dir; folder != after.files(*job).work_dir) {
+      throw UserError(
+          "{} has run in {}, and its section would now work in {}. Change that back, or start a new campaign with "
+          "`stint adopt`.",
+          before.name(old), folder.string(), after.files(*job).work_dir.string());
+    }
+  }
+}
+
+// A job's records lie where it runs, under the name of that machine's first platform.
+void check_same_machines(OpenRun& run, const daemon::Campaign& after) {
+  if (after.sites.size() == 1 && host::list_folder(run.layout.links()).empty()) return;
+  const auto before = run.campaign();
+  const auto& graph = before->graph;
+  for (std::size_t section = 0; section < before->workflow.sections.size(); ++section) {
+    for (JobId old = graph.section_begin(section); old < graph.section_end(section); ++old) {
+      const auto job =
+          run.progress().state.of(old) != JobState::waiting ? after.graph.find(graph.name(old)) : std::nullopt;
+      if (!job) continue;
+      const auto& was = before->sites[before->site_of(old)];
+      const auto& is = after.sites[after.site_of(*job)];
+      if (was.name == is.name && was.layout.root == is.layout.root) break;
+      throw UserError(
+          "{} has its records in {}{}, and this would move its section. Change that back, or start a new campaign.",
+          graph.name(old), was.layout.root.string(), was.name.empty() ? "" : " on " + was.name);
+    }
+  }
+}
+
+std::vector<JobId> jobs_redone(const report::Progress& progress, const graph::Graph& after,
+                               const graph::Difference& difference) {
+  const auto has_work = [&](std::optional<JobId> old) {
+    return old && (progress.state.of(*old) == JobState::completed || progress.state.of(*old) == JobState::running);
+  };
+  std::vector<JobId> roots;
+  for (const JobId old : difference.with_new_parent) {
+    if (const auto job = has_work(old) ? after.find(progress.graph.name(old)) : std::nullopt) roots.push_back(*job);
+  }
+  auto redone = after.with_descendants(roots);
+  std::erase_if(redone, [&](JobId job) { return !has_work(progress.graph.find(after.name(job))); });
+  return redone;
+}
+
+}  // namespace
+
+Reload::Reload(OpenRun& run, const daemon::Campaign& after) : run_(run), after_(after) {
+  run.require_upgraded();
+  const auto& progress = run.progress();
+  const auto& frozen = progress.graph.workflow().source;
+  const auto& current = after.workflow.source;
+  check_same_campaign(progress.graph.workflow(), after.workflow, progress);
+  check_same_folders(progress, after);
+  check_same_machines(run, after);
+  if (after.graph.size() == 0)
+    throw UserError("the new workflow has no jobs. To end the campaign: stint stop {}", run.shown());
+
+  auto frozen_text = freeze(current);  // Before the comparison reads templates that are no longer used.
+  changes = changes_between(frozen, current);
+  project_files = daemon::changed_project_files(current, frozen);
+  jobs = difference(progress.graph, after.graph);
+  redone = jobs_redone(progress, after.graph, jobs);
+  // The daemon checks this again, since a job may start meanwhile.
+  if (const auto refusal = daemon::refusal_to_remove(progress.graph, progress.state, jobs.removed))
+    throw UserError("{}", *refusal);
+  inputs_.emplace(run, after, redone).check();
+  if (current.workflow != frozen.workflow) changes.push_back({"WORKFLOW", frozen.workflow, current.workflow});
+  if (changes.empty() && current.sets != frozen.sets)
+    changes.push_back({"--set", join(frozen.sets, " "), join(current.sets, " ")});
+  request_ = {.verb = records::Verb::reload,
+              .jobs = names_of(progress.graph, jobs.with_new_parent),
+              .frozen = std::move(frozen_text),
+              .revision = frozen.revision,
+              .removed = names_of(progress.graph, jobs.removed),
+              .staged = run.layout.root / "reloading" / host::random_hex(8),
+              .project_dir = current.project_dir,
+              .project_files = {project_files.begin(), project_files.end()}};
+}
+
+records::Answer Reload::apply() {
+  claim_folders(after_, Claiming::with_files);
+  if (inputs_) inputs_->bring();
+  daemon::copy_project_files(after_.workflow.source, project_files, request_.staged);
+  // A request that is left waiting throws a Failure, and still needs them.
+  try {
+    auto answer = send(run_, request_);
+    std::filesystem::remove_all(request_.staged);
+    return answer;
+  } catch (const UserError&) {
+    std::filesystem::remove_all(request_.staged);
+    throw;
+  }
+}
+
+}  // namespace stint::ops

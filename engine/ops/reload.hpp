@@ -1,0 +1,29 @@
+#pragma once
+
+#include "engine/graph/difference.hpp"
+#include "engine/ops/rerun_inputs.hpp"
+
+namespace stint::ops {
+
+// What a reload would do to the campaign as it stands.
+class Reload {
+ public:
+  // Throws, with the remedy, if the new workflow cannot take the place of the old. It changes nothing.
+  Reload(OpenRun& run, const daemon::Campaign& after);
+
+  [[nodiscard]] bool has_changes() const { return !changes.empty() || !project_files.empty(); }
+  records::Answer apply();
+
+  std::vector<workflow::Change> changes;
+  std::vector<std::filesystem::path> project_files;
+  graph::Difference jobs;
+  std::vector<graph::JobId> redone;  // In the new graph.
+
+ private:
+  OpenRun& run_;
+  const daemon::Campaign& after_;
+  records::Request request_;
+  std::optional<RerunInputs> inputs_;
+};
+
+}  // namespace stint::ops

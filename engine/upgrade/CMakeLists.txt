@@ -1,0 +1,1 @@
+stint_layer(upgrade USES records slurm_adapter)

@@ -1,0 +1,123 @@
+#include "tests/scenarios/scenario.hpp"
+
+namespace stint::simulation {
+namespace {
+
+using daemon::Standing;
+using records::Verb;
+
+void remove_journal(Scenario& run, const std::string& job) {
+  std::erase_if(run.world.files, [&](const auto& file) { return contains(file.first, "/" + job + "/"); });
+}
+
+TEST_CASE("a rerun of a write-protected folder fails those jobs, and the rest goes on") {
+  Scenario run({.members = 2});
+  run.until_sealed("m1_2_POST");
+  run.world.unwritable = {"/run/work/m1"};
+  CHECK_THAT(run.rerun("m1_2_POST").refusal, Catch::Contains("m1_2_POST") && Catch::Contains("Permission denied"));
+  CHECK(run.until_end() == Standing::failed);
+  CHECK(run.state("m2_2_POST") == "completed");
+  run.world.unwritable.clear();
+  run.command({Verb::retry, {"m1_2_POST"}});
+  run.finish();
+}
+
+TEST_CASE("a request that throws is refused, and the next is applied") {
+  Scenario run;
+  run.pause_in_script("m1_INI");
+  run.world.before_write = [](const std::string& path, std::string_view content) {
+    if (contains(path, "m1_INI") && contains(content, "blocked"))
+      throw Failure("cannot write {}: Permission denied", path);
+  };
+  CHECK_THAT(run.command({Verb::cancel, {"m1_INI"}}).refusal, Catch::Contains("Permission denied"));
+  CHECK(run.command({Verb::hold, {"m1_2_POST"}}).changed == 1);
+  run.command({Verb::release, {"m1_2_POST"}});
+  run.resume();
+  run.finish();
+}
+
+TEST_CASE("a damaged entry holds its job alone, and a rerun mends it") {
+  Scenario run({.members = 2, .lookahead = 0});
+  run.fail_script("m1_1_SIM", 1);
+  run.until([&] { return run.model.jobs.at("m1_1_SIM").record.attempt(1).ending.has_value(); });
+  run.kill_daemon();
+  run.world.write(run.model.layout.entry("m1_1_SIM", 3), "");
+  run.start_daemon();
+  CHECK(run.until_end() == Standing::held);
+  CHECK(run.state("m2_2_POST") == "completed");
+  CHECK_THAT(run.store().job("m1_1_SIM").note, Catch::Contains("3.entry") && Catch::Contains("stint rerun"));
+  run.rerun("m1_1_SIM");
+  CHECK(run.until_end() == Standing::completed);
+}
+
+TEST_CASE("a lost seal comes back from the second copy") {
+  Scenario run({.lookahead = 0});
+  run.command({Verb::hold, {"m1_2_SIM"}});
+  run.until_sealed("m1_1_POST");
+  remove_journal(run, "m1_1_SIM");
+  run.command({Verb::release, {"m1_2_SIM"}});
+  run.finish();
+  CHECK(run.starts("m1_1_SIM") == 1);
+}
+
+TEST_CASE("with no second copy, a lost seal is asked about, and costs one slot") {
+  Scenario run({.lookahead = 0});
+  run.has_second_copy = false;
+  run.command({Verb::hold, {"m1_2_SIM"}});
+  run.until_sealed("m1_1_POST");
+  remove_journal(run, "m1_1_SIM");
+  const auto submissions = run.cluster.submissions();
+  run.command({Verb::release, {"m1_2_SIM"}});
+  CHECK(run.until_end() == Standing::held);
+  CHECK(run.cluster.submissions() == submissions + 1);
+  CHECK_THAT(run.store().job("m1_1_SIM").note, Catch::Contains("stint adopt"));
+  CHECK(run.starts("m1_1_SIM") == 1);
+}
+
+TEST_CASE("a purge of all records loses no work that was finished, with or without a daemon") {
+  const auto jobs_per_segment = GENERATE(1U, 100U);
+  const auto has_daemon = GENERATE(true, false);
+  Scenario run({.chunks = 3, .lookahead = 3, .jobs_per_segment = jobs_per_segment});
+  run.until_sealed("m1_INI");
+  if (!has_daemon) run.kill_daemon();
+  run.until_sealed("m1_2_SIM");
+  run.pause_in_script("m1_3_SIM");
+  run.purge_scratch(-1);
+  if (!has_daemon) run.lose_database();
+  run.resume();
+  run.finish();
+  for (const auto* job : {"m1_INI", "m1_1_SIM", "m1_2_SIM"}) CHECK(run.starts(job) == 1);
+}
+
+TEST_CASE("a backup that lacks later results is refused") {
+  Scenario run({.lookahead = 0});
+  run.command({Verb::hold, {"m1_2_POST"}});
+  run.until([&] { return run.state("m1_2_SIM") == "completed"; });
+  run.kill_daemon();
+  run.store().roll_back();
+  run.store().put_job({"m1_2_SIM", "waiting"});
+  run.store().put_fact("completions", "");
+  run.store().commit();
+  remove_journal(run, "m1_2_SIM");
+  run.world.files.erase("/run/work/m1/SIM_2.out");
+  run.start_daemon();
+  run.run_until([] { return false; });
+  CHECK_THAT(run.world.violation, Catch::Contains("older than its campaign") && Catch::Contains("SIM_2.out"));
+}
+
+TEST_CASE("packed jobs are rerun, and a new database knows all their attempts") {
+  Scenario run({.members = 3, .chunks = 3, .jobs_per_segment = 2});
+  run.finish();
+  CHECK(run.count_files("/jobs/") == 0);
+  run.rerun("m2_2_SIM");
+  run.finish();
+  CHECK(run.count_files("/jobs/") == 0);
+  CHECK(run.count_files("/home/recent/") == 0);
+  run.lose_database();
+  run.finish();
+  CHECK(run.store().attempts("m2_3_POST").size() == 2);
+  CHECK(run.store().attempts("m1_3_POST").size() == 1);
+}
+
+}  // namespace
+}  // namespace stint::simulation
