@@ -1,10 +1,16 @@
-# stint_layer(NAME [USES layer...] [PUBLIC library...] [PRIVATE library...])
-# Makes the library stint_NAME from the sources of the current folder, all but main.cpp.
+# stint_layer(NAME [FOLDERS folder...] [USES layer...] [PUBLIC library...] [PRIVATE library...])
+# Makes the library stint_NAME from the sources of the current folder and those below it that are named, all but main.cpp.
 # The build fails if one of them includes a header of a layer that USES does not lead to.
 function(stint_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;USES;PUBLIC;PRIVATE")
   file(GLOB files CONFIGURE_DEPENDS *.cpp *.hpp)
-  file(RELATIVE_PATH allowed ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  file(RELATIVE_PATH own ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(allowed ${own})
+  foreach(folder IN LISTS arg_FOLDERS)
+    file(GLOB more CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.hpp)
+    list(APPEND files ${more})
+    list(APPEND allowed ${own}/${folder})
+  endforeach()
   list(TRANSFORM arg_USES PREPEND stint_)
   foreach(used IN LISTS arg_USES)
     get_target_property(reached ${used} STINT_FOLDERS)

@@ -78,7 +78,7 @@ void CalmSlurm::start(const std::string& id) {
   const auto name = campaign_.graph.name(number);
   const auto record = ledger_.read(name);
   if (!record.is_ordered ||
-      !ledger_.append(name, records::Claimed{1, {job.token, id, "node", world_.timeline.now()}, record.entries}))
+      !ledger_.append(name, journal::Claimed{1, {job.token, id, "node", world_.timeline.now()}, record.entries}))
     throw Failure("the slot {} cannot run {}", id, name);
   job.state = "RUNNING";
   ledger_.post({.slot = job.token, .job = name});
@@ -90,14 +90,14 @@ void CalmSlurm::finish(const std::string& id, const std::string& name) {
   const auto now = world_.timeline.now();
   const auto number = campaign_.graph.find(name).value_or(0);
   const std::string hash(64, 'a');
-  records::Seal seal{1, now, {.parents = {{name, hash}}}, hash};
+  journal::Seal seal{1, now, {.parents = {{name, hash}}}, hash};
   if (campaign_.declares(number).files())
     seal.snapshot.files.push_back({.path = campaign_.layout.root / name, .is_restart = true, .sha256 = hash});
   if (campaign_.declares(number).files()) {
-    ledger_.append(name, records::Started{1});
-    ledger_.append(name, records::Exited{1, seal.snapshot});
+    ledger_.append(name, journal::Started{1});
+    ledger_.append(name, journal::Exited{1, seal.snapshot});
   }
-  ledger_.append(name, records::Sealed{seal});
+  ledger_.append(name, journal::Sealed{seal});
   ledger_.post({.slot = jobs_.at(id).token, .job = name, .has_ended = true});
   is_sealed_[number] = true;
   end(id);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/daemon/campaign.hpp"
-#include "engine/records/ledger.hpp"
+#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/journal/ledger.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace stint::simulation {
@@ -36,7 +36,7 @@ class CalmSlurm {
   World& world_;
   const daemon::Campaign& campaign_;
   SimulatedHost host_{world_};
-  records::Ledger ledger_;
+  journal::Ledger ledger_;
   std::map<std::string, Job> jobs_;
   std::vector<bool> is_sealed_;
   int last_id_ = 0;

@@ -4,16 +4,16 @@
 #include "engine/cli/commands.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
+#include "engine/journal/lease.hpp"
 #include "engine/ops/action.hpp"
-#include "engine/records/lease.hpp"
 #include "support/names.hpp"
 
 namespace stint::cli {
 namespace {
 
 using graph::JobId;
+using journal::Verb;
 using plan::JobState;
-using records::Verb;
 
 struct ActionArguments : SelectionArguments {
   bool is_dry_run = false;
@@ -70,7 +70,7 @@ void name_running_jobs(OpenRun& run, const Strings& selected) {
 }
 
 int act(const Words& words, const ActionArguments& arguments) {
-  const auto name = records::kVerbNames[index_of(words.verb)];
+  const auto name = journal::kVerbNames[index_of(words.verb)];
   OpenRun run(arguments.run);
   if (arguments.selection.is_empty() && words.verb != Verb::retry && words.verb != Verb::release)
     throw UserError("name the jobs to {}: a pattern such as '*', or --section, --date, --member, --chunk or --state.",
@@ -96,7 +96,7 @@ int act(const Words& words, const ActionArguments& arguments) {
   if (action.loses_work && !arguments.is_dry_run && !arguments.is_agreed && can_ask() &&
       !ask(fmt::format("Work that is done will have to be done again. Really {} {}?", name, count)))
     throw Failure("nothing was changed.");
-  const auto answer = arguments.is_dry_run ? records::Answer{} : action.apply();
+  const auto answer = arguments.is_dry_run ? journal::Answer{} : action.apply();
   if (words.verb == Verb::skip) name_running_jobs(run, selected_names);
   if (arguments.as_json) {
     print_now(dump_output(
@@ -113,12 +113,12 @@ int stop(const ActionArguments& arguments) {
   const auto before = run.status();
   const auto running = before.count(JobState::running);
   const auto queued = before.count(JobState::queued);
-  records::Answer answer{.has_reached_slurm = true};
+  journal::Answer answer{.has_reached_slurm = true};
   if (!arguments.is_dry_run)
     answer =
         send(run, {.verb = Verb::stop, .ends_running = arguments.ends_running, .keeps_queued = arguments.keeps_queued});
   // So that a `stint run` that follows at once finds the campaign free.
-  for (int tries = 0; !arguments.is_dry_run && before.daemon && tries < 200 && records::Lease::daemon(run.layout);
+  for (int tries = 0; !arguments.is_dry_run && before.daemon && tries < 200 && journal::Lease::daemon(run.layout);
        ++tries)
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   if (arguments.as_json) {
@@ -137,7 +137,7 @@ int stop(const ActionArguments& arguments) {
 
 void add_action_commands(Command& stint) {
   for (const auto& words : kWords) {
-    auto command = stint.add(std::string(records::kVerbNames[index_of(words.verb)]), words.summary, words.more);
+    auto command = stint.add(std::string(journal::kVerbNames[index_of(words.verb)]), words.summary, words.more);
     auto& arguments =
         command.does<ActionArguments>([&words](const ActionArguments& given) { return act(words, given); });
     arguments.add_to(command);

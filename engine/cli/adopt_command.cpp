@@ -2,7 +2,7 @@
 #include "engine/cli/prepare.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/ops/adoption.hpp"
 #include "engine/ops/registry.hpp"
 #include "engine/ops/reopening.hpp"
@@ -24,7 +24,7 @@ std::unique_ptr<daemon::Campaign> read_campaign(const AdoptArguments& arguments)
   ops::reopen(arguments.workflow, upgrading);
   Reading reading(arguments, Reading::Purpose::check);
   auto source = reading.source();
-  const records::Layout layout{source.run_dir};
+  const journal::Layout layout{source.run_dir};
   ops::reopen(layout.root, upgrading);
   if (daemon::is_run_directory(layout.root) && daemon::has_begun(layout)) return daemon::frozen_campaign(layout);
   auto campaign = reading.campaign(std::move(source));
@@ -78,7 +78,7 @@ int adopt(const AdoptArguments& arguments) {
       said = host::now();
     });
     OpenRun run(layout.root);
-    send(run, {.verb = records::Verb::look, .jobs = names});
+    send(run, {.verb = journal::Verb::look, .jobs = names});
     if (!run.status().daemon) fmt::print(stderr, "stint: to run the rest: stint run {}\n", run.shown());
   }
   if (arguments.as_json) {

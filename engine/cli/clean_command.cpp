@@ -2,7 +2,7 @@
 #include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/ops/clean.hpp"
-#include "engine/workflow/encoding.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
 
 namespace stint::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/plan/state.hpp"
 #include "engine/workflow/loader.hpp"
 

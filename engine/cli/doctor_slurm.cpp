@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "engine/cli/doctor.hpp"
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "host/host.hpp"
 #include "host/machine.hpp"
 #include "slurm_adapter/client.hpp"

@@ -4,7 +4,7 @@
 #include "engine/cli/commands.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
-#include "engine/records/ledger.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/report/jobs.hpp"
 
 namespace stint::cli {
@@ -124,7 +124,7 @@ class LogPrinter {
   const JobArguments& arguments_;
   std::string job_;
   host::LocalHost host_;
-  records::Ledger ledger_;
+  journal::Ledger ledger_;
   int attempt_ = 1;
   std::int64_t printed_ = 0;
 };

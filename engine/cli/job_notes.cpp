@@ -1,7 +1,7 @@
 #include "engine/cli/job_notes.hpp"
 
-#include "engine/daemon/sample_pack.hpp"
-#include "engine/workflow/setup_settings.hpp"
+#include "engine/daemon/campaign/sample_pack.hpp"
+#include "engine/workflow/settings/setup_settings.hpp"
 #include "support/names.hpp"
 
 namespace stint::cli {

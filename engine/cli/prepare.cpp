@@ -1,18 +1,18 @@
 #include "engine/cli/prepare.hpp"
 
-#include "engine/daemon/preflight.hpp"
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/preflight.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/journal/lease.hpp"
 #include "engine/ops/reopening.hpp"
-#include "engine/records/lease.hpp"
-#include "engine/workflow/encoding.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
 #include "host/privacy.hpp"
 #include "support/paths.hpp"
 
 namespace stint::cli {
 namespace {
 
-using records::Layout;
-using records::Lease;
+using journal::Layout;
+using journal::Lease;
 
 void warn_if_edited(Reading& reading, const workflow::Source& current, const Layout& layout) {
   auto frozen = daemon::frozen_source(layout);

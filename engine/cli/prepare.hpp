@@ -6,6 +6,6 @@
 namespace stint::cli {
 
 // Freezes the workflow, unless its campaign has begun. Nothing is made or submitted if it has errors.
-records::Layout prepare(const WorkflowArguments& arguments, ops::Claiming claiming = ops::Claiming::afresh);
+journal::Layout prepare(const WorkflowArguments& arguments, ops::Claiming claiming = ops::Claiming::afresh);
 
 }  // namespace stint::cli

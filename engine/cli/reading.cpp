@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "engine/cli/git.hpp"
-#include "engine/daemon/archive_order.hpp"
-#include "engine/daemon/overlaps.hpp"
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/archive_order.hpp"
+#include "engine/daemon/campaign/overlaps.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/workflow/loader.hpp"
 
 namespace stint::cli {

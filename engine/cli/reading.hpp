@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "engine/cli/commands.hpp"
-#include "engine/daemon/campaign.hpp"
+#include "engine/daemon/campaign/campaign.hpp"
 #include "host/machine.hpp"
 
 namespace stint::cli {

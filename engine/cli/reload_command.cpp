@@ -88,7 +88,7 @@ int reload(const ReloadArguments& arguments) {
       arguments.as_json ? as_json(effect, progress.graph, graph, has_changes && !arguments.is_dry_run) : Json();
   if (!arguments.as_json)
     has_changes ? show(effect, progress, graph) : fmt::print("Nothing has changed in {}.\n", frozen.workflow.string());
-  records::Answer answer;
+  journal::Answer answer;
   if (has_changes && !arguments.is_dry_run) {
     ops::Machines(*campaign).preflight(reading.diagnostics, workflow::Severity::warning);
     reading.show_problems();

@@ -17,7 +17,7 @@ void SelectionArguments::add_to(Command& command) {
   command.option("--state", "NAMES", selection.states, "Only jobs in these states").json_flag(as_json);
 }
 
-int conclude_request(OpenRun& run, const records::Answer& answer) {
+int conclude_request(OpenRun& run, const journal::Answer& answer) {
   if (const auto status = run.status(); status.state == "stopped" && !status.daemon)
     fmt::print(stderr, "stint: no daemon is running. To go on: stint run {}\n", run.shown());
   if (answer.has_reached_slurm) return kDone;

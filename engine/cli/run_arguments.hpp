@@ -20,6 +20,6 @@ struct SelectionArguments {
 };
 
 // Says what the user has yet to do for the change to take effect, and returns the exit status.
-int conclude_request(OpenRun& run, const records::Answer& answer);
+int conclude_request(OpenRun& run, const journal::Answer& answer);
 
 }  // namespace stint::cli

@@ -2,12 +2,12 @@
 #include <thread>
 
 #include "engine/cli/prepare.hpp"
+#include "engine/daemon/campaign/preflight.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/daemon/loop.hpp"
-#include "engine/daemon/preflight.hpp"
-#include "engine/daemon/run_directory.hpp"
 #include "engine/ops/registry.hpp"
 #include "engine/report/status.hpp"
-#include "engine/workflow/encoding.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
 #include "host/questions.hpp"
 #include "support/paths.hpp"
 
@@ -15,8 +15,8 @@ namespace stint::cli {
 namespace {
 
 using daemon::Standing;
-using records::Layout;
-using records::Lease;
+using journal::Layout;
+using journal::Lease;
 
 struct RunArguments : WorkflowArguments {
   bool detach = false;
@@ -62,7 +62,7 @@ void show_failure(const Layout& layout, store::Store& store, const store::JobRow
   const auto log = layout.log(job.name, attempts.back().number);
   say(fmt::format(
       "The end of {}:\n  {}", workflow::shown_path(log),
-      replace_all(records::Journal(host, layout).log_tail(job.name, attempts.back().number, 20), "\n", "\n  ")));
+      replace_all(journal::Journal(host, layout).log_tail(job.name, attempts.back().number, 20), "\n", "\n  ")));
 }
 
 int conclude(const Layout& layout, Standing standing, bool once) {

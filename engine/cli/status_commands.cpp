@@ -4,10 +4,10 @@
 #include "engine/cli/commands.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/ops/registry.hpp"
 #include "engine/report/table.hpp"
-#include "engine/workflow/encoding.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
 #include "support/paths.hpp"
 
 namespace stint::cli {

@@ -19,7 +19,7 @@ class ShownRun : public web::Campaign {
   explicit ShownRun(const std::string& folder) : run_(folder) {}
 
   void refresh() override { run_.refresh(); }
-  const records::Layout& layout() override { return run_.layout; }
+  const journal::Layout& layout() override { return run_.layout; }
   store::Store& store() override { return run_.store(); }
   const graph::Graph& graph() override { return run_.graph(); }
   const report::Progress& progress() override { return run_.progress(); }

@@ -3,14 +3,14 @@
 
 #include "engine/cli/job_notes.hpp"
 #include "engine/cli/reading.hpp"
-#include "engine/daemon/cost.hpp"
-#include "engine/daemon/preflight.hpp"
+#include "engine/daemon/campaign/cost.hpp"
+#include "engine/daemon/campaign/preflight.hpp"
 #include "engine/ops/machines.hpp"
 #include "engine/report/graph_formats.hpp"
 #include "engine/report/selection.hpp"
 #include "engine/report/status.hpp"
-#include "engine/workflow/keys.hpp"
-#include "engine/workflow/script.hpp"
+#include "engine/workflow/syntax/keys.hpp"
+#include "engine/workflow/templates/script.hpp"
 #include "support/names.hpp"
 
 namespace stint::cli {

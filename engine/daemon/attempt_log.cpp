@@ -5,13 +5,13 @@
 namespace stint::daemon {
 namespace {
 
-using records::Outcome;
+using journal::Outcome;
 
 constexpr Time kNodeBan = kHour;
 
-std::string name_of(Outcome outcome) { return std::string(records::kOutcomeNames[index_of(outcome)]); }
+std::string name_of(Outcome outcome) { return std::string(journal::kOutcomeNames[index_of(outcome)]); }
 
-store::AttemptRow row_of(const std::string& job, const records::Attempt& attempt) {
+store::AttemptRow row_of(const std::string& job, const journal::Attempt& attempt) {
   const auto& claim = attempt.claim;
   store::AttemptRow row{.job = job,
                         .number = attempt.number,
@@ -36,7 +36,7 @@ store::AttemptRow row_of(const std::string& job, const records::Attempt& attempt
 
 }  // namespace
 
-AttemptLog::AttemptLog(const Campaign& campaign, const Ports& ports, Events& events, records::Ledger& ledger,
+AttemptLog::AttemptLog(const Campaign& campaign, const Ports& ports, Events& events, journal::Ledger& ledger,
                        plan::Conditions& conditions)
     : breaker(campaign.config.poll_seconds * kSecond),
       campaign_(campaign),
@@ -58,7 +58,7 @@ void AttemptLog::set_bad_nodes(JobId job, Strings nodes) {
   if (!nodes.empty()) bad_nodes_of_job_[job] = std::move(nodes);
 }
 
-std::vector<JobId> AttemptLog::add(JobId job, const records::JobRecord& record, const records::Attempt* last_seen) {
+std::vector<JobId> AttemptLog::add(JobId job, const journal::JobRecord& record, const journal::Attempt* last_seen) {
   if (record.attempts.empty()) return {};
   const auto name = campaign_.graph.name(job);
   // What the store has for a job whose only attempt was last seen running is known without a query.
@@ -102,8 +102,8 @@ void AttemptLog::record_cost(JobId job, const store::AttemptRow& attempt, std::i
   ports_.store.put_fact(fmt::format("granted:{}", campaign_.graph.section_of(job)), std::to_string(attempt.cores));
 }
 
-std::vector<JobId> AttemptLog::record_ending(JobId job, const records::Attempt& attempt,
-                                             const records::Ending& ending) {
+std::vector<JobId> AttemptLog::record_ending(JobId job, const journal::Attempt& attempt,
+                                             const journal::Ending& ending) {
   const auto section = campaign_.graph.section_of(job);
   const auto took = spoken_duration(std::max<Time>(ending.ended - attempt.claim.started, 0));
   if (ending.outcome == Outcome::completed) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/daemon/campaign.hpp"
+#include "engine/daemon/campaign/campaign.hpp"
 #include "engine/daemon/events.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/plan/breaker.hpp"
-#include "engine/records/ledger.hpp"
 
 namespace stint::daemon {
 
@@ -11,12 +11,12 @@ namespace stint::daemon {
 // and which sections fail alike.
 class AttemptLog {
  public:
-  AttemptLog(const Campaign& campaign, const Ports& ports, Events& events, records::Ledger& ledger,
+  AttemptLog(const Campaign& campaign, const Ports& ports, Events& events, journal::Ledger& ledger,
              plan::Conditions& conditions);
 
   // `last_seen` is the job's last attempt as it was at the call before, if known. Returns the jobs that the breaker has
   // held or freed.
-  std::vector<JobId> add(JobId job, const records::JobRecord& record, const records::Attempt* last_seen);
+  std::vector<JobId> add(JobId job, const journal::JobRecord& record, const journal::Attempt* last_seen);
   // A job that a reload has taken out has still cost what it has.
   void add_removed(const std::string& job);
   void set_bad_nodes(JobId job, Strings nodes);
@@ -24,16 +24,16 @@ class AttemptLog {
 
   plan::Breaker breaker;
   // Called for each attempt that is added.
-  std::function<void(const records::Claim&, JobId)> on_claim;
+  std::function<void(const journal::Claim&, JobId)> on_claim;
 
  private:
   void record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before);
-  std::vector<JobId> record_ending(JobId job, const records::Attempt& attempt, const records::Ending& ending);
+  std::vector<JobId> record_ending(JobId job, const journal::Attempt& attempt, const journal::Ending& ending);
 
   const Campaign& campaign_;
   const Ports& ports_;
   Events& events_;
-  records::Ledger& ledger_;
+  journal::Ledger& ledger_;
   plan::Conditions& conditions_;
   std::map<JobId, Strings> bad_nodes_of_job_;
   struct NodeFaults {

@@ -53,23 +53,23 @@ std::optional<std::string> who_may_have_changed(JobTable& table, const Change& c
   return suspect;
 }
 
-std::int64_t accept_changes(JobTable& table, const records::Request& request) {
-  std::map<std::pair<std::string, int>, std::vector<records::FileRecord>> by_record;
+std::int64_t accept_changes(JobTable& table, const journal::Request& request) {
+  std::map<std::pair<std::string, int>, std::vector<journal::FileRecord>> by_record;
   for (const auto& file : request.files) by_record[{file.job, file.attempt}].push_back(file.found);
   std::int64_t count = 0;
   for (const auto& [listing, files] : by_record) {
     const auto& [name, attempt] = listing;
     const auto job = table.graph.find(name);
     const auto record = table.ledger.read(name);
-    const auto listed = !record.seal ? record.attempt(attempt).before.value_or(records::Snapshot{}).files
+    const auto listed = !record.seal ? record.attempt(attempt).before.value_or(journal::Snapshot{}).files
                         : record.seal->attempt == attempt ? record.seal->snapshot.files
-                                                          : std::vector<records::FileRecord>{};
-    const auto changed = std::ranges::count_if(files, [&](const records::FileRecord& file) {
+                                                          : std::vector<journal::FileRecord>{};
+    const auto changed = std::ranges::count_if(files, [&](const journal::FileRecord& file) {
       const auto* old = find_file(listed, file.path);
       return old != nullptr && old->sha256 != file.sha256;
     });
     if (!job || changed == 0) continue;
-    table.append(*job, records::Accepted{attempt, files, request.by, request.why});
+    table.append(*job, journal::Accepted{attempt, files, request.by, request.why});
     table.refresh(*job);
     count += changed;
   }

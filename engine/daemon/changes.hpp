@@ -8,7 +8,7 @@ namespace stint::daemon {
 // A job that has found another's sealed files changed.
 struct Change {
   JobId maker;
-  const records::Seal& seal;
+  const journal::Seal& seal;
   JobId reader;
   std::vector<JobId> descendants;  // Of the maker.
 };
@@ -18,6 +18,6 @@ struct Change {
 std::optional<std::string> who_may_have_changed(JobTable& table, const Change& change, const std::string& path);
 
 // Takes the request's files, as they are now, into the records that listed them. Returns how many that were.
-std::int64_t accept_changes(JobTable& table, const records::Request& request);
+std::int64_t accept_changes(JobTable& table, const journal::Request& request);
 
 }  // namespace stint::daemon

@@ -3,14 +3,14 @@
 namespace stint::daemon {
 namespace {
 
-constexpr std::pair<Decision, Strings records::Decisions::*> kLists[] = {
-    {Decision::held, &records::Decisions::held},
-    {Decision::cancelled, &records::Decisions::cancelled},
-    {Decision::skipped, &records::Decisions::skipped}};
+constexpr std::pair<Decision, Strings journal::Decisions::*> kLists[] = {
+    {Decision::held, &journal::Decisions::held},
+    {Decision::cancelled, &journal::Decisions::cancelled},
+    {Decision::skipped, &journal::Decisions::skipped}};
 
 }  // namespace
 
-Decisions::Decisions(const graph::Graph& graph, records::Ledger& ledger) : graph_(graph), ledger_(ledger) {
+Decisions::Decisions(const graph::Graph& graph, journal::Ledger& ledger) : graph_(graph), ledger_(ledger) {
   const auto record = ledger.decisions();
   for (const auto& [decision, list] : kLists) {
     for (const auto& name : record.*list) {
@@ -33,7 +33,7 @@ void Decisions::set(graph::JobId job, Decision decision) {
 
 void Decisions::save() {
   if (!has_changes_) return;
-  records::Decisions record;
+  journal::Decisions record;
   for (const auto& [decision, list] : kLists) {
     for (const auto& [job, own] : jobs_) {
       if (own == decision) (record.*list).push_back(graph_.name(job));

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "engine/journal/ledger.hpp"
 #include "engine/plan/state.hpp"
-#include "engine/records/ledger.hpp"
 
 namespace stint::daemon {
 
@@ -12,7 +12,7 @@ enum class Decision { none, held, cancelled, skipped };
 // What users have decided about jobs. One record holds it all, since one command may name a million jobs.
 class Decisions {
  public:
-  Decisions(const graph::Graph& graph, records::Ledger& ledger);
+  Decisions(const graph::Graph& graph, journal::Ledger& ledger);
 
   [[nodiscard]] Decision of(graph::JobId job) const;
   [[nodiscard]] const std::map<graph::JobId, Decision>& all() const { return jobs_; }
@@ -23,7 +23,7 @@ class Decisions {
 
  private:
   const graph::Graph& graph_;
-  records::Ledger& ledger_;
+  journal::Ledger& ledger_;
   std::map<graph::JobId, Decision> jobs_;
   bool has_changes_ = false;
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/daemon/orders.hpp"
-#include "engine/records/inputs.hpp"
+#include "engine/daemon/campaign/orders.hpp"
+#include "engine/journal/inputs.hpp"
 #include "engine/remote/cluster.hpp"
 #include "support/names.hpp"
 
@@ -64,8 +64,8 @@ bool Dispatcher::carry_out(plan::Plan plan) {
   return true;
 }
 
-std::optional<records::Order> Dispatcher::order_for(JobId job) {
-  std::optional<records::Order> order;
+std::optional<journal::Order> Dispatcher::order_for(JobId job) {
+  std::optional<journal::Order> order;
   try {
     order = make_order(table_.campaign, table_.state, table_.ledger, job);
   } catch (const UserError& error) {
@@ -90,8 +90,8 @@ std::optional<records::Order> Dispatcher::order_for(JobId job) {
 
 bool Dispatcher::write_orders(std::span<const JobId> jobs) {
   while (!jobs.empty()) {
-    const auto batch = jobs.first(std::min(jobs.size(), records::kMostOrdersAtOnce));
-    std::vector<records::Order> orders;
+    const auto batch = jobs.first(std::min(jobs.size(), journal::kMostOrdersAtOnce));
+    std::vector<journal::Order> orders;
     orders.reserve(batch.size());
     for (const JobId job : batch) {
       auto order = order_for(job);
@@ -114,7 +114,7 @@ void Dispatcher::renew_running_orders() {
 
 // False if a job lacks one of SEAL.INPUTS, which calls for a new plan.
 bool Dispatcher::find_inputs(const plan::Plan& plan) {
-  std::map<std::size_t, std::pair<std::vector<JobId>, std::vector<records::Needs>>> by_site;
+  std::map<std::size_t, std::pair<std::vector<JobId>, std::vector<journal::Needs>>> by_site;
   for (const auto& placement : plan.placements) {
     const JobId job = placement.job;
     if (!table_.campaign.declares(job).inputs || !table_.sites.can_reach(job) ||
@@ -127,7 +127,7 @@ bool Dispatcher::find_inputs(const plan::Plan& plan) {
   }
   bool are_found = true;
   for (const auto& [site, asked] : by_site) {
-    const auto missing = records::missing_inputs(table_.sites.host_at(site), asked.second);
+    const auto missing = journal::missing_inputs(table_.sites.host_at(site), asked.second);
     for (std::size_t i = 0; i < missing.size(); ++i) {
       const JobId job = asked.first[i];
       table_.conditions.lacking_inputs.erase(job);

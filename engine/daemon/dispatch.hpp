@@ -7,7 +7,7 @@ namespace stint::daemon {
 // Carries plans out.
 class Dispatcher {
  public:
-  Dispatcher(JobTable& table, Slots& slots, Watch& watch)
+  Dispatcher(JobTable& table, SlotTable& slots, Watch& watch)
       : table_(table), slots_(slots), watch_(watch), submitter_(table, slots, watch) {}
 
   // False if Slurm could not be reached to mend its queue. Throws a UserError if it refuses a request for good.
@@ -21,7 +21,7 @@ class Dispatcher {
   void reap();
 
  private:
-  std::optional<records::Order> order_for(JobId job);
+  std::optional<journal::Order> order_for(JobId job);
   bool write_missing_orders(const plan::Plan& plan);
   bool find_inputs(const plan::Plan& plan);
   bool retie_and_cancel(std::size_t site, const plan::Plan& plan);
@@ -30,7 +30,7 @@ class Dispatcher {
   void publish_waits(const plan::Plan& plan);
 
   JobTable& table_;
-  Slots& slots_;
+  SlotTable& slots_;
   Watch& watch_;
   Submitter submitter_;
   std::map<std::size_t, Time> updates_not_before_;                     // By site.

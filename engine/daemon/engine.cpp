@@ -50,7 +50,7 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Ports p
 void Engine::resume() {
   table_.note_attendance();
   auto control = table_.control();
-  control.mode = records::Mode::running;
+  control.mode = journal::Mode::running;
   table_.set_control(std::move(control));
   table_.conditions.mode = plan::State::Mode::running;
 }
@@ -73,7 +73,7 @@ Standing Engine::step() {
   const bool plans = is_plan_due();
   if (plans) plan_and_act();
   const auto standing = conclude();
-  if (plans || !table_.has_moved_on || standing != Standing::running || std::abs(now - committed_at_) >= patience())
+  if (plans || !table_.has_moved_on || standing != Standing::running || std::abs(now - committed_at_) >= commit_delay())
     commit(standing != Standing::running);
   if (!has_more()) requests_.finish(has_acted_);
   pack_if_due(standing == Standing::completed || standing == Standing::failed);
@@ -81,7 +81,7 @@ Standing Engine::step() {
 }
 
 // A large campaign gathers routine news for so long before it commits. Its queued slots keep it going meanwhile.
-Time Engine::patience() const {
+Time Engine::commit_delay() const {
   constexpr Time kPerSlot = 100;
   const auto beyond = table_.ports.is_lasting ? std::ssize(table_.conditions.slots) - table_.ports.prompt_slots : 0;
   return std::clamp<Time>(beyond * kPerSlot, 0, std::min(table_.campaign.config.poll_seconds, 60) * kSecond);
@@ -96,7 +96,7 @@ bool Engine::is_plan_due() const {
   if (!table_.has_moved_on) return false;
   const auto left = table_.conditions.slots.size();
   const int pauses = left <= planned_slots_ - planned_slots_ / kShare ? 1 : kMostPauses;
-  return std::abs(now - planned_at_) >= pauses * patience() || table_.state.has_ready_without_slot() ||
+  return std::abs(now - planned_at_) >= pauses * commit_delay() || table_.state.has_ready_without_slot() ||
          !table_.suspended().empty();
 }
 
@@ -150,7 +150,7 @@ bool Engine::has_more() const { return has_acted_ && is_plan_due(); }
 // Parallel file systems send no word of changes, so the inbox has to be listed; less often after a quiet spell.
 Time Engine::rest() const {
   const Time quiet = table_.ports.now() - planned_at_;
-  return has_more() ? 0 : std::clamp<Time>(std::max(patience() / 30, quiet / 20), kSecond / 5, kSecond);
+  return has_more() ? 0 : std::clamp<Time>(std::max(commit_delay() / 30, quiet / 20), kSecond / 5, kSecond);
 }
 
 // With no job running and no slot queued.
@@ -177,7 +177,7 @@ Standing Engine::conclude() {
   };
   if (is_idle() && standing_when_idle() != Standing::running) watch_.fetch_last_notes();
   auto standing = is_idle() ? standing_when_idle() : Standing::running;
-  if (standing == Standing::running && table_.control().mode != records::Mode::running && !has_more())
+  if (standing == Standing::running && table_.control().mode != journal::Mode::running && !has_more())
     standing = Standing::stopped;
   if (state.mode == plan::State::Mode::running || !state.has_ready()) {
     const bool is_stuck = standing == Standing::held && impasse_;

@@ -39,7 +39,7 @@ class Engine {
   [[nodiscard]] bool has_local_runners() const { return table_.ports.host.has_commands(); }
 
  private:
-  [[nodiscard]] Time patience() const;
+  [[nodiscard]] Time commit_delay() const;
   [[nodiscard]] bool is_plan_due() const;
   void plan_and_act();
   Standing conclude();
@@ -50,7 +50,7 @@ class Engine {
 
   JobTable table_;
   Reachability reachability_;
-  Slots slots_;
+  SlotTable slots_;
   Watch watch_;
   Dispatcher dispatcher_;
   Repairer repairer_;

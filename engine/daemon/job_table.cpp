@@ -7,7 +7,7 @@
 
 namespace stint::daemon {
 
-using records::Wait;
+using journal::Wait;
 
 JobTable::JobTable(const Campaign& of, Ports world)
     : state_(of.graph),
@@ -144,15 +144,16 @@ bool JobTable::builds_on_withdrawn_seal(JobId job) const {
 }
 
 // The job whose lost seal the last attempt has asked about.
-std::optional<JobId> JobTable::unsealed_job_of(const records::JobRecord& record) const {
+std::optional<JobId> JobTable::unsealed_job_of(const journal::JobRecord& record) const {
   const auto& last = record.last_attempt();
-  return last.ending && !last.is_forgiven && !last.ending->unsealed_job.empty() ? graph.find(last.ending->unsealed_job)
-                                                                                : std::nullopt;
+  return last.ending && !last.has_new_budget && !last.ending->unsealed_job.empty()
+             ? graph.find(last.ending->unsealed_job)
+             : std::nullopt;
 }
 
-records::JobRecord JobTable::read_and_mend(JobId job, const std::string& name) {
+journal::JobRecord JobTable::read_and_mend(JobId job, const std::string& name) {
   // The store has seen more of the job than its journal shows.
-  const auto is_cut_short = [&](const records::JobRecord& record) {
+  const auto is_cut_short = [&](const journal::JobRecord& record) {
     if (record.seal || state.of(job) == JobState::completed) return !record.seal;
     const bool may_have_run = last_attempts_.contains(job) || !is_loaded_;
     return record.attempts.empty() && !record.has_had_loss && may_have_run && !ports.store.attempts(name).empty();
@@ -165,14 +166,14 @@ records::JobRecord JobTable::read_and_mend(JobId job, const std::string& name) {
     record = ledger.read(name);
   }
   if (is_cut_short(record) && sites.can_reach(job)) {
-    append(job, records::Lost{"its records are gone from " + campaign.layout.job(name).string()});
-    append(job, records::Blocked{records::Ending{
+    append(job, journal::Lost{"its records are gone from " + campaign.layout.job(name).string()});
+    append(job, journal::Blocked{journal::Ending{
                     .ended = ports.now(), .detail = "its records are lost", .by_runner = true, .is_free = true}});
   } else if (record.seal && builds_on_withdrawn_seal(job)) {
-    append(job, records::Suspended{});
+    append(job, journal::Suspended{});
   } else if (const auto other = unsealed_job_of(record); other && sites.can_reach(job)) {
     look_into(*other);
-    if (state.of(*other) == JobState::completed) append(job, records::Retried{});
+    if (state.of(*other) == JobState::completed) append(job, journal::Retried{});
   } else {
     return record;
   }
@@ -222,7 +223,7 @@ void JobTable::refresh(JobId job) {
 void JobTable::hold(JobId job, Wait wait, const std::string& note) {
   const bool is_question = wait == Wait::question || wait == Wait::records_lost;
   const bool was_held = state.of(job) == JobState::held;
-  if (!is_question && was_held && notes_[job].second == records::kWaitNames[index_of(Wait::question)]) return;
+  if (!is_question && was_held && notes_[job].second == journal::kWaitNames[index_of(Wait::question)]) return;
   if (is_question && !was_held) {
     set(job, JobState::held, "it needs you", wait);
     events.log("question", job, note);
@@ -230,7 +231,7 @@ void JobTable::hold(JobId job, Wait wait, const std::string& note) {
   set(job, JobState::held, note, wait);
 }
 
-void JobTable::follow(JobId job, const records::JobRecord& record) {
+void JobTable::follow(JobId job, const journal::JobRecord& record) {
   if (record.seal) {
     attempts.set_bad_nodes(job, {});
     ordered_.erase(job);
@@ -240,7 +241,7 @@ void JobTable::follow(JobId job, const records::JobRecord& record) {
   }
   if (!record.attempts.empty()) last_attempts_[job] = record.attempts.back();
   state_.set_steps(job, record.attempts.empty() ? 0 : record.attempts.back().steps);
-  const auto retries = records::tally(record, campaign.budget(job));
+  const auto retries = journal::retry_state(record, campaign.budget(job));
   const auto wait = why_not(record, retries);
   const auto decision = decisions_.of(job);
   const auto run_and_job = [&] { return shell_quote(campaign.layout.root.string()) + " " + graph.name(job); };
@@ -291,7 +292,7 @@ void JobTable::follow(JobId job, const records::JobRecord& record) {
 }
 
 void JobTable::set(JobId job, JobState next, const std::string& note, std::optional<Wait> wait) {
-  std::pair noted{note, std::string(wait ? records::kWaitNames[index_of(*wait)] : "")};
+  std::pair noted{note, std::string(wait ? journal::kWaitNames[index_of(*wait)] : "")};
   const auto old = notes_.find(job);
   if (state.of(job) == next && noted == (old == notes_.end() ? decltype(noted){} : old->second)) return;
   // A user's command is logged once, however many jobs it names.
@@ -307,15 +308,15 @@ void JobTable::set(JobId job, JobState next, const std::string& note, std::optio
   if (is_news) events.log("job_" + word, job, fmt::format("{}: {}", word, note));
 }
 
-void JobTable::append(JobId job, const records::Entry& entry) {
+void JobTable::append(JobId job, const journal::Entry& entry) {
   const auto name = graph.name(job);
   auto* cluster = sites.cluster_of(job);
   // The mirror has all of a job that is not open there.
   const bool is_known = cluster == nullptr || !cluster->is_open(name);
-  const bool withdraws = std::holds_alternative<records::Suspended>(entry) ||
-                         std::holds_alternative<records::Revoked>(entry) ||
-                         std::holds_alternative<records::Reset>(entry) || std::holds_alternative<records::Lost>(entry);
-  if (withdraws || std::holds_alternative<records::Blocked>(entry)) ordered_.erase(job);
+  const bool withdraws = std::holds_alternative<journal::Suspended>(entry) ||
+                         std::holds_alternative<journal::Revoked>(entry) ||
+                         std::holds_alternative<journal::Reset>(entry) || std::holds_alternative<journal::Lost>(entry);
+  if (withdraws || std::holds_alternative<journal::Blocked>(entry)) ordered_.erase(job);
   if (is_known && !admits(ledger.read(name), entry)) return;
   // A job that the store calls completed is never looked at again, so the store must hear of this first.
   if (withdraws) {
@@ -331,7 +332,7 @@ void JobTable::append(JobId job, const records::Entry& entry) {
   cluster->append(name, entry);
 }
 
-void JobTable::put_orders(std::span<const JobId> jobs, std::vector<records::Order> orders) {
+void JobTable::put_orders(std::span<const JobId> jobs, std::vector<journal::Order> orders) {
   // An order must not begin a new journal in place of one that a purge has taken.
   const auto is_purged = [&](JobId job) {
     const auto seen = entries_seen_.find(job);
@@ -340,10 +341,10 @@ void JobTable::put_orders(std::span<const JobId> jobs, std::vector<records::Orde
   };
   if (std::ranges::any_of(jobs, is_purged)) restore();
   ports.confirm_lease();
-  std::vector<std::pair<std::string, records::Entry>> here;
+  std::vector<std::pair<std::string, journal::Entry>> here;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     auto name = orders[i].job;
-    records::Entry entry = records::Ordered{std::move(orders[i])};
+    journal::Entry entry = journal::Ordered{std::move(orders[i])};
     auto* cluster = sites.cluster_of(jobs[i]);
     cluster != nullptr ? cluster->append(name, entry)
                        : static_cast<void>(here.emplace_back(std::move(name), std::move(entry)));
@@ -355,8 +356,8 @@ void JobTable::put_orders(std::span<const JobId> jobs, std::vector<records::Orde
 
 Time JobTable::stop(JobId job, const std::string& why) {
   const Time now = ports.now();
-  append(job, records::Blocked{records::Ending{
-                  .outcome = records::Outcome::cancelled, .ended = now, .detail = why, .is_free = true}});
+  append(job, journal::Blocked{journal::Ending{
+                  .outcome = journal::Outcome::cancelled, .ended = now, .detail = why, .is_free = true}});
   const auto record = ledger.read(graph.name(job));
   const auto& last = record.last_attempt();
   if (!last.ending || last.ending->by_runner) return 0;
@@ -367,8 +368,8 @@ Time JobTable::stop(JobId job, const std::string& why) {
   return last.ending->ended + (Time{2} * campaign.config.heartbeat_seconds + 3) * kSecond;
 }
 
-void JobTable::give_verdict(JobId job, const records::Verdict& verdict) {
-  append(job, records::Blocked{.verdict = verdict});
+void JobTable::give_verdict(JobId job, const journal::Verdict& verdict) {
+  append(job, journal::Blocked{.verdict = verdict});
   refresh(job);
 }
 
@@ -385,7 +386,7 @@ bool JobTable::give_up_if_grown(JobId job, std::int64_t seconds, const std::stri
   return true;
 }
 
-void JobTable::reset_retries(JobId job, const records::Entry& retried_or_reset) {
+void JobTable::reset_retries(JobId job, const journal::Entry& retried_or_reset) {
   append(job, retried_or_reset);
   for (const char* count : {"empty:", "excused:"}) ports.store.put_fact(count + graph.name(job), "");
   attempts.breaker.forget(graph.section_of(job), job);
@@ -400,8 +401,8 @@ void JobTable::ask(JobId job, const std::string& question) {
 }
 
 void JobTable::take_out(JobId job) {
-  append(job, records::Blocked{});
-  append(job, records::Suspended{});
+  append(job, journal::Blocked{});
+  append(job, journal::Suspended{});
   set(job, JobState::waiting);
 }
 
@@ -413,7 +414,7 @@ void JobTable::skip_waiting_jobs() {
   for (const JobId job : waiting) set(job, JobState::skipped, "its conditions were never met");
 }
 
-void JobTable::set_control(records::Control control) {
+void JobTable::set_control(journal::Control control) {
   if (control == control_) return;
   ports.confirm_lease();
   ledger.put_control(control);
@@ -425,7 +426,7 @@ void JobTable::set_control(records::Control control) {
 
 void JobTable::share_control() {
   for (auto* cluster : ports.clusters) {
-    if (cluster->is_up()) records::Ledger(*cluster, cluster->layout).put_control({control_.epoch, control_.mode});
+    if (cluster->is_up()) journal::Ledger(*cluster, cluster->layout).put_control({control_.epoch, control_.mode});
   }
 }
 

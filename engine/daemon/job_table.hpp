@@ -6,8 +6,8 @@
 #include "engine/daemon/attempt_log.hpp"
 #include "engine/daemon/decisions.hpp"
 #include "engine/daemon/record_keeper.hpp"
+#include "engine/journal/why_not.hpp"
 #include "engine/plan/grid.hpp"
-#include "engine/records/why_not.hpp"
 #include "engine/store/completions.hpp"
 
 namespace stint::daemon {
@@ -37,16 +37,16 @@ class JobTable {
   void restore();
 
   // The caller refreshes the job.
-  void append(JobId job, const records::Entry& entry);
-  void put_orders(std::span<const JobId> jobs, std::vector<records::Order> orders);
+  void append(JobId job, const journal::Entry& entry);
+  void put_orders(std::span<const JobId> jobs, std::vector<journal::Order> orders);
   // Takes the job's order back, and ends its open attempt at no cost to its budget. After that, no runner can change
   // the job. Returns the time until which one may still write files, or 0.
   Time stop(JobId job, const std::string& why);
-  void give_verdict(JobId job, const records::Verdict& verdict);
+  void give_verdict(JobId job, const journal::Verdict& verdict);
   // Fails a job whose wall time has grown past what Slurm grants. False if it has not grown.
   bool give_up_if_grown(JobId job, std::int64_t seconds, const std::string& slurm_says);
   // Gives a job its whole budget again.
-  void reset_retries(JobId job, const records::Entry& retried_or_reset);
+  void reset_retries(JobId job, const journal::Entry& retried_or_reset);
   void decide(JobId job, Decision decision) { decisions_.set(job, decision); }
   // Holds the job until the user has answered.
   void ask(JobId job, const std::string& question);
@@ -58,8 +58,8 @@ class JobTable {
   // What still waits in a campaign without a failure waits for one, as a handler of failures does.
   void skip_waiting_jobs();
 
-  [[nodiscard]] const records::Control& control() const { return control_; }
-  void set_control(records::Control control);
+  [[nodiscard]] const journal::Control& control() const { return control_; }
+  void set_control(journal::Control control);
   // Sends it to each other machine that is up.
   void share_control();
 
@@ -79,7 +79,7 @@ class JobTable {
 
   [[nodiscard]] const Decisions& decisions() const { return decisions_; }
   // The last attempt of each job that has one and is not completed.
-  [[nodiscard]] const std::map<JobId, records::Attempt>& last_attempts() const { return last_attempts_; }
+  [[nodiscard]] const std::map<JobId, journal::Attempt>& last_attempts() const { return last_attempts_; }
   [[nodiscard]] const std::set<JobId>& awaiting_repair() const { return awaiting_repair_; }
   // Their seals wait for an ancestor to be redone.
   [[nodiscard]] const std::set<plan::State::Rank>& suspended() const { return suspended_; }
@@ -96,7 +96,7 @@ class JobTable {
   plan::Conditions& conditions = state_;
   Events events;
   Sites sites;
-  records::Ledger ledger;
+  journal::Ledger ledger;
   RecordKeeper keeper;
   AttemptLog attempts;
   bool has_changed = true;    // Since the last plan.
@@ -109,22 +109,22 @@ class JobTable {
   void rebuild(std::set<plan::State::Rank>& unsettled);
   void forget_other_revision();
   void remember_orders(JobId job);
-  [[nodiscard]] std::optional<JobId> unsealed_job_of(const records::JobRecord& record) const;
-  records::JobRecord read_and_mend(JobId job, const std::string& name);
-  void follow(JobId job, const records::JobRecord& record);
-  void hold(JobId job, records::Wait wait, const std::string& note);
-  void set(JobId job, JobState next, const std::string& note = {}, std::optional<records::Wait> wait = {});
+  [[nodiscard]] std::optional<JobId> unsealed_job_of(const journal::JobRecord& record) const;
+  journal::JobRecord read_and_mend(JobId job, const std::string& name);
+  void follow(JobId job, const journal::JobRecord& record);
+  void hold(JobId job, journal::Wait wait, const std::string& note);
+  void set(JobId job, JobState next, const std::string& note = {}, std::optional<journal::Wait> wait = {});
   [[nodiscard]] bool builds_on_withdrawn_seal(JobId job) const;
 
   Decisions decisions_;
-  records::Control control_;
+  journal::Control control_;
   std::unique_ptr<plan::Grid> grid_;
   store::Completions completions_;
   std::unordered_map<JobId, std::pair<std::string, std::string>> notes_;  // With the name of the wait.
   std::unordered_set<JobId> ordered_;
   std::unordered_set<JobId> ever_ordered_;
   std::unordered_set<JobId> maybe_packed_;  // Besides those that are done.
-  std::map<JobId, records::Attempt> last_attempts_;
+  std::map<JobId, journal::Attempt> last_attempts_;
   std::set<JobId> awaiting_repair_;
   std::set<plan::State::Rank> suspended_;
   std::set<JobId> revoked_;

@@ -7,8 +7,8 @@
 
 #include <thread>
 
-#include "engine/daemon/run_directory.hpp"
-#include "engine/daemon/state_folder.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/daemon/campaign/state_folder.hpp"
 #include "host/machine.hpp"
 #include "host/questions.hpp"
 
@@ -24,7 +24,7 @@ constexpr Time kPatienceWithLinks = 60 * kSecond;
 // An engine with its store. After any failure both are dropped, and made anew from what is on disk.
 class Session {
  public:
-  Session(std::unique_ptr<Campaign> campaign, const records::Lease& lease, Links& links, const LoopOptions& options)
+  Session(std::unique_ptr<Campaign> campaign, const journal::Lease& lease, Links& links, const LoopOptions& options)
       : campaign_(std::move(campaign)), layout_(campaign_->layout), lease_(lease), links_(links), options_(options) {}
 
   template <class Use>
@@ -105,8 +105,8 @@ class Session {
   }
 
   std::unique_ptr<Campaign> campaign_;
-  records::Layout layout_;
-  const records::Lease& lease_;
+  journal::Layout layout_;
+  const journal::Lease& lease_;
   Links& links_;
   const LoopOptions& options_;
   bool has_begun_ = false;
@@ -118,7 +118,7 @@ class Session {
 
 class Loop {
  public:
-  Loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, Links& links, const LoopOptions& options)
+  Loop(std::unique_ptr<Campaign> campaign, const journal::Lease& lease, Links& links, const LoopOptions& options)
       : longest_pause_(std::max(kShortestPause, std::chrono::seconds(campaign->config.poll_seconds))),
         session_(std::move(campaign), lease, links, options),
         options_(options) {}
@@ -152,7 +152,7 @@ class Loop {
         // Under scrontab, whatever a pass has started dies with it.
         must_stay = engine.has_local_runners() && !host::environment_value("SLURM_JOB_ID").empty();
       });
-    } catch (const records::LeaseLost&) {
+    } catch (const journal::LeaseLost&) {
       throw;
     } catch (const UserError& error) {
       session_.with_engine([&](Engine& engine) { engine.give_up(error.what()); });
@@ -179,7 +179,7 @@ class Loop {
   std::chrono::seconds pause_{};
 };
 
-bool is_unreadable(const records::Layout& layout) {
+bool is_unreadable(const journal::Layout& layout) {
   if (!host::stamp_of(layout.database())) return true;
   try {
     store::Store store(layout.database(), store::Store::Access::read);
@@ -189,30 +189,30 @@ bool is_unreadable(const records::Layout& layout) {
   }
 }
 
-bool is_behind(const records::Layout& layout) {
+bool is_behind(const journal::Layout& layout) {
   return !host::list_folder(layout.inbox()).empty() || is_unreadable(layout);
 }
 
 }  // namespace
 
-Standing run_loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, Links& links,
+Standing run_loop(std::unique_ptr<Campaign> campaign, const journal::Lease& lease, Links& links,
                   const LoopOptions& options) {
   return Loop(std::move(campaign), lease, links, options).run();
 }
 
-std::optional<records::Answer> submit_request(const records::Layout& layout, const records::Request& request) {
+std::optional<journal::Answer> submit_request(const journal::Layout& layout, const journal::Request& request) {
   constexpr auto kPatience = 120s;
   host::LocalHost host;
-  records::Ledger ledger(host, layout);
+  journal::Ledger ledger(host, layout);
   const auto name = ledger.put_request(request, host::now());
-  std::optional<records::Answer> answer;
+  std::optional<journal::Answer> answer;
   const auto is_answered = [&] {
     answer = ledger.answer(name);
     return answer && answer->is_final;
   };
   for (const auto until = std::chrono::steady_clock::now() + kPatience;
        !is_answered() && std::chrono::steady_clock::now() < until;) {
-    if (const auto lease = records::Lease::try_patiently(layout, is_answered)) {
+    if (const auto lease = journal::Lease::try_patiently(layout, is_answered)) {
       const LoopOptions options{.once = true, .tends_only = true};
       auto campaign = frozen_campaign(layout);
       const auto terminal = request.keeps_queued ? "" : host::terminal_path();
@@ -235,7 +235,7 @@ std::optional<records::Answer> submit_request(const records::Layout& layout, con
   return answer;
 }
 
-void catch_up(const records::Layout& layout, bool may_log_in) {
+void catch_up(const journal::Layout& layout, bool may_log_in) {
   const bool logs_in =
       may_log_in && std::ranges::any_of(host::list_folder(layout.links()), [&](const std::string& name) {
         return !host::list_folder(layout.links() / name / "open").empty();
@@ -244,9 +244,9 @@ void catch_up(const records::Layout& layout, bool may_log_in) {
       frozen_source(layout).run_dir != layout.root)
     return;
   // A daemon that died on another host takes some beats to tell, which is worth it only if nothing can be read.
-  const auto lease = is_unreadable(layout) && !records::Lease::daemon(layout)
-                         ? records::Lease::try_patiently(layout, {})
-                         : records::Lease::try_briefly(layout);
+  const auto lease = is_unreadable(layout) && !journal::Lease::daemon(layout)
+                         ? journal::Lease::try_patiently(layout, {})
+                         : journal::Lease::try_briefly(layout);
   if (!lease) return;
   const LoopOptions options{.once = true};
   auto campaign = frozen_campaign(layout);

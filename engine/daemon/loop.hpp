@@ -2,7 +2,7 @@
 
 #include "engine/daemon/engine.hpp"
 #include "engine/daemon/links.hpp"
-#include "engine/records/lease.hpp"
+#include "engine/journal/lease.hpp"
 
 namespace stint::daemon {
 
@@ -17,15 +17,15 @@ struct LoopOptions {
 };
 
 // Steps the engine until the campaign ends. It returns `running` after one pass or a signal, and the jobs go on.
-Standing run_loop(std::unique_ptr<Campaign> campaign, const records::Lease& lease, Links& links,
+Standing run_loop(std::unique_ptr<Campaign> campaign, const journal::Lease& lease, Links& links,
                   const LoopOptions& options);
 
 // Has the daemon apply a user's command, or applies it if there is none. Nothing if the daemon has not come to it in
 // time; the request then stays.
-std::optional<records::Answer> submit_request(const records::Layout& layout, const records::Request& request);
+std::optional<journal::Answer> submit_request(const journal::Layout& layout, const journal::Request& request);
 
 // With no daemon alive, brings the database up to date with what the runners have recorded since.
 // It does nothing if that is not needed, or not possible, as for another user's campaign.
-void catch_up(const records::Layout& layout, bool may_log_in);
+void catch_up(const journal::Layout& layout, bool may_log_in);
 
 }  // namespace stint::daemon

@@ -2,14 +2,14 @@
 
 #include <deque>
 
-#include "engine/daemon/slots.hpp"
+#include "engine/daemon/slot_table.hpp"
 
 namespace stint::daemon {
 
 // What one look at a scheduler has shown of a campaign's slots.
 class Queue {
  public:
-  explicit Queue(const Slots& slots) : slots_(&slots) {}
+  explicit Queue(const SlotTable& slots) : slots_(&slots) {}
 
   // Passes over the jobs of other campaigns.
   void add(std::vector<slurm::QueueEntry> found);

@@ -1,6 +1,6 @@
 #include "engine/daemon/record_keeper.hpp"
 
-#include "engine/records/packing.hpp"
+#include "engine/journal/packing.hpp"
 #include "engine/remote/cluster.hpp"
 #include "host/descriptor.hpp"
 #include "support/paths.hpp"
@@ -10,14 +10,14 @@ namespace {
 
 constexpr std::size_t kMostAtOnce = 2000;
 
-std::string last_slot_in(const records::JobRecord& record) {
+std::string last_slot_in(const journal::JobRecord& record) {
   return record.attempts.empty() ? "" : record.attempts.back().claim.slot;
 }
 
 }  // namespace
 
 RecordKeeper::RecordKeeper(const Campaign& campaign, const Ports& ports, const Sites& sites, Events& events,
-                           records::Ledger& ledger, const plan::State& state)
+                           journal::Ledger& ledger, const plan::State& state)
     : campaign_(campaign),
       ports_(ports),
       sites_(sites),
@@ -30,7 +30,7 @@ RecordKeeper::RecordKeeper(const Campaign& campaign, const Ports& ports, const S
 }
 
 // The seal would come back without its files, and the campaign would complete without them.
-void RecordKeeper::require_files_of(const std::string& job, const records::JobRecord& record) const {
+void RecordKeeper::require_files_of(const std::string& job, const journal::JobRecord& record) const {
   if (!record.seal || !record.purges.empty() || !record.consumers.empty()) return;
   for (const auto& file : record.seal->snapshot.files) {
     if (!file.has_content() || !path_below(file.path, campaign_.layout.root)) continue;
@@ -84,7 +84,7 @@ void RecordKeeper::try_copy(const std::function<void()>& write) {
 
 std::string RecordKeeper::copy_for_runners(const std::string& so_far) const {
   try {
-    if (!so_far.empty() && so_far != ports_.second_copy) ports_.host.stamp_of(records::Layout{so_far}.id());
+    if (!so_far.empty() && so_far != ports_.second_copy) ports_.host.stamp_of(journal::Layout{so_far}.id());
   } catch (const host::SystemFailure&) {
     return so_far;
   }
@@ -95,7 +95,7 @@ void RecordKeeper::update_copy() {
   try_copy([&] { copy_.update(); });
 }
 
-void RecordKeeper::note(JobId job, const records::JobRecord& record) {
+void RecordKeeper::note(JobId job, const journal::JobRecord& record) {
   const bool can_pack = campaign_.graph.size() >= ports_.jobs_per_segment && state_.is_done(job) && record.entries > 0;
   can_pack ? static_cast<void>(unpacked_[job] = last_slot_in(record)) : static_cast<void>(unpacked_.erase(job));
   if (ports_.second_copy.empty() || !(record.seal || record.withdrawal || !record.attempts.empty())) return;
@@ -150,7 +150,7 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
     for (const auto& [cluster, own] : by_cluster) cluster->pack(own, live_slots);
     try {
       // Or a number that a purge has freed could be given to a second segment.
-      copy_.restore_journals(copy_.has_more_segments() ? copy_.missing_journals() : std::vector<records::Block>{});
+      copy_.restore_journals(copy_.has_more_segments() ? copy_.missing_journals() : std::vector<journal::Block>{});
       pack_records(ports_.host, ledger_, names, live_slots);
       events_.notice("packing", "");
     } catch (const host::SystemFailure& error) {

@@ -5,8 +5,8 @@
 
 #include "engine/daemon/events.hpp"
 #include "engine/daemon/sites.hpp"
-#include "engine/records/ledger.hpp"
-#include "engine/records/second_copy.hpp"
+#include "engine/journal/ledger.hpp"
+#include "engine/journal/second_copy.hpp"
 
 namespace stint::daemon {
 
@@ -14,13 +14,13 @@ namespace stint::daemon {
 class RecordKeeper {
  public:
   RecordKeeper(const Campaign& campaign, const Ports& ports, const Sites& sites, Events& events,
-               records::Ledger& ledger, const plan::State& state);
+               journal::Ledger& ledger, const plan::State& state);
 
   // Brings back from the second copy what the run directory lacks, and returns those jobs. Throws a UserError if the
   // run directory is a backup that lacks their files too.
   std::vector<JobId> restore();
   // For each record that has just been read, once the job's state has followed it.
-  void note(JobId job, const records::JobRecord& record);
+  void note(JobId job, const journal::JobRecord& record);
   // This user's, unless the one so far is a colleague's, whose slots cannot write elsewhere.
   [[nodiscard]] std::string copy_for_runners(const std::string& so_far) const;
   // Before a commit.
@@ -32,7 +32,7 @@ class RecordKeeper {
   void pack(const Strings& live_slots, bool is_last);
 
  private:
-  void require_files_of(const std::string& job, const records::JobRecord& record) const;
+  void require_files_of(const std::string& job, const journal::JobRecord& record) const;
   // A full home folder must not stop a campaign.
   void try_copy(const std::function<void()>& write);
   [[nodiscard]] std::size_t batch_size() const;
@@ -41,10 +41,10 @@ class RecordKeeper {
   const Ports& ports_;
   const Sites& sites_;
   Events& events_;
-  records::Ledger& ledger_;
+  journal::Ledger& ledger_;
   const plan::State& state_;
-  records::SecondCopy copy_;
-  std::vector<records::Block> to_copy_;
+  journal::SecondCopy copy_;
+  std::vector<journal::Block> to_copy_;
   std::map<JobId, std::string> unpacked_;  // With the slot of the last attempt.
   std::optional<std::size_t> inherited_;   // How many an earlier daemon has left unpacked, until they are looked for.
   Time next_packing_ = 0;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engine/daemon/campaign/orders.hpp"
+#include "engine/daemon/campaign/readers.hpp"
 #include "engine/daemon/changes.hpp"
-#include "engine/daemon/orders.hpp"
-#include "engine/daemon/readers.hpp"
 #include "support/names.hpp"
 #include "support/paths.hpp"
 
@@ -24,7 +24,7 @@ std::string Repairer::run_dir() const { return shell_quote(table_.campaign.layou
 
 bool Repairer::can_reach_all_for(JobId job) const {
   std::vector<JobId> makers{job};
-  for (const auto& bad : table_.last_attempts().at(job).ending.value_or(records::Ending{}).bad_inputs) {
+  for (const auto& bad : table_.last_attempts().at(job).ending.value_or(journal::Ending{}).bad_inputs) {
     if (const auto maker = table_.graph.find(bad.job)) makers.push_back(*maker);
   }
   return table_.conditions.cut_off_sections.empty() ||
@@ -60,8 +60,8 @@ bool Repairer::may_redo(JobId asker, int count, const std::string& why) {
 }
 
 // An archive goes by the seals of jobs that it does not wait for.
-bool Repairer::must_wait_for_redo(JobId job, const std::vector<records::BadInput>& bad_inputs) const {
-  return table_.campaign.declares(job).archive && std::ranges::any_of(bad_inputs, [&](const records::BadInput& bad) {
+bool Repairer::must_wait_for_redo(JobId job, const std::vector<journal::BadInput>& bad_inputs) const {
+  return table_.campaign.declares(job).archive && std::ranges::any_of(bad_inputs, [&](const journal::BadInput& bad) {
            const auto maker = table_.graph.find(bad.job);
            return maker && table_.revoked().contains(*maker) && table_.state.of(*maker) != JobState::skipped &&
                   !are_in_order(table_.graph, *maker, job, Edges::plain);
@@ -69,9 +69,9 @@ bool Repairer::must_wait_for_redo(JobId job, const std::vector<records::BadInput
 }
 
 // The files that are still as the runner has found them, by the jobs whose seals still list them so.
-std::map<JobId, Strings> Repairer::open_complaints(JobId job, const std::vector<records::BadInput>& bad_inputs) {
+std::map<JobId, Strings> Repairer::open_complaints(JobId job, const std::vector<journal::BadInput>& bad_inputs) {
   std::map<JobId, Strings> paths;
-  std::map<JobId, std::optional<records::Seal>> seals;
+  std::map<JobId, std::optional<journal::Seal>> seals;
   for (const auto& bad : bad_inputs) {
     const auto maker = table_.graph.find(bad.job);
     if (!maker) continue;
@@ -93,7 +93,7 @@ void Repairer::answer(JobId job) {
   table_.restore();
   if (!table_.awaiting_repair().contains(job)) return;
   const auto attempt = table_.last_attempts().at(job);
-  const auto bad_inputs = attempt.ending.value_or(records::Ending{}).bad_inputs;
+  const auto bad_inputs = attempt.ending.value_or(journal::Ending{}).bad_inputs;
   if (must_wait_for_redo(job, bad_inputs)) return;
   const auto complaints = open_complaints(job, bad_inputs);
   if (const auto own = complaints.find(job); own != complaints.end()) {
@@ -115,7 +115,7 @@ void Repairer::answer(JobId job) {
     revoke(maker);
   }
   if (must_wait_for_redo(job, bad_inputs)) return;
-  table_.append(job, records::Marked{attempt.number, records::Mark::answered, table_.ports.now()});
+  table_.append(job, journal::Marked{attempt.number, journal::Mark::answered, table_.ports.now()});
   table_.refresh(job);
 }
 
@@ -133,7 +133,7 @@ std::string Repairer::accept_command(const std::map<JobId, Strings>& complaints,
 bool Repairer::may_redo_maker(JobId job, JobId maker, const std::map<JobId, Strings>& complaints) {
   const auto name = table_.graph.name(maker);
   const auto record = table_.ledger.read(name);
-  const auto seal = record.seal.value_or(records::Seal{});
+  const auto seal = record.seal.value_or(journal::Seal{});
   const Change change{maker, seal, job, descendants_of(maker)};
   std::string path = complaints.at(maker)[0];
   std::optional<std::string> changer;
@@ -146,7 +146,7 @@ bool Repairer::may_redo_maker(JobId job, JobId maker, const std::map<JobId, Stri
   const auto purges = record.purged();
   const auto purge = std::ranges::find_if(purges, [&](const auto& each) { return each.name_of(path).has_value(); });
   const auto consumed = record.consumed(seal.attempt);
-  const auto consumer = std::ranges::find_if(consumed, [&](const records::Consumed& each) { return each.lists(path); });
+  const auto consumer = std::ranges::find_if(consumed, [&](const journal::Consumed& each) { return each.lists(path); });
   const auto is_archive = [&](JobId later) {
     return table_.campaign.declares(later).archive && table_.state.of(later) == JobState::completed;
   };
@@ -196,7 +196,7 @@ std::vector<JobId> Repairer::descendants_of(JobId job) const {
 // The job, those before it in its lane whose restarts are plainly gone too, and those after it that already wait.
 int Repairer::jobs_to_redo(JobId job) {
   const auto& lanes = table_.campaign.lanes();
-  const auto is_gone = [&](const records::FileRecord& file) {
+  const auto is_gone = [&](const journal::FileRecord& file) {
     const auto stamp = table_.sites.host_of(job).stamp_of(file.path);
     return file.is_restart && !file.is_state && file.has_content() && (!stamp || stamp->size != file.size);
   };
@@ -213,7 +213,7 @@ Time Repairer::suspend(const std::vector<JobId>& jobs, const std::string& why) {
   Time not_before = 0;
   for (const JobId job : jobs) not_before = std::max(not_before, table_.stop(job, why));
   for (const JobId job : std::views::reverse(jobs)) {
-    table_.append(job, records::Suspended{});
+    table_.append(job, journal::Suspended{});
     if (table_.ledger.read(table_.graph.name(job)).entries > 0) table_.refresh(job);
   }
   return not_before;
@@ -223,7 +223,7 @@ Time Repairer::suspend(const std::vector<JobId>& jobs, const std::string& why) {
 void Repairer::revoke(JobId job) {
   const auto name = table_.graph.name(job);
   const Time not_before = suspend(descendants_of(job), fmt::format("it builds on {}, which runs again", name));
-  if (table_.ledger.seal(name)) table_.append(job, records::Revoked{not_before});
+  if (table_.ledger.seal(name)) table_.append(job, journal::Revoked{not_before});
   table_.refresh(job);
 }
 
@@ -236,8 +236,8 @@ std::vector<JobId> Repairer::jobs_that_went_on_without(JobId failed) {
     if (has_no_work || !goes_on_after_failure(table_.graph, child) || !table_.campaign.declares(child.job).reads ||
         table_.suspended().contains(table_.state.rank(child.job)))
       continue;
-    const auto used = table_.ledger.seal(table_.graph.name(child.job)).value_or(records::Seal{}).snapshot.parents;
-    if (std::ranges::count(used, name, &records::SealRef::job) == 0) children.push_back(child.job);
+    const auto used = table_.ledger.seal(table_.graph.name(child.job)).value_or(journal::Seal{}).snapshot.parents;
+    if (std::ranges::count(used, name, &journal::SealRef::job) == 0) children.push_back(child.job);
   }
   return table_.graph.with_descendants(children);
 }
@@ -247,16 +247,16 @@ void Repairer::suspend_stale_results(JobId failed) {
   suspend(jobs_that_went_on_without(failed), why);
 }
 
-bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
+bool Repairer::has_changed_parent(JobId job, const journal::Seal& seal) {
   const auto& used = seal.snapshot.parents;
-  const auto differs = [&](const records::SealRef& parent) {
+  const auto differs = [&](const journal::SealRef& parent) {
     const auto current = table_.ledger.seal(parent.job);
     return !current || current->digest != parent.digest;
   };
   // A parent that the seal does not list has changed if its own old seal says so.
   const auto unlisted_differs = [&](const graph::Link& link) {
     const auto name = table_.graph.name(link.job);
-    if (std::ranges::find(used, name, &records::SealRef::job) != used.end()) return false;
+    if (std::ranges::find(used, name, &journal::SealRef::job) != used.end()) return false;
     const auto history = table_.ledger.read(name);
     // A reload may have added the parent while the seal was not in force, or the parent had failed at the time.
     const bool would_be_listed = table_.graph.parents(job).size() <= kMostListed ||
@@ -267,27 +267,27 @@ bool Repairer::has_changed_parent(JobId job, const records::Seal& seal) {
     if (may_be_new && history.seal && would_be_listed) return true;
     // A skip has rolled back what the failed attempts had left.
     if (may_be_new && link.condition != 0 && table_.decisions().of(link.job) == Decision::skipped &&
-        std::ranges::any_of(history.attempts, &records::Attempt::has_started_script))
+        std::ranges::any_of(history.attempts, &journal::Attempt::has_started_script))
       return true;
     return history.withdrawal && history.seal && history.withdrawal->seal.digest != history.seal->digest;
   };
   return std::ranges::any_of(used, differs) || std::ranges::any_of(table_.graph.parents(job), unlisted_differs);
 }
 
-const std::multimap<std::string, records::FileRecord>& Repairer::redone_files() {
+const std::multimap<std::string, journal::FileRecord>& Repairer::redone_files() {
   const auto completed = table_.state.counts()[index_of(JobState::completed)];
   if (!redone_ || redone_->completed_jobs != completed) {
     redone_ = {completed};
     for (const auto& job : table_.redone()) {
-      const auto seal = table_.ledger.seal(job).value_or(records::Seal{});
+      const auto seal = table_.ledger.seal(job).value_or(journal::Seal{});
       for (const auto& file : seal.snapshot.files) redone_->by_path.emplace(file.path, file);
     }
   }
   return redone_->by_path;
 }
 
-void Repairer::reinstate(JobId job, const records::JobRecord& record) {
-  table_.append(job, records::Reinstated{});
+void Repairer::reinstate(JobId job, const journal::JobRecord& record) {
+  table_.append(job, journal::Reinstated{});
   if (!redone_) return;
   ++redone_->completed_jobs;
   if (!record.was_redone || !record.withdrawal) return;
@@ -295,13 +295,13 @@ void Repairer::reinstate(JobId job, const records::JobRecord& record) {
 }
 
 // Under a fixed name, an ancestor that ran again has left its own version where the last one belongs.
-bool Repairer::is_overwritten(JobId job, const records::Seal& seal) {
+bool Repairer::is_overwritten(JobId job, const journal::Seal& seal) {
   const auto next = table_.campaign.lanes().next(job);
   const auto later = next && table_.suspended().contains(table_.state.rank(*next))
                          ? table_.ledger.read(table_.graph.name(*next)).withdrawal
                          : std::nullopt;
-  return std::ranges::any_of(seal.snapshot.files, [&](const records::FileRecord& file) {
-    if (later && std::ranges::count(later->seal.snapshot.files, file.path, &records::FileRecord::path) > 0)
+  return std::ranges::any_of(seal.snapshot.files, [&](const journal::FileRecord& file) {
+    if (later && std::ranges::count(later->seal.snapshot.files, file.path, &journal::FileRecord::path) > 0)
       return false;
     const auto [first, last] = redone_files().equal_range(file.path);
     return std::ranges::any_of(first, last, [&](const auto& entry) {
@@ -329,7 +329,7 @@ void Repairer::settle(JobId job) {
             fmt::format("{} of its section may have to be redone, since {}.", count_of(count, "finished job"), why)))
       return;
     table_.events.log("revoked", job, fmt::format("runs again, since {}", why));
-    table_.append(job, records::Revoked{});
+    table_.append(job, journal::Revoked{});
   } else {
     table_.events.log("reinstated", job, "stands, since its parents gave the same bytes");
     reinstate(job, record);

@@ -18,8 +18,8 @@ class Repairer {
 
  private:
   [[nodiscard]] bool can_reach_all_for(JobId job) const;
-  [[nodiscard]] bool must_wait_for_redo(JobId job, const std::vector<records::BadInput>& bad_inputs) const;
-  std::map<JobId, Strings> open_complaints(JobId job, const std::vector<records::BadInput>& bad_inputs);
+  [[nodiscard]] bool must_wait_for_redo(JobId job, const std::vector<journal::BadInput>& bad_inputs) const;
+  std::map<JobId, Strings> open_complaints(JobId job, const std::vector<journal::BadInput>& bad_inputs);
   void answer(JobId job);
   [[nodiscard]] std::string accept_command(const std::map<JobId, Strings>& complaints, const std::string& path) const;
   [[nodiscard]] std::vector<JobId> descendants_of(JobId job) const;
@@ -31,10 +31,10 @@ class Repairer {
   bool may_redo_maker(JobId job, JobId maker, const std::map<JobId, Strings>& complaints);
   [[nodiscard]] std::string run_dir() const;
   int jobs_to_redo(JobId job);
-  bool has_changed_parent(JobId job, const records::Seal& seal);
-  bool is_overwritten(JobId job, const records::Seal& seal);
-  const std::multimap<std::string, records::FileRecord>& redone_files();
-  void reinstate(JobId job, const records::JobRecord& record);
+  bool has_changed_parent(JobId job, const journal::Seal& seal);
+  bool is_overwritten(JobId job, const journal::Seal& seal);
+  const std::multimap<std::string, journal::FileRecord>& redone_files();
+  void reinstate(JobId job, const journal::JobRecord& record);
   // False if the job has been held instead, until the user agrees.
   bool may_redo(JobId asker, int count, const std::string& why);
 
@@ -43,7 +43,7 @@ class Repairer {
   // A pass may settle thousands of seals after thousands of jobs were redone, so it reads theirs once.
   struct Redone {
     std::int64_t completed_jobs;  // It is outdated if any other job completes.
-    std::multimap<std::string, records::FileRecord> by_path;
+    std::multimap<std::string, journal::FileRecord> by_path;
   };
   std::optional<Redone> redone_;
 };

@@ -8,10 +8,10 @@
 namespace stint::daemon {
 namespace {
 
-using records::Verb;
+using journal::Verb;
 
-std::string described(const records::Request& request, std::int64_t changed) {
-  auto text = fmt::format("{} ran `stint {}`", request.by, records::kVerbNames[index_of(request.verb)]);
+std::string described(const journal::Request& request, std::int64_t changed) {
+  auto text = fmt::format("{} ran `stint {}`", request.by, journal::kVerbNames[index_of(request.verb)]);
   if (request.verb == Verb::stop || request.verb == Verb::reload) return text;
   if (request.verb == Verb::accept)
     return fmt::format("{} on {}, from {}{}", text, count_of(std::ssize(request.files), "file"),
@@ -22,9 +22,9 @@ std::string described(const records::Request& request, std::int64_t changed) {
 
 }  // namespace
 
-plan::State::Mode planning_mode(records::Mode mode) {
-  return mode == records::Mode::stopped   ? plan::State::Mode::stopped
-         : mode == records::Mode::tending ? plan::State::Mode::tending
+plan::State::Mode planning_mode(journal::Mode mode) {
+  return mode == journal::Mode::stopped   ? plan::State::Mode::stopped
+         : mode == journal::Mode::tending ? plan::State::Mode::tending
                                           : plan::State::Mode::running;
 }
 
@@ -68,12 +68,12 @@ void Requests::apply_all() {
 }
 
 bool Requests::answer_one(const std::string& name) {
-  std::optional<records::Request> request;
-  records::Answer answer;
+  std::optional<journal::Request> request;
+  journal::Answer answer;
   try {
     request = table_.ledger.request(name);
     if (!request) return true;
-  } catch (const records::Unreadable& error) {
+  } catch (const journal::Unreadable& error) {
     answer.refusal = error.what();
   }
   table_.ports.confirm_lease();
@@ -110,7 +110,7 @@ bool Requests::answer_one(const std::string& name) {
 
 // Left in line, a request that fails would keep all others and the campaign waiting. If the answer cannot be written
 // either, the fault is the whole run directory's, and the request is tried again once that has passed.
-records::Answer Requests::apply_or_refuse(const std::string& name, const records::Request& request) {
+journal::Answer Requests::apply_or_refuse(const std::string& name, const journal::Request& request) {
   try {
     return apply(request);
   } catch (const host::Unreachable&) {
@@ -120,7 +120,7 @@ records::Answer Requests::apply_or_refuse(const std::string& name, const records
   } catch (const Failure& error) {
     table_.ledger.put_answer(name,
                              {.refusal = fmt::format("`stint {}` has failed part way: {}. Mend that, and repeat it.",
-                                                     records::kVerbNames[index_of(request.verb)], error.what()),
+                                                     journal::kVerbNames[index_of(request.verb)], error.what()),
                               .is_final = true});
     throw Restart();
   }
@@ -143,7 +143,7 @@ std::vector<JobId> Requests::jobs_named(const Strings& names) const {
   return jobs;
 }
 
-std::optional<std::string> Requests::out_of_reach(const records::Request& request) const {
+std::optional<std::string> Requests::out_of_reach(const journal::Request& request) const {
   const auto& campaign = table_.campaign;
   if (request.verb == Verb::reload || (request.verb == Verb::stop && !request.keeps_queued)) {
     for (std::size_t site = 0; site < campaign.sites.size(); ++site) {
@@ -160,7 +160,7 @@ std::optional<std::string> Requests::out_of_reach(const records::Request& reques
   return job ? std::optional(campaign.sites[campaign.site_of(*job)].name) : std::nullopt;
 }
 
-records::Answer Requests::apply(const records::Request& request) {
+journal::Answer Requests::apply(const journal::Request& request) {
   if (request.verb == Verb::reload) return reload(request);
   if (request.verb == Verb::stop) return {stop(request)};
   const auto jobs = jobs_named(request.jobs);
@@ -169,7 +169,7 @@ records::Answer Requests::apply(const records::Request& request) {
   return {std::ranges::count_if(jobs, [&](JobId job) { return apply_to(job, request); })};
 }
 
-bool Requests::apply_to(JobId job, const records::Request& request) {
+bool Requests::apply_to(JobId job, const journal::Request& request) {
   // A runner's note may not have come yet.
   if (request.verb == Verb::look || table_.state.of(job) == JobState::queued) table_.refresh(job);
   if (!applies_to(request.verb, table_.state.of(job), table_.decisions().of(job))) return false;
@@ -190,13 +190,13 @@ bool Requests::apply_to(JobId job, const records::Request& request) {
   return true;
 }
 
-std::int64_t Requests::accept(const records::Request& request) {
+std::int64_t Requests::accept(const journal::Request& request) {
   const auto count = accept_changes(table_, request);
   std::set<std::string> paths;
   for (const auto& file : request.files) paths.insert(file.found.path);
   for (const JobId job : std::set(table_.awaiting_repair())) {
-    const auto bad_inputs = table_.last_attempts().at(job).ending.value_or(records::Ending{}).bad_inputs;
-    if (std::ranges::any_of(bad_inputs, [&](const records::BadInput& bad) { return paths.contains(bad.found.path); }))
+    const auto bad_inputs = table_.last_attempts().at(job).ending.value_or(journal::Ending{}).bad_inputs;
+    if (std::ranges::any_of(bad_inputs, [&](const journal::BadInput& bad) { return paths.contains(bad.found.path); }))
       retry(job);
   }
   return count;
@@ -204,7 +204,7 @@ std::int64_t Requests::accept(const records::Request& request) {
 
 void Requests::retry(JobId job) {
   if (table_.state.of(job) == JobState::failed) repairer_.suspend_stale_results(job);
-  table_.reset_retries(job, records::Retried{});
+  table_.reset_retries(job, journal::Retried{});
   table_.decide(job, Decision::none);
   table_.refresh(job);
 }
@@ -213,11 +213,11 @@ void Requests::decide(JobId job, Decision decision, const std::string& by) {
   if (decision == Decision::skipped && table_.state.of(job) == JobState::failed &&
       table_.campaign.declares(job).files())
     repairer_.suspend_stale_results(job);
-  if (decision == Decision::held) table_.append(job, records::Blocked{});
+  if (decision == Decision::held) table_.append(job, journal::Blocked{});
   if (decision == Decision::skipped || decision == Decision::cancelled) {
     table_.stop(job, by + " cancelled it");
     // Its old seal would otherwise come back.
-    if (table_.suspended().contains(table_.state.rank(job))) table_.append(job, records::Revoked{});
+    if (table_.suspended().contains(table_.state.rank(job))) table_.append(job, journal::Revoked{});
   }
   table_.decide(job, decision);
   table_.outdate_order(job);
@@ -231,9 +231,9 @@ void Requests::decide(JobId job, Decision decision, const std::string& by) {
   if (decision == Decision::none && table_.state.of(job) == JobState::running) dispatcher_.write_orders({&job, 1});
 }
 
-std::int64_t Requests::stop(const records::Request& request) {
+std::int64_t Requests::stop(const journal::Request& request) {
   auto control = table_.control();
-  control.mode = request.keeps_queued ? records::Mode::tending : records::Mode::stopped;
+  control.mode = request.keeps_queued ? journal::Mode::tending : journal::Mode::stopped;
   table_.set_control(control);
   table_.conditions.mode = planning_mode(control.mode);
   if (!request.keeps_queued) refresh_ordered_jobs();
@@ -263,7 +263,7 @@ void Requests::refresh_ordered_jobs() {
 }
 
 // The request is met twice: by the engine of the old revision, which replaces the workflow, and by that of the new.
-records::Answer Requests::reload(const records::Request& request) {
+journal::Answer Requests::reload(const journal::Request& request) {
   const auto& layout = table_.campaign.layout;
   auto& host = table_.ports.host;
   const auto frozen = host.read_file(layout.frozen()).value_or("");

@@ -8,10 +8,10 @@ namespace stint::daemon {
 // The engine must be made anew: the frozen workflow has been replaced, or a request has failed half way.
 class Restart : public std::exception {};
 
-plan::State::Mode planning_mode(records::Mode mode);
+plan::State::Mode planning_mode(journal::Mode mode);
 
 // Whether a command changes a job. A rerun changes its descendants too.
-bool applies_to(records::Verb verb, JobState state, Decision decision);
+bool applies_to(journal::Verb verb, JobState state, Decision decision);
 std::optional<std::string> refusal_to_remove(const graph::Graph& graph, const plan::State& state,
                                              const std::vector<JobId>& jobs);
 
@@ -19,7 +19,7 @@ std::optional<std::string> refusal_to_remove(const graph::Graph& graph, const pl
 // twice.
 class Requests {
  public:
-  Requests(JobTable& table, Slots& slots, Dispatcher& dispatcher, Repairer& repairer)
+  Requests(JobTable& table, SlotTable& slots, Dispatcher& dispatcher, Repairer& repairer)
       : table_(table), slots_(slots), dispatcher_(dispatcher), repairer_(repairer) {}
 
   // Throws Restart.
@@ -29,26 +29,26 @@ class Requests {
 
  private:
   // The machine that is unreachable, if the request would change records there.
-  [[nodiscard]] std::optional<std::string> out_of_reach(const records::Request& request) const;
+  [[nodiscard]] std::optional<std::string> out_of_reach(const journal::Request& request) const;
   // False if it has to wait.
   bool answer_one(const std::string& name);
-  records::Answer apply_or_refuse(const std::string& name, const records::Request& request);
-  records::Answer apply(const records::Request& request);
+  journal::Answer apply_or_refuse(const std::string& name, const journal::Request& request);
+  journal::Answer apply(const journal::Request& request);
   [[nodiscard]] std::vector<JobId> jobs_named(const Strings& names) const;
-  bool apply_to(JobId job, const records::Request& request);
-  std::int64_t accept(const records::Request& request);
+  bool apply_to(JobId job, const journal::Request& request);
+  std::int64_t accept(const journal::Request& request);
   void retry(JobId job);
   void decide(JobId job, Decision decision, const std::string& by);
-  std::int64_t stop(const records::Request& request);
-  records::Answer reload(const records::Request& request);
+  std::int64_t stop(const journal::Request& request);
+  journal::Answer reload(const journal::Request& request);
   void set_epoch(int epoch);
   void refresh_ordered_jobs();
 
   JobTable& table_;
-  Slots& slots_;
+  SlotTable& slots_;
   Dispatcher& dispatcher_;
   Repairer& repairer_;
-  std::map<std::string, records::Answer> unfinished_;
+  std::map<std::string, journal::Answer> unfinished_;
 };
 
 }  // namespace stint::daemon

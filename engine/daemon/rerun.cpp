@@ -2,31 +2,31 @@
 
 #include <ranges>
 
-#include "engine/daemon/overlaps.hpp"
-#include "engine/records/lineage.hpp"
+#include "engine/daemon/campaign/overlaps.hpp"
+#include "engine/journal/lineage.hpp"
 #include "host/remote.hpp"
 
 namespace stint::daemon {
 namespace {
 
 // Whether an ancestor, or a job beside this one, has sealed the file as it is now.
-bool is_anothers(JobTable& table, JobId job, const records::FileRecord& file) {
+bool is_anothers(JobTable& table, JobId job, const journal::FileRecord& file) {
   Strings others;
   for (const auto& parent : table.graph.parents(job)) others.push_back(table.graph.name(parent.job));
   for (const auto& rival : table.campaign.overlaps().rivals_of(job, table.state)) others.push_back(rival.job);
-  return records::Lineage(table.ledger, std::move(others)).has_sealed(file);
+  return journal::Lineage(table.ledger, std::move(others)).has_sealed(file);
 }
 
 // With `takes_changed`, it also takes a file that has been touched, restored or edited since, so that the job does not
 // meet it.
-void quarantine(JobTable& table, JobId job, const records::JobRecord& record, bool takes_changed) {
-  const auto seal = record.seal.value_or(record.withdrawal.value_or(records::Withdrawal{}).seal);
+void quarantine(JobTable& table, JobId job, const journal::JobRecord& record, bool takes_changed) {
+  const auto seal = record.seal.value_or(record.withdrawal.value_or(journal::Withdrawal{}).seal);
   if (seal.snapshot.files.empty()) return;
   const auto files = table.campaign.files(job);
   auto& host = table.sites.host_of(job);
   const auto before = record.snapshot_before(seal);
   // State that the job only passed on may be the user's, and the only copy.
-  const auto is_passed_on = [&](const records::FileRecord& file) {
+  const auto is_passed_on = [&](const journal::FileRecord& file) {
     const auto* old = before ? find_file(before->files, file.path) : nullptr;
     return file.is_state && (before ? old != nullptr && old->modified_ns == file.modified_ns : file.is_retained);
   };
@@ -41,7 +41,7 @@ void quarantine(JobTable& table, JobId job, const records::JobRecord& record, bo
         (!stamp || !takes_changed || is_anothers(table, job, {file.path, stamp->size, stamp->modified_ns})))
       continue;
     try {
-      host.move_aside(file.path, records::Aside{files.aside_dir}.quarantined(table.graph.name(job), seal.attempt,
+      host.move_aside(file.path, journal::Aside{files.aside_dir}.quarantined(table.graph.name(job), seal.attempt,
                                                                              file.path, files.work_dir));
     } catch (const Failure&) {
       // A runner that has yet to learn that it is stopped may have moved it first.
@@ -52,7 +52,7 @@ void quarantine(JobTable& table, JobId job, const records::JobRecord& record, bo
 
 }  // namespace
 
-records::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std::string& why) {
+journal::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std::string& why) {
   for (const JobId job : jobs) {
     if (table.decisions().of(job) != Decision::held) table.decide(job, Decision::none);
   }
@@ -66,16 +66,16 @@ records::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std
       continue;
     has_unsealed_work =
         has_unsealed_work ||
-        (!record.seal && std::ranges::any_of(record.since_last_seal(), &records::Attempt::has_started_script));
+        (!record.seal && std::ranges::any_of(record.since_last_seal(), &journal::Attempt::has_started_script));
     begun.push_back(job);
   }
   for (const JobId job : begun) table.unsettle(job);
   table.outdate_archive_orders();
-  records::Answer answer{std::ssize(begun)};
+  journal::Answer answer{std::ssize(begun)};
   for (const JobId job : std::views::reverse(begun)) {
     const auto record = table.ledger.read(table.graph.name(job));
     // An attempt that was cut short may have overwritten sealed files, which the next runner must then move.
-    table.reset_retries(job, records::Reset{not_before, !has_unsealed_work});
+    table.reset_retries(job, journal::Reset{not_before, !has_unsealed_work});
     // After an earlier rerun, what is there now may be what the user wants it to start from.
     const bool was_cleared = !record.seal && record.withdrawal && record.withdrawal->is_cleared;
     try {
@@ -85,8 +85,8 @@ records::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std
     } catch (const Failure& error) {
       const auto cause =
           fmt::format("its old files cannot be cleared away: {}. Mend that, and `stint retry` it.", error.what());
-      table.append(job, records::Revoked{not_before});
-      table.append(job, records::Blocked{.verdict = records::Verdict{.cause = cause}});
+      table.append(job, journal::Revoked{not_before});
+      table.append(job, journal::Blocked{.verdict = journal::Verdict{.cause = cause}});
       answer.refusal = fmt::format("{} was reset, and has failed: {}", table.graph.name(job), cause);
     }
   }

@@ -6,6 +6,6 @@ namespace stint::daemon {
 
 // Has the jobs and their descendants run again, and moves what they sealed to quarantine. A job whose files cannot be
 // moved fails, and the answer names it.
-records::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std::string& why);
+journal::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std::string& why);
 
 }  // namespace stint::daemon

@@ -1,6 +1,6 @@
 #include "engine/daemon/sites.hpp"
 
-#include "engine/records/ledger.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/remote/cluster.hpp"
 
 namespace stint::daemon {
@@ -27,7 +27,7 @@ bool Sites::is_up(std::size_t site) const {
 bool Sites::is_any_busy() const { return std::ranges::any_of(ports_.clusters, &remote::Cluster::is_busy); }
 
 std::optional<JobId> Sites::out_of_reach(const std::vector<JobId>& jobs) const {
-  records::Journal mirror(ports_.host, campaign_.layout);
+  journal::Journal mirror(ports_.host, campaign_.layout);
   const auto found = std::ranges::find_if(jobs, [&](JobId job) {
     if (can_reach(job)) return false;
     const auto name = campaign_.graph.name(job);
@@ -38,7 +38,7 @@ std::optional<JobId> Sites::out_of_reach(const std::vector<JobId>& jobs) const {
 
 std::string Sites::slot_log_tail(JobId job, const std::string& token) const {
   return can_reach(job)
-             ? records::Ledger(host_of(job), campaign_.sites[campaign_.site_of(job)].layout).slot_log_tail(token)
+             ? journal::Ledger(host_of(job), campaign_.sites[campaign_.site_of(job)].layout).slot_log_tail(token)
              : "";
 }
 

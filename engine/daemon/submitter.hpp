@@ -13,7 +13,7 @@ inline constexpr const char* kSmallerPacks =
 // Makes a plan's new slots.
 class Submitter {
  public:
-  Submitter(JobTable& table, Slots& slots, Watch& watch) : table_(table), slots_(slots), watch_(watch) {}
+  Submitter(JobTable& table, SlotTable& slots, Watch& watch) : table_(table), slots_(slots), watch_(watch) {}
 
   // All of the plan's placements are at that site. Throws a UserError if Slurm refuses a request for good.
   void submit_all(std::size_t site, const plan::Plan& plan);
@@ -59,7 +59,7 @@ class Submitter {
   void pause(std::size_t section, const std::string& why);
 
   JobTable& table_;
-  Slots& slots_;
+  SlotTable& slots_;
   Watch& watch_;
   std::map<std::size_t, Pass> passes_;  // By site.
   std::map<std::size_t, Time> pauses_;  // Each section's last pause, while Slurm keeps saying "not now".

@@ -1,6 +1,6 @@
 #include "engine/daemon/watch.hpp"
 
-#include "engine/records/tally.hpp"
+#include "engine/journal/retry_state.hpp"
 #include "engine/remote/cluster.hpp"
 
 namespace stint::daemon {
@@ -204,10 +204,10 @@ void Watch::follow_open_attempt(JobId job, const Queue& queue) {
   // It may have been claimed after Slurm was asked, when its slot was still pending.
   const bool has_ended = found != nullptr && slurm::has_ended(found->phase);
   if (has_ended || !table_.ledger.read(name).is_open(attempt.number) || heartbeat_has_stopped(name, attempt.number)) {
-    const auto outcome = found == nullptr ? records::Outcome::lost
-                                          : records::interruption_named(name_of(
+    const auto outcome = found == nullptr ? journal::Outcome::lost
+                                          : journal::interruption_named(name_of(
                                                 cause_of(*found, table_.sites.slot_log_tail(job, attempt.claim.slot))));
-    table_.append(job, records::Ended{attempt.number,
+    table_.append(job, journal::Ended{attempt.number,
                                       {.outcome = outcome, .ended = table_.ports.now(), .detail = describe(outcome)}});
     table_.ports.store.put_fact("beat:" + name, "");
     table_.refresh(job);

@@ -7,7 +7,7 @@ namespace stint::daemon {
 // Finds out what has happened: from the runners' notes, and from Slurm for what notes cannot say.
 class Watch {
  public:
-  Watch(JobTable& table, Slots& slots) : table_(table), slots_(slots) {}
+  Watch(JobTable& table, SlotTable& slots) : table_(table), slots_(slots) {}
 
   void read_notes();
   // A cluster's news comes in no order, so the end of its last job may overtake the record of what that job purged.
@@ -38,7 +38,7 @@ class Watch {
   void cancel_strays(std::size_t site, const Queue& queue);
 
   JobTable& table_;
-  Slots& slots_;
+  SlotTable& slots_;
 
   std::set<std::string> read_notes_;
   std::optional<Time> next_poll_;

@@ -7,14 +7,14 @@
 
 namespace stint::ops {
 
-using records::Verb;
+using journal::Verb;
 
 Action::Action(OpenRun& run, Verb verb, const report::Selection& selection, bool restores_unsealed)
     : run_(run), verb_(verb) {
   run.require_upgraded();
   const auto& progress = run.progress();
   host::LocalHost host;
-  records::Ledger ledger(host, run.layout);
+  journal::Ledger ledger(host, run.layout);
   const daemon::Decisions decisions(progress.graph, ledger);
   selected = select(progress, selection);
   jobs = verb == Verb::rerun ? progress.graph.with_descendants(selected) : selected;
@@ -32,7 +32,7 @@ Action::Action(OpenRun& run, Verb verb, const report::Selection& selection, bool
   inputs_->check();
 }
 
-records::Answer Action::apply() {
+journal::Answer Action::apply() {
   const auto names = names_of(run_.graph(), verb_ == Verb::rerun ? selected : jobs);
   if (inputs_) inputs_->bring();
   if (verb_ == Verb::skip) roll_back_before_skip(run_, jobs);

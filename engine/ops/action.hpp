@@ -8,8 +8,8 @@ namespace stint::ops {
 class Action {
  public:
   // For a rerun, it throws unless all that the jobs start from can still be had. It changes nothing.
-  Action(OpenRun& run, records::Verb verb, const report::Selection& selection, bool restores_unsealed);
-  records::Answer apply();
+  Action(OpenRun& run, journal::Verb verb, const report::Selection& selection, bool restores_unsealed);
+  journal::Answer apply();
 
   std::vector<graph::JobId> selected;
   std::vector<graph::JobId> jobs;  // Those that would change, with the descendants of a rerun.
@@ -17,7 +17,7 @@ class Action {
 
  private:
   OpenRun& run_;
-  records::Verb verb_;
+  journal::Verb verb_;
   std::unique_ptr<daemon::Campaign> campaign_;
   std::optional<RerunInputs> inputs_;
 };

@@ -3,18 +3,18 @@
 #include <numeric>
 #include <ranges>
 
-#include "engine/daemon/orders.hpp"
-#include "engine/daemon/run_directory.hpp"
-#include "engine/records/codec.hpp"
-#include "engine/runner/attempt.hpp"
-#include "engine/runner/errands.hpp"
+#include "engine/daemon/campaign/orders.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/journal/codec.hpp"
+#include "engine/runner/attempt/attempt.hpp"
+#include "engine/runner/calls/remote_calls.hpp"
 
 namespace stint::ops {
 namespace {
 
 using Place = std::pair<std::size_t, std::string>;  // A site, and a path there.
 
-records::Order declared(const daemon::Campaign& campaign, JobId job) {
+journal::Order declared(const daemon::Campaign& campaign, JobId job) {
   auto files = campaign.files(job);
   return {.job = campaign.graph.name(job), .work_dir = files.work_dir, .files = std::move(files.rules)};
 }
@@ -62,7 +62,7 @@ bool Adoption::is_transfer(JobId job) const {
   return campaign_.site_needed_by(graph_.section_of(job)) != campaign_.site_of(job);
 }
 
-records::Ledger Adoption::ledger_at(std::size_t site) const {
+journal::Ledger Adoption::ledger_at(std::size_t site) const {
   return {machines_.at(site), campaign_.sites[site].layout};
 }
 
@@ -84,7 +84,7 @@ void Adoption::find_files() {
   in_batches([&](JobId job) { return campaign_.declares(job).files(); },
              [&](std::size_t site, const std::vector<JobId>& batch) {
                std::string orders;
-               for (const JobId job : batch) orders += records::encode(declared(campaign_, job));
+               for (const JobId job : batch) orders += journal::encode(declared(campaign_, job));
                auto found = runner::survey_of(machines_.run_runner(site, "survey", std::move(orders)));
                for (std::size_t i = 0; i < batch.size(); ++i) {
                  for (const auto& file : found.at(i).files) ++users[{site, file.path}];
@@ -103,13 +103,13 @@ void Adoption::find_files() {
 void Adoption::find_defects() {
   in_batches([&](JobId job) { return jobs_[job].is_finished && !jobs_[job].is_sealed && !jobs_[job].own.empty(); },
              [&](std::size_t site, const std::vector<JobId>& batch) {
-               records::Snapshot asked;
+               journal::Snapshot asked;
                std::vector<JobId> owners;
                for (const JobId job : batch) {
                  for (const auto& path : jobs_[job].own) asked.files.push_back({.path = path});
                  owners.resize(asked.files.size(), job);
                }
-               const auto defects = runner::defects_of(machines_.run_runner(site, "defects", records::encode(asked)));
+               const auto defects = runner::defects_of(machines_.run_runner(site, "defects", journal::encode(asked)));
                for (std::size_t i = 0; i < owners.size(); ++i) {
                  if (!defects.at(i).empty())
                    jobs_[owners[i]].defect = fmt::format("{} is not whole: {}", asked.files[i].path, defects[i]);
@@ -156,10 +156,10 @@ void Adoption::drop_doubtful(const std::vector<JobId>& in_order, const std::set<
 // A file under a fixed name, such as STATE, may hold work of the next job, which would then be done twice.
 void Adoption::check_shared_files(JobId job) {
   constexpr std::int64_t kSecondNs = 1'000'000'000;
-  const auto is_own = [](const Job& of, const records::FileRecord& file) {
+  const auto is_own = [](const Job& of, const journal::FileRecord& file) {
     return std::ranges::binary_search(of.own, file.path);
   };
-  const records::FileRecord* last = nullptr;
+  const journal::FileRecord* last = nullptr;
   for (const auto& file : jobs_[job].files) {
     if (is_own(jobs_[job], file) && (last == nullptr || file.modified_ns > last->modified_ns)) last = &file;
   }
@@ -176,15 +176,15 @@ void Adoption::check_shared_files(JobId job) {
     const auto gap = file.modified_ns - last->modified_ns;
     if (!file.link.empty() || next == later.end() || std::ranges::any_of(later, stands)) continue;
     auto left = jobs_[*next].files;
-    std::erase_if(left, [&](const records::FileRecord& other) { return !is_own(jobs_[*next], other); });
+    std::erase_if(left, [&](const journal::FileRecord& other) { return !is_own(jobs_[*next], other); });
     // A model writes its pointer just after its restart, and a later job's files come nearer to its own changes.
     const bool is_nearer_to_next =
-        gap > 0 && std::ranges::any_of(left, [&](const records::FileRecord& other) {
+        gap > 0 && std::ranges::any_of(left, [&](const journal::FileRecord& other) {
           const auto to_other = other.modified_ns - file.modified_ns;
           return other.modified_ns > last->modified_ns && (to_other <= 0 || (gap > 2 * kSecondNs && to_other < gap));
         });
     // As after a copy that kept no times.
-    const bool are_times_lost = !left.empty() && std::ranges::all_of(left, [&](const records::FileRecord& other) {
+    const bool are_times_lost = !left.empty() && std::ranges::all_of(left, [&](const journal::FileRecord& other) {
       return other.modified_ns < last->modified_ns;
     });
     if (gap < 60 * kSecondNs && !is_nearer_to_next && !are_times_lost) {
@@ -219,7 +219,7 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
       if (!own.is_sealed && declares.files() && !own.has_all && std::ranges::any_of(graph_.children(job), waits))
         doubts.push_back(fmt::format("{} is adopted, but lacks files that it declares, and that its children may need",
                                      graph_.name(job)));
-      std::erase_if(own.files, [&](const records::FileRecord& file) {
+      std::erase_if(own.files, [&](const journal::FileRecord& file) {
         return !taken.emplace(campaign_.site_of(job), file.path).second;
       });
     } else if (own.is_untouched) {
@@ -280,10 +280,10 @@ void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
     ledger_at(site).claim_folder(daemon::campaign_id(campaign_.layout));
   for (const JobId job : finished) {
     const auto site = campaign_.site_of(job);
-    records::Seal seal{.sealed = host::now(), .snapshot = {jobs_[job].files}};
+    journal::Seal seal{.sealed = host::now(), .snapshot = {jobs_[job].files}};
     if (!seal.snapshot.files.empty())
-      seal.snapshot = records::decode<records::Snapshot>(
-          machines_.run_runner(site, "hash", records::encode(seal.snapshot)), "the runner's report");
+      seal.snapshot = journal::decode<journal::Snapshot>(
+          machines_.run_runner(site, "hash", journal::encode(seal.snapshot)), "the runner's report");
     for (const auto& parent : graph_.parents(job)) {
       if (seal.snapshot.parents.size() == daemon::kMostListed) break;
       const auto name = graph_.name(parent.job);
@@ -293,7 +293,7 @@ void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
     // The copy here holds only what the cluster has, which may be from an adoption that was cut short.
     const auto own_name = graph_.name(job);
     auto there = ledger_at(site);
-    there.append(own_name, records::Sealed{seal});
+    there.append(own_name, journal::Sealed{seal});
     if (site != daemon::kHere) ledger_.put_back(there.block(own_name));
     on_sealed(job);
   }
@@ -301,7 +301,7 @@ void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
     const auto files = campaign_.files(job);
     if (ledger_.read(graph_.name(job)).attempts.empty())
       machines_.at(campaign_.site_of(job))
-          .move_aside(path, records::Aside{files.aside_dir}.quarantined(graph_.name(job), 0, path, files.work_dir));
+          .move_aside(path, journal::Aside{files.aside_dir}.quarantined(graph_.name(job), 0, path, files.work_dir));
   }
 }
 

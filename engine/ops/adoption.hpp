@@ -1,8 +1,8 @@
 #pragma once
 
+#include "engine/journal/ledger.hpp"
 #include "engine/ops/machines.hpp"
-#include "engine/records/ledger.hpp"
-#include "engine/runner/file_lists.hpp"
+#include "engine/runner/files/file_lists.hpp"
 
 namespace stint::ops {
 
@@ -47,7 +47,7 @@ class Adoption {
   void find_files();
   void find_defects();
   [[nodiscard]] bool is_transfer(JobId job) const;
-  [[nodiscard]] records::Ledger ledger_at(std::size_t site) const;
+  [[nodiscard]] journal::Ledger ledger_at(std::size_t site) const;
   std::optional<std::string> doubt_of(JobId job, bool is_last);
   void drop_doubtful(const std::vector<JobId>& in_order, const std::set<JobId>& vouched);
   void check_shared_files(JobId job);
@@ -57,7 +57,7 @@ class Adoption {
   const daemon::Campaign& campaign_;
   const graph::Graph& graph_;
   Machines& machines_;
-  records::Ledger ledger_;
+  journal::Ledger ledger_;
   std::vector<Job> jobs_;
 };
 

@@ -86,8 +86,8 @@ std::vector<Folder> folders_to_clean(OpenRun& run, const daemon::Campaign& campa
   for (const auto& [site, root] : roots) {
     auto& host = machines.at(site);
     if (kinds.quarantine)
-      find_folders(host, {site, records::Aside{root}.quarantine()}, progress.graph, is_selected, folders);
-    if (kinds.kept) find_folders(host, {site, records::Aside{root}.kept()}, progress.graph, is_spent, folders);
+      find_folders(host, {site, journal::Aside{root}.quarantine()}, progress.graph, is_selected, folders);
+    if (kinds.kept) find_folders(host, {site, journal::Aside{root}.kept()}, progress.graph, is_spent, folders);
   }
   return folders;
 }

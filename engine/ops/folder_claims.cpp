@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "engine/daemon/run_directory.hpp"
-#include "engine/daemon/state_folder.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/daemon/campaign/state_folder.hpp"
 #include "engine/ops/footprint.hpp"
 #include "engine/ops/registry.hpp"
 #include "host/process.hpp"
@@ -79,7 +79,7 @@ std::int64_t time_of(const fs::path& file) { return host::stamp_of(file).value_o
 Strings others_listed(const fs::path& own_run_dir, std::int64_t begun_after_ns) {
   auto run_dirs = has_registry() ? registered_campaigns() : Strings{};
   std::erase_if(run_dirs, [&](const std::string& run_dir) {
-    const auto id = records::Layout{run_dir}.id();
+    const auto id = journal::Layout{run_dir}.id();
     return real_path(run_dir) == own_run_dir || ::access(id.c_str(), R_OK) != 0 || time_of(id) <= begun_after_ns;
   });
   return run_dirs;
@@ -105,7 +105,7 @@ void require_apart_from_listed(const Footprint& own, const Strings& run_dirs) {
 // Another user's run directory may be closed to us.
 bool still_exists(const fs::path& run_dir) {
   std::error_code closed;
-  return fs::exists(records::Layout{run_dir}.lease(), closed) || closed == std::errc::permission_denied;
+  return fs::exists(journal::Layout{run_dir}.lease(), closed) || closed == std::errc::permission_denied;
 }
 
 Strings slurm_jobs_of(const fs::path& run_dir) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/campaign.hpp"
+#include "engine/daemon/campaign/campaign.hpp"
 
 // Keeps two campaigns from working on the same files.
 namespace stint::ops {

@@ -1,6 +1,6 @@
 #include "engine/ops/footprint.hpp"
 
-#include "engine/daemon/readers.hpp"
+#include "engine/daemon/campaign/readers.hpp"
 #include "support/glob_overlap.hpp"
 #include "support/paths.hpp"
 

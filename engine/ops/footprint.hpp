@@ -3,7 +3,7 @@
 #include <functional>
 #include <set>
 
-#include "engine/daemon/campaign.hpp"
+#include "engine/daemon/campaign/campaign.hpp"
 
 namespace stint::ops {
 

@@ -1,7 +1,7 @@
 #include "engine/ops/machines.hpp"
 
-#include "engine/daemon/preflight.hpp"
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/preflight.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "host/questions.hpp"
 
 namespace stint::ops {

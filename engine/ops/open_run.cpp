@@ -2,16 +2,16 @@
 
 #include <thread>
 
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/daemon/loop.hpp"
-#include "engine/daemon/run_directory.hpp"
 #include "engine/ops/reopening.hpp"
 #include "engine/upgrade/old_records.hpp"
-#include "engine/workflow/encoding.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
 
 namespace stint::ops {
 
 struct OpenRun::Frozen {
-  explicit Frozen(const records::Layout& layout)
+  explicit Frozen(const journal::Layout& layout)
       : stamp(host::stamp_of(layout.frozen())),
         workflow(daemon::frozen_source(layout), already_shown),
         graph(workflow, already_shown) {}
@@ -23,7 +23,7 @@ struct OpenRun::Frozen {
 
 namespace {
 
-records::Layout reopened(const std::string& folder) {
+journal::Layout reopened(const std::string& folder) {
   reopen(folder, Upgrading::if_idle);
   return daemon::open_run_directory(folder);
 }
@@ -50,7 +50,7 @@ store::Store& OpenRun::store() {
       const bool may_log_in = host::now() - logged_in_ > 30 * kSecond;
       if (may_log_in) logged_in_ = host::now();
       if (!is_old_) daemon::catch_up(layout, may_log_in);
-      if (is_old_ && !records::Lease::daemon(layout) && !std::exchange(has_warned_, true))
+      if (is_old_ && !journal::Lease::daemon(layout) && !std::exchange(has_warned_, true))
         throw Failure("the campaign is still an older stint's. To upgrade it: stint run {}", shown());
     } catch (const Failure& error) {
       fmt::print(stderr, "stint: warning: what follows may be out of date: {}\n", error.what());
@@ -73,7 +73,7 @@ const graph::Graph& OpenRun::graph() {
 const report::Progress& OpenRun::progress() { return progress_ ? *progress_ : progress_.emplace(graph(), store()); }
 
 report::Status OpenRun::status() {
-  const auto holder = records::Lease::daemon(layout);
+  const auto holder = journal::Lease::daemon(layout);
   const auto daemon = holder ? std::optional(report::Daemon{holder->host, holder->pid}) : std::nullopt;
   report::Status status;
   store().read_together([&] { status = report::read_status(store(), daemon, host::now()); });

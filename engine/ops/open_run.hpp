@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/daemon/campaign.hpp"
+#include "engine/daemon/campaign/campaign.hpp"
 #include "engine/report/why.hpp"
 
 namespace stint::ops {
@@ -30,7 +30,7 @@ class OpenRun {
   // For a command line in a message.
   [[nodiscard]] std::string shown() const;
 
-  const records::Layout layout;
+  const journal::Layout layout;
 
  private:
   struct Frozen;

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "engine/daemon/state_folder.hpp"
+#include "engine/daemon/campaign/state_folder.hpp"
 #include "host/files.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
@@ -18,7 +18,7 @@ host::Path folder() {
   return state / "campaigns";
 }
 
-host::Path entry_of(const records::Layout& layout) { return folder() / daemon::key_of(layout); }
+host::Path entry_of(const journal::Layout& layout) { return folder() / daemon::key_of(layout); }
 
 }  // namespace
 
@@ -30,9 +30,9 @@ bool has_registry() {
   }
 }
 
-bool is_registered(const records::Layout& layout) { return has_registry() && host::stamp_of(entry_of(layout)); }
+bool is_registered(const journal::Layout& layout) { return has_registry() && host::stamp_of(entry_of(layout)); }
 
-void register_campaign(const records::Layout& layout) {
+void register_campaign(const journal::Layout& layout) {
   try {
     const auto file = entry_of(layout);
     if (!host::stamp_of(file)) host::write_file(file, dump_document({{"run_dir", layout.root.string()}}, kFormat));

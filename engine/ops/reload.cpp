@@ -1,7 +1,7 @@
 #include "engine/ops/reload.hpp"
 
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/daemon/requests.hpp"
-#include "engine/daemon/run_directory.hpp"
 #include "engine/ops/folder_claims.hpp"
 #include "engine/ops/request.hpp"
 #include "support/names.hpp"
@@ -110,7 +110,7 @@ Reload::Reload(OpenRun& run, const daemon::Campaign& after) : run_(run), after_(
   if (current.workflow != frozen.workflow) changes.push_back({"WORKFLOW", frozen.workflow, current.workflow});
   if (changes.empty() && current.sets != frozen.sets)
     changes.push_back({"--set", join(frozen.sets, " "), join(current.sets, " ")});
-  request_ = {.verb = records::Verb::reload,
+  request_ = {.verb = journal::Verb::reload,
               .jobs = names_of(progress.graph, jobs.with_new_parent),
               .frozen = std::move(frozen_text),
               .revision = frozen.revision,
@@ -120,7 +120,7 @@ Reload::Reload(OpenRun& run, const daemon::Campaign& after) : run_(run), after_(
               .project_files = {project_files.begin(), project_files.end()}};
 }
 
-records::Answer Reload::apply() {
+journal::Answer Reload::apply() {
   claim_folders(after_, Claiming::with_files);
   if (inputs_) inputs_->bring();
   daemon::copy_project_files(after_.workflow.source, project_files, request_.staged);

@@ -12,7 +12,7 @@ class Reload {
   Reload(OpenRun& run, const daemon::Campaign& after);
 
   [[nodiscard]] bool has_changes() const { return !changes.empty() || !project_files.empty(); }
-  records::Answer apply();
+  journal::Answer apply();
 
   std::vector<workflow::Change> changes;
   std::vector<std::filesystem::path> project_files;
@@ -22,7 +22,7 @@ class Reload {
  private:
   OpenRun& run_;
   const daemon::Campaign& after_;
-  records::Request request_;
+  journal::Request request_;
   std::optional<RerunInputs> inputs_;
 };
 

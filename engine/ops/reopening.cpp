@@ -4,13 +4,13 @@
 
 #include <thread>
 
-#include "engine/daemon/run_directory.hpp"
-#include "engine/daemon/state_folder.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/daemon/campaign/state_folder.hpp"
+#include "engine/journal/lease.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/ops/folder_claims.hpp"
 #include "engine/ops/machines.hpp"
 #include "engine/ops/registry.hpp"
-#include "engine/records/lease.hpp"
-#include "engine/records/ledger.hpp"
 #include "engine/upgrade/old_records.hpp"
 #include "support/json.hpp"
 #include "support/paths.hpp"
@@ -19,12 +19,12 @@ namespace stint::ops {
 namespace {
 
 namespace fs = std::filesystem;
-using records::Layout;
+using journal::Layout;
 
 // So that the next command starts an engine, which brings the database and the second copy up to date.
 void call_for_engine(const Layout& layout) {
   host::LocalHost host;
-  records::Ledger(host, layout).post({.slot = "reopened"});
+  journal::Ledger(host, layout).post({.slot = "reopened"});
 }
 
 // This machine is last, since its folder has the mirrors of the others.
@@ -36,7 +36,7 @@ std::vector<std::size_t> sites_of(const daemon::Campaign& campaign) {
 
 void convert(const daemon::Campaign& campaign, Machines& machines) {
   const auto& layout = campaign.layout;
-  const auto lease = records::Lease::acquire(layout, campaign.config.heartbeat_seconds);
+  const auto lease = journal::Lease::acquire(layout, campaign.config.heartbeat_seconds);
   if (!upgrade::is_needed(layout)) return;
   for (const auto site : sites_of(campaign)) machines.at(site);  // Nothing is begun that cannot be finished.
   upgrade::begin(layout);
@@ -74,7 +74,7 @@ void upgrade_run_directory(const Layout& layout, Upgrading upgrading) {
     const auto is_idle = [&](std::size_t site) {
       return upgrade::read_report(machines.run_runner(site, "old-slots", {})).busy.empty();
     };
-    if (!records::Lease::daemon(layout) && std::ranges::all_of(sites_of(*campaign), is_idle))
+    if (!journal::Lease::daemon(layout) && std::ranges::all_of(sites_of(*campaign), is_idle))
       convert(*campaign, machines);
   } catch (const host::Unreachable& error) {
     fmt::print(stderr, "stint: warning: {}\n", error.what());
@@ -111,7 +111,7 @@ void follow_move(const Layout& layout) {
   const auto frozen = workflow::thaw(text, layout.frozen());
   const Layout old{frozen.run_dir};
   if (old.root == layout.root || is_original_there(old, layout)) return;
-  const auto lease = records::Lease::acquire(layout, 10);
+  const auto lease = journal::Lease::acquire(layout, 10);
   auto moved = workflow::thaw(with_new_root(text, stored_text(old.root.native()), stored_text(layout.root.native())),
                               layout.frozen());
   ++moved.revision;

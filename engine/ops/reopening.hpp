@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/records/layout.hpp"
+#include "engine/journal/layout.hpp"
 
 namespace stint::ops {
 

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/daemon/loop.hpp"
-#include "engine/daemon/run_directory.hpp"
 #include "host/machine.hpp"
 
 namespace stint::ops {
@@ -14,7 +14,7 @@ Strings names_of(const graph::Graph& graph, const std::vector<graph::JobId>& job
   return names;
 }
 
-records::Answer send(OpenRun& run, records::Request request) {
+journal::Answer send(OpenRun& run, journal::Request request) {
   if (::access(run.layout.root.c_str(), W_OK) != 0)
     throw UserError("you may not write in {}, so you cannot change that campaign.", run.shown());
   run.require_upgraded();

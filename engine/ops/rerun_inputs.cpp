@@ -1,16 +1,16 @@
 #include "engine/ops/rerun_inputs.hpp"
 
-#include "engine/daemon/readers.hpp"
+#include "engine/daemon/campaign/readers.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/ops/machines.hpp"
-#include "engine/records/ledger.hpp"
-#include "engine/runner/fetching.hpp"
+#include "engine/runner/calls/fetching.hpp"
 #include "support/paths.hpp"
 
 namespace stint::ops {
 namespace {
 
 using graph::JobId;
-using records::FileRecord;
+using journal::FileRecord;
 using runner::Need;
 using runner::Supply;
 
@@ -70,16 +70,16 @@ class InputList {
   [[nodiscard]] plan::State::Rank rank(JobId job) const { return {graph_.depth(job), job}; }
 
   // The one in force, or else its last.
-  const records::Seal& seal_of(JobId job) {
+  const journal::Seal& seal_of(JobId job) {
     const auto [entry, is_new] = seals_.try_emplace(job);
     if (!is_new ||
         !(campaign_.declares(job).files() || campaign_.declares(job).inputs || campaign_.declares(job).consumes))
       return entry->second;
     const auto history = ledger_.read(graph_.name(job));
-    if (!history.seal && std::ranges::any_of(history.since_last_seal(), &records::Attempt::has_started_script))
+    if (!history.seal && std::ranges::any_of(history.since_last_seal(), &journal::Attempt::has_started_script))
       at_work_.insert(job);
     if (!history.seal && history.withdrawal && history.withdrawal->must_rerun) revoked_.insert(job);
-    return entry->second = history.seal.value_or(history.withdrawal.value_or(records::Withdrawal{}).seal);
+    return entry->second = history.seal.value_or(history.withdrawal.value_or(journal::Withdrawal{}).seal);
   }
 
   bool will_run(JobId job) {
@@ -97,7 +97,7 @@ class InputList {
 
   Sealed sealed_inputs(JobId job) {
     const auto& own = campaign_.declares(job);
-    std::map<plan::State::Rank, records::Guard> guards;
+    std::map<plan::State::Rank, journal::Guard> guards;
     // It may read further ancestors' outputs too, but no runner would miss those.
     if (own.reads && takes_files_away_) {
       for (const JobId ancestor : daemon::recent_ancestors(graph_, job)) guards[rank(ancestor)];
@@ -145,7 +145,7 @@ class InputList {
     const auto& seal = seal_of(job);
     const bool is_first =
         std::ranges::none_of(graph_.parents(job), [&](const auto& link) { return redone_.contains(link.job); });
-    const auto before = ledger_.read(graph_.name(job)).snapshot_before(seal).value_or(records::Snapshot{});
+    const auto before = ledger_.read(graph_.name(job)).snapshot_before(seal).value_or(journal::Snapshot{});
     // What it has changed in place, and kept a copy of.
     for (const auto& file : before.files) {
       const auto* after = find_file(seal.snapshot.files, file.path);
@@ -167,7 +167,7 @@ class InputList {
   bool add(JobId job, std::optional<JobId> maker, const FileRecord& file, Need::Kind kind) {
     // Its runner makes a link again from the record alone.
     if (!file.link.empty() || remade_.contains(file.path)) return false;
-    const auto kept = records::Aside{aside_dir(job)}.kept(graph_.name(job));
+    const auto kept = journal::Aside{aside_dir(job)}.kept(graph_.name(job));
     Need need{
         .file = file, .kind = kind, .kept_copy = kept / file.sha256, .is_displaced = displaced_.contains(file.path)};
     need.has_rollback = at_work_.contains(job);
@@ -191,7 +191,7 @@ class InputList {
   void add_moved_copies(Need& need, JobId consumer, int moves) {
     constexpr int kMostMoves = 8;
     const auto files = campaign_.files(consumer);
-    const records::Aside aside{files.aside_dir};
+    const journal::Aside aside{files.aside_dir};
     const auto name = graph_.name(consumer);
     const auto& seal = seal_of(consumer);
     need.copies.push_back(aside.consumed(name) / need.file.sha256);
@@ -222,7 +222,7 @@ class InputList {
   const daemon::Campaign& campaign_;
   const graph::Graph& graph_;
   host::LocalHost here_;
-  records::Ledger ledger_;
+  journal::Ledger ledger_;
   const bool takes_files_away_ = campaign_.archives() || campaign_.consumes();
   std::set<JobId> redone_;
   std::set<JobId> revoked_;  // A repair or an earlier rerun has them run again anyway.
@@ -230,9 +230,9 @@ class InputList {
   std::set<std::string> displaced_;  // The paths that the jobs have sealed.
   std::set<std::string> remade_;     // The same, for the jobs that have been gone through.
   std::set<std::tuple<std::string, std::string, Need::Kind, JobId>> listed_;
-  std::map<JobId, records::Seal> seals_;
-  std::map<JobId, std::vector<records::Purged>> purges_;
-  std::map<JobId, std::vector<records::Consumed>> consumed_;
+  std::map<JobId, journal::Seal> seals_;
+  std::map<JobId, std::vector<journal::Purged>> purges_;
+  std::map<JobId, std::vector<journal::Consumed>> consumed_;
   std::map<JobId, host::Path> aside_dirs_;
 };
 

@@ -1,10 +1,10 @@
 #include "engine/ops/restore_jobs.hpp"
 
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/ops/machines.hpp"
 #include "engine/ops/request.hpp"
-#include "engine/records/ledger.hpp"
-#include "engine/runner/errands.hpp"
+#include "engine/runner/calls/remote_calls.hpp"
 #include "transfer/names.hpp"
 
 namespace stint::ops {
@@ -15,11 +15,11 @@ bool is_campaign(const std::string& folder) {
 
 transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& patterns,
                                      const std::function<void(const transfer::Progress&)>& on_progress,
-                                     const std::function<void(OpenRun&, const records::Answer&)>& after_retry) {
+                                     const std::function<void(OpenRun&, const journal::Answer&)>& after_retry) {
   OpenRun run(run_dir);
   const auto& progress = run.progress();
   host::LocalHost host;
-  records::Ledger ledger(host, run.layout);
+  journal::Ledger ledger(host, run.layout);
   auto jobs = select(progress, {patterns});
   // The files that held jobs have found missing or changed, with those jobs.
   std::multimap<std::string, std::string> missed;
@@ -27,7 +27,7 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
     const auto record = ledger.read(row.name);
     const auto last = record.last_attempt();
     for (const auto& bad :
-         last.is_answered ? std::vector<records::BadInput>{} : last.ending.value_or(records::Ending{}).bad_inputs)
+         last.is_answered ? std::vector<journal::BadInput>{} : last.ending.value_or(journal::Ending{}).bad_inputs)
       missed.emplace(bad.found.path, row.name);
   }
   std::set<std::string> waiting;
@@ -48,7 +48,7 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
                                                                 .ssh_config = purged.ssh_config,
                                                                 .on_progress = on_progress})
                           .first->second;
-      const auto files = ledger.seal(name).value_or(records::Seal{}).snapshot.files;
+      const auto files = ledger.seal(name).value_or(journal::Seal{}).snapshot.files;
       Strings patterns_of_files;
       for (const auto& file : files) patterns_of_files.push_back(host::escape_glob(file.path));
       const auto counts = machines.at(campaign->site_of(job)).count_files(patterns_of_files);
@@ -79,7 +79,7 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
     std::ranges::move(report.notices, std::back_inserter(sum.notices));
   }
   if (!waiting.empty())
-    after_retry(run, send(run, {.verb = records::Verb::retry, .jobs = {waiting.begin(), waiting.end()}}));
+    after_retry(run, send(run, {.verb = journal::Verb::retry, .jobs = {waiting.begin(), waiting.end()}}));
   return sum;
 }
 

@@ -1,11 +1,11 @@
 #include "engine/ops/skipping.hpp"
 
-#include "engine/daemon/orders.hpp"
-#include "engine/daemon/run_directory.hpp"
+#include "engine/daemon/campaign/orders.hpp"
+#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/journal/codec.hpp"
 #include "engine/ops/folder_claims.hpp"
 #include "engine/ops/machines.hpp"
 #include "engine/ops/request.hpp"
-#include "engine/records/codec.hpp"
 
 namespace stint::ops {
 
@@ -13,25 +13,25 @@ using graph::JobId;
 
 void roll_back_before_skip(OpenRun& run, const std::vector<JobId>& jobs) {
   host::LocalHost host;
-  records::Ledger ledger(host, run.layout);
+  journal::Ledger ledger(host, run.layout);
   std::vector<JobId> tried;
   std::ranges::copy_if(jobs, std::back_inserter(tried), [&](JobId job) {
     const auto name = run.graph().name(job);
     if (run.store().attempts(name).empty()) return false;
     const auto history = ledger.read(name);
-    return std::ranges::any_of(history.since_last_seal(), &records::Attempt::has_started_script);
+    return std::ranges::any_of(history.since_last_seal(), &journal::Attempt::has_started_script);
   });
   if (tried.empty()) return;
   const auto may_start = [&](JobId job) { return run.progress().state.of(job) != plan::JobState::failed; };
   if (std::ranges::any_of(tried, may_start))
-    send(run, {.verb = records::Verb::hold, .jobs = names_of(run.graph(), tried)});
+    send(run, {.verb = journal::Verb::hold, .jobs = names_of(run.graph(), tried)});
   const auto campaign = run.campaign();
   require_folders_kept(*campaign);
   Machines machines(*campaign);
   for (const JobId job : tried) {
     try {
       machines.run_runner(campaign->site_of(job), "roll-back",
-                          records::encode(daemon::make_order(*campaign, run.progress().state, ledger, job)));
+                          journal::encode(daemon::make_order(*campaign, run.progress().state, ledger, job)));
     } catch (const std::exception& error) {
       fmt::print(stderr, "stint: warning: check what {} has left: {}.\n", campaign->graph.name(job), error.what());
     }

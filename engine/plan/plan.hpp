@@ -6,8 +6,8 @@
 
 #include "engine/plan/lanes.hpp"
 #include "engine/plan/state.hpp"
-#include "engine/workflow/job_settings.hpp"
-#include "engine/workflow/wrappers.hpp"
+#include "engine/workflow/settings/job_settings.hpp"
+#include "engine/workflow/settings/wrappers.hpp"
 
 namespace stint::plan {
 

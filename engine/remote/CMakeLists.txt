@@ -1,1 +1,1 @@
-stint_layer(remote USES records ssh transfer)
+stint_layer(remote USES journal ssh transfer)

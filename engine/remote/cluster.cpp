@@ -1,10 +1,10 @@
 #include "engine/remote/cluster.hpp"
 
-#include "engine/records/codec.hpp"
+#include "engine/journal/codec.hpp"
 
 namespace stint::remote {
 
-Cluster::Cluster(std::string platform, const records::Layout& here, std::string campaign_id, LinkOptions options,
+Cluster::Cluster(std::string platform, const journal::Layout& here, std::string campaign_id, LinkOptions options,
                  Logins logins)
     : name(std::move(platform)),
       layout{options.far_root},
@@ -129,11 +129,11 @@ void Cluster::send_about(const std::string& job, Json call) {
   post(std::move(call), job);
 }
 
-void Cluster::append(const std::string& job, const records::Entry& entry) {
-  send_about(job, {{"do", "append"}, {"entry", records::encode(entry)}});
+void Cluster::append(const std::string& job, const journal::Entry& entry) {
+  send_about(job, {{"do", "append"}, {"entry", journal::encode(entry)}});
 }
 
-void Cluster::put_back(const records::Block& copy) {
+void Cluster::put_back(const journal::Block& copy) {
   send_about(copy.job, {{"do", "put_back"}, {"entries", copy.entries}});
 }
 

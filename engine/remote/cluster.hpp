@@ -16,7 +16,7 @@ enum class Logins {
 // lease.
 class Cluster : public host::RemoteHost {
  public:
-  Cluster(std::string platform, const records::Layout& here, std::string campaign_id, LinkOptions options,
+  Cluster(std::string platform, const journal::Layout& here, std::string campaign_id, LinkOptions options,
           Logins logins);
 
   // Brings the mirror up to date with what has arrived, and waits for nothing.
@@ -29,8 +29,8 @@ class Cluster : public host::RemoteHost {
   void flush();
 
   // These three do there what the journal's functions do, and do not wait.
-  void append(const std::string& job, const records::Entry& entry);
-  void put_back(const records::Block& copy);
+  void append(const std::string& job, const journal::Entry& entry);
+  void put_back(const journal::Block& copy);
   void pack(const Strings& jobs, const Strings& live_slots);
 
   // Starts commands, and waits for them only so long. If they take longer, the cluster is busy until a later call has
@@ -53,7 +53,7 @@ class Cluster : public host::RemoteHost {
   [[nodiscard]] bool is_open(const std::string& job) const { return mirror_.is_open(job); }
 
   const std::string name;
-  const records::Layout layout;  // There.
+  const journal::Layout layout;  // There.
 
  private:
   void send(Json call) override;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "engine/records/journal.hpp"
+#include "engine/journal/journal.hpp"
 #include "support/json.hpp"
 
 namespace stint::remote {
@@ -10,7 +10,7 @@ namespace stint::remote {
 // The run directory's copy of the records and logs of a cluster's jobs. It holds only what the cluster has confirmed.
 class Mirror {
  public:
-  Mirror(records::Layout layout, std::filesystem::path markers)
+  Mirror(journal::Layout layout, std::filesystem::path markers)
       : layout_(std::move(layout)), journal_(host_, layout_), markers_(std::move(markers)) {}
 
   // The jobs whose records may change without a note, as they are on disk.
@@ -25,9 +25,9 @@ class Mirror {
   void add_note(const std::string& name, const std::string& text) const;
 
  private:
-  records::Layout layout_;
+  journal::Layout layout_;
   host::LocalHost host_;
-  records::Journal journal_;
+  journal::Journal journal_;
   std::filesystem::path markers_;
   std::set<std::string> open_;
 };

@@ -11,7 +11,7 @@ namespace stint::remote {
 class Router : public host::LocalHost {
  public:
   // `cluster_of` gives null for a job on this machine.
-  Router(records::Layout layout, const std::vector<Cluster*>& clusters,
+  Router(journal::Layout layout, const std::vector<Cluster*>& clusters,
          std::function<Cluster*(const std::string& job)> cluster_of)
       : layout_(std::move(layout)), clusters_(clusters), cluster_of_(std::move(cluster_of)) {}
 
@@ -26,7 +26,7 @@ class Router : public host::LocalHost {
   void await_changes(const host::Path& job_folder) const;
   void flush_all() const;
 
-  records::Layout layout_;
+  journal::Layout layout_;
   const std::vector<Cluster*>& clusters_;
   std::function<Cluster*(const std::string& job)> cluster_of_;
 };

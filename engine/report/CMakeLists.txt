@@ -1,1 +1,1 @@
-stint_layer(report USES store plan records transfer)
+stint_layer(report USES store plan journal transfer)

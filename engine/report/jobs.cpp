@@ -6,7 +6,7 @@
 namespace stint::report {
 namespace {
 
-Json attempt_json(const store::AttemptRow& attempt, const records::Layout& layout) {
+Json attempt_json(const store::AttemptRow& attempt, const journal::Layout& layout) {
   const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   return {{"number", attempt.number},
           {"slurm_id", text_or_null(attempt.slurm_id)},
@@ -48,7 +48,7 @@ std::string jobs_text(const std::vector<JobReport>& jobs) {
   return format_table(rows);
 }
 
-Json job_json(const JobReport& report, const records::Layout& layout) {
+Json job_json(const JobReport& report, const journal::Layout& layout) {
   auto attempts = Json::array();
   for (const auto& attempt : report.attempts) attempts.push_back(attempt_json(attempt, layout));
   return {{"name", report.job.name},

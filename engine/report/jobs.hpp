@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/records/layout.hpp"
+#include "engine/journal/layout.hpp"
 #include "engine/report/selection.hpp"
 #include "support/json.hpp"
 
@@ -13,6 +13,6 @@ struct JobReport {
 
 JobReport read_job(store::Store& store, const Progress& progress, JobId job);
 std::string jobs_text(const std::vector<JobReport>& jobs);
-Json job_json(const JobReport& report, const records::Layout& layout);
+Json job_json(const JobReport& report, const journal::Layout& layout);
 
 }  // namespace stint::report

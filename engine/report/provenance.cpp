@@ -1,6 +1,6 @@
 #include "engine/report/provenance.hpp"
 
-#include "engine/records/ledger.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/report/secrets.hpp"
 #include "transfer/sha256.hpp"
 
@@ -23,9 +23,9 @@ Json links(const Strings& ids) {
 
 Json action_status(std::string_view word) { return link(fmt::format("http://schema.org/{}ActionStatus", word)); }
 
-std::string seal_id(const records::SealRef& seal) { return fmt::format("#seal/{}/{}", as_uri(seal.job), seal.digest); }
+std::string seal_id(const journal::SealRef& seal) { return fmt::format("#seal/{}/{}", as_uri(seal.job), seal.digest); }
 
-Json described(const records::FileRecord& file, const char* role) {
+Json described(const journal::FileRecord& file, const char* role) {
   return {{"@type", "File"},
           {"name", std::filesystem::path(file.path).filename().string()},
           {"alternateName", file.path},
@@ -36,7 +36,7 @@ Json described(const records::FileRecord& file, const char* role) {
 
 class Crate {
  public:
-  Crate(const records::Layout& layout, const CrateSink& sink) : ledger_(host_, layout), secrets_(layout), sink_(sink) {
+  Crate(const journal::Layout& layout, const CrateSink& sink) : ledger_(host_, layout), secrets_(layout), sink_(sink) {
     sink_.write(R"({"@context": ["https://w3id.org/ro/crate/1.1/context", )"
                 R"("https://w3id.org/ro/terms/workflow-run/context"], "@graph": [)"
                 "\n");
@@ -168,14 +168,14 @@ class Crate {
     return action;
   }
 
-  Json input_of(const records::FileRecord& file) {
+  Json input_of(const journal::FileRecord& file) {
     const auto id = fmt::format("file://{}#{}", as_uri(file.path), file.sha256);
     if (!shared_.contains(id)) parts_.push_back(id);
     return shared(id, described(file, "input"));
   }
 
   // Returns its files.
-  Strings add_seal(const std::string& job, const records::Seal& seal, bool is_in_force) {
+  Strings add_seal(const std::string& job, const journal::Seal& seal, bool is_in_force) {
     Strings files;
     for (const auto& file : seal.snapshot.files) {
       if (!file.has_content()) continue;
@@ -233,7 +233,7 @@ class Crate {
   }
 
   host::LocalHost host_;
-  records::Ledger ledger_;
+  journal::Ledger ledger_;
   Secrets secrets_;
   const CrateSink& sink_;
   std::set<std::string> shared_;
@@ -248,7 +248,7 @@ class Crate {
 
 }  // namespace
 
-void write_crate(store::Store& store, const records::Layout& layout, const Status& status, const CrateSink& sink) {
+void write_crate(store::Store& store, const journal::Layout& layout, const Status& status, const CrateSink& sink) {
   // Gathered first, since the daemon cannot write while a query waits for the sink.
   std::map<std::string, std::vector<store::AttemptRow>> jobs;
   store.for_each_attempt([&](const store::AttemptRow& attempt) { jobs[attempt.job].push_back(attempt); });

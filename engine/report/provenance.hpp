@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/records/layout.hpp"
+#include "engine/journal/layout.hpp"
 #include "engine/report/status.hpp"
 
 namespace stint::report {
@@ -14,6 +14,6 @@ struct CrateSink {
 };
 
 // Describes the campaign as a Workflow Run RO-Crate, from its records. It opens none of the jobs' data files.
-void write_crate(store::Store& store, const records::Layout& layout, const Status& status, const CrateSink& sink);
+void write_crate(store::Store& store, const journal::Layout& layout, const Status& status, const CrateSink& sink);
 
 }  // namespace stint::report

@@ -42,7 +42,7 @@ std::string as_uri(std::string_view text) {
   return uri;
 }
 
-Secrets::Secrets(const records::Layout& layout) {
+Secrets::Secrets(const journal::Layout& layout) {
   learn(layout.frozen());
   const auto revisions = layout.revision(0).parent_path();
   for (const auto& name : host::list_folder(revisions)) learn(revisions / name);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/records/layout.hpp"
+#include "engine/journal/layout.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
 
@@ -11,7 +11,7 @@ namespace stint::report {
 class Secrets {
  public:
   // Reads the frozen workflow, and what it was before each reload.
-  explicit Secrets(const records::Layout& layout);
+  explicit Secrets(const journal::Layout& layout);
 
   [[nodiscard]] std::string hidden_in_text(std::string_view text) const;
   // Of a crate's entity. Values of a few characters stay, since they would match parts of its hashes and times.

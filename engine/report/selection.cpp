@@ -106,9 +106,9 @@ store::JobRow Progress::row(JobId job) const {
              : store::JobRow{graph.name(job), std::string(plan::kJobStateNames[index_of(state.of(job))])};
 }
 
-std::optional<records::Wait> Progress::wait_of(JobId job) const {
+std::optional<journal::Wait> Progress::wait_of(JobId job) const {
   const auto found = rows_.find(job);
-  return found != rows_.end() ? enum_named<records::Wait>(records::kWaitNames, found->second.wait) : std::nullopt;
+  return found != rows_.end() ? enum_named<journal::Wait>(journal::kWaitNames, found->second.wait) : std::nullopt;
 }
 
 bool Selection::is_empty() const {

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "engine/journal/why_not.hpp"
 #include "engine/plan/state.hpp"
-#include "engine/records/why_not.hpp"
 #include "engine/store/store.hpp"
 
 namespace stint::report {
@@ -16,9 +16,9 @@ class Progress {
   Progress(const graph::Graph& of, store::Store& store);
   [[nodiscard]] store::JobRow row(JobId job) const;
   // Whether it had completed, and its seal waits for an ancestor that runs again.
-  [[nodiscard]] bool is_suspended(JobId job) const { return wait_of(job) == records::Wait::suspended; }
+  [[nodiscard]] bool is_suspended(JobId job) const { return wait_of(job) == journal::Wait::suspended; }
   // What has held or failed the job, unless that was a user or the daemon itself.
-  [[nodiscard]] std::optional<records::Wait> wait_of(JobId job) const;
+  [[nodiscard]] std::optional<journal::Wait> wait_of(JobId job) const;
 
   const graph::Graph& graph;
   plan::State state;

@@ -1,15 +1,15 @@
 #include "engine/report/stats.hpp"
 
 #include "engine/graph/lines.hpp"
-#include "engine/workflow/resources.hpp"
+#include "engine/workflow/settings/resources.hpp"
 #include "support/names.hpp"
 
 namespace stint::report {
 namespace {
 
 using graph::Place;
+using journal::Outcome;
 using plan::JobState;
-using records::Outcome;
 
 std::optional<double> ratio(double amount, double per) {
   return amount > 0 && per > 0 ? std::optional(amount / per) : std::nullopt;
@@ -36,7 +36,7 @@ struct Account {
       const bool has_failed = shift.outcome != Outcome::completed;
       const bool is_redone = i < redone && (shift.kept > 0 || !has_failed);
       if (has_failed)
-        figures.losses[records::kOutcomeNames[index_of(shift.outcome)]].add(shift.duration() - shift.kept, shift.cores);
+        figures.losses[journal::kOutcomeNames[index_of(shift.outcome)]].add(shift.duration() - shift.kept, shift.cores);
       if (is_redone) figures.losses[kRedone].add(shift.kept, shift.cores);
       if (has_failed || is_redone) figures.lost.add(shift.duration() - (is_redone ? 0 : shift.kept), shift.cores);
     }

@@ -146,7 +146,7 @@ class Text {
 };
 
 Strings loss_kinds() {
-  Strings kinds(std::begin(records::kOutcomeNames) + 2, std::end(records::kOutcomeNames));
+  Strings kinds(std::begin(journal::kOutcomeNames) + 2, std::end(journal::kOutcomeNames));
   kinds.emplace_back(kRedone);
   return kinds;
 }

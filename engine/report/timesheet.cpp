@@ -2,14 +2,14 @@
 
 #include <numeric>
 
-#include "engine/records/journal.hpp"
+#include "engine/journal/journal.hpp"
 #include "host/files.hpp"
 #include "support/names.hpp"
 
 namespace stint::report {
 namespace {
 
-using records::Outcome;
+using journal::Outcome;
 
 struct Entry {
   std::string name;
@@ -21,7 +21,7 @@ struct Entry {
 Entry entry_of(const store::AttemptRow& row) {
   return {row.job,
           {.number = row.number,
-           .outcome = enum_named<Outcome>(records::kOutcomeNames, row.outcome).value_or(Outcome::lost),
+           .outcome = enum_named<Outcome>(journal::kOutcomeNames, row.outcome).value_or(Outcome::lost),
            .cores = row.cores,
            .queued = row.queued > 0 ? std::min(row.queued, row.started) : row.started,
            .started = row.started,
@@ -29,14 +29,14 @@ Entry entry_of(const store::AttemptRow& row) {
           row.has_progressed};
 }
 
-Time until_last_checkpoint(const Entry& entry, const records::Layout& layout) {
+Time until_last_checkpoint(const Entry& entry, const journal::Layout& layout) {
   host::LocalHost host;
   const Time after =
-      records::Journal(host, layout).read(entry.name).attempt(entry.shift.number).progressed - entry.shift.started;
+      journal::Journal(host, layout).read(entry.name).attempt(entry.shift.number).progressed - entry.shift.started;
   return after > 0 ? std::min(after, entry.shift.duration()) : entry.shift.duration();
 }
 
-Time kept_time(const Entry& entry, std::span<const Shift> known, const records::Layout& layout) {
+Time kept_time(const Entry& entry, std::span<const Shift> known, const journal::Layout& layout) {
   if (entry.shift.outcome == Outcome::completed) return entry.shift.duration();
   if (!entry.has_progressed || entry.shift.outcome == Outcome::running) return 0;
   const auto same = std::ranges::find(known, entry.shift.number, &Shift::number);
@@ -45,7 +45,7 @@ Time kept_time(const Entry& entry, std::span<const Shift> known, const records::
 
 }  // namespace
 
-Timesheet::Timesheet(const graph::Graph& graph, store::Store& store, const records::Layout& layout,
+Timesheet::Timesheet(const graph::Graph& graph, store::Store& store, const journal::Layout& layout,
                      const Timesheet* earlier)
     : first_(std::size_t{graph.size()} + 2) {
   std::vector<Entry> entries;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/records/layout.hpp"
-#include "engine/records/records.hpp"
+#include "engine/journal/layout.hpp"
+#include "engine/journal/records.hpp"
 #include "engine/report/selection.hpp"
 
 namespace stint::report {
@@ -9,7 +9,7 @@ namespace stint::report {
 // The times of one attempt.
 struct Shift {
   int number = 0;
-  records::Outcome outcome = records::Outcome::running;
+  journal::Outcome outcome = journal::Outcome::running;
   int cores = 0;
   Time queued = 0;
   Time started = 0;
@@ -25,7 +25,7 @@ class Timesheet {
  public:
   Timesheet() = default;
   // `earlier`, which is of the same graph, saves looking at its attempts' files again.
-  Timesheet(const graph::Graph& graph, store::Store& store, const records::Layout& layout,
+  Timesheet(const graph::Graph& graph, store::Store& store, const journal::Layout& layout,
             const Timesheet* earlier = nullptr);
 
   [[nodiscard]] std::span<const Shift> of(JobId job) const {

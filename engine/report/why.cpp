@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "engine/records/journal.hpp"
+#include "engine/journal/journal.hpp"
 #include "engine/report/graph_formats.hpp"
-#include "engine/workflow/encoding.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
 
 namespace stint::report {
 namespace {
@@ -96,7 +96,7 @@ class Explainer {
       why_.text = fmt::format("is {}: {}", row.state, row.note);
     // A question names its own remedies.
     if (const auto wait = from_.progress.wait_of(root);
-        state == JobState::held && wait != records::Wait::question && wait != records::Wait::records_lost)
+        state == JobState::held && wait != journal::Wait::question && wait != journal::Wait::records_lost)
       why_.remedy = fmt::format("stint release {} {}", run_, row.name);
     if (state == JobState::completed) why_.text = "has completed.";
     if (attempts.empty() || state_.is_done(root)) return;
@@ -111,7 +111,7 @@ class Explainer {
       return;
     }
     why_.log = from_.layout.log(row.name, last.number);
-    why_.log_tail = records::Journal(host_, from_.layout).log_tail(row.name, last.number, 20);
+    why_.log_tail = journal::Journal(host_, from_.layout).log_tail(row.name, last.number, 20);
   }
 
   void describe_wait(JobId job, const std::string& name) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/records/layout.hpp"
+#include "engine/journal/layout.hpp"
 #include "engine/report/selection.hpp"
 #include "engine/report/status.hpp"
 
@@ -23,7 +23,7 @@ struct WhySources {
   const Progress& progress;
   store::Store& store;
   const Status& status;
-  const records::Layout& layout;
+  const journal::Layout& layout;
   // Why Slurm keeps a slot pending, in plain words. Empty if that is not known.
   std::function<std::string(const store::SlotRow&)> pending_reason;
 };

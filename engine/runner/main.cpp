@@ -4,17 +4,17 @@
 #include <algorithm>
 #include <iostream>
 
-#include "engine/runner/agent.hpp"
-#include "engine/runner/archiving.hpp"
-#include "engine/runner/checkpoint.hpp"
-#include "engine/runner/errands.hpp"
-#include "engine/runner/fetching.hpp"
-#include "engine/runner/local_crew.hpp"
-#include "engine/runner/local_site.hpp"
-#include "engine/runner/only_copies.hpp"
-#include "engine/runner/slot.hpp"
-#include "engine/runner/supervisor.hpp"
-#include "engine/runner/workspace.hpp"
+#include "engine/runner/attempt/archiving.hpp"
+#include "engine/runner/calls/agent.hpp"
+#include "engine/runner/calls/fetching.hpp"
+#include "engine/runner/calls/only_copies.hpp"
+#include "engine/runner/calls/remote_calls.hpp"
+#include "engine/runner/files/checkpoint.hpp"
+#include "engine/runner/files/workspace.hpp"
+#include "engine/runner/slot/local_children.hpp"
+#include "engine/runner/slot/local_machine.hpp"
+#include "engine/runner/slot/slot.hpp"
+#include "engine/runner/slot/supervisor.hpp"
 #include "engine/upgrade/old_records.hpp"
 #include "host/machine.hpp"
 #include "host/privacy.hpp"
@@ -42,7 +42,7 @@ std::string take_slurm_id() {
   return id;
 }
 
-records::Claim allocation(bool in_slurm) {
+journal::Claim allocation(bool in_slurm) {
   if (!in_slurm) return {.user = host::user_name()};
   const auto value = host::environment_value;
   return {.slurm_id = take_slurm_id(),
@@ -53,37 +53,37 @@ records::Claim allocation(bool in_slurm) {
           .partition = value("SLURM_JOB_PARTITION")};
 }
 
-int run_as_slot(LocalSite& site, const Strings& arguments) {
+int run_as_slot(LocalMachine& machine, const Strings& arguments) {
   become_supervisor();
-  records::Ledger ledger(site.host(), {arguments[1]});
-  site.host().serve(ledger.layout, arguments[2]);
+  journal::Ledger ledger(machine.host(), {arguments[1]});
+  machine.host().serve(ledger.layout, arguments[2]);
   Slot slot{arguments[2], arguments[3], parse_integer(arguments[4]).value_or(0),
             allocation(arguments[0] != "local-slot"), host::environment_value("SLURM_JOB_ID")};
-  slot.claim.started = site.now();
+  slot.claim.started = machine.now();
   slot.claim.queued = arguments.size() > 5 ? parse_integer(arguments[5]).value_or(0) : slot.claim.started;
   const auto cores = arguments.size() > 6 ? parse_integer(arguments[6]).value_or(1) : 1;
   if (arguments[0] == "pack") {
     std::vector<Stretch> stretches;
     for (std::size_t at = 7; at + 1 < arguments.size(); at += 2)
       stretches.push_back({arguments[at], arguments[at + 1]});
-    LocalCrew crew(ledger.layout, cores);
-    run_pack(site, ledger, crew, slot, cores, stretches);
+    LocalChildren children(ledger.layout, cores);
+    run_pack(machine, ledger, children, slot, cores, stretches);
     return 0;
   }
   slot.claim.is_packed = arguments[0] == "inner";
   if (slot.is_inner()) slot.claim.cores = static_cast<int>(cores);
-  const auto note = run_slot(site, ledger, slot);
+  const auto note = run_slot(machine, ledger, slot);
   if (note.why_empty.empty()) {
     fmt::print("stint: this slot ran {}; its logs are in {}\n", note.job, ledger.layout.job(note.job).string());
   } else {
     fmt::print("stint: this slot has nothing {}to run: {}\n", slot.is_inner() ? "more " : "", note.why_empty);
   }
-  if (slot.is_inner()) return LocalCrew::kFirstStatus + static_cast<int>(result_of(note, ledger));
+  if (slot.is_inner()) return LocalChildren::kFirstStatus + static_cast<int>(result_of(note, ledger));
   return !note.why_empty.empty() || ledger.recall(note.job).seal ? 0 : 1;
 }
 
 // False if that is no such task.
-bool run_for_stint(const std::string& task, const records::Layout& layout) {
+bool run_for_stint(const std::string& task, const journal::Layout& layout) {
   const auto input = [] { return std::string(std::istreambuf_iterator<char>(std::cin), {}); };
   if (task == "serve") {
     serve_daemon(layout);
@@ -92,19 +92,19 @@ bool run_for_stint(const std::string& task, const records::Layout& layout) {
   } else if (task == "upgrade") {
     fmt::print("{}", upgrade::convert_records(layout));
   } else if (task == "roll-back") {
-    roll_back_errand(layout, input());
+    roll_back_call(layout, input());
   } else if (task == "survey") {
-    fmt::print("{}", survey_errand(layout, input()));
+    fmt::print("{}", survey_call(layout, input()));
   } else if (task == "defects") {
-    fmt::print("{}", defects_errand(input()));
+    fmt::print("{}", defects_call(input()));
   } else if (task == "hash") {
-    fmt::print("{}", hash_errand(layout, input()));
+    fmt::print("{}", hash_call(layout, input()));
   } else if (task == "fetch") {
-    fmt::print("{}", fetch_errand(input()));
+    fmt::print("{}", fetch_call(input()));
   } else if (task == "only-copies") {
-    fmt::print("{}", only_copies_errand(layout, input()));
+    fmt::print("{}", only_copies_call(layout, input()));
   } else if (task == "restore") {
-    fmt::print("{}", restore_errand(input()));
+    fmt::print("{}", restore_call(input()));
   } else {
     return false;
   }
@@ -118,32 +118,32 @@ host::Path as_declared(const std::string& name, const host::Path& work_dir) {
   return inside ? work_dir / *inside : path;
 }
 
-int run_for_script(LocalSite& site, const Strings& arguments) {
-  records::Ledger ledger(site.host(), {host::environment_value("STINT_RUN_DIR")});
+int run_for_script(LocalMachine& machine, const Strings& arguments) {
+  journal::Ledger ledger(machine.host(), {host::environment_value("STINT_RUN_DIR")});
   const auto job = host::environment_value("STINT_JOB");
   const auto slot_and_number = split(host::environment_value("STINT_ATTEMPT"), '/');
   const auto attempt = static_cast<int>(parse_integer(slot_and_number.back()).value_or(0));
   if (arguments.empty() || attempt == 0) throw UserError("{}", kUsage);
-  site.host().serve(ledger.layout, slot_and_number.front());
+  machine.host().serve(ledger.layout, slot_and_number.front());
   const auto record = ledger.read(job);
   const auto& order = record.claimed_order;
   if (!order || !record.is_open(attempt)) throw Failure("this attempt of {} has been ended.", job);
-  Keeper keeper(site, ledger, *order, attempt);
+  AttemptFiles attempt_files(machine, ledger, *order, attempt);
 
   if (arguments[0] == "step") {
-    keeper.mark(attempt, records::Mark::stepped);
-    host::write_file(order->step_prefix + std::to_string(keeper.job_record().attempt(attempt).steps), "");
+    attempt_files.mark(attempt, journal::Mark::stepped);
+    host::write_file(order->step_prefix + std::to_string(attempt_files.job_record().attempt(attempt).steps), "");
     ledger.post({.slot = slot_and_number.front(), .job = job});
   } else if (const bool is_restart = arguments.size() > 1 && arguments[1] == "--restart";
              (arguments[0] == "checkpoint" || arguments[0] == "declare") && arguments.size() > (is_restart ? 2 : 1)) {
     Strings paths;
     for (const auto& name : std::span(arguments).subspan(is_restart ? 2 : 1))
       paths.push_back(as_declared(name, order->work_dir));
-    arguments[0] == "declare" ? declare(keeper, paths, is_restart) : add_checkpoint(keeper, paths);
+    arguments[0] == "declare" ? declare(attempt_files, paths, is_restart) : add_checkpoint(attempt_files, paths);
   } else if (arguments[0] == "finished") {
-    keeper.mark(attempt, records::Mark::finished);
+    attempt_files.mark(attempt, journal::Mark::finished);
   } else if (arguments[0] == "archive") {
-    run_archive(keeper);
+    run_archive(attempt_files);
   } else {
     throw UserError("{}", kUsage);
   }
@@ -162,10 +162,10 @@ int main(int argc, char** argv) {
     // A daemon on another machine asks this first, to see that the program runs here.
     if (arguments == stint::Strings{"check"}) return 0;
     if (arguments.size() == 2 && run_for_stint(arguments[0], {arguments[1]})) return 0;
-    LocalSite site;
+    LocalMachine machine;
     const bool is_slot = arguments.size() >= 5 &&
                          std::ranges::count(stint::Strings{"slot", "local-slot", "pack", "inner"}, arguments[0]) > 0;
-    return is_slot ? run_as_slot(site, arguments) : run_for_script(site, arguments);
+    return is_slot ? run_as_slot(machine, arguments) : run_for_script(machine, arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "stint: %s\n", error.what());
     return 1;

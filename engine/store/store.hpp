@@ -15,7 +15,7 @@ struct JobRow {
   std::string name;
   std::string state;
   std::string note;  // For people.
-  std::string wait;  // Of one that is held or has failed: the name of its records::Wait, if one is the cause.
+  std::string wait;  // Of one that is held or has failed: the name of its journal::Wait, if one is the cause.
 };
 
 struct AttemptRow {

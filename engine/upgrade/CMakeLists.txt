@@ -1,1 +1,1 @@
-stint_layer(upgrade USES records slurm_adapter)
+stint_layer(upgrade USES journal slurm_adapter)

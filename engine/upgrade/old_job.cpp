@@ -1,14 +1,14 @@
 #include "engine/upgrade/old_job.hpp"
 
-#include "engine/records/codec.hpp"
-#include "engine/records/layout.hpp"
+#include "engine/journal/codec.hpp"
+#include "engine/journal/layout.hpp"
 #include "host/machine.hpp"
 
 namespace stint::upgrade {
 namespace {
 
-using records::Entry;
-using records::Mark;
+using journal::Entry;
+using journal::Mark;
 
 constexpr int kOldFormat = 1;
 
@@ -49,11 +49,11 @@ void OldJob::add(std::vector<Entry>& entries, const std::string& name,
                  const std::function<Json(Json)>& as_entry) const {
   if (!host::stamp_of(folder_ / name)) return;
   const auto record = read(name);
-  entries.emplace_back(records::Lost{(folder_ / name).string() + " was damaged"});
+  entries.emplace_back(journal::Lost{(folder_ / name).string() + " was damaged"});
   if (record.empty()) return;
   try {
-    entries.back() = records::decode<Entry>(dump_document(as_entry(record), kOldFormat), folder_ / name);
-  } catch (const records::Unreadable&) {
+    entries.back() = journal::decode<Entry>(dump_document(as_entry(record), kOldFormat), folder_ / name);
+  } catch (const journal::Unreadable&) {
     return;
   }
 }
@@ -63,23 +63,23 @@ void OldJob::add_attempt(std::vector<Entry>& entries, int number) const {
   const Json own{{"attempt", number}};
   add(entries, file("claim"), under("claimed", "claim", own));
   if (const auto text = host::read_file(folder_ / file("changed")))
-    entries.emplace_back(records::InputsChanged{number, words(*text, "\n")});
+    entries.emplace_back(journal::InputsChanged{number, words(*text, "\n")});
   add(entries, file("before"),
       under("started", "before", {{"attempt", number}, {"claimed_ns", written_ns(file("claim"))}}));
   for (const auto& name : host::list_folder(folder_ / file("declared")))
     add(entries, file("declared") + "/" + name, under("declared", "declaration", own));
   for (auto steps = parse_integer(host::read_file(folder_ / file("steps")).value_or("")).value_or(0); steps > 0;
        --steps)
-    entries.emplace_back(records::Marked{number, Mark::stepped});
+    entries.emplace_back(journal::Marked{number, Mark::stepped});
   for (const auto mark : {Mark::progressed, Mark::finished, Mark::examined, Mark::rolled_back, Mark::answered}) {
-    if (const auto name = file(records::kMarkNames[static_cast<std::size_t>(mark)]); has(name))
-      entries.emplace_back(records::Marked{number, mark, written_ns(name) / 1'000'000});
+    if (const auto name = file(journal::kMarkNames[static_cast<std::size_t>(mark)]); has(name))
+      entries.emplace_back(journal::Marked{number, mark, written_ns(name) / 1'000'000});
   }
   add(entries, file("exit"), under("exited", "files", own));
   add(entries, file("left"), under("left", "files", own));
   add(entries, file("end"), under("ended", "ending", own));
   add_withdrawal(entries, number);
-  if (has(file("forgiven"))) entries.emplace_back(records::Retried{});
+  if (has(file("forgiven"))) entries.emplace_back(journal::Retried{});
 }
 
 void OldJob::add_withdrawal(std::vector<Entry>& entries, int of_attempt) const {
@@ -89,8 +89,8 @@ void OldJob::add_withdrawal(std::vector<Entry>& entries, int of_attempt) const {
       [](const Json& record) { return under("sealed", "seal")(record.value("seal", Json())); });
   entries.push_back(
       withdrawal.value("must_rerun", true)
-          ? Entry(records::Revoked{withdrawal.value("not_before", Time{0}), withdrawal.value("is_cleared", false)})
-          : Entry(records::Suspended{}));
+          ? Entry(journal::Revoked{withdrawal.value("not_before", Time{0}), withdrawal.value("is_cleared", false)})
+          : Entry(journal::Suspended{}));
 }
 
 std::vector<Entry> OldJob::entries() const {
@@ -98,7 +98,7 @@ std::vector<Entry> OldJob::entries() const {
   // A slot walks along the order's `next`, but must not run what the old daemon has ordered.
   if (!read("order.json").empty()) {
     add(entries, "order.json", under("ordered", "order"));
-    entries.emplace_back(records::Blocked{});
+    entries.emplace_back(journal::Blocked{});
   }
   add_withdrawal(entries, 0);
   for (int number = 1; number <= attempts(); ++number) add_attempt(entries, number);
@@ -107,8 +107,8 @@ std::vector<Entry> OldJob::entries() const {
   add(entries, "seal.json", under("sealed", "seal"));
   if (const auto record = fold(entries);
       !record.seal && !record.since_last_seal().empty() &&
-      record.attempts.back().ending.value_or(records::Ending{}).outcome == records::Outcome::completed)
-    entries.emplace_back(records::Lost{"its seal was gone from " + folder_.string()});
+      record.attempts.back().ending.value_or(journal::Ending{}).outcome == journal::Outcome::completed)
+    entries.emplace_back(journal::Lost{"its seal was gone from " + folder_.string()});
   for (const auto& name : names_) {
     for (const auto* kind : {"purged", "consumed"}) {
       if (const auto prefix = std::string(kind) + "."; name.starts_with(prefix))
@@ -116,7 +116,7 @@ std::vector<Entry> OldJob::entries() const {
     }
   }
   add(entries, "purged-unsealed.json", under("relocated", "purged_unsealed"));
-  if (has("freed")) entries.emplace_back(records::Relocated{.freed = 0});
+  if (has("freed")) entries.emplace_back(journal::Relocated{.freed = 0});
   return entries;
 }
 
@@ -142,7 +142,7 @@ void OldJob::remove_records() const {
     const auto stays = [&](std::string_view suffix) {
       return is_digits(name.substr(0, name.find('.'))) && name.ends_with(suffix);
     };
-    if (!stays(".log") && !stays(".cmd") && !stays(".beat") && !stays(".extras") && !stays(records::kEntrySuffix))
+    if (!stays(".log") && !stays(".cmd") && !stays(".beat") && !stays(".extras") && !stays(journal::kEntrySuffix))
       std::filesystem::remove_all(folder_ / name);
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/records/entries.hpp"
+#include "engine/journal/entries.hpp"
 #include "host/files.hpp"
 #include "support/json.hpp"
 
@@ -12,7 +12,7 @@ class OldJob {
   explicit OldJob(host::Path folder) : folder_(std::move(folder)), names_(host::list_folder(folder_)) {}
 
   // The journal that says the same. It is a function of the files alone, so a second conversion repeats the first.
-  [[nodiscard]] std::vector<records::Entry> entries() const;
+  [[nodiscard]] std::vector<journal::Entry> entries() const;
 
   struct OpenAttempt {
     std::string slurm_id;
@@ -30,10 +30,10 @@ class OldJob {
   [[nodiscard]] int attempts() const;
   [[nodiscard]] Json read(const std::string& name) const;
   [[nodiscard]] std::int64_t written_ns(const std::string& name) const;
-  void add(std::vector<records::Entry>& entries, const std::string& name,
+  void add(std::vector<journal::Entry>& entries, const std::string& name,
            const std::function<Json(Json)>& as_entry) const;
-  void add_attempt(std::vector<records::Entry>& entries, int number) const;
-  void add_withdrawal(std::vector<records::Entry>& entries, int of_attempt) const;
+  void add_attempt(std::vector<journal::Entry>& entries, int number) const;
+  void add_withdrawal(std::vector<journal::Entry>& entries, int of_attempt) const;
 
   host::Path folder_;
   Strings names_;

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "engine/records/ledger.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/upgrade/old_job.hpp"
 #include "host/descriptor.hpp"
 #include "slurm_adapter/client.hpp"
@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 constexpr int kNewFormat = 2;
 constexpr int kReportFormat = 1;
 
-host::Path half_way_mark(const records::Layout& layout) { return layout.root / "upgrading"; }
+host::Path half_way_mark(const journal::Layout& layout) { return layout.root / "upgrading"; }
 
 bool is_at_work(const OldJob::OpenAttempt& attempt) {
   host::LocalHost host;
@@ -27,7 +27,7 @@ bool is_at_work(const OldJob::OpenAttempt& attempt) {
   });
 }
 
-Strings running_jobs(const records::Layout& layout, Strings jobs) {
+Strings running_jobs(const journal::Layout& layout, Strings jobs) {
   std::erase_if(jobs, [&](const std::string& job) {
     const auto attempt = OldJob(layout.job(job)).open_attempt();
     return !attempt || !is_at_work(*attempt);
@@ -35,22 +35,22 @@ Strings running_jobs(const records::Layout& layout, Strings jobs) {
   return jobs;
 }
 
-records::Control control_in(const records::Layout& layout) {
+journal::Control control_in(const journal::Layout& layout) {
   const auto text = host::read_file(layout.decisions());
   const auto old = text ? load_document(*text, kNewFormat, layout.decisions().string()) : Json::object();
   if (!old.value("is_stopped", false)) return {};
-  return {.mode = old.value("keeps_queued", false) ? records::Mode::tending : records::Mode::stopped};
+  return {.mode = old.value("keeps_queued", false) ? journal::Mode::tending : journal::Mode::stopped};
 }
 
 }  // namespace
 
-bool is_needed(const records::Layout& layout) {
+bool is_needed(const journal::Layout& layout) {
   if (fs::exists(half_way_mark(layout))) return true;
   const auto frozen = fs::exists(layout.control()) ? std::nullopt : host::read_file(layout.frozen());
   return frozen && load_document(*frozen, kNewFormat, layout.frozen().string()).at("format") < kNewFormat;
 }
 
-void begin(const records::Layout& layout) {
+void begin(const journal::Layout& layout) {
   host::write_file(half_way_mark(layout), "");
   auto frozen = load_document(host::read_file(layout.frozen()).value_or(""), kNewFormat, layout.frozen().string());
   const auto time = fs::last_write_time(layout.frozen());  // A reload tells edits of the project by it.
@@ -58,19 +58,19 @@ void begin(const records::Layout& layout) {
   fs::last_write_time(layout.frozen(), time);
 }
 
-void finish(const records::Layout& layout) { host::remove_file(half_way_mark(layout)); }
+void finish(const journal::Layout& layout) { host::remove_file(half_way_mark(layout)); }
 
-std::string look_for_slots(const records::Layout& layout) {
+std::string look_for_slots(const journal::Layout& layout) {
   host::LocalHost host;
   auto busy = host::find_program("squeue") ? slurm::Client(host).jobs_started_in(layout.root / "slots") : Strings{};
-  if (busy.empty()) busy = running_jobs(layout, records::Journal(host, layout).jobs_with_folders());
+  if (busy.empty()) busy = running_jobs(layout, journal::Journal(host, layout).jobs_with_folders());
   return dump_document({{"busy", busy}}, kReportFormat);
 }
 
 // The control record says that all journals are written, so the old files go only after it.
-std::string convert_records(const records::Layout& layout) {
+std::string convert_records(const journal::Layout& layout) {
   host::LocalHost host;
-  records::Ledger ledger(host, layout);
+  journal::Ledger ledger(host, layout);
   const auto jobs = ledger.jobs_with_folders();
   if (!fs::exists(layout.control())) {
     // All orders first: the old runner reads its order again after its claim, so one of us sees the other.
@@ -97,12 +97,12 @@ std::string convert_records(const records::Layout& layout) {
 
 Report read_report(const std::string& text) {
   const auto report = load_document(text, kReportFormat, "the runner's report");
-  return {report.value("busy", Strings{}), records::blocks_in(report.value("journals", ""))};
+  return {report.value("busy", Strings{}), journal::blocks_in(report.value("journals", ""))};
 }
 
-void replace_mirror(const records::Layout& layout, const std::vector<records::Block>& journals) {
+void replace_mirror(const journal::Layout& layout, const std::vector<journal::Block>& journals) {
   host::LocalHost host;
-  records::Journal journal(host, layout);
+  journal::Journal journal(host, layout);
   for (const auto& block : journals) {
     OldJob(layout.job(block.job)).remove_records();
     journal.put_back(block);

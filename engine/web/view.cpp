@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "engine/graph/lines.hpp"
-#include "engine/records/journal.hpp"
+#include "engine/journal/journal.hpp"
 #include "engine/report/jobs.hpp"
 #include "engine/report/stats_formats.hpp"
 #include "host/machine.hpp"
@@ -74,7 +74,7 @@ Json spending_json(const report::Timesheet& sheet, const report::Progress& progr
       const auto shifts = is_removed ? sheet.removed() : sheet.of(job);
       const auto redone = is_removed ? shifts.size() : redone_count(sheet, progress, job);
       for (std::size_t i = 0; i < shifts.size(); ++i) {
-        if (shifts[i].outcome != records::Outcome::running) visit(shifts[i], i < redone);
+        if (shifts[i].outcome != journal::Outcome::running) visit(shifts[i], i < redone);
       }
     }
   };
@@ -167,7 +167,7 @@ Json View::changes(std::int64_t since) {
     since = 0;
     json["graph"] = graph_json(campaign_.graph(), edges_);
     json["states"] = Strings(std::begin(plan::kJobStateNames), std::end(plan::kJobStateNames));
-    json["outcomes"] = Strings(std::begin(records::kOutcomeNames), std::end(records::kOutcomeNames));
+    json["outcomes"] = Strings(std::begin(journal::kOutcomeNames), std::end(journal::kOutcomeNames));
   }
   std::vector<std::int64_t> jobs;
   for (JobId job = 0; job < states_.size(); ++job) {
@@ -192,7 +192,7 @@ Json View::job(const std::string& name, int log_lines) {
   const auto found = read_job(campaign_.store(), campaign_.progress(), job);
   auto json = job_json(found, campaign_.layout());
   host::LocalHost host;
-  records::Journal journal(host, campaign_.layout());
+  journal::Journal journal(host, campaign_.layout());
   for (auto i = found.attempts.size() - std::min(found.attempts.size(), kMostLogs); i < found.attempts.size(); ++i) {
     json["attempts"][i]["log_tail"] = journal.log_tail(found.job.name, found.attempts[i].number, log_lines);
   }

@@ -15,7 +15,7 @@ class Campaign {
  public:
   virtual ~Campaign() = default;
   virtual void refresh() = 0;
-  virtual const records::Layout& layout() = 0;
+  virtual const journal::Layout& layout() = 0;
   virtual store::Store& store() = 0;
   virtual const graph::Graph& graph() = 0;
   virtual const report::Progress& progress() = 0;

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "engine/workflow/job_settings.hpp"
-#include "engine/workflow/keys.hpp"
-#include "engine/workflow/resources.hpp"
-#include "engine/workflow/script.hpp"
-#include "engine/workflow/setup_settings.hpp"
-#include "engine/workflow/values.hpp"
-#include "engine/workflow/variables.hpp"
+#include "engine/workflow/settings/job_settings.hpp"
+#include "engine/workflow/settings/resources.hpp"
+#include "engine/workflow/settings/setup_settings.hpp"
+#include "engine/workflow/settings/values.hpp"
+#include "engine/workflow/syntax/keys.hpp"
+#include "engine/workflow/templates/script.hpp"
+#include "engine/workflow/templates/variables.hpp"
 
 namespace stint::workflow {
 namespace {

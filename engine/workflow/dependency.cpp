@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/workflow/values.hpp"
+#include "engine/workflow/settings/values.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/workflow/node.hpp"
+#include "engine/workflow/syntax/node.hpp"
 
 namespace stint::workflow {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "engine/workflow/limits.hpp"
-#include "engine/workflow/values.hpp"
+#include "engine/workflow/settings/values.hpp"
 #include "support/names.hpp"
 
 namespace stint::workflow {

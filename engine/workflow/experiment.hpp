@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "engine/workflow/calendar.hpp"
-#include "engine/workflow/member_table.hpp"
+#include "engine/workflow/syntax/member_table.hpp"
 
 namespace stint::workflow {
 

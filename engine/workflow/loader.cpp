@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cctype>
 
-#include "engine/workflow/encoding.hpp"
 #include "engine/workflow/limits.hpp"
-#include "engine/workflow/loops.hpp"
-#include "engine/workflow/placeholder.hpp"
-#include "engine/workflow/staging.hpp"
-#include "engine/workflow/substitution.hpp"
-#include "engine/workflow/values.hpp"
-#include "engine/workflow/yaml.hpp"
+#include "engine/workflow/settings/staging.hpp"
+#include "engine/workflow/settings/values.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
+#include "engine/workflow/syntax/loops.hpp"
+#include "engine/workflow/syntax/placeholder.hpp"
+#include "engine/workflow/syntax/substitution.hpp"
+#include "engine/workflow/syntax/yaml.hpp"
 #include "support/paths.hpp"
 
 namespace stint::workflow {

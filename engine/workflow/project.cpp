@@ -1,6 +1,6 @@
 #include "engine/workflow/project.hpp"
 
-#include "engine/workflow/values.hpp"
+#include "engine/workflow/settings/values.hpp"
 
 namespace stint::workflow {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "engine/workflow/node.hpp"
+#include "engine/workflow/syntax/node.hpp"
 
 namespace stint::workflow {
 

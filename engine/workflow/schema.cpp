@@ -1,4 +1,4 @@
-#include "engine/workflow/keys.hpp"
+#include "engine/workflow/syntax/keys.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
 

@@ -1,6 +1,6 @@
 #include "engine/workflow/source.hpp"
 
-#include "engine/workflow/encoding.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
 #include "support/json.hpp"
 #include "support/names.hpp"
 #include "support/paths.hpp"

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "engine/workflow/node.hpp"
 #include "engine/workflow/project.hpp"
+#include "engine/workflow/syntax/node.hpp"
 
 namespace stint::workflow {
 

@@ -1,8 +1,8 @@
 #include "engine/workflow/workflow.hpp"
 
 #include "engine/workflow/limits.hpp"
-#include "engine/workflow/values.hpp"
-#include "engine/workflow/wrappers.hpp"
+#include "engine/workflow/settings/values.hpp"
+#include "engine/workflow/settings/wrappers.hpp"
 #include "support/names.hpp"
 
 namespace stint::workflow {

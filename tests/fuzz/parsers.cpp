@@ -2,14 +2,14 @@
 #include <algorithm>
 #include <sstream>
 
-#include "engine/daemon/campaign.hpp"
-#include "engine/runner/file_defects.hpp"
-#include "engine/runner/netcdf_length.hpp"
-#include "engine/workflow/encoding.hpp"
-#include "engine/workflow/loops.hpp"
-#include "engine/workflow/member_table.hpp"
-#include "engine/workflow/substitution.hpp"
-#include "engine/workflow/yaml.hpp"
+#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/runner/files/file_defects.hpp"
+#include "engine/runner/files/netcdf_length.hpp"
+#include "engine/workflow/syntax/encoding.hpp"
+#include "engine/workflow/syntax/loops.hpp"
+#include "engine/workflow/syntax/member_table.hpp"
+#include "engine/workflow/syntax/substitution.hpp"
+#include "engine/workflow/syntax/yaml.hpp"
 #include "transfer/manifest.hpp"
 
 namespace stint {

@@ -4,7 +4,7 @@ namespace stint::simulation {
 namespace {
 
 using daemon::Standing;
-using records::Verb;
+using journal::Verb;
 
 void remove_journal(Scenario& run, const std::string& job) {
   std::erase_if(run.world.files, [&](const auto& file) { return contains(file.first, "/" + job + "/"); });

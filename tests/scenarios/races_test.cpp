@@ -3,7 +3,7 @@
 namespace stint::simulation {
 namespace {
 
-using records::Verb;
+using journal::Verb;
 
 TEST_CASE("a rerun wins against whichever entry the runner is about to write") {
   const auto* kind = GENERATE("claimed", "started", "exited", "sealed");
@@ -37,7 +37,7 @@ TEST_CASE("a seal that lands while the daemon is about to stop the job is rerun 
 }
 
 TEST_CASE("a job that is held or stopped as its slot claims it does not start") {
-  const auto request = GENERATE(records::Request{Verb::hold, {"m1_2_SIM"}}, records::Request{Verb::stop});
+  const auto request = GENERATE(journal::Request{Verb::hold, {"m1_2_SIM"}}, journal::Request{Verb::stop});
   Scenario run;
   run.pause_before_entry("m1_2_SIM", "claimed");
   run.command(request);

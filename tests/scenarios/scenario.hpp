@@ -43,10 +43,10 @@ class Scenario : public Simulation {
   }
 
   // Both return once the daemon has answered. After the campaign's end, they start another.
-  records::Answer command(const records::Request& request) {
+  journal::Answer command(const journal::Request& request) {
     return as_user([&] { return user.send(request); });
   }
-  records::Answer rerun(const std::string& job) {
+  journal::Answer rerun(const std::string& job) {
     return as_user([&] { return user.rerun(job); });
   }
 
@@ -87,14 +87,14 @@ class Scenario : public Simulation {
     has_paused_ = false;
     until([&] { return is_paused_; });
   }
-  records::Answer as_user(const std::function<records::Answer()>& act) {
-    std::optional<records::Answer> answer;
+  journal::Answer as_user(const std::function<journal::Answer()>& act) {
+    std::optional<journal::Answer> answer;
     world.timeline.start([&] { answer = act(); });
     until([&] {
       if (end && !answer) start_daemon();
       return answer.has_value();
     });
-    return answer.value_or(records::Answer{});
+    return answer.value_or(journal::Answer{});
   }
 
   bool is_paused_ = false;

@@ -3,7 +3,7 @@
 namespace stint::simulation {
 namespace {
 
-using records::Verb;
+using journal::Verb;
 using Shape = Design::Shape;
 
 // The jobs whose scripts did not start exactly once.

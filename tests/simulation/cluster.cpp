@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/runner/slot.hpp"
+#include "engine/runner/slot/slot.hpp"
 #include "support/error.hpp"
 #include "tests/simulation/batch_script.hpp"
 
@@ -167,19 +167,19 @@ void Cluster::start(Job& job) {
   job.has_process = true;
   job.node = std::make_unique<Node>(world_, model_);
   job.node->on_script = [this] { check_concurrent(); };
-  job.crew = std::make_unique<SimulatedCrew>(world_, model_, *job.node);
+  job.children = std::make_unique<SimulatedChildren>(world_, model_, *job.node);
   const runner::Slot slot{job.argv.at(4),
                           job.argv.at(5),
                           parse_integer(job.argv.at(6)).value_or(0),
                           {.slurm_id = job.id, .nodes = "n" + job.id, .started = world_.timeline.now()}};
   job.process = world_.timeline.start([this, &job, slot] {
-    records::Ledger ledger(job.node->host(), model_.layout);
+    journal::Ledger ledger(job.node->host(), model_.layout);
     try {
       std::vector<runner::Stretch> stretches;
       for (std::size_t at = 9; at + 1 < job.argv.size(); at += 2) stretches.push_back({job.argv[at], job.argv[at + 1]});
       if (!stretches.empty())
-        run_pack(*job.node, ledger, *job.crew, slot, parse_integer(job.argv[8]).value_or(1), stretches);
-      const auto note = stretches.empty() ? run_slot(*job.node, ledger, slot) : records::Note{};
+        run_pack(*job.node, ledger, *job.children, slot, parse_integer(job.argv[8]).value_or(1), stretches);
+      const auto note = stretches.empty() ? run_slot(*job.node, ledger, slot) : journal::Note{};
       world_.trace(fmt::format("slot {} ends: {} {}", job.id, note.job, note.why_empty));
     } catch (const Failure& failure) {
       world_.trace(failure.what());
@@ -208,7 +208,7 @@ void Cluster::disturb(Job& job) {
   } else if (strikes(Fault::node_cut_off)) {
     end(job, "NODE_FAIL");  // Its runner and script live on.
   } else if (const bool node_dies = strikes(Fault::node_dies); node_dies || strikes(Fault::runner_killed)) {
-    if (!node_dies && job.crew->kill_one()) return;
+    if (!node_dies && job.children->kill_one()) return;
     kill(job);
     end(job, node_dies ? "NODE_FAIL" : "FAILED");
   }
@@ -230,7 +230,7 @@ void Cluster::terminate(Job& job, const std::string& final_state, const std::str
 
 void Cluster::kill(Job& job) {
   world_.timeline.kill(job.process);
-  job.crew->kill_all();
+  job.children->kill_all();
   job.has_process = false;
 }
 

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "tests/simulation/crew.hpp"
+#include "tests/simulation/children.hpp"
 
 namespace stint::simulation {
 
@@ -37,7 +37,7 @@ class Cluster {
     bool has_process = false;
     bool is_unknown = false;  // To the daemon, through no fault of its own. It does not count against TOTALJOBS.
     std::unique_ptr<Node> node;
-    std::unique_ptr<SimulatedCrew> crew;
+    std::unique_ptr<SimulatedChildren> children;
     Timeline::Handle process;
   };
 

@@ -1,6 +1,6 @@
 #include "tests/simulation/design.hpp"
 
-#include "engine/workflow/wrappers.hpp"
+#include "engine/workflow/settings/wrappers.hpp"
 
 namespace stint::simulation {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/records/second_copy.hpp"
+#include "engine/journal/second_copy.hpp"
 #include "support/paths.hpp"
 #include "transfer/sha256.hpp"
 
@@ -16,7 +16,7 @@ Model::Model(World& world, Design of) : design(std::move(of)), world_(world) {
 // The frozen workflow is only its number here.
 int Model::revision() const {
   const auto* frozen = world_.find(layout.frozen());
-  if (frozen == nullptr) frozen = world_.find(records::Layout{kSecondCopy}.frozen());
+  if (frozen == nullptr) frozen = world_.find(journal::Layout{kSecondCopy}.frozen());
   return frozen != nullptr ? static_cast<int>(parse_integer(frozen->content).value_or(0)) : 0;
 }
 
@@ -26,7 +26,7 @@ std::string Model::content(const std::string& job, const std::string& path, cons
 
 void Model::follow(const std::string& path, std::string_view text) {
   const host::Path file = path;
-  if (file.extension() != records::kEntrySuffix) return;
+  if (file.extension() != journal::kEntrySuffix) return;
   const auto name = file.parent_path().filename().string();
   auto& job = jobs.at(name);
   const auto number = parse_integer(file.stem().string()).value_or(0);
@@ -34,10 +34,10 @@ void Model::follow(const std::string& path, std::string_view text) {
   auto& entries = entries_[name];
   const auto place = static_cast<std::size_t>(number - 1);
   if (place < entries.size()) {
-    const auto is_seal = [](const records::Entry& each) { return std::holds_alternative<records::Sealed>(each); };
+    const auto is_seal = [](const journal::Entry& each) { return std::holds_alternative<journal::Sealed>(each); };
     const bool is_put_back =
         entry.index() == entries[place].index() &&
-        (std::holds_alternative<records::Ordered>(entry)
+        (std::holds_alternative<journal::Ordered>(entry)
              ? place + 1 < entries.size() && world_.find(layout.entry(name, static_cast<int>(number) + 1)) != nullptr
              : decoder_.text_of(entries[place]) == text);
     // A writer that has slept through a packing takes its entry back.
@@ -45,13 +45,13 @@ void Model::follow(const std::string& path, std::string_view text) {
     if (!world_.has_had(Fault::scratch_purge)) return;
     // A purge has taken the end of a journal, and no finished work with it.
     entries.resize(place);
-    job.record = records::fold(entries);
+    job.record = journal::fold(entries);
   }
   if (place > entries.size()) world_.violate(path + " leaves a gap");
-  world_.trace(fmt::format("journal: {} {} {}", name, number, records::kEntryNames[entry.index()]));
+  world_.trace(fmt::format("journal: {} {} {}", name, number, journal::kEntryNames[entry.index()]));
   entries.push_back(entry);
   job.record = fold({&entry, 1}, std::move(job.record));
-  if (std::holds_alternative<records::Sealed>(entry) && ++job.seals > job.seals_allowed)
+  if (std::holds_alternative<journal::Sealed>(entry) && ++job.seals > job.seals_allowed)
     world_.violate(name + " was made again, though no rerun or damage called for that");
 }
 
@@ -174,7 +174,7 @@ void Model::check_removal(const std::string& path) {
   world_.violate(path + " is deleted, and no archive has it");
 }
 
-bool Model::may_be_gone(const std::string& name, const records::FileRecord& file) const {
+bool Model::may_be_gone(const std::string& name, const journal::FileRecord& file) const {
   const auto& job = jobs.at(name);
   const bool is_last = job.section == "SIM" && std::ranges::none_of(jobs, [&](const auto& other) {
                          return other.second.section != "POST" && std::ranges::count(other.second.parents, name) > 0;
@@ -186,9 +186,9 @@ bool Model::may_be_gone(const std::string& name, const records::FileRecord& file
 }
 
 void Model::check_results() {
-  records::Journal journal(host_, layout);
+  journal::Journal journal(host_, layout);
   // As the next command would.
-  if (records::SecondCopy copy(host_, journal, kSecondCopy); world_.has_had(Fault::scratch_purge))
+  if (journal::SecondCopy copy(host_, journal, kSecondCopy); world_.has_had(Fault::scratch_purge))
     copy.restore_journals(copy.missing_journals());
   for (const auto& [name, job] : jobs) {
     if (!job.record.seal) return world_.violate(name + " has no seal at the end");

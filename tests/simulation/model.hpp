@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/graph/graph.hpp"
-#include "engine/records/journal.hpp"
+#include "engine/journal/journal.hpp"
 #include "tests/simulation/design.hpp"
 #include "tests/simulation/world.hpp"
 
@@ -33,7 +33,7 @@ class Model {
     int seals_allowed = 1;
     bool was_skipped = false;
     bool is_kept_back = false;
-    records::JobRecord record;  // From each entry as it is linked, so no purge or packing changes it.
+    journal::JobRecord record;  // From each entry as it is linked, so no purge or packing changes it.
   };
   [[nodiscard]] static std::string content(const std::string& job, const std::string& path, const std::string& inputs);
 
@@ -53,7 +53,7 @@ class Model {
   [[nodiscard]] std::optional<std::string> archived(const std::string& path, const std::string& sha256) const;
 
   std::map<std::string, Job> jobs;
-  const records::Layout layout{"/run"};
+  const journal::Layout layout{"/run"};
   const Design design;
   // Called as a script begins. It may sleep, and returns the status to exit with at once, if any.
   std::function<std::optional<int>(const std::string& job)> on_script;
@@ -62,12 +62,12 @@ class Model {
   void follow(const std::string& path, std::string_view text);
   void work_out_contents();
   void check_parents(const std::string& of, const std::string& job);
-  [[nodiscard]] bool may_be_gone(const std::string& name, const records::FileRecord& file) const;
+  [[nodiscard]] bool may_be_gone(const std::string& name, const journal::FileRecord& file) const;
 
   World& world_;
   SimulatedHost host_{world_};
-  records::Journal decoder_{host_, layout};
-  std::map<std::string, std::vector<records::Entry>> entries_;
+  journal::Journal decoder_{host_, layout};
+  std::map<std::string, std::vector<journal::Entry>> entries_;
   Strings in_order_;
   std::map<std::string, Strings> makers_;  // For each job, those of the files that it reads.
   std::set<std::string> rotten_;

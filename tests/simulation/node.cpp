@@ -1,7 +1,7 @@
 #include "tests/simulation/node.hpp"
 
-#include "engine/runner/archiving.hpp"
-#include "engine/runner/checkpoint.hpp"
+#include "engine/runner/attempt/archiving.hpp"
+#include "engine/runner/files/checkpoint.hpp"
 #include "support/error.hpp"
 #include "transfer/sha256.hpp"
 
@@ -113,8 +113,8 @@ transfer::ArchiveReport Node::archive(const transfer::ArchiveRequest& request) {
   return {};
 }
 
-int Node::script(const runner::Keeper& keeper, bool resumes) {
-  const auto& name = keeper.order.job;
+int Node::script(const runner::AttemptFiles& attempt_files, bool resumes) {
+  const auto& name = attempt_files.order.job;
   auto& dice = world_.timeline;
   const auto& job = model_.jobs.at(name);
   const auto halfway = "/run/work/" + name + ".halfway";
@@ -122,16 +122,16 @@ int Node::script(const runner::Keeper& keeper, bool resumes) {
   auto inputs = resumes ? "" : std::to_string(job.version);
   for (const auto& path : resumes ? Strings{halfway} : job.reads) inputs += host_.read_file(path).value_or("missing");
   if (const auto status = model_.on_script ? model_.on_script(name) : std::nullopt) return *status;
-  if (keeper.order.archive) {
-    if (!keeper.job_record().is_open(keeper.attempt)) return 1;
-    runner::run_archive(keeper);
+  if (attempt_files.order.archive) {
+    if (!attempt_files.job_record().is_open(attempt_files.attempt)) return 1;
+    runner::run_archive(attempt_files);
     return 0;
   }
   if (!work_for(dice.between(0, 2) * kSecond)) return status_on_term;
   if (model_.design.takes_checkpoints && !resumes) {
     host_.write_file(halfway, inputs, host::Durability::synced);
-    if (!keeper.job_record().is_open(keeper.attempt)) return 1;
-    auto own = keeper;
+    if (!attempt_files.job_record().is_open(attempt_files.attempt)) return 1;
+    auto own = attempt_files;
     runner::add_checkpoint(own, {halfway});
   }
   for (const auto& [path, expected] : job.writes) host_.write_file(path, "half written", host::Durability::synced);
@@ -177,7 +177,7 @@ runner::Exit Node::run(const runner::Launch& launch) {
   runner::Exit exit{.status = 1};
   try {
     // As the runner's own commands do, in a script's place.
-    records::Ledger ledger(host_, model_.layout);
+    journal::Ledger ledger(host_, model_.layout);
     const auto order = model_.jobs.at(name).record.claimed_order;
     if (!order) throw Failure("{} has no order", name);
     exit.status = script({*this, ledger, *order, attempt}, !variable(launch, "STINT_RESUME").empty());

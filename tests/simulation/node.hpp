@@ -1,12 +1,12 @@
 #pragma once
 
-#include "engine/runner/keeper.hpp"
+#include "engine/runner/files/attempt_files.hpp"
 #include "tests/simulation/model.hpp"
 
 namespace stint::simulation {
 
 // What the real runner sees in one simulated Slurm job.
-class Node : public runner::Site {
+class Node : public runner::Machine {
  public:
   Node(World& world, Model& model, Node* of_pack = nullptr)
       : world_(world), model_(model), host_(world), of_pack_(of_pack) {}
@@ -49,7 +49,7 @@ class Node : public runner::Site {
 
  private:
   void beat_later(Time interval, int generation);
-  int script(const runner::Keeper& keeper, bool resumes);
+  int script(const runner::AttemptFiles& attempt_files, bool resumes);
   bool work_for(Time span);
   bool leave_ranks(const std::string& name);
 

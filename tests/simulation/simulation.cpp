@@ -1,6 +1,6 @@
 #include "tests/simulation/simulation.hpp"
 
-#include "engine/records/lease.hpp"
+#include "engine/journal/lease.hpp"
 #include "tests/unit/workflows.hpp"
 
 namespace stint::simulation {
@@ -56,7 +56,7 @@ void Simulation::serve(int lease, store::Store& store) {
       drive(lease, store, host);
     } catch (const daemon::Restart&) {
       world.trace("daemon: starts a new engine");
-    } catch (const records::LeaseLost&) {
+    } catch (const journal::LeaseLost&) {
       return world.trace("daemon: has lost its lease");
     } catch (const Failure& failure) {
       world.trace(failure.what());
@@ -73,7 +73,7 @@ void Simulation::drive(int lease, store::Store& store, host::Host& host) {
   const auto confirm_lease = [this, lease] {
     world.pause();
     if (const Time left = frozen_until_[lease] - world.timeline.now(); left > 0) world.timeline.sleep(left);
-    if (lease != lease_) throw records::LeaseLost("lost");
+    if (lease != lease_) throw journal::LeaseLost("lost");
     // Each commit comes here first, and a real database is on the same disk.
     if (world.timeline.now() < world.disk_full_until) throw Failure("the database's disk is full");
   };
@@ -82,8 +82,8 @@ void Simulation::drive(int lease, store::Store& store, host::Host& host) {
   };
   const host::Path second_copy = has_second_copy ? kSecondCopy : "";
   confirm_lease();
-  records::Journal journal(host, model.layout);
-  records::SecondCopy(host, journal, second_copy).restore_files();
+  journal::Journal journal(host, model.layout);
+  journal::SecondCopy(host, journal, second_copy).restore_files();
   const auto own_campaign = campaign();
   daemon::Engine engine(*own_campaign, "c0ffee",
                         {.host = host,
@@ -144,7 +144,7 @@ void Simulation::disturb() {
   }
   user.maybe_act();
   // A purge comes after weeks, when a second copy is on the disk and no command is under way.
-  if (!user.is_busy() && world.find(kSecondCopy / records::Layout().id()) != nullptr &&
+  if (!user.is_busy() && world.find(kSecondCopy / journal::Layout().id()) != nullptr &&
       !world.allows(Fault::disk_full) && !world.allows(Fault::unsynced_writes_lost) &&
       world.strikes(Fault::scratch_purge, 40))
     purge_scratch(timeline.between(10, 40) * kSecond);

@@ -1,11 +1,11 @@
 #include "tests/simulation/user.hpp"
 
-#include "engine/records/why_not.hpp"
+#include "engine/journal/why_not.hpp"
 #include "support/names.hpp"
 
 namespace stint::simulation {
 
-using records::Verb;
+using journal::Verb;
 
 void User::maybe_act() {
   for (const auto kind : {Fault::user_holds, Fault::user_cancels, Fault::user_reruns, Fault::user_stops,
@@ -39,14 +39,14 @@ void User::act(Fault kind, const std::string& job) {
   send({kind == Fault::user_holds ? Verb::release : Verb::retry, {job}});
 }
 
-records::Answer User::rerun(const std::string& job) {
+journal::Answer User::rerun(const std::string& job) {
   model_.edit(job);
   model_.allow_redo(job);
   return send({Verb::rerun, {job}});
 }
 
 void User::restore_outputs_of(const std::string& job) {
-  const auto seal = model_.jobs.at(job).record.seal.value_or(records::Seal{});
+  const auto seal = model_.jobs.at(job).record.seal.value_or(journal::Seal{});
   for (const auto& file : seal.snapshot.files) {
     if (const auto copy = model_.archived(file.path, file.sha256);
         copy && world_.timeline.now() >= world_.disk_full_until)
@@ -56,7 +56,7 @@ void User::restore_outputs_of(const std::string& job) {
 
 bool User::rerun_lost_jobs(store::Store& store) {
   for (const auto& row : store.jobs_in_state("held", -1)) {
-    if (row.wait != records::kWaitNames[index_of(records::Wait::records_lost)]) continue;
+    if (row.wait != journal::kWaitNames[index_of(journal::Wait::records_lost)]) continue;
     if (model_.is_sealed(row.name) || !world_.has_had(Fault::scratch_purge))
       world_.violate("the records of " + row.name + " are lost");
     is_busy_ = true;
@@ -73,7 +73,7 @@ bool User::restore_inputs() {
   Strings held;
   for (const auto& [name, job] : model_.jobs) {
     const auto& last = job.record.last_attempt();
-    if (job.record.seal || !last.ending || last.ending->bad_inputs.empty() || last.is_answered || last.is_forgiven)
+    if (job.record.seal || !last.ending || last.ending->bad_inputs.empty() || last.is_answered || last.has_new_budget)
       continue;
     for (const auto& bad : last.ending->bad_inputs) restore_outputs_of(bad.job);
     held.push_back(name);
@@ -90,7 +90,7 @@ bool User::restore_inputs() {
 void User::stop_and_resume(const std::string& job) {
   auto& dice = world_.timeline;
   const auto way = dice.between(0, 2);
-  const records::Request request{.verb = Verb::stop, .ends_running = way == 1, .keeps_queued = way == 2};
+  const journal::Request request{.verb = Verb::stop, .ends_running = way == 1, .keeps_queued = way == 2};
   const bool holds = dice.one_in(2);
   if (holds) send({Verb::hold, {job}});
   send(request);
@@ -120,8 +120,8 @@ void User::reload() {
   if (model_.revision() != revision + 1) world_.violate("a reload has not taken effect: " + answer.refusal);
 }
 
-records::Answer User::send(const records::Request& request) {
-  world_.trace(fmt::format("user: {} {}", records::kVerbNames[index_of(request.verb)], join(request.jobs, " ")));
+journal::Answer User::send(const journal::Request& request) {
+  world_.trace(fmt::format("user: {} {}", journal::kVerbNames[index_of(request.verb)], join(request.jobs, " ")));
   for (std::string name;; world_.timeline.sleep(200)) {
     auto answer = name.empty() ? std::nullopt : ledger_.answer(name);
     // A command that has failed part way, on a full disk, says to repeat it.

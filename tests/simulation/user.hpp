@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/records/ledger.hpp"
+#include "engine/journal/ledger.hpp"
 #include "engine/store/store.hpp"
 #include "tests/simulation/model.hpp"
 
@@ -15,8 +15,8 @@ class User {
   [[nodiscard]] bool is_busy() const { return is_busy_; }
 
   // These wait for the answer, so they are for a process.
-  records::Answer send(const records::Request& request);
-  records::Answer rerun(const std::string& job);
+  journal::Answer send(const journal::Request& request);
+  journal::Answer rerun(const std::string& job);
   // As the daemon's question asks: brings the purged inputs of held jobs back, and retries those. False if there is
   // none.
   bool restore_inputs();
@@ -35,7 +35,7 @@ class User {
   World& world_;
   Model& model_;
   SimulatedHost host_{world_};
-  records::Ledger ledger_;
+  journal::Ledger ledger_;
   bool is_busy_ = false;
 };
 

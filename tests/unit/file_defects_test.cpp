@@ -1,4 +1,4 @@
-#include "engine/runner/file_defects.hpp"
+#include "engine/runner/files/file_defects.hpp"
 
 #include <catch2/catch.hpp>
 

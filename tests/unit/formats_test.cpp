@@ -1,12 +1,12 @@
 #include <catch2/catch.hpp>
 
-#include "engine/records/codec.hpp"
-#include "engine/records/entries.hpp"
-#include "engine/records/lease.hpp"
-#include "engine/records/segments.hpp"
+#include "engine/journal/codec.hpp"
+#include "engine/journal/entries.hpp"
+#include "engine/journal/lease.hpp"
+#include "engine/journal/segments.hpp"
 #include "support/json.hpp"
 
-namespace stint::records {
+namespace stint::journal {
 namespace {
 
 TEMPLATE_TEST_CASE("a record states its format, and a newer one is refused by name", "", Order, Entry, Control,
@@ -38,4 +38,4 @@ TEST_CASE("a record with a part of the wrong kind is damaged") {
 }
 
 }  // namespace
-}  // namespace stint::records
+}  // namespace stint::journal

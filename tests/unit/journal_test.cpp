@@ -1,12 +1,12 @@
-#include "engine/records/journal.hpp"
+#include "engine/journal/journal.hpp"
 
 #include <catch2/catch.hpp>
 
-#include "engine/records/packing.hpp"
-#include "engine/records/why_not.hpp"
+#include "engine/journal/packing.hpp"
+#include "engine/journal/why_not.hpp"
 #include "tests/simulation/world.hpp"
 
-namespace stint::records {
+namespace stint::journal {
 namespace {
 
 const Entry kClaimed = Claimed{1, {}, 1};
@@ -14,7 +14,7 @@ const Entry kSealed = Sealed{{.attempt = 1}};
 
 std::optional<Wait> wait_after(const std::vector<Entry>& entries, const Control& control = {}) {
   const auto record = fold(entries);
-  return why_not(record, tally(record, {}), Offer{control});
+  return why_not(record, retry_state(record, {}), Offer{control});
 }
 
 TEST_CASE("each entry leaves the job where the state machine says") {
@@ -93,4 +93,4 @@ TEST_CASE("a kill at any point of packing loses nothing") {
 }
 
 }  // namespace
-}  // namespace stint::records
+}  // namespace stint::journal

@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "engine/daemon/campaign.hpp"
-#include "engine/workflow/substitution.hpp"
-#include "engine/workflow/yaml.hpp"
+#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/workflow/syntax/substitution.hpp"
+#include "engine/workflow/syntax/yaml.hpp"
 
 namespace stint::test {
 

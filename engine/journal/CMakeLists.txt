@@ -1,0 +1,1 @@
+stint_layer(journal USES host)

@@ -1,0 +1,341 @@
+#include "engine/journal/journal.hpp"
+
+#include <ranges>
+
+#include "engine/journal/codec.hpp"
+#include "support/json.hpp"
+
+namespace stint::journal {
+namespace {
+
+// Stands for the run directory at the start of a stored path, so that the directory can move.
+constexpr std::string_view kRootMark = "\"\xEE\xBC\x80RUN";
+
+void sort_files(std::vector<FileRecord>& files) {
+  if (!std::ranges::is_sorted(files, {}, &FileRecord::path)) std::ranges::sort(files, {}, &FileRecord::path);
+}
+
+// After a move, paths inside the run directory may sort otherwise among those outside it.
+struct SortPaths {
+  static void sort(Snapshot& snapshot) {
+    sort_files(snapshot.files);
+    std::ranges::sort(snapshot.removed);
+  }
+  void operator()(Started& entry) const { sort(entry.before); }
+  void operator()(Exited& entry) const { sort(entry.files); }
+  void operator()(Left& entry) const { sort(entry.files); }
+  void operator()(Sealed& entry) const { sort(entry.seal.snapshot); }
+  void operator()(Relocated& entry) const {
+    if (entry.consumed) std::ranges::sort(entry.consumed->paths);
+  }
+  void operator()(auto& /*entry*/) const {}
+};
+
+void note_what_came_before(Entry& entry, const JobRecord& record) {
+  if (auto* ordered = std::get_if<Ordered>(&entry)) ordered->is_before_work = record.has_only_orders();
+  if (auto* blocked = std::get_if<Blocked>(&entry)) blocked->is_before_work = record.has_only_orders();
+}
+
+}  // namespace
+
+std::string Journal::text_of(const Entry& entry) const {
+  const auto root = "\"" + stored_text(layout.root.native());
+  const std::string mark(kRootMark);
+  return replace_all(replace_all(encode(entry), root + "/", mark + "/"), root + "\"", mark + "\"");
+}
+
+Entry Journal::entry_in(const std::string& text, const host::Path& file) const {
+  auto entry = decode<Entry>(
+      contains(text, kRootMark) ? replace_all(text, kRootMark, "\"" + stored_text(layout.root.native())) : text, file);
+  std::visit(SortPaths(), entry);
+  return entry;
+}
+
+void Journal::add(Known& known, std::string text, const Entry& entry) {
+  if (std::holds_alternative<Ordered>(entry)) known.orders.push_back(known.block.entries.size());
+  known.block.entries.push_back(std::move(text));
+  known.record = fold({&entry, 1}, std::move(known.record));
+}
+
+void Journal::add_text(Known& known, std::string text) {
+  const auto file = layout.entry(known.block.job, known.record.entries + 1);
+  Entry entry;
+  try {
+    entry = entry_in(text, file);
+    if (text.find('\n') != text.size() - 1) text = text_of(entry);  // A block needs it on one line.
+  } catch (const Unreadable&) {
+    entry = Lost{file.string() + " is missing or damaged"};
+    text.clear();
+  }
+  add(known, std::move(text), entry);
+}
+
+std::vector<int> Journal::entry_numbers(const std::string& job) {
+  std::vector<int> numbers;
+  for (const auto& name : host_.list_folder(layout.job(job))) {
+    if (name.ends_with(kEntrySuffix))
+      numbers.push_back(static_cast<int>(parse_integer(name.substr(0, name.size() - kEntrySuffix.size())).value_or(0)));
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+std::optional<Block> Journal::find_packed(const std::string& job, bool has_entries) {
+  return has_entries || !may_be_packed || may_be_packed(job) ? segments_.find(job) : std::nullopt;
+}
+
+// The last is made first, so that no reader takes a part for the whole. Then all are written again in order: a purge
+// goes by age, and must never take a journal's end before its start.
+void Journal::write_again(const Block& block, std::size_t first) {
+  const auto file = [&](std::size_t place) { return layout.entry(block.job, static_cast<int>(place) + 1); };
+  for (auto place = block.entries.size(); place-- > first;) {
+    if (!block.entries[place].empty()) host_.create_file(file(place), block.entries[place]);
+  }
+  for (auto place = first; place < block.entries.size(); ++place) {
+    auto text = host_.read_file(file(place)).value_or("");
+    try {
+      std::ignore = entry_in(text, file(place));
+    } catch (const Unreadable&) {
+      text = block.entries[place];
+    }
+    if (!text.empty()) host_.write_file(file(place), text, host::Durability::synced);
+  }
+}
+
+// False if an entry has gone since the listing, as it does while the job is being packed.
+bool Journal::try_load(Known& known, int at_least, int tries) {
+  const bool is_retry = tries > 1;
+  const bool is_last_try = tries == 3;
+  const auto& job = known.block.job;
+  const auto present = entry_numbers(job);
+  auto packed =
+      is_retry || present.empty() || present[0] != 1 ? find_packed(job, is_retry || !present.empty()) : std::nullopt;
+  known.packed = packed ? static_cast<int>(packed->entries.size()) : 0;
+  if (packed) {
+    known.block.files = std::move(packed->files);
+    while (known.record.entries < known.packed) add_text(known, std::move(packed->entries[known.block.entries.size()]));
+  }
+  const bool was_purged =
+      !is_retry && known.record.entries > known.packed && !std::ranges::binary_search(present, known.packed + 1);
+  // What it still has in memory, unless the campaign has been deleted.
+  if (was_purged && !host_.list_folder(layout.jobs()).empty())
+    write_again(known.block, static_cast<std::size_t>(known.packed));
+  const int last = std::max(present.empty() ? 0 : present.back(), at_least);
+  // A listing may be cached, so it looks past the end too.
+  for (;;) {
+    auto text = host_.read_file(layout.entry(job, known.record.entries + 1));
+    if (!text && known.record.entries >= last) break;
+    if (!text && !is_last_try) return false;
+    add_text(known, std::move(text).value_or(""));
+  }
+  return true;
+}
+
+Journal::Known& Journal::load(const std::string& job, int at_least) {
+  auto& known = known_[job];
+  // What was lost may have been put back.
+  if (std::ranges::any_of(known.block.entries, &std::string::empty)) known = {};
+  known.block.job = job;
+  if (known.record.entries > 0 && known.packed == 0) {
+    Strings later;
+    const auto next = [&] { return known.record.entries + static_cast<int>(later.size()) + 1; };
+    while (auto text = host_.read_file(layout.entry(job, next()))) later.push_back(std::move(*text));
+    if (next() > at_least && host_.stamp_of(layout.entry(job, 1))) {
+      for (auto& text : later) add_text(known, std::move(text));
+      return known;
+    }
+  }
+  for (int tries = 1; !try_load(known, at_least, tries); ++tries) continue;
+  return known;
+}
+
+// Only the jobs at work stay in memory, and the last other one, which is often asked for twice.
+void Journal::forget_if_settled(const std::string& job) {
+  const auto is_settled = [&](const std::string& name) {
+    const auto found = known_.find(name);
+    return found != known_.end() && !found->second.record.has_open_attempt() &&
+           (found->second.record.seal || !found->second.record.is_ordered);
+  };
+  if (job == last_settled_ || !is_settled(job)) return;
+  if (is_settled(last_settled_)) known_.erase(last_settled_);
+  last_settled_ = job;
+}
+
+JobRecord Journal::read(const std::string& job) {
+  auto record = load(job).record;
+  forget_if_settled(job);
+  return record;
+}
+
+JobRecord Journal::recall(const std::string& job) {
+  const auto remembered = known_.find(job);
+  return remembered != known_.end() ? remembered->second.record : read(job);
+}
+
+std::optional<Seal> Journal::seal(const std::string& job) {
+  if (const auto present = known_.contains(job) ? std::vector<int>{} : entry_numbers(job);
+      !present.empty() && present[0] == 1) {
+    const auto file = layout.entry(job, present.back());
+    try {
+      auto last = entry_in(host_.read_file(file).value_or(""), file);
+      auto* sealed = std::get_if<Sealed>(&last);
+      if (sealed != nullptr && !host_.stamp_of(layout.entry(job, present.back() + 1))) return std::move(sealed->seal);
+    } catch (const Unreadable&) {
+      return read(job).seal;
+    }
+  }
+  return read(job).seal;
+}
+
+// A writer that has slept through the packing of its job can link a number that is taken in the segment.
+bool Journal::has_won(Known& known, const std::string& text) {
+  const auto& job = known.block.job;
+  const int number = known.record.entries + 1;
+  if (number > 1 && known.packed == 0 && host_.stamp_of(layout.entry(job, 1))) return true;
+  const auto packed = find_packed(job, number > 1);
+  if (!packed || std::ssize(packed->entries) < number) return true;
+  host_.remove_file(layout.entry(job, number));
+  return packed->entries[static_cast<std::size_t>(number - 1)] == text;
+}
+
+bool Journal::append(const std::string& job, Entry entry) {
+  const auto remembered = known_.find(job);
+  // If what is remembered is outdated, the link fails.
+  auto* known =
+      remembered != known_.end() && admits(remembered->second.record, entry) ? &remembered->second : &load(job);
+  bool is_added = false;
+  while (!is_added && admits(known->record, entry)) {
+    const int number = known->record.entries + 1;
+    note_what_came_before(entry, known->record);
+    auto text = text_of(entry);
+    is_added = host_.create_file(layout.entry(job, number), text) && has_won(*known, text);
+    is_added ? add(*known, std::move(text), entry) : static_cast<void>(known = &load(job, number));
+  }
+  forget_if_settled(job);
+  return is_added;
+}
+
+void Journal::append_all(std::vector<std::pair<std::string, Entry>> entries) {
+  std::vector<const std::pair<std::string, Entry>*> admitted;
+  std::vector<host::FileText> files;
+  for (auto& each : entries) {
+    const auto& record = load(each.first).record;
+    if (!admits(record, each.second)) continue;
+    admitted.push_back(&each);
+    note_what_came_before(each.second, record);
+    files.push_back({layout.entry(each.first, record.entries + 1), text_of(each.second)});
+  }
+  const auto created = host_.create_files(files);
+  std::vector<const std::pair<std::string, Entry>*> losers;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    auto& known = known_.at(admitted[i]->first);
+    created[i] != 0 && has_won(known, files[i].content) ? add(known, std::move(files[i].content), admitted[i]->second)
+                                                        : losers.push_back(admitted[i]);
+  }
+  for (const auto* loser : losers) append(loser->first, loser->second);
+}
+
+Strings Journal::names_spread_in(const host::Path& folder) {
+  Strings names;
+  for (const auto& part : host_.list_folder(folder))
+    std::ranges::move(host_.list_folder(folder / part), std::back_inserter(names));
+  return names;
+}
+
+Strings Journal::recorded_jobs() {
+  auto names = jobs_with_folders();
+  for (const int segment : segments_.numbers()) {
+    for (auto& packed : segments_.blocks(segment)) names.push_back(std::move(packed.job));
+  }
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
+}
+
+Block Journal::block(const std::string& job) {
+  auto copy = load(job).block;
+  forget_if_settled(job);
+  return copy;
+}
+
+Block Journal::compact(const Known& known) const {
+  const auto& record = known.record;
+  auto copy = known.block;
+  if (record.order && !record.has_open_attempt() && (record.seal || !record.is_ordered)) {
+    // A slot walks along `next`, and a later archive job takes up what this one has left.
+    const auto outline = text_of(Ordered{{.job = copy.job, .next = record.next(), .archive = record.order->archive}});
+    for (const auto place : known.orders) copy.entries[place] = outline;
+  }
+  return copy;
+}
+
+Block Journal::compact_block(const std::string& job) {
+  auto copy = compact(load(job));
+  forget_if_settled(job);
+  return copy;
+}
+
+std::optional<Block> Journal::unpacked_block(const std::string& job) {
+  const auto remembered = known_.find(job);
+  const auto& known = remembered != known_.end() ? remembered->second : load(job);
+  auto copy = known.packed < known.record.entries ? std::optional(compact(known)) : std::nullopt;
+  forget_if_settled(job);
+  return copy;
+}
+
+JobRecord Journal::fold_block(const Block& block) {
+  Known known{{block.job}};
+  for (const auto& text : block.entries) add_text(known, text);
+  return std::move(known.record);
+}
+
+bool Journal::put_back(const Block& copy) {
+  known_.erase(copy.job);
+  const auto known = load(copy.job);
+  known_.erase(copy.job);
+  auto whole = known.block;
+  if (!whole.complete_from(copy)) return false;
+  // A gap in a segment can be filled only by a folder that has all.
+  const auto& own = known.block.entries;
+  const bool is_segment_right = std::equal(own.begin(), own.begin() + known.packed, whole.entries.begin());
+  write_again(whole, is_segment_right ? static_cast<std::size_t>(known.packed) : 0);
+  return true;
+}
+
+void Journal::remove_entries(const std::string& job, int up_to) {
+  known_.erase(job);
+  for (const int number : entry_numbers(job)) {
+    if (number <= up_to) host_.remove_file(layout.entry(job, number));
+  }
+}
+
+std::optional<PackedFile> Journal::packed_file(const std::string& job, int attempt, std::string_view kind) {
+  const auto files = segments_.find(job).value_or(Block{}).files;
+  const auto found =
+      std::ranges::find(files, layout.attempt_file(job, attempt, kind).filename().string(), &PackedFile::name);
+  return found != files.end() && host_.stamp_of(segments_.logs_file(found->segment)) ? std::optional(*found)
+                                                                                     : std::nullopt;
+}
+
+std::optional<std::int64_t> Journal::size_of(const std::string& job, int attempt, std::string_view kind) {
+  if (const auto stamp = host_.stamp_of(layout.attempt_file(job, attempt, kind))) return stamp->size;
+  const auto packed = packed_file(job, attempt, kind);
+  return packed ? std::optional(packed->size) : std::nullopt;
+}
+
+std::string Journal::read_part(const std::string& job, int attempt, std::string_view kind, std::int64_t from,
+                               std::int64_t most) {
+  const auto file = layout.attempt_file(job, attempt, kind);
+  if (auto text = host_.read_part(file, from, most); !text.empty() || host_.stamp_of(file)) return text;
+  const auto packed = packed_file(job, attempt, kind);
+  if (!packed || from >= packed->size) return {};
+  return host_.read_part(segments_.logs_file(packed->segment), packed->offset + from,
+                         std::min(most, packed->size - from));
+}
+
+std::string Journal::log_tail(const std::string& job, int attempt, int lines) {
+  const auto from = std::max<std::int64_t>(size_of(job, attempt, "log").value_or(0) - host::kTailBytes, 0);
+  return last_lines(read_part(job, attempt, "log", from, host::kTailBytes), lines);
+}
+
+}  // namespace stint::journal

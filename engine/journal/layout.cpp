@@ -1,0 +1,43 @@
+#include "engine/journal/layout.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdint>
+
+#include "support/paths.hpp"
+
+namespace stint::journal {
+
+namespace {
+
+// FNV-1a. It is part of the stored format, which std::hash could not be.
+std::uint32_t hash_of(std::string_view text) {
+  std::uint32_t hash = 2166136261U;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
+  return hash;
+}
+
+std::string name_for(std::string_view path) {
+  return fmt::format("{:08x}.{}", hash_of(path), std::filesystem::path(path).filename().string().substr(0, 100));
+}
+
+}  // namespace
+
+std::filesystem::path spread(std::string_view name) {
+  const auto hash = hash_of(name);
+  return fmt::format("{:03x}/{}", (hash ^ (hash >> 16U)) & 0xFFFU, name);
+}
+
+std::filesystem::path Layout::input(std::string_view file) const { return root / "inputs" / spread(name_for(file)); }
+
+std::filesystem::path Layout::filled(std::string_view folder) const {
+  return root / "filled" / spread(name_for(folder));
+}
+
+std::filesystem::path Aside::quarantined(std::string_view job, int attempt, const std::filesystem::path& file,
+                                         const std::filesystem::path& work_dir) const {
+  return quarantine() / spread(job) / std::to_string(attempt) /
+         path_below(file, work_dir).value_or(file.relative_path());
+}
+
+}  // namespace stint::journal

@@ -1,0 +1,97 @@
+#include "engine/journal/packing.hpp"
+
+#include <set>
+
+namespace stint::journal {
+namespace {
+
+// The daemon waits for the copy, and a file this large is worth an inode.
+constexpr std::int64_t kLargestPackedLog = std::int64_t{64} << 20;
+constexpr std::int64_t kSegmentBytes = std::int64_t{1} << 30;
+
+class SegmentDraft {
+ public:
+  SegmentDraft(host::Host& host, Journal& journal) : host_(host), journal_(journal), segments_(host, journal.layout) {}
+
+  void add(const std::string& job) {
+    const auto& layout = journal_.layout;
+    const auto record = journal_.read(job);
+    if (record.entries == 0 || record.has_open_attempt() || !record.loss.empty()) return;
+    blocks_.push_back(journal_.compact_block(job));
+    for (const auto& attempt : record.attempts) {
+      const auto file = [&](std::string_view kind) { return layout.attempt_file(job, attempt.number, kind); };
+      add_file(file("cmd"), file("cmd").filename());
+      add_file(file("log"), file("log").filename());
+      if (slots_.insert(attempt.claim.slot).second)
+        add_file(layout.slot_log(attempt.claim.slot), file("slot").filename());
+    }
+  }
+
+  [[nodiscard]] bool is_full() const { return bytes_ >= kSegmentBytes; }
+
+  void write(const std::set<host::Path>& needed_folders) {
+    if (blocks_.empty()) return;
+    const int segment = segments_.next_number();
+    const auto sizes = host_.join_files(paths_, segments_.logs_file(segment));
+    std::int64_t offset = 0;
+    for (std::size_t i = 0; i < paths_.size(); offset += sizes[i++]) {
+      auto& files = blocks_[owners_[i].first].files;
+      std::erase_if(files, [&](const PackedFile& file) { return file.name == owners_[i].second; });
+      files.push_back({owners_[i].second, segment, offset, sizes[i]});
+    }
+    segments_.add(segment, blocks_);
+    for (const auto& path : paths_) host_.remove_file(path);
+    for (const auto& block : blocks_) clear_folder(block);
+    for (const auto& token : slots_) {
+      if (const auto folder = journal_.layout.slot_log(token).parent_path(); !needed_folders.contains(folder))
+        host_.remove_empty_folder(folder);
+    }
+  }
+
+ private:
+  void add_file(const host::Path& path, std::string name) {
+    const auto stamp = host_.stamp_of(path);
+    if (!stamp || stamp->size > kLargestPackedLog) return;
+    bytes_ += stamp->size;
+    paths_.push_back(path);
+    owners_.emplace_back(blocks_.size() - 1, std::move(name));
+  }
+
+  void clear_folder(const Block& block) {
+    const auto folder = journal_.layout.job(block.job);
+    const auto helpers = journal_.layout.helper(block.job, 0, "").parent_path();
+    for (const auto& name : host_.list_folder(folder)) {
+      if (name.ends_with(".beat")) host_.remove_file(folder / name);
+      if (name != helpers.filename()) continue;
+      for (const auto& helper : host_.list_folder(helpers)) host_.remove_file(helpers / helper);
+      host_.remove_empty_folder(helpers);
+    }
+    journal_.remove_entries(block.job, static_cast<int>(block.entries.size()));
+    host_.remove_empty_folder(folder);
+    host_.remove_empty_folder(folder.parent_path());
+  }
+
+  host::Host& host_;
+  Journal& journal_;
+  Segments segments_;
+  std::vector<Block> blocks_;
+  std::vector<host::Path> paths_;
+  std::vector<std::pair<std::size_t, std::string>> owners_;  // For each path: its block, and its name there.
+  std::set<std::string> slots_;
+  std::int64_t bytes_ = 0;
+};
+
+}  // namespace
+
+void pack_records(host::Host& host, Journal& journal, const Strings& jobs, const Strings& live_slots) {
+  std::set<host::Path> needed_folders;
+  for (const auto& token : live_slots) needed_folders.insert(journal.layout.slot_log(token).parent_path());
+  Segments(host, journal.layout).mend_indexes();
+  for (auto job = jobs.begin(); job != jobs.end();) {
+    SegmentDraft draft(host, journal);
+    for (; job != jobs.end() && !draft.is_full(); ++job) draft.add(*job);
+    draft.write(needed_folders);
+  }
+}
+
+}  // namespace stint::journal

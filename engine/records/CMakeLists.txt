@@ -1,1 +1,0 @@
-stint_layer(records USES host)

@@ -1,0 +1,430 @@
+#include "engine/runner/attempt/attempt.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "engine/journal/retry_state.hpp"
+#include "engine/runner/attempt/archiving.hpp"
+#include "engine/runner/attempt/fingerprints.hpp"
+#include "engine/runner/attempt/inputs.hpp"
+#include "engine/runner/attempt/job_environment.hpp"
+#include "engine/runner/attempt/unfinished_work.hpp"
+#include "engine/runner/files/checkpoint.hpp"
+#include "engine/runner/files/own_checkpoints.hpp"
+#include "engine/runner/files/rollback.hpp"
+#include "engine/runner/files/tidying.hpp"
+#include "engine/runner/files/workspace.hpp"
+#include "slurm_adapter/client.hpp"
+#include "support/paths.hpp"
+#include "transfer/sha256.hpp"
+
+namespace stint::runner {
+namespace {
+
+using journal::Ending;
+using journal::Mark;
+using journal::Outcome;
+
+constexpr std::int64_t kSecondsToSaveScratch = 120;
+
+bool is_own_fault(Outcome outcome) { return outcome == Outcome::failed || outcome == Outcome::invalid_output; }
+
+class AttemptRun {
+ public:
+  AttemptRun(Machine& machine, journal::Ledger& ledger, const Slot& slot, const Claimed& claimed)
+      : machine_(machine),
+        ledger_(ledger),
+        slot_(slot),
+        claimed_(claimed),
+        order_(claimed.order),
+        job_(order_.job),
+        number_(claimed.number),
+        attempt_files_(machine, ledger, order_, number_),
+        workspace_(attempt_files_),
+        environment_(attempt_files_, slot.token, !slot.claim.slurm_id.empty()) {}
+  AttemptRun(const AttemptRun&) = delete;
+  AttemptRun& operator=(const AttemptRun&) = delete;
+  ~AttemptRun() { machine_.set_heartbeat(0, {}); }
+
+  void run(const std::function<void()>& announce) {
+    // It runs on a thread of its own, and so needs its own view of the journal.
+    machine_.set_heartbeat(order_.budget.heartbeat_seconds * kSecond, [this, own = ledger_]() mutable {
+      if (!own.read(job_).is_open(number_)) return false;
+      own.beat(job_, number_, machine_.now());
+      return true;
+    });
+    Ending ending;
+    try {
+      announce();
+      ending = work();
+    } catch (const Stopped&) {
+      ending = cut_short().value_or(stopped());
+    } catch (const InvalidOutput& error) {
+      ending = {.outcome = Outcome::invalid_output, .detail = error.what()};
+    } catch (const std::runtime_error& error) {
+      ending = {.outcome = Outcome::failed, .detail = error.what()};
+      if (is_sealed_) attempt_files_.say(ending.detail);
+    }
+    // In a slot that is being killed, the record matters more.
+    const bool is_ending = machine_.is_stopping() || is_slot_ending_;
+    if (!is_ending) environment_.bring_scratch_back(false);
+    if (!is_sealed_) record(std::move(ending));
+    ledger_.copy_journal(job_);
+    if (is_ending) environment_.bring_scratch_back(true);
+  }
+
+ private:
+  static Ending stopped() { return {.outcome = Outcome::cancelled, .detail = "it was stopped", .is_free = true}; }
+  static Ending interrupted(Outcome outcome) { return {.outcome = outcome, .detail = describe(outcome)}; }
+  [[nodiscard]] bool declares_files() const { return order_.files.has_files(); }
+  [[nodiscard]] bool purges() const { return order_.archive && order_.archive->purge; }
+  [[nodiscard]] host::Path log() const { return ledger_.layout.log(job_, number_); }
+
+  [[nodiscard]] Strings in_shell(const std::string& command, const Strings& arguments = {}) const {
+    Strings argv{"/bin/bash", "-e", "-o", "pipefail", "-c", command, "stint"};
+    argv.insert(argv.end(), arguments.begin(), arguments.end());
+    return environment_.in_environment(std::move(argv));
+  }
+
+  [[nodiscard]] std::optional<Ending> on_full_disk() const {
+    const auto full = find_full_folder(machine_, order_);
+    if (!full) return std::nullopt;
+    return Ending{.outcome = Outcome::lost,
+                  .detail = fmt::format("the disk or quota of {} is full", full->string()),
+                  .is_free = true,
+                  .disk_full = true};
+  }
+
+  void record(Ending ending) {
+    if (is_own_fault(ending.outcome) && order_.budget.can_roll_back) ending = on_full_disk().value_or(ending);
+    ending.is_quiet = is_quiet_;
+    ending.ended = machine_.now();
+    ending.exit_code = exit_code_;
+    ending.by_runner = true;
+    if (!ending.disk_full) attempt_files_.say(ending.detail);
+    if (!ending.disk_full && declares_files()) leave_notes(ending);
+    ledger_.append(job_, journal::Ended{number_, ending});
+  }
+
+  void leave_notes(const Ending& ending) {
+    try {
+      record_what_is_left(attempt_files_);
+      // The next attempt reads the set, and corrects this. After one false hope, it must wait for that.
+      if (order_.files.checkpoints.globs.empty() || checkpoint_was_invalid_ ||
+          ending.outcome == Outcome::invalid_output)
+        return;
+      if (on_full_disk()) return attempt_files_.mark(number_, Mark::examined);  // Any set may be cut short.
+      if (may_have_new_checkpoint(attempt_files_, ending.stopped_cleanly))
+        attempt_files_.mark(number_, Mark::progressed);
+    } catch (const Failure&) {  // A full disk, say. The rollback then goes by the globs alone.
+      return;
+    }
+  }
+
+  Ending work() {
+    // The daemon writes the control record before it looks for claims, so one of us sees the other.
+    if (const auto control = ledger_.control(); control.mode == journal::Mode::stopped || control.epoch > order_.epoch)
+      return {.outcome = Outcome::cancelled, .detail = "a stop or a reload came as it started", .is_free = true};
+    machine_.host().make_folder(order_.work_dir);
+    // Half of the inputs may be purged by now, so only the archive is taken up again.
+    if (marks_archive() && was_archiving()) {
+      if (auto ending = run_archive()) return *ending;
+      return seal({});
+    }
+    if (auto exit = left_unsealed()) {
+      attempt_files_.say("the script had already ended well, so only its seal is left to finish");
+      if (auto ending = order_.script.empty() ? std::nullopt : run_archive()) return *ending;
+      inputs_ = std::move(exit->inputs);
+      removed_ = std::move(exit->removed);
+      return seal(std::move(exit->files));
+    }
+    const auto resume = resume_from_checkpoint();
+    auto [sealed_inputs, bad, all_inputs] = prepare(attempt_files_, claimed_.history, workspace_.resumed);
+    if (!bad.empty()) {
+      auto detail =
+          fmt::format("its input {} is missing or differs from the seal of {}", bad[0].found.path, bad[0].job);
+      return {
+          .outcome = Outcome::cancelled, .detail = std::move(detail), .is_free = true, .bad_inputs = std::move(bad)};
+    }
+    if (!order_.files.inputs.empty()) {
+      inputs_ = record_inputs(attempt_files_);
+      ledger_.post({.slot = slot_.token, .job = job_});
+    }
+    auto consumed = claim_consumed(attempt_files_, sealed_inputs);
+    auto before = workspace_.snapshot_before(sealed_inputs);
+    before.inputs = std::move(consumed);
+    before.parents = claimed_.parents;
+    if (declares_files()) attempt_files_.record_start(before, claimed_.history.entries + 1);
+    outwait_coarse_times(before.files);
+    if (auto ending = run_rollback_command(resume)) return *ending;
+    if (auto ending = run_script(resume)) return *ending;
+    // Many models never look at whether a write has failed.
+    if (auto ending = declares_files() ? on_full_disk() : std::nullopt) return *ending;
+    for (const auto& file : all_inputs) {
+      if (!file.is_restart && !attempt_files_.look_at(file.path)) removed_.push_back(file.path);
+    }
+    if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive(before.files);
+    if (auto ending = run_archive()) return *ending;
+    auto files = workspace_.made_since(before.files);
+    for (const auto& path : order_.archive ? pulled_outputs(attempt_files_, *order_.archive) : Strings{}) {
+      if (auto file = attempt_files_.look_at(path)) files.push_back(std::move(*file));
+    }
+    if (declares_files()) note_exit(files);
+    return seal(std::move(files));
+  }
+
+  void note_exit(const Files& files) {
+    attempt_files_.record(journal::Exited{
+        number_, {.files = files, .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}});
+  }
+
+  // So that a wall during the copy does not cost the script's work.
+  void note_exit_before_archive(const Files& before) {
+    try {
+      note_exit(workspace_.made_since(before));
+    } catch (const InvalidOutput&) {  // The archive may yet bring what is missing.
+      return;
+    }
+  }
+
+  // Lustre keeps whole seconds, so a file that is written again within its second would look unchanged.
+  void outwait_coarse_times(const Files& files) {
+    for (const auto& file : files) {
+      const Time left = file.modified_ns / 1'000'000 + 2 * kSecond - machine_.now();
+      if (file.modified_ns % 1'000'000'000 == 0 && left > 0 && left <= 4 * kSecond) machine_.sleep(left);
+    }
+  }
+
+  // Whether an exit without files stands for the start of its archive.
+  [[nodiscard]] bool marks_archive() const {
+    return purges() || (order_.archive && !order_.script.empty() && !declares_files());
+  }
+
+  // Returns what STINT_RESUME says.
+  Strings resume_from_checkpoint() {
+    if (claimed_.history.attempts.empty()) return {};
+    if (!order_.files.checkpoints.globs.empty()) look_for_own_checkpoint();
+    const auto checkpoint = restore_checkpoint(attempt_files_, claimed_.parents);
+    if (!checkpoint) return {};
+    workspace_.resume(*checkpoint, claimed_.history);
+    return checkpoint->resume;
+  }
+
+  void look_for_own_checkpoint() {
+    const auto* last = last_at_work(claimed_.history);
+    const auto& withdrawal = claimed_.history.withdrawal;
+    if (last == nullptr || (withdrawal && withdrawal->seal.attempt >= last->number) ||
+        (last->ending && (last->ending->outcome == Outcome::invalid_output || last->ending->disk_full)) ||
+        last->is_examined)
+      return;
+    const auto passes = [&](const std::string& time) {
+      const auto& command = order_.files.checkpoints.verify;
+      if (command.empty()) return true;
+      const auto exit = machine_.run(launch(in_shell(command, {time})));
+      if (exit.cause != Exit::Cause::own || (exit.status != 0 && cut_short())) throw Stopped();
+      return exit.status == 0;
+    };
+    checkpoint_was_invalid_ = !take_own_checkpoint(attempt_files_, *last, claimed_.parents, passes);
+    attempt_files_.mark(last->number, checkpoint_was_invalid_ ? Mark::not_progressed : Mark::progressed);
+    // Before the rollback, which may leave a part of a later set looking whole.
+    attempt_files_.mark(last->number, Mark::examined);
+  }
+
+  std::optional<Ending> run_rollback_command(const Strings& resume) {
+    if (order_.files.on_rollback.empty() ||
+        std::ranges::none_of(claimed_.history.attempts, &journal::Attempt::has_started_script))
+      return std::nullopt;
+    auto command = launch(in_shell(order_.files.on_rollback, {std::to_string(order_.chunk)}));
+    command.variables.push_back("STINT_RESUME=" + join(resume, "\n"));
+    return execute("ROLLBACK", command);
+  }
+
+  // Whether an earlier attempt got as far as its archive, from the same parents and with no word from the user since.
+  bool was_archiving() {
+    for (const auto& attempt : std::views::reverse(claimed_.history.since_last_seal())) {
+      if (attempt.has_new_budget || (attempt.ending && !attempt.ending->bad_inputs.empty())) return false;
+      // The script may be at fault, and can run again if nothing has been purged.
+      if (!purges() && attempt.ending && is_own_fault(attempt.ending->outcome)) return false;
+      if (attempt.exit) return attempt.exit->parents == claimed_.parents;
+    }
+    return false;
+  }
+
+  // The files of an earlier attempt whose script ended well, if only the hashing was cut short.
+  std::optional<journal::Snapshot> left_unsealed() {
+    for (const auto& attempt : std::views::reverse(claimed_.history.attempts)) {
+      const auto outcome = attempt.ending ? attempt.ending->outcome : Outcome::lost;
+      if (outcome == Outcome::completed || is_own_fault(outcome)) break;
+      if (!attempt.has_started_script) continue;
+      const auto& exit = attempt.exit;
+      if (exit && exit->parents == claimed_.parents && attempt_files_.are_untouched(exit->files)) return exit;
+      break;
+    }
+    return std::nullopt;
+  }
+
+  Launch launch(Strings argv) {
+    Launch result{.argv = std::move(argv),
+                  .variables = {"STINT_RUNNER=" + ledger_.layout.runner().string(),
+                                "STINT_RUN_DIR=" + ledger_.layout.root.string(), "STINT_JOB=" + job_,
+                                "STINT_SLURM_ID=" + slot_.claim.slurm_id, attempt_mark(slot_.token, job_, number_),
+                                "PWD=" + order_.work_dir, "SLURM_SUBMIT_DIR=" + order_.work_dir,
+                                "SLURM_KILL_BAD_EXIT=1"},  // Or srun waits for ever after a rank has died.
+                  .work_dir = order_.work_dir,
+                  .log = log(),
+                  .slurm_number = slot_.claim.slurm_id.empty() ? "" : slot_.slurm_number};
+    if (slot_.claim.slurm_id.empty() || slot_.is_inner())
+      result.wall_at = slot_.claim.started + slot_.seconds * kSecond;
+    return result;
+  }
+
+  std::optional<Ending> run_script(const Strings& resume) {
+    if (order_.script.empty()) return std::nullopt;
+    auto& host = machine_.host();
+    const auto fail_count = std::to_string(claimed_.fail_count);
+    const auto file = ledger_.layout.attempt_file(job_, number_, "cmd");
+    host.write_file(file, join(order_.script, fail_count), host::Durability::cached);
+    // They lie outside the run directory, and may have a password filled in.
+    for (const auto& extra : order_.additional_files)
+      machine_.write_private_file(extra.path, join(extra.pieces, fail_count));
+    for (const auto& attempt : claimed_.history.attempts) {
+      for (int step = 1; step <= attempt.steps; ++step) host.remove_file(order_.step_prefix + std::to_string(step));
+    }
+    environment_.prepare();
+    auto argv = order_.interpreter;
+    argv.push_back(file);
+    // A job with more tasks starts its own steps.
+    if (slot_.is_inner() && order_.share.is_step && order_.share.tasks == 1)
+      argv.insert(argv.begin(), {"srun", "--nodes=1", "--ntasks=1", "--mpi=none", "env", "SLURM_OVERLAP=1"});
+    auto script = launch(environment_.for_script(std::move(argv)));
+    script.last_call = environment_.save_scratch();
+    script.last_call_at =
+        slot_.claim.started + std::max(slot_.seconds - kSecondsToSaveScratch, slot_.seconds * 3 / 4) * kSecond;
+    script.variables.push_back("STINT_RESUME=" + join(resume, "\n"));
+    if (order_.warn_seconds > 0) script.warn_at = slot_.claim.started + (slot_.seconds - order_.warn_seconds) * kSecond;
+    if (!order_.files.on_warning.empty()) script.on_warning = in_shell(order_.files.on_warning);
+    script.stall = order_.stall_seconds * kSecond;
+    script.grace = order_.grace_seconds * kSecond;
+    script.activity = [this] {
+      auto signs = std::to_string(machine_.host().stamp_of(log()).value_or(host::FileStamp{}).size);
+      auto watched = any_time(order_.files.checkpoints.globs);
+      for (const auto& glob : order_.files.watched) watched.push_back(environment_.with_variables(glob));
+      auto files = workspace_.declared_files();
+      append(files, attempt_files_.matching(watched));
+      for (const auto& found : files) signs += fmt::format(" {} {}", found.size, found.modified_ns);
+      return signs;
+    };
+    script.results = [this] {
+      std::set<std::string> paths;
+      for (const auto& found : workspace_.declared_files()) paths.insert(real_path(found.path));
+      return paths;
+    };
+    return execute("the script", script);
+  }
+
+  std::optional<Ending> run_archive() {
+    if (!order_.archive) return std::nullopt;
+    if (marks_archive()) attempt_files_.record(journal::Exited{number_, {{}, claimed_.parents}});
+    return execute("the archive", launch({ledger_.layout.runner(), "archive"}));
+  }
+
+  // Nothing if the command ended well.
+  std::optional<Ending> execute(std::string_view what, const Launch& command) {
+    if (machine_.is_stopping() || !ledger_.read(job_).is_open(number_)) throw Stopped();
+    const auto exit = machine_.run(command);
+    is_quiet_ = is_quiet_ && exit.is_quiet;
+    if (exit.cause == Exit::Cause::own) exit_code_ = exit.status;
+    if (exit.cause == Exit::Cause::wall) return interrupted(Outcome::timeout);
+    if (exit.cause == Exit::Cause::stall) return interrupted(Outcome::stalled);
+    // Slurm signals the script before the runner, and a script may exit 0 on that. So even then, ask.
+    if (auto ending = cut_short()) return ending;
+    if (auto problem = environment_.problem(exit.status))
+      return Ending{.outcome = Outcome::failed, .detail = std::move(*problem), .is_hopeless = true};
+    const bool is_in_doubt = exit.was_warned || exit.has_cancelled_step || !command.on_warning.empty();
+    if (auto ending = as_unfinished(command, exit, is_in_doubt && ledger_.read(job_).attempt(number_).has_finished))
+      return ending;
+    if (exit.status == 0) return std::nullopt;
+    if (slurm::shows_out_of_memory(machine_.host().read_tail(log(), 50))) return interrupted(Outcome::out_of_memory);
+    return Ending{.outcome = Outcome::failed, .detail = fmt::format("{} exited with status {}", what, exit.status)};
+  }
+
+  // How the slot is being ended from outside, if it is.
+  std::optional<Ending> cut_short() {
+    std::optional<std::vector<slurm::QueueEntry>> entries;
+    // Slurm's TERM may hit the first squeue too.
+    for (int tries = 0; !slot_.claim.slurm_id.empty() && !entries && tries < 2; ++tries)
+      entries = slurm::Client(machine_.host()).look_up_self(slot_.claim.slurm_id, slot_.slurm_number);
+    const bool is_known = entries && !entries->empty();
+    if (!machine_.is_stopping() && (!is_known || entries->front().phase == slurm::Phase::running)) return std::nullopt;
+    is_slot_ending_ = true;
+    const bool is_ending = is_known && entries->front().phase != slurm::Phase::running;
+    const auto entry = is_ending ? entries->front() : slurm::QueueEntry{.phase = slurm::Phase::completing};
+    const auto cause = cause_of(entry, ledger_.slot_log_tail(slot_.token));
+    return interrupted(journal::interruption_named(name_of(cause)));
+  }
+
+  std::optional<Ending> check_with(std::string_view key, Strings command) {
+    auto ending = execute(key, launch(std::move(command)));
+    if (ending && ending->outcome == Outcome::failed) ending->outcome = Outcome::invalid_output;
+    return ending;
+  }
+
+  Ending seal(Files files) {
+    if (auto ending = order_.files.verify.empty() ? std::nullopt : check_with("VERIFY", in_shell(order_.files.verify)))
+      return *ending;
+    attempt_files_.hash_whole(files);
+    auto compared = files;
+    if (!order_.files.fingerprint.empty()) {
+      Fingerprints prints(attempt_files_, files);
+      if (auto ending = check_with("FINGERPRINT", in_shell(prints.script(), prints.arguments()))) return *ending;
+      compared = prints.take();
+    }
+    journal::Seal seal{
+        number_,
+        machine_.now(),
+        {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
+    seal.digest = digest_of({std::move(compared), claimed_.parents});
+    machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
+    is_sealed_ = ledger_.append(job_, journal::Sealed{seal});
+    if (!is_sealed_) return stopped();
+    if (declares_files() || !order_.files.consumes.empty()) tidy_up(attempt_files_, seal);
+    return {.outcome = Outcome::completed};
+  }
+
+  Machine& machine_;
+  journal::Ledger& ledger_;
+  const Slot& slot_;
+  const Claimed& claimed_;
+  const journal::Order& order_;
+  const std::string& job_;
+  int number_;
+  AttemptFiles attempt_files_;
+  Workspace workspace_;
+  JobEnvironment environment_;
+  Files inputs_;
+  Strings removed_;
+  bool checkpoint_was_invalid_ = false;
+  bool is_sealed_ = false;
+  bool is_slot_ending_ = false;
+  bool is_quiet_ = true;
+  std::optional<int> exit_code_;
+};
+
+}  // namespace
+
+// A job that declares no files passes its parents' changes on.
+std::string digest_of(const journal::Snapshot& snapshot) {
+  std::string text;
+  for (const auto& file : snapshot.files) text += file.sha256 + file.path + '\0';
+  for (const auto& parent : snapshot.parents) text += snapshot.files.empty() ? parent.digest : "";
+  return transfer::sha256_of_text(text);
+}
+
+void run_attempt(Machine& machine, journal::Ledger& ledger, const Slot& slot, const Claimed& claimed,
+                 const std::function<void()>& announce) {
+  AttemptRun(machine, ledger, slot, claimed).run(announce);
+}
+
+}  // namespace stint::runner

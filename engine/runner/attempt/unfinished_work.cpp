@@ -1,0 +1,33 @@
+#include "engine/runner/attempt/unfinished_work.hpp"
+
+#include <fmt/core.h>
+
+namespace stint::runner {
+
+std::optional<journal::Ending> as_unfinished(const Launch& command, const Exit& exit, bool has_said_finished) {
+  using journal::Ending;
+  using journal::Outcome;
+  if (exit.was_warned && (exit.status != 0 || !has_said_finished)) {
+    return Ending{.outcome = Outcome::timeout,
+                  .detail = "it stopped early, after the warning before its wall time",
+                  .stopped_cleanly = exit.status == 0};
+  }
+  // What the command has done may outlast the attempt, and stop a later one that was never warned.
+  if (exit.status == 0 && !command.on_warning.empty() && !has_said_finished) {
+    return Ending{.outcome = Outcome::invalid_output,
+                  .detail =
+                      "it exited 0 without stint_finished, which WARN_COMMAND calls for. See that the script undoes "
+                      "an earlier warning"};
+  }
+  if (exit.has_cancelled_step && !has_said_finished) {
+    return Ending{.outcome = Outcome::cancelled,
+                  .detail = "one of its steps was cancelled, so its exit 0 counts only after stint_finished"};
+  }
+  if (exit.abandoned_result.empty()) return std::nullopt;
+  return Ending{.outcome = Outcome::invalid_output,
+                .detail = fmt::format("it exited 0, but a process that it left running still had {} open. Have the "
+                                      "script end that process, or wait for it",
+                                      exit.abandoned_result)};
+}
+
+}  // namespace stint::runner

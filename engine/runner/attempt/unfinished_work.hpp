@@ -1,0 +1,12 @@
+#pragma once
+
+#include "engine/journal/records.hpp"
+#include "engine/runner/slot/machine.hpp"
+
+namespace stint::runner {
+
+// How an attempt ends whose command has exited by itself, but perhaps before its work was done. Nothing if its exit
+// status can be believed.
+std::optional<journal::Ending> as_unfinished(const Launch& command, const Exit& exit, bool has_said_finished);
+
+}  // namespace stint::runner
