@@ -70,6 +70,7 @@ void JobTable::load() {
     conditions.cores_granted[static_cast<std::size_t>(parse_integer(section).value_or(0))] =
         parse_integer(cores).value_or(0);
   for (const JobId job : keeper.restore()) unsettled.insert(state.rank(job));
+  for (const JobId job : keeper.take_in_unknown_segments()) unsettled.insert(state.rank(job));
   control_ = ledger.control();
   auto control = control_;
   control.epoch = std::max(control.epoch, campaign.workflow.source.revision);
@@ -93,11 +94,16 @@ void JobTable::load() {
   };
 }
 
+// An entry must not begin a new journal in place of one that a purge has taken.
+bool JobTable::seems_purged(JobId job, const journal::JobRecord& record) const {
+  const auto seen = entries_seen_.find(job);
+  return (seen != entries_seen_.end() && record.entries < seen->second) ||
+         (state.of(job) == JobState::completed && !record.seal) ||
+         (!record.loss.empty() && state.of(job) != JobState::held);
+}
+
 void JobTable::restore() {
-  for (const JobId job : keeper.restore()) {
-    maybe_packed_.insert(job);
-    refresh(job);
-  }
+  for (const JobId job : keeper.restore()) maybe_packed_.insert(job);
 }
 
 // The next daemon learns from a job's row that it may have orders, and a waiting job may have no row yet.
@@ -135,11 +141,15 @@ void JobTable::look_into(JobId job) {
   has_changed = true;
 }
 
-bool JobTable::builds_on_withdrawn_seal(JobId job) const {
+bool JobTable::builds_on_withdrawn_seal(JobId job) {
   if (suspended_.empty() && revoked_.empty()) return false;
   return std::ranges::any_of(graph.parents(job), [&](const graph::Link& parent) {
-    return parent.condition == 0 && state.of(parent.job) != JobState::skipped &&
-           (revoked_.contains(parent.job) || suspended_.contains(state.rank(parent.job)));
+    const auto is_withdrawn = [&] {
+      return revoked_.contains(parent.job) || suspended_.contains(state.rank(parent.job));
+    };
+    if (parent.condition != 0 || state.of(parent.job) == JobState::skipped || !is_withdrawn()) return false;
+    refresh(parent.job);  // Its note may come later than its child's.
+    return is_withdrawn();
   });
 }
 
@@ -159,10 +169,8 @@ journal::JobRecord JobTable::read_and_mend(JobId job, const std::string& name) {
     return record.attempts.empty() && !record.has_had_loss && may_have_run && !ports.store.attempts(name).empty();
   };
   auto record = ledger.read(name);
-  const auto seen = entries_seen_.find(job);
-  if (is_cut_short(record) || (seen != entries_seen_.end() && record.entries < seen->second) ||
-      (!record.loss.empty() && state.of(job) != JobState::held)) {
-    keeper.restore();
+  if (is_cut_short(record) || seems_purged(job, record)) {
+    restore();
     record = ledger.read(name);
   }
   if (is_cut_short(record) && sites.can_reach(job)) {
@@ -317,7 +325,10 @@ void JobTable::append(JobId job, const journal::Entry& entry) {
                          std::holds_alternative<journal::Revoked>(entry) ||
                          std::holds_alternative<journal::Reset>(entry) || std::holds_alternative<journal::Lost>(entry);
   if (withdraws || std::holds_alternative<journal::Blocked>(entry)) ordered_.erase(job);
-  if (is_known && !admits(ledger.read(name), entry)) return;
+  if (is_known) {
+    if (seems_purged(job, ledger.read(name))) restore();
+    if (!admits(ledger.read(name), entry)) return;
+  }
   // A job that the store calls completed is never looked at again, so the store must hear of this first.
   if (withdraws) {
     set(job, JobState::waiting);
@@ -333,11 +344,9 @@ void JobTable::append(JobId job, const journal::Entry& entry) {
 }
 
 void JobTable::put_orders(std::span<const JobId> jobs, std::vector<journal::Order> orders) {
-  // An order must not begin a new journal in place of one that a purge has taken.
   const auto is_purged = [&](JobId job) {
-    const auto seen = entries_seen_.find(job);
-    return seen != entries_seen_.end() && sites.cluster_of(job) == nullptr &&
-           ledger.read(graph.name(job)).entries < seen->second;
+    return entries_seen_.contains(job) && sites.cluster_of(job) == nullptr &&
+           seems_purged(job, ledger.read(graph.name(job)));
   };
   if (std::ranges::any_of(jobs, is_purged)) restore();
   ports.confirm_lease();

@@ -33,8 +33,6 @@ class JobTable {
   void look_into(JobId job);
   // For a slot of an earlier daemon, which may have died before it recorded the slot's jobs as queued.
   void remember_orders_of(const plan::Slot& slot);
-  // Brings back what a purge has taken from the run directory.
-  void restore();
 
   // The caller refreshes the job.
   void append(JobId job, const journal::Entry& entry);
@@ -109,12 +107,14 @@ class JobTable {
   void rebuild(std::set<plan::State::Rank>& unsettled);
   void forget_other_revision();
   void remember_orders(JobId job);
+  [[nodiscard]] bool seems_purged(JobId job, const journal::JobRecord& record) const;
+  void restore();
   [[nodiscard]] std::optional<JobId> unsealed_job_of(const journal::JobRecord& record) const;
   journal::JobRecord read_and_mend(JobId job, const std::string& name);
   void follow(JobId job, const journal::JobRecord& record);
   void hold(JobId job, journal::Wait wait, const std::string& note);
   void set(JobId job, JobState next, const std::string& note = {}, std::optional<journal::Wait> wait = {});
-  [[nodiscard]] bool builds_on_withdrawn_seal(JobId job) const;
+  bool builds_on_withdrawn_seal(JobId job);
 
   Decisions decisions_;
   journal::Control control_;

@@ -54,13 +54,15 @@ class Session {
   void look_for_purge() {
     if (host::now() < next_look_) return;
     next_look_ = host::now() + campaign_->config.heartbeat_seconds * kSecond;
-    if (!engine_ ||
-        std::ranges::all_of(
-            std::array{layout_.runner(), layout_.id(), layout_.frozen(), layout_.control(), layout_.database()},
-            [](const host::Path& file) { return host::stamp_of(file).value_or(host::FileStamp{}).size > 0; }))
-      return;
+    std::vector files{layout_.runner(), layout_.id(), layout_.frozen(), layout_.control(), layout_.database()};
+    if (!second_copy_.empty()) files.push_back(journal::Layout{second_copy_}.id());
+    const auto is_there = [](const host::Path& file) {
+      return host::stamp_of(file).value_or(host::FileStamp{}).size > 0;
+    };
+    if (!engine_ || std::ranges::all_of(files, is_there)) return;
     lease_.confirm();
     drop();
+    second_copy_.clear();
     install_runner(layout_);
   }
 
@@ -73,6 +75,7 @@ class Session {
       campaign_ = frozen_campaign(layout_);
       links_.follow(*campaign_);
     }
+    const auto folder = make_second_copy(layout_);
     auto& store = store_.emplace(layout_.database(), store::Store::Access::write);
     // A daemon that a person starts frees the retries that were held. Passes and restarts keep them.
     if (!options_.once && !has_begun_) store.put_fact("breaker", "");
@@ -84,8 +87,9 @@ class Session {
                                          .on_event = options_.on_event,
                                          .clusters = links_.clusters(),
                                          .is_lasting = !options_.once,
-                                         .second_copy = make_second_copy(layout_)},
+                                         .second_copy = folder},
                                    options_.max_redo.value_or(campaign_->config.max_redo));
+    if (!folder.empty() && host::stamp_of(journal::Layout{folder}.id())) second_copy_ = folder;
     if (options_.resumes && !has_begun_) engine.resume();
     if (options_.tends_only) engine.tend_only();
     has_begun_ = true;
@@ -111,6 +115,7 @@ class Session {
   const LoopOptions& options_;
   bool has_begun_ = false;
   Time next_look_ = 0;
+  host::Path second_copy_;  // Once it has been written.
 
   std::optional<store::Store> store_;
   std::optional<Engine> engine_;
@@ -197,6 +202,11 @@ bool is_behind(const journal::Layout& layout) {
 
 Standing run_loop(std::unique_ptr<Campaign> campaign, const journal::Lease& lease, Links& links,
                   const LoopOptions& options) {
+  // Or a remote job's log would bring a campaign back that the user has just deleted.
+  host::before_making_folder = [layout = campaign->layout] {
+    if (!std::filesystem::is_directory(layout.lease()))
+      throw journal::LeaseLost("{} has been deleted, so its daemon stops.", layout.root.string());
+  };
   return Loop(std::move(campaign), lease, links, options).run();
 }
 

@@ -21,7 +21,7 @@ class Queue {
   [[nodiscard]] Strings strays() const;
 
  private:
-  const Slots* slots_;
+  const SlotTable* slots_;
   std::deque<std::vector<slurm::QueueEntry>> entries_;              // The members below point into it.
   std::vector<std::pair<SlotId, const slurm::QueueEntry*>> known_;  // Sorted.
   std::map<std::string_view, const slurm::QueueEntry*> unknown_;    // By token.

@@ -45,6 +45,23 @@ void RecordKeeper::require_files_of(const std::string& job, const journal::JobRe
   }
 }
 
+// A database from before a packing takes those jobs for new. So do the folders of a backup that was unpacked here.
+std::vector<JobId> RecordKeeper::take_in_unknown_segments() {
+  const journal::Segments segments(ports_.host, campaign_.layout);
+  const auto known = parse_integer(ports_.store.fact("segment")).value_or(0);
+  std::vector<JobId> jobs;
+  for (const int segment : segments.numbers()) {
+    if (segment <= known) continue;
+    ports_.confirm_lease();
+    for (const auto& block : segments.blocks(segment)) {
+      if (const auto job = campaign_.graph.find(block.job)) jobs.push_back(*job);
+      ledger_.remove_entries(block.job, static_cast<int>(block.entries.size()));
+    }
+    ports_.store.put_fact("segment", std::to_string(segment));
+  }
+  return jobs;
+}
+
 std::vector<JobId> RecordKeeper::restore() {
   const auto missing = copy_.missing_journals();
   const bool has_database = !ports_.store.fact("state").empty();
@@ -53,10 +70,13 @@ std::vector<JobId> RecordKeeper::restore() {
   for (const auto& block : missing) {
     const auto job = campaign_.graph.find(block.job);
     if (job) jobs.push_back(*job);
-    if (!job || !has_database || state_.is_done(*job)) continue;
-    const auto record = ledger_.fold_block(block);
+    const auto record = job && has_database ? ledger_.fold_block(block) : journal::JobRecord{};
+    if (!record.seal || (state_.is_done(*job) && std::ssize(ports_.store.attempts(block.job)) >= record.seal->attempt))
+      continue;
+    // A purge takes a journal's start, and a backup lacks its end.
+    if (ledger_.read(block.job).entries >= record.entries) continue;
     require_files_of(block.job, record);
-    newer += record.seal ? 1 : 0;
+    ++newer;
   }
   if (!missing.empty()) ports_.confirm_lease();
   copy_.restore_journals(missing);
@@ -152,11 +172,18 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
       // Or a number that a purge has freed could be given to a second segment.
       copy_.restore_journals(copy_.has_more_segments() ? copy_.missing_journals() : std::vector<journal::Block>{});
       pack_records(ports_.host, ledger_, names, live_slots);
+      ports_.store.put_fact("segment",
+                            std::to_string(journal::Segments(ports_.host, campaign_.layout).next_number() - 1));
       events_.notice("packing", "");
     } catch (const host::SystemFailure& error) {
       events_.notice("packing", fmt::format("Some records of finished jobs stay unpacked: {}", error.what()));
     }
-    try_copy([&] { copy_.compact(); });
+    // After a large rerun most of the copy stays, so it is rewritten only once much of it can go.
+    left_to_compact_ -= std::ssize(names);
+    const bool compacts = rest.empty() && (is_last || left_to_compact_ <= 0);
+    try_copy([&] {
+      compacts ? static_cast<void>(left_to_compact_ = static_cast<std::int64_t>(copy_.compact() / 2)) : copy_.update();
+    });
   }
 }
 

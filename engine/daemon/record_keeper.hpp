@@ -19,6 +19,8 @@ class RecordKeeper {
   // Brings back from the second copy what the run directory lacks, and returns those jobs. Throws a UserError if the
   // run directory is a backup that lacks their files too.
   std::vector<JobId> restore();
+  // Returns the jobs that were packed without the store's knowledge.
+  std::vector<JobId> take_in_unknown_segments();
   // For each record that has just been read, once the job's state has followed it.
   void note(JobId job, const journal::JobRecord& record);
   // This user's, unless the one so far is a colleague's, whose slots cannot write elsewhere.
@@ -48,6 +50,7 @@ class RecordKeeper {
   std::map<JobId, std::string> unpacked_;  // With the slot of the last attempt.
   std::optional<std::size_t> inherited_;   // How many an earlier daemon has left unpacked, until they are looked for.
   Time next_packing_ = 0;
+  std::int64_t left_to_compact_ = 0;
 };
 
 }  // namespace stint::daemon

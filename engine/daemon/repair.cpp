@@ -90,8 +90,6 @@ std::map<JobId, Strings> Repairer::open_complaints(JobId job, const std::vector<
 }
 
 void Repairer::answer(JobId job) {
-  table_.restore();
-  if (!table_.awaiting_repair().contains(job)) return;
   const auto attempt = table_.last_attempts().at(job);
   const auto bad_inputs = attempt.ending.value_or(journal::Ending{}).bad_inputs;
   if (must_wait_for_redo(job, bad_inputs)) return;

@@ -90,7 +90,6 @@ bool Requests::answer_one(const std::string& name) {
     answer.refusal =
         *hindered +
         " is unreachable, and this would change jobs there. Try again once `stint status` shows that it is back.";
-  if (request && !hindered) table_.restore();
   if (request && !hindered) answer = apply_or_refuse(name, *request);
   const bool has_acted = request && (answer.refusal.empty() || answer.changed > 0) && request->verb != Verb::look;
   if (has_acted) {

@@ -70,27 +70,35 @@ std::map<std::string, Block> SecondCopy::recent_blocks(const Strings& names) {
   return longest;
 }
 
-void SecondCopy::compact() {
-  if (!is_usable()) return;
+std::size_t SecondCopy::compact() {
+  if (!is_usable()) return 0;
   update();
+  std::size_t kept = 0;
   const auto names = host_.list_folder(recent());
   const Segments segments(host_, journal_.layout);
   std::string text;
   for (const auto& [job, block] : recent_blocks(names)) {
-    if (segments.find(job).value_or(Block{}).entries.size() < block.entries.size()) text += block.text();
+    if (segments.find(job).value_or(Block{}).entries.size() >= block.entries.size()) continue;
+    text += block.text();
+    ++kept;
   }
   if (!text.empty()) host_.write_file(recent() / host_.random_hex(14), text, host::Durability::synced);
   for (const auto& name : names) host_.remove_file(recent() / name);
+  return kept;
+}
+
+bool SecondCopy::has_later_workflow() {
+  const auto own = is_usable() ? host_.read_file(journal_.layout.frozen()) : std::nullopt;
+  if (!own || own == host_.read_file(copy_.frozen())) return false;
+  const auto revisions = copy_.revision(0).parent_path();
+  return std::ranges::any_of(host_.list_folder(revisions),
+                             [&](const std::string& name) { return host_.read_file(revisions / name) == own; });
 }
 
 void SecondCopy::restore_files() {
   if (!is_usable()) return;
   const auto& run = journal_.layout;
-  const auto revisions = [&](const Layout& of) { return host_.list_folder(of.revision(0).parent_path()); };
-  // A purge takes the oldest revisions, so a run directory that has all but the newest is a backup from before a
-  // reload.
-  const auto count = static_cast<int>(revisions(copy_).size());
-  const bool is_behind = count > 0 && !host_.stamp_of(run.revision(count - 1)) && !host_.stamp_of(run.revision(count));
+  const bool is_behind = has_later_workflow();
   for (const auto& name : own_files(host_, copy_)) {
     if (is_behind || host_.stamp_of(run.root / name).value_or(host::FileStamp{}).size == 0)
       copy_file(copy_.root / name, run.root / name);

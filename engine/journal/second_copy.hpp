@@ -16,9 +16,11 @@ class SecondCopy {
   void add_journals(const std::vector<Block>& blocks);
   // The id, the frozen workflow, the users' decisions, and new segments. A new copy also gets all journals.
   void update();
-  // Leaves one file in recent/, with what no segment has.
-  void compact();
+  // Leaves one file in recent/, with the journals that no segment has, and returns their number.
+  std::size_t compact();
 
+  // Whether the run directory is a backup from before a reload.
+  bool has_later_workflow();
   // Brings back those of the files of update() that the run directory lacks, other than segments.
   void restore_files();
   [[nodiscard]] bool has_more_segments() { return is_usable() && !segments_only_in(copy_, journal_.layout).empty(); }

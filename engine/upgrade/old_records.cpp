@@ -104,7 +104,10 @@ void replace_mirror(const journal::Layout& layout, const std::vector<journal::Bl
   host::LocalHost host;
   journal::Journal journal(host, layout);
   for (const auto& block : journals) {
-    OldJob(layout.job(block.job)).remove_records();
+    const OldJob old(layout.job(block.job));
+    // After a purge there, the mirror has the only seal. It is converted with this machine's own jobs.
+    if (const auto far = journal.fold_block(block); !far.seal && !far.withdrawal && fold(old.entries()).seal) continue;
+    old.remove_records();
     journal.put_back(block);
   }
 }

@@ -167,9 +167,15 @@ std::optional<std::string> Model::archived(const std::string& path, const std::s
 void Model::check_removal(const std::string& path) {
   const auto* file = path.starts_with("/run/work/m") ? world_.find(path) : nullptr;
   if (file == nullptr || archived(path, transfer::sha256_of_text(file->content))) return;
-  // RETAIN frees a restart once the next chunk has been sealed.
+  // RETAIN frees a restart once a later chunk has been sealed.
+  const auto is_later = [&](const auto& write) {
+    return write.first.ends_with(".rst") && write.first > path &&
+           host::Path(write.first).parent_path() == host::Path(path).parent_path();
+  };
   for (const auto& [name, job] : jobs) {
-    if (design.retains && job.section == "SIM" && job.seals > 0 && std::ranges::count(job.reads, path) > 0) return;
+    if (design.retains && path.ends_with(".rst") && job.section == "SIM" && job.seals > 0 &&
+        std::ranges::any_of(job.writes, is_later))
+      return;
   }
   world_.violate(path + " is deleted, and no archive has it");
 }

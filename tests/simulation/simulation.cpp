@@ -146,8 +146,10 @@ void Simulation::disturb() {
   // A purge comes after weeks, when a second copy is on the disk and no command is under way.
   if (!user.is_busy() && world.find(kSecondCopy / journal::Layout().id()) != nullptr &&
       !world.allows(Fault::disk_full) && !world.allows(Fault::unsynced_writes_lost) &&
-      world.strikes(Fault::scratch_purge, 40))
+      world.strikes(Fault::scratch_purge, 40)) {
     purge_scratch(timeline.between(10, 40) * kSecond);
+    if (!daemon_) lose_database();  // It is older than all that has happened since.
+  }
   if (world.strikes(Fault::unsynced_writes_lost, 40)) world.lose_unsynced_writes();
   if (world.strikes(Fault::disk_full, 80)) world.disk_full_until = timeline.now() + timeline.between(1, 30) * kSecond;
   timeline.after(timeline.between(1, kSecond), [this] { disturb(); });

@@ -32,6 +32,9 @@ def test_a_live_job_has_few_kinds_of_file(lab):
 
 def test_finished_jobs_are_packed_and_every_command_finds_them(lab):
     tasks(lab, 250)
+    lab.run("--once")
+    wait_for(lambda: lab.status()["counts"]["completed"] == 6)
+    lab.command("cp", "-a", "run", "backup")
     lab.run()
     assert inodes(lab.run_dir) <= 25 and inodes(lab.env["XDG_STATE_HOME"]) <= 25
     assert lab.stint("logs", "run", "m17_A").stdout == "log of m17\n"
@@ -43,6 +46,9 @@ def test_finished_jobs_are_packed_and_every_command_finds_them(lab):
     (lab.run_dir / "state.db").unlink()
     assert lab.outcomes("m17_A") == ["completed"] * 2 and lab.status()["counts"]["completed"] == 250
     assert [lab.stint("logs", "run", "m17_A", "--attempt", n).stdout for n in (1, 2)] == ["log of m17\n"] * 2
+
+    lab.command("cp", "-a", "backup/.", "run")
+    assert "250 completed" in lab.run().stdout and lab.outcomes("m1_A") == ["completed"]
 
     for file in lab.run_dir.rglob("*"):
         if file.is_file():
@@ -117,6 +123,38 @@ def test_a_backup_that_is_put_back_is_recognised(lab, works_inside):
         lab.run("--set", "CONFIG.HEARTBEAT=1")
     work = lab.work if works_inside else lab.folder / "data/work"
     assert "".join((work / f"a/out_{n}").read_text() for n in (1, 2, 3)) == YEARS
+
+
+def test_a_backup_from_before_a_rerun_is_not_taken_for_its_result(lab):
+    define(lab, A={"SCRIPT": "cat ../../input >out", "SEAL": {"OUTPUTS": "out"}})
+    lab.write("input", "old")
+    lab.run()
+    lab.command("bash", "-ec", "cp -a run backup; sleep 1.1; echo new >input; stint rerun run A; stint run run")
+    lab.command("bash", "-ec", "rm -r run; cp -a backup run")
+    assert "older than its campaign" in lab.run(status=2).stderr
+
+
+def test_a_backup_from_before_a_reload_goes_on_with_the_later_workflow(lab):
+    define(lab, A={"RUNNING": "chunk", "SCRIPT": "true"})
+    lab.run()
+    lab.command("cp", "-a", "run", "backup")
+    for chunks in (4, 5):
+        lab.stint("reload", "run", "--yes", "--set", f"EXPERIMENT.NUMCHUNKS={chunks}")
+    lab.command("bash", "-ec", "rm -r run; cp -a backup run")
+    assert "5 completed" in lab.stint("run", "run").stdout
+
+
+def test_the_runner_on_a_remote_machine_comes_back_after_a_purge(lab, chain, remote, far):
+    chain.define(chunks=2, config={"LOOKAHEAD": 0}, platform=remote.platform())
+    chain.hook("a_1_SIM", "step", "wait_for_gate")
+    daemon = lab.start()
+    chain.reached("a_1_SIM")
+    runner = remote.journals.run_dir / "bin/stint-runner"
+    runner.unlink()
+    wait_for(runner.exists)
+    chain.open_gate()
+    lab.finish(daemon)
+    chain.check(work=remote.root())
 
 
 @pytest.mark.parametrize("leaves_link", [False, True])

@@ -57,7 +57,13 @@ void restore_own_files(const journal::Layout& layout) {
     return;
   host::LocalHost host;
   journal::Journal journal(host, layout);
-  journal::SecondCopy(host, journal, copy).restore_files();
+  journal::SecondCopy second(host, journal, copy);
+  if (const auto project = layout.root / "proj"; fs::exists(project) && second.has_later_workflow())
+    throw UserError(
+        "{} is a backup from before a reload, so its copy of the project may be outdated. To have a new one: rm -r {}; "
+        "stint reload {}",
+        layout.root.string(), shell_quote(project.string()), shell_quote(layout.root.string()));
+  second.restore_files();
 }
 
 }  // namespace stint::daemon

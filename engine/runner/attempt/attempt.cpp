@@ -386,6 +386,14 @@ class AttemptRun {
         machine_.now(),
         {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
     seal.digest = digest_of({std::move(compared), claimed_.parents});
+    // A digest goes by paths too, and the run directory may have moved since the same files were sealed.
+    const auto is_same = [](const journal::FileRecord& a, const journal::FileRecord& b) {
+      return a.path == b.path && a.sha256 == b.sha256;
+    };
+    if (const auto& old = claimed_.history.withdrawal;
+        old && old->seal.accepted.empty() && !seal.snapshot.files.empty() &&
+        std::ranges::equal(old->seal.snapshot.files, seal.snapshot.files, is_same))
+      seal.digest = old->seal.digest;
     machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
     is_sealed_ = ledger_.append(job_, journal::Sealed{seal});
     if (!is_sealed_) return stopped();

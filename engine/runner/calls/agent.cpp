@@ -198,6 +198,8 @@ class Agent {
     const bool is_due = now >= next_logs_;
     if (is_due) next_logs_ = now + kLogTick;
     if (is_due) turn_.confirm();
+    if (is_due && !host::stamp_of(layout_.runner()))
+      throw Failure("a purge has taken stint-runner, so a new session puts it back");
     for (auto& [job, folder] : watched_) {
       if (auto logs = is_due || folder.is_behind() ? folder.log_news() : std::nullopt)
         tell({{"folder", std::move(*logs)}});
