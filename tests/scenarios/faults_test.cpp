@@ -38,6 +38,7 @@ TEST_CASE("a request that throws is refused, and the next is applied") {
 
 TEST_CASE("a damaged entry holds its job alone, and a rerun mends it") {
   Scenario run({.members = 2, .lookahead = 0});
+  run.has_second_copy = false;
   run.fail_script("m1_1_SIM", 1);
   run.until([&] { return run.model.jobs.at("m1_1_SIM").record.attempt(1).ending.has_value(); });
   run.kill_daemon();

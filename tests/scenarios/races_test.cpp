@@ -47,7 +47,7 @@ TEST_CASE("a job that is held or stopped as its slot claims it does not start") 
 }
 
 TEST_CASE("a running attempt keeps the order that it claimed through a reload") {
-  Scenario run({.archives = true});
+  Scenario run({.chunks = 1, .archives = true});
   run.pause_in_script("m1_1_STORE");
   run.command({.verb = Verb::reload, .frozen = "1"});
   REQUIRE(run.model.jobs.at("m1_1_STORE").record.order->epoch == 1);

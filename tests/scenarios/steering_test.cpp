@@ -36,7 +36,9 @@ TEST_CASE("a job that ran through a stop is recovered without a daemon") {
   Scenario run;
   run.pause_in_script("m1_1_SIM");
   run.command({Verb::stop});
+  run.until([&] { return run.end == daemon::Standing::stopped; });
   run.user.wants_to_resume = true;
+  run.start_daemon();
   run.until([&] { return !run.user.wants_to_resume; });
   run.pass(3 * kSecond);
   run.kill_daemon();
@@ -102,15 +104,19 @@ TEST_CASE("a restart that was overwritten in place comes back from its copy, or 
 
 TEST_CASE("CONCURRENT holds though a cancelled slot releases the one behind it") {
   Scenario run({.members = 3, .chunks = 1, .concurrent = 1});
-  run.pause_in_script("m1_1_POST");
-  run.until([&] {
-    return run.model.is_sealed("m2_1_SIM") && run.model.is_sealed("m3_1_SIM") && run.state("m3_1_POST") == "queued";
-  });
+  bool may_end = false;
+  run.model.on_script = [&](const std::string& job) -> std::optional<int> {
+    while (job.ends_with("POST") && !may_end) run.world.timeline.sleep(100);
+    return std::nullopt;
+  };
+  for (const auto* job : {"m1_1_SIM", "m2_1_SIM", "m3_1_SIM"}) run.until_sealed(job);
+  run.pass(5 * kSecond);
   run.kill_daemon();
-  run.cluster.cancel_slot_of("m2_1_POST");
+  run.cluster.cancel_next_slot_of("POST");
   run.pass(20 * kSecond);
-  CHECK(run.starts("m3_1_POST") == 0);
-  run.resume();
+  CHECK(run.starts("m1_1_POST") + run.starts("m2_1_POST") + run.starts("m3_1_POST") == 1);
+  CHECK(run.count_files("/inbox/") == 1);  // The slot that was released has left.
+  may_end = true;
   run.finish();
 }
 

@@ -109,10 +109,11 @@ void Cluster::time_out_running_jobs() {
   for (auto& job : jobs_) terminate(job, "TIMEOUT", "TimeLimit");
 }
 
-void Cluster::cancel_slot_of(const std::string& job) {
-  const auto slot =
-      std::ranges::find_if(jobs_, [&](const Job& each) { return each.state == "PENDING" && each.argv.at(5) == job; });
-  slot != jobs_.end() ? end(*slot, "CANCELLED") : world_.violate(job + " has no slot to cancel");
+void Cluster::cancel_next_slot_of(const std::string& section) {
+  const auto slot = std::ranges::find_if(jobs_, [&](const Job& each) {
+    return each.state == "PENDING" && model_.jobs.at(each.argv.at(5)).section == section;
+  });
+  slot != jobs_.end() ? end(*slot, "CANCELLED") : world_.violate(section + " has no slot to cancel");
 }
 
 // Of twins, which share a name and a task, either may be the one that the daemon goes by.

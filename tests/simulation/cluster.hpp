@@ -19,8 +19,8 @@ class Cluster {
   // Slurm gives them up, and their runners live on.
   void cut_off_running_jobs();
   void time_out_running_jobs();
-  // As a user would, who cancels the first slot in the queue that has this job for its first.
-  void cancel_slot_of(const std::string& job);
+  // As a user would, who cancels the first slot in the queue of that section.
+  void cancel_next_slot_of(const std::string& section);
 
   bool ignores_scancel = false;
 

@@ -19,6 +19,7 @@ mount --bind . /var/local && cd /var/local
 trap 'stint sandbox down' EXIT
 eval "$(stint sandbox up)"
 stint status run --json >before.json
+stint run run --once
 stint release run
 stint run run
 stint jobs run --json >after.json
