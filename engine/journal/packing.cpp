@@ -15,9 +15,11 @@ class SegmentDraft {
 
   void add(const std::string& job) {
     const auto& layout = journal_.layout;
-    const auto record = journal_.read(job);
+    // The block is what counts, since a purge may come between two readings.
+    auto block = journal_.compact_block(job);
+    const auto record = journal_.fold_block(block);
     if (record.entries == 0 || record.has_open_attempt() || !record.loss.empty()) return;
-    blocks_.push_back(journal_.compact_block(job));
+    blocks_.push_back(std::move(block));
     for (const auto& attempt : record.attempts) {
       const auto file = [&](std::string_view kind) { return layout.attempt_file(job, attempt.number, kind); };
       add_file(file("cmd"), file("cmd").filename());

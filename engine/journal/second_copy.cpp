@@ -78,7 +78,7 @@ std::size_t SecondCopy::compact() {
   const Segments segments(host_, journal_.layout);
   std::string text;
   for (const auto& [job, block] : recent_blocks(names)) {
-    if (segments.find(job).value_or(Block{}).entries.size() >= block.entries.size()) continue;
+    if (!segments.find(job).value_or(Block{}).complete_from(block)) continue;
     text += block.text();
     ++kept;
   }
