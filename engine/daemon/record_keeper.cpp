@@ -169,9 +169,9 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
     ports_.confirm_lease();
     for (const auto& [cluster, own] : by_cluster) cluster->pack(own, live_slots);
     try {
-      // Or a number that a purge has freed could be given to a second segment.
-      copy_.restore_journals(copy_.has_more_segments() ? copy_.missing_journals() : std::vector<journal::Block>{});
-      pack_records(ports_.host, ledger_, names, live_slots);
+      if (copy_.has_more_segments()) copy_.restore_journals(copy_.missing_journals());
+      pack_records(ports_.host, ledger_, names, live_slots,
+                   static_cast<int>(parse_integer(ports_.store.fact("segment")).value_or(0)));
       ports_.store.put_fact("segment",
                             std::to_string(journal::Segments(ports_.host, campaign_.layout).next_number() - 1));
       events_.notice("packing", "");

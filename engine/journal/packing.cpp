@@ -31,9 +31,9 @@ class SegmentDraft {
 
   [[nodiscard]] bool is_full() const { return bytes_ >= kSegmentBytes; }
 
-  void write(const std::set<host::Path>& needed_folders) {
+  void write(const std::set<host::Path>& needed_folders, int after) {
     if (blocks_.empty()) return;
-    const int segment = segments_.next_number();
+    const int segment = std::max(segments_.next_number(), after + 1);
     const auto sizes = host_.join_files(paths_, segments_.logs_file(segment));
     std::int64_t offset = 0;
     for (std::size_t i = 0; i < paths_.size(); offset += sizes[i++]) {
@@ -85,14 +85,14 @@ class SegmentDraft {
 
 }  // namespace
 
-void pack_records(host::Host& host, Journal& journal, const Strings& jobs, const Strings& live_slots) {
+void pack_records(host::Host& host, Journal& journal, const Strings& jobs, const Strings& live_slots, int after) {
   std::set<host::Path> needed_folders;
   for (const auto& token : live_slots) needed_folders.insert(journal.layout.slot_log(token).parent_path());
   Segments(host, journal.layout).mend_indexes();
   for (auto job = jobs.begin(); job != jobs.end();) {
     SegmentDraft draft(host, journal);
     for (; job != jobs.end() && !draft.is_full(); ++job) draft.add(*job);
-    draft.write(needed_folders);
+    draft.write(needed_folders, after);
   }
 }
 

@@ -123,13 +123,14 @@ std::vector<Block> SecondCopy::missing_journals() {
 void SecondCopy::restore_journals(const std::vector<Block>& missing) {
   const Segments own(host_, journal_.layout);
   const Segments copies(host_, copy_);
-  for (const int segment : missing.empty() ? std::vector<int>{} : segments_only_in(copy_, journal_.layout)) {
+  const auto lacking = missing.empty() ? std::vector<int>{} : segments_only_in(copy_, journal_.layout);
+  for (const int segment : lacking) {
     // A backup has these jobs' first entries in their folders, where they would pass for all.
     for (const auto& block : copies.blocks(segment))
       journal_.remove_entries(block.job, static_cast<int>(block.entries.size()));
     copy_file(copies.records_file(segment), own.records_file(segment));
   }
-  own.mend_indexes();
+  lacking.empty() ? static_cast<void>(own.mend_indexes()) : own.renew_indexes();
   for (const auto& block : missing) journal_.put_back(block);
 }
 

@@ -155,14 +155,19 @@ std::optional<Block> Segments::find(const std::string& job) const {
   return std::nullopt;
 }
 
-Strings Segments::index_lines(int segment) const {
-  if (const auto text = host_->read_file(index_file(segment))) return lines_in_index(*text);
+Strings Segments::own_lines(int segment) const {
   Strings lines;
   std::size_t offset = 0;
   for (const auto& block : blocks(segment)) {
     const auto size = block.text().size();
     lines.push_back(index_line(block.job, segment, std::exchange(offset, offset + size), size));
   }
+  return lines;
+}
+
+Strings Segments::index_lines(int segment) const {
+  if (const auto text = host_->read_file(index_file(segment))) return lines_in_index(*text);
+  auto lines = own_lines(segment);
   for (int step = 1; step < span_of(segment); step *= 2)
     std::ranges::move(index_lines(segment - step), std::back_inserter(lines));
   return lines;
@@ -189,6 +194,15 @@ void Segments::add(int segment, const std::vector<Block>& blocks) const {
   for (int step = 1; step < span_of(segment); step *= 2)
     std::ranges::move(index_lines(segment - step), std::back_inserter(lines));
   write_index(segment, std::move(lines));
+}
+
+void Segments::renew_indexes() const {
+  for (int last = next_number() - 1; last > 0; last -= span_of(last)) {
+    Strings lines;
+    for (int segment = last; segment > last - span_of(last); --segment)
+      std::ranges::move(own_lines(segment), std::back_inserter(lines));
+    write_index(last, std::move(lines));
+  }
 }
 
 bool Segments::mend_indexes() const {

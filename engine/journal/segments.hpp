@@ -52,10 +52,13 @@ class Segments {
   void add(int segment, const std::vector<Block>& blocks) const;
   // Makes those that a crash or a purge has left missing. False if there were none.
   bool mend_indexes() const;
+  // Makes them all from the segments, after one of those has come back.
+  void renew_indexes() const;
 
  private:
   [[nodiscard]] host::Path index_file(int segment) const { return folder_ / "index" / std::to_string(segment); }
   [[nodiscard]] std::vector<int> indexes() const;
+  [[nodiscard]] Strings own_lines(int segment) const;
   [[nodiscard]] Strings index_lines(int segment) const;
   void write_index(int segment, Strings lines) const;
   // The lines with that hash. Nothing if the index is gone.
