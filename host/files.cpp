@@ -146,13 +146,12 @@ bool create_file(const Path& path, std::string_view content) {
 
 void make_folder(const Path& path) {
   std::error_code unknown;
-  if (path.empty() || fs::is_directory(path, unknown)) return;
-  if (before_making_folder) before_making_folder();
-  make_folder(path.parent_path());
-  if (::mkdir(path.c_str(), 0777) == 0) {
-    sync_folder(path.parent_path());
-  } else if (errno != EEXIST || !fs::is_directory(path, unknown)) {
-    throw_errno("make the folder", path);
+  // Another process may remove the parent again while it is empty.
+  for (int tries = 1; !path.empty() && !fs::is_directory(path, unknown); ++tries) {
+    if (before_making_folder) before_making_folder();
+    make_folder(path.parent_path());
+    if (::mkdir(path.c_str(), 0777) == 0) return sync_folder(path.parent_path());
+    if ((errno != EEXIST && errno != ENOENT) || tries == 3) throw_errno("make the folder", path);
   }
 }
 

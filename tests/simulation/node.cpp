@@ -66,9 +66,10 @@ void Node::copy_whole(const host::Path& from, const host::Path& to) {
   host_.write_file(to, *content, host::Durability::synced);
 }
 
-void Node::remove_tree(const host::Path& path) {
+bool Node::remove_tree(const host::Path& path) {
   world_.pause();
   world_.files.erase(world_.files.lower_bound(path.native() + "/"), world_.files.lower_bound(path.native() + "0"));
+  return true;
 }
 
 bool Node::work_for(Time span) {

@@ -32,7 +32,7 @@ class Node : public runner::Machine {
     host_.write_file(path, content, host::Durability::cached);
   }
   void copy_whole(const host::Path& from, const host::Path& to) override;
-  void remove_tree(const host::Path& path) override;
+  bool remove_tree(const host::Path& path) override;
   std::optional<host::Path> find_full(const std::vector<host::Path>& folders) override {
     return now() < world_.disk_full_until ? std::optional(folders.at(0)) : std::nullopt;
   }

@@ -56,6 +56,15 @@ def test_finished_jobs_are_packed_and_every_command_finds_them(lab):
     assert "250 completed" in lab.run().stdout and lab.outcomes("m17_A") == ["completed"] * 2
 
 
+def test_a_chain_of_sealed_chunks_leaves_a_tenth_of_an_inode_for_each(lab):
+    sim = SIM | {"SCRIPT": "echo %CHUNK% >>state; stint_checkpoint state", "SEAL": {"RESTARTS": "state"}}
+    define(lab, chunks=60, members="a b c d", SIM=sim | {"WORKDIR": "%MEMBER%"})
+    lab.run()
+    # Each member keeps the restarts that its last two chunks began with.
+    assert inodes(lab.run_dir / "kept") <= 4 * 2 * 3
+    assert inodes(lab.run_dir) - inodes(lab.work) - inodes(lab.run_dir / "kept") <= 24
+
+
 def test_a_remote_machine_packs_its_records_too(lab, remote, far):
     platforms = json.dumps({"c": remote.platform(TYPE="ps")})
     tasks(lab, 100, head=f"DEFAULT: {{EXPID: t, HPCARCH: c}}\nPLATFORMS: {platforms}\n")

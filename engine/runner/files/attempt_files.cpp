@@ -194,6 +194,12 @@ void AttemptFiles::keep_copy(const FileRecord& file, const host::Path& folder) c
   if (file.has_content() && !look_at(folder / file.sha256)) machine.copy_whole(file.path, folder / file.sha256);
 }
 
+void AttemptFiles::remove_copies(const host::Path& folder) const {
+  if (!machine.remove_tree(folder)) return;
+  const auto top = journal::Aside{order.aside_dir}.kept();
+  for (auto above = folder.parent_path(); above != top; above = above.parent_path()) machine.remove_empty_folder(above);
+}
+
 bool AttemptFiles::restore(const FileRecord& file, const host::Path& folder) const {
   if (restore_from(file, folder / file.sha256)) return true;
   machine.host().remove_file(folder / file.sha256);  // Or it would pass for a copy later.

@@ -45,6 +45,8 @@ class AttemptFiles {
   [[nodiscard]] host::Path kept_folder() const { return kept_folder(order.job); }
   [[nodiscard]] host::Path kept_folder(const std::string& job) const;
   void keep_copy(const journal::FileRecord& file, const host::Path& folder) const;
+  // With the folders above it that are then empty, which would cost inodes.
+  void remove_copies(const host::Path& folder) const;
   // False if the folder has no sound copy.
   [[nodiscard]] bool restore(const journal::FileRecord& file, const host::Path& folder) const;
   // The same from a file that is not one of stint's copies.

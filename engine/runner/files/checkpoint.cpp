@@ -91,8 +91,6 @@ std::optional<journal::Checkpoint> restore_checkpoint(AttemptFiles& attempt_file
   return checkpoint;
 }
 
-void drop_checkpoint(AttemptFiles& attempt_files) {
-  attempt_files.machine.remove_tree(checkpoint_folder(attempt_files));
-}
+void drop_checkpoint(AttemptFiles& attempt_files) { attempt_files.remove_copies(checkpoint_folder(attempt_files)); }
 
 }  // namespace stint::runner

@@ -166,8 +166,8 @@ bool MovedFiles::bring_back_from(const std::string& consumer, const FileRecord& 
 void tidy_up(AttemptFiles& attempt_files, const journal::Seal& seal) {
   const auto& order = attempt_files.order;
   drop_checkpoint(attempt_files);
-  if (!order.files.consumes.empty()) attempt_files.machine.remove_tree(consumed_folder(attempt_files, order.job));
-  if (!order.expired.empty()) attempt_files.machine.remove_tree(attempt_files.kept_folder(order.expired));
+  if (!order.files.consumes.empty()) attempt_files.remove_copies(consumed_folder(attempt_files, order.job));
+  if (!order.expired.empty()) attempt_files.remove_copies(attempt_files.kept_folder(order.expired));
   if (order.outdated.empty()) return;
   Needed needed{seal.snapshot.files};
   for (const auto& file : seal.snapshot.files) {

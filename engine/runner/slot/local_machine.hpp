@@ -32,7 +32,7 @@ class LocalMachine : public Machine {
     host::write_private_file(path, content);
   }
   void copy_whole(const host::Path& from, const host::Path& to) override { host::copy_whole(from, to); }
-  void remove_tree(const host::Path& path) override { std::filesystem::remove_all(path); }
+  bool remove_tree(const host::Path& path) override { return std::filesystem::remove_all(path) > 0; }
   std::optional<host::Path> find_full(const std::vector<host::Path>& folders) override;
   void append(const host::Path& log, const std::string& text) override;
 

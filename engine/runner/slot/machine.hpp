@@ -79,7 +79,8 @@ class Machine {
   virtual std::set<std::string> files_being_written() = 0;
   virtual void write_private_file(const host::Path& path, std::string_view content) = 0;
   virtual void copy_whole(const host::Path& from, const host::Path& to) = 0;
-  virtual void remove_tree(const host::Path& path) = 0;
+  // False if there was none.
+  virtual bool remove_tree(const host::Path& path) = 0;
   // The first whose disk or quota is full.
   virtual std::optional<host::Path> find_full(const std::vector<host::Path>& folders) = 0;
   virtual void append(const host::Path& log, const std::string& text) = 0;
