@@ -20,12 +20,14 @@ class ProcessScheduler : public Scheduler {
 
   std::optional<std::int64_t> largest_array() override { return 1; }
 
+  Look look() override { return {}; }
+
   // A process on another login node has no entry.
-  Look look(std::span<const Submitted> expected) override {
-    Look found;
-    for (const auto& [id, token] : expected) {
+  std::vector<QueueEntry> find(std::span<const Submitted> slots) override {
+    std::vector<QueueEntry> found;
+    for (const auto& [id, token] : slots) {
       if (const auto is_alive = id.empty() || is_job_id(id) ? std::nullopt : host_.is_alive(id, token))
-        found.entries.push_back({.id = id, .phase = *is_alive ? Phase::running : Phase::failed, .name = "." + token});
+        found.push_back({.id = id, .phase = *is_alive ? Phase::running : Phase::failed, .name = "." + token});
     }
     return found;
   }

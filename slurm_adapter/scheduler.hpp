@@ -31,8 +31,10 @@ class Scheduler {
     std::vector<QueueEntry> entries;  // Each name ends in a dot and the slot's token.
     std::optional<Silence> silence;
   };
-  // The user's jobs that it remembers, and how those of `expected` have ended that are its own.
-  virtual Look look(std::span<const Submitted> expected) = 0;
+  // The user's jobs in its queue.
+  virtual Look look() = 0;
+  // What else it can tell of slots that were not among those. It passes over the ones that are not its own.
+  virtual std::vector<QueueEntry> find(std::span<const Submitted> slots) = 0;
 
   // These mean what Client's do.
   virtual bool retie(const std::string& id, const Strings& after) = 0;

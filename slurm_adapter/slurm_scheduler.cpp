@@ -1,5 +1,3 @@
-#include <ranges>
-
 #include "slurm_adapter/scheduler.hpp"
 
 namespace stint::slurm {
@@ -21,20 +19,19 @@ class SlurmScheduler : public Scheduler {
 
   std::optional<std::int64_t> largest_array() override { return client_.largest_array(); }
 
-  Look look(std::span<const Submitted> expected) override {
+  Look look() override {
     const auto results = run_aside_("squeue", {queue_command()});
     auto entries = results ? queue_in(results->at(0)) : std::nullopt;
     if (!entries) return {.silence = results ? Silence::down : Silence::slow};
-    std::vector<std::string_view> tokens;
-    for (const std::string_view name : *entries | std::views::transform(&QueueEntry::name))
-      tokens.push_back(name.substr(name.rfind('.') + 1));
-    std::ranges::sort(tokens);
-    Strings forgotten;
-    for (const auto& [id, token] : expected) {
-      if (is_job_id(id) && !std::ranges::binary_search(tokens, std::string_view(token))) forgotten.push_back(id);
-    }
-    if (!forgotten.empty()) std::ranges::move(client_.history(forgotten), std::back_inserter(*entries));
     return {std::move(*entries)};
+  }
+
+  std::vector<QueueEntry> find(std::span<const Submitted> slots) override {
+    Strings ids;
+    for (const auto& slot : slots) {
+      if (is_job_id(slot.id)) ids.push_back(slot.id);
+    }
+    return ids.empty() ? std::vector<QueueEntry>{} : client_.history(ids);
   }
 
   bool retie(const std::string& id, const Strings& after) override { return client_.retie(id, after); }

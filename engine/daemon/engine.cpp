@@ -122,7 +122,8 @@ void Engine::commit(bool is_last) {
 }
 
 void Engine::pack_if_due(bool is_last) {
-  if (!table_.keeper.is_packing_due(is_last)) return;
+  const bool has_just_ended = !std::exchange(has_ended_, is_last) && is_last;
+  if (!table_.keeper.is_packing_due(is_last)) return has_just_ended ? table_.keeper.compact_copy() : void();
   table_.commit();  // The store must know of each job that is packed.
   Strings live_slots;
   for (const SlotId id : slots_.live()) live_slots.push_back(slots_.row(id).token);

@@ -63,6 +63,7 @@ class Engine {
   std::optional<Standing> recorded_;
   std::optional<plan::Wait> impasse_;
   bool has_acted_ = false;
+  bool has_ended_ = false;
 };
 
 }  // namespace stint::daemon

@@ -1,6 +1,5 @@
 #include "engine/daemon/record_keeper.hpp"
 
-#include "engine/journal/packing.hpp"
 #include "engine/remote/cluster.hpp"
 #include "host/descriptor.hpp"
 #include "support/paths.hpp"
@@ -116,10 +115,15 @@ void RecordKeeper::update_copy() {
 }
 
 void RecordKeeper::note(JobId job, const journal::JobRecord& record) {
-  const bool can_pack = campaign_.graph.size() >= ports_.jobs_per_segment && state_.is_done(job) && record.entries > 0;
-  can_pack ? static_cast<void>(unpacked_[job] = last_slot_in(record)) : static_cast<void>(unpacked_.erase(job));
-  if (ports_.second_copy.empty() || !(record.seal || record.withdrawal || !record.attempts.empty())) return;
-  if (auto block = ledger_.unpacked_block(campaign_.graph.name(job))) to_copy_.push_back(std::move(*block));
+  unpacked_.erase(job);
+  const bool packs = campaign_.graph.size() >= ports_.jobs_per_segment && state_.is_done(job);
+  const bool copies = !ports_.second_copy.empty() && (record.seal || record.withdrawal || !record.attempts.empty());
+  auto block = packs || copies ? ledger_.unpacked_block(campaign_.graph.name(job)) : std::nullopt;
+  if (!block) return;
+  if (copies) to_copy_.push_back(*block);
+  if (packs)
+    unpacked_[job] = {last_slot_in(record),
+                      unpacked_.size() < 2 * kMostAtOnce ? as_finished(record, std::move(block)) : std::nullopt};
   if (to_copy_.size() >= kMostAtOnce) save();
 }
 
@@ -134,6 +138,10 @@ std::size_t RecordKeeper::batch_size() const {
   return std::clamp<std::size_t>(campaign_.graph.size() / 500, ports_.jobs_per_segment, kMostAtOnce);
 }
 
+void RecordKeeper::compact_copy() {
+  try_copy([&] { copy_.compact(); });
+}
+
 bool RecordKeeper::is_packing_due(bool is_last) const {
   const auto count = unpacked_.size() + inherited_.value_or(0);
   return campaign_.graph.size() >= ports_.jobs_per_segment &&
@@ -144,14 +152,14 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
   if (std::exchange(inherited_, std::nullopt) > 0U) {
     for (const auto& name : ledger_.jobs_with_folders()) {
       if (const auto job = campaign_.graph.find(name); job && state_.is_done(*job))
-        unpacked_[*job] = last_slot_in(ledger_.read(name));
+        unpacked_.try_emplace(*job, Unpacked{last_slot_in(ledger_.read(name))});
     }
   }
   const std::set<std::string_view> live(live_slots.begin(), live_slots.end());
   std::vector<JobId> ready;
-  for (const auto& [job, slot] : unpacked_) {
+  for (const auto& [job, known] : unpacked_) {
     const auto* cluster = sites_.cluster_of(job);
-    if (state_.is_done(job) && !live.contains(slot) &&
+    if (state_.is_done(job) && !live.contains(known.last_slot) &&
         (cluster == nullptr || (sites_.can_reach(job) && !cluster->is_open(campaign_.graph.name(job)))))
       ready.push_back(job);
   }
@@ -159,18 +167,20 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
   for (auto rest = std::span(ready); rest.size() >= (is_last ? 1 : ports_.jobs_per_segment);) {
     const auto batch = rest.first(std::min(rest.size(), kMostAtOnce));
     rest = is_last ? rest.subspan(batch.size()) : rest.first(0);
-    Strings names;
+    std::vector<journal::Finished> jobs;
     std::map<remote::Cluster*, Strings> by_cluster;
     for (const JobId job : batch) {
-      names.push_back(campaign_.graph.name(job));
-      if (auto* cluster = sites_.cluster_of(job)) by_cluster[cluster].push_back(names.back());
-      unpacked_.erase(job);
+      const auto name = campaign_.graph.name(job);
+      if (auto* cluster = sites_.cluster_of(job)) by_cluster[cluster].push_back(name);
+      auto finished = std::move(unpacked_.extract(job).mapped().finished);
+      if (!finished) finished = read_finished(ledger_, name);
+      if (finished) jobs.push_back(std::move(*finished));
     }
     ports_.confirm_lease();
     for (const auto& [cluster, own] : by_cluster) cluster->pack(own, live_slots);
     try {
       if (copy_.has_more_segments()) copy_.restore_journals(copy_.missing_journals());
-      pack_records(ports_.host, ledger_, names, live_slots,
+      pack_records(ports_.host, ledger_, std::move(jobs), live_slots,
                    static_cast<int>(parse_integer(ports_.store.fact("segment")).value_or(0)));
       ports_.store.put_fact("segment",
                             std::to_string(journal::Segments(ports_.host, campaign_.layout).next_number() - 1));
@@ -179,7 +189,7 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
       events_.notice("packing", fmt::format("Some records of finished jobs stay unpacked: {}", error.what()));
     }
     // After a large rerun most of the copy stays, so it is rewritten only once much of it can go.
-    left_to_compact_ -= std::ssize(names);
+    left_to_compact_ -= std::ssize(batch);
     const bool compacts = rest.empty() && (is_last || left_to_compact_ <= 0);
     try_copy([&] {
       compacts ? static_cast<void>(left_to_compact_ = static_cast<std::int64_t>(copy_.compact() / 2)) : copy_.update();

@@ -6,6 +6,7 @@
 #include "engine/daemon/events.hpp"
 #include "engine/daemon/sites.hpp"
 #include "engine/journal/ledger.hpp"
+#include "engine/journal/packing.hpp"
 #include "engine/journal/second_copy.hpp"
 
 namespace stint::daemon {
@@ -29,6 +30,8 @@ class RecordKeeper {
   void save();
   // After one of the campaign's own files has been written.
   void update_copy();
+  // Runners and daemon each add a job several times.
+  void compact_copy();
 
   [[nodiscard]] bool is_packing_due(bool is_last) const;
   void pack(const Strings& live_slots, bool is_last);
@@ -47,8 +50,12 @@ class RecordKeeper {
   const plan::State& state_;
   journal::SecondCopy copy_;
   std::vector<journal::Block> to_copy_;
-  std::map<JobId, std::string> unpacked_;  // With the slot of the last attempt.
-  std::optional<std::size_t> inherited_;   // How many an earlier daemon has left unpacked, until they are looked for.
+  struct Unpacked {
+    std::string last_slot;
+    std::optional<journal::Finished> finished;  // Kept for a batch or two, so that it need not be read again.
+  };
+  std::map<JobId, Unpacked> unpacked_;
+  std::optional<std::size_t> inherited_;  // How many an earlier daemon has left unpacked, until they are looked for.
   Time next_packing_ = 0;
   std::int64_t left_to_compact_ = 0;
 };

@@ -110,12 +110,22 @@ std::vector<SlotId> Watch::slots_at(std::size_t site) const {
   return ids;
 }
 
-std::optional<Queue> Watch::ask_slurm(std::size_t site, const std::vector<slurm::Scheduler::Submitted>& asked) {
+std::vector<slurm::Scheduler::Submitted> Watch::missing_from(const Queue& queue,
+                                                             const std::vector<SlotId>& asked) const {
+  std::vector<slurm::Scheduler::Submitted> missing;
+  for (const SlotId id : asked) {
+    if (queue.of(id) == nullptr) missing.push_back({slots_.row(id).scheduler_id, slots_.row(id).token});
+  }
+  return missing;
+}
+
+std::optional<Queue> Watch::ask_slurm(std::size_t site, const std::vector<SlotId>& asked) {
   Queue queue(slots_);
-  const auto is_in_slurm = [](const auto& slot) { return slurm::is_job_id(slot.id); };
+  const auto is_in_slurm = [&](SlotId id) { return slurm::is_job_id(slots_.row(id).scheduler_id); };
   if (table_.sites.is_up(site) && !table_.campaign.uses_slurm(site) && std::ranges::none_of(asked, is_in_slurm))
     return queue;
-  auto look = table_.sites.slurm_at(site, table_.ports.now() + kPatienceWithSlurm)->look(asked);
+  const auto scheduler = table_.sites.slurm_at(site, table_.ports.now() + kPatienceWithSlurm);
+  auto look = scheduler->look();
   if (look.silence == slurm::Scheduler::Silence::slow) return std::nullopt;
   is_silent_[site] = look.silence.has_value();
   const auto& name = table_.campaign.sites[site].name;
@@ -125,22 +135,20 @@ std::optional<Queue> Watch::ask_slurm(std::size_t site, const std::vector<slurm:
                                     : "");
   if (look.silence) return std::nullopt;
   queue.add(std::move(look.entries));
+  queue.add(scheduler->find(missing_from(queue, asked)));
   return queue;
 }
 
 bool Watch::poll(std::size_t site) {
   const auto asked = slots_at(site);
-  std::vector<slurm::Scheduler::Submitted> submitted;
-  submitted.reserve(asked.size());
-  for (const SlotId id : asked) submitted.push_back({slots_.row(id).scheduler_id, slots_.row(id).token});
-  auto queue = ask_slurm(site, submitted);
+  auto queue = ask_slurm(site, asked);
   if (!table_.sites.is_up(site)) return false;
   const bool has_answered = queue.has_value();
   if (!queue) queue.emplace(slots_);
   const auto can_judge = [&](JobId job) {
     return table_.campaign.site_of(job) == site && (has_answered || !table_.campaign.platform_of(job).is_slurm);
   };
-  queue->add(table_.sites.processes_at(site)->look(submitted).entries);
+  queue->add(table_.sites.processes_at(site)->find(missing_from(*queue, asked)));
   // A slot may have ended while Slurm was asked.
   if (site != kHere) table_.ports.clusters.at(site - 1)->look_again();
   read_notes();

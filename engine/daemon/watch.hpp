@@ -28,7 +28,9 @@ class Watch {
   // False if its Slurm did not answer.
   bool poll(std::size_t site);
   [[nodiscard]] std::vector<SlotId> slots_at(std::size_t site) const;
-  std::optional<Queue> ask_slurm(std::size_t site, const std::vector<slurm::Scheduler::Submitted>& asked);
+  [[nodiscard]] std::vector<slurm::Scheduler::Submitted> missing_from(const Queue& queue,
+                                                                      const std::vector<SlotId>& asked) const;
+  std::optional<Queue> ask_slurm(std::size_t site, const std::vector<SlotId>& asked);
   void follow(SlotId id, const Queue& queue);
   void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
   std::int64_t count_up(const std::string& fact);

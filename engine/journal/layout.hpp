@@ -15,6 +15,7 @@ inline std::string campaign_of_token(const std::string& token) {
   return dash == std::string::npos ? "" : token.substr(0, dash);
 }
 
+inline constexpr std::string_view kHelpersFolder = "helpers";
 inline constexpr std::string_view kEntrySuffix = ".entry";
 
 // The paths of a run directory.
@@ -59,7 +60,7 @@ struct Layout {
   }
   // A file that stint itself needs while the attempt runs.
   [[nodiscard]] std::filesystem::path helper(std::string_view name, int attempt, std::string_view kind) const {
-    return job(name) / "helpers" / (std::to_string(attempt) + "." + std::string(kind));
+    return job(name) / kHelpersFolder / (std::to_string(attempt) + "." + std::string(kind));
   }
   // The tasks of an array, TOKEN_0 and so on, share a folder.
   [[nodiscard]] std::filesystem::path slot_log(const std::string& token) const {

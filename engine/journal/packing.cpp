@@ -13,19 +13,15 @@ class SegmentDraft {
  public:
   SegmentDraft(host::Host& host, Journal& journal) : host_(host), journal_(journal), segments_(host, journal.layout) {}
 
-  void add(const std::string& job) {
+  void add(Finished finished) {
     const auto& layout = journal_.layout;
-    // The block is what counts, since a purge may come between two readings.
-    auto block = journal_.compact_block(job);
-    const auto record = journal_.fold_block(block);
-    if (record.entries == 0 || record.has_open_attempt() || !record.loss.empty()) return;
-    blocks_.push_back(std::move(block));
-    for (const auto& attempt : record.attempts) {
-      const auto file = [&](std::string_view kind) { return layout.attempt_file(job, attempt.number, kind); };
-      add_file(file("cmd"), file("cmd").filename());
-      add_file(file("log"), file("log").filename());
-      if (slots_.insert(attempt.claim.slot).second)
-        add_file(layout.slot_log(attempt.claim.slot), file("slot").filename());
+    const auto& job = blocks_.emplace_back(std::move(finished.block)).job;
+    const auto folder = layout.job(job);
+    for (std::size_t place = 0; place < finished.slots.size(); ++place) {
+      const auto name = [&](std::string_view kind) { return fmt::format("{}.{}", place + 1, kind); };
+      for (const auto* kind : {"cmd", "log"}) add_file(folder / name(kind), name(kind));
+      if (const auto& slot = finished.slots[place]; slots_.insert(slot).second)
+        add_file(layout.slot_log(slot), name("slot"));
     }
   }
 
@@ -61,10 +57,10 @@ class SegmentDraft {
 
   void clear_folder(const Block& block) {
     const auto folder = journal_.layout.job(block.job);
-    const auto helpers = journal_.layout.helper(block.job, 0, "").parent_path();
     for (const auto& name : host_.list_folder(folder)) {
       if (name.ends_with(".beat")) host_.remove_file(folder / name);
-      if (name != helpers.filename()) continue;
+      if (name != kHelpersFolder) continue;
+      const auto helpers = folder / name;
       for (const auto& helper : host_.list_folder(helpers)) host_.remove_file(helpers / helper);
       host_.remove_empty_folder(helpers);
     }
@@ -85,13 +81,27 @@ class SegmentDraft {
 
 }  // namespace
 
-void pack_records(host::Host& host, Journal& journal, const Strings& jobs, const Strings& live_slots, int after) {
+std::optional<Finished> as_finished(const JobRecord& record, std::optional<Block> unpacked) {
+  if (!unpacked || std::ssize(unpacked->entries) != record.entries || record.has_open_attempt() || !record.loss.empty())
+    return std::nullopt;
+  Finished finished{std::move(*unpacked)};
+  for (const auto& attempt : record.attempts) finished.slots.push_back(attempt.claim.slot);
+  return finished;
+}
+
+std::optional<Finished> read_finished(Journal& journal, const std::string& job) {
+  const auto record = journal.read(job);
+  return as_finished(record, journal.unpacked_block(job));
+}
+
+void pack_records(host::Host& host, Journal& journal, std::vector<Finished> jobs, const Strings& live_slots,
+                  int after) {
   std::set<host::Path> needed_folders;
   for (const auto& token : live_slots) needed_folders.insert(journal.layout.slot_log(token).parent_path());
   Segments(host, journal.layout).mend_indexes();
   for (auto job = jobs.begin(); job != jobs.end();) {
     SegmentDraft draft(host, journal);
-    for (; job != jobs.end() && !draft.is_full(); ++job) draft.add(*job);
+    for (; job != jobs.end() && !draft.is_full(); ++job) draft.add(std::move(*job));
     draft.write(needed_folders, after);
   }
 }

@@ -4,10 +4,21 @@
 
 namespace stint::journal {
 
+// A finished job's journal, with the slot of each attempt.
+struct Finished {
+  Block block;
+  Strings slots;
+};
+// Nothing if the job is at work, has lost records, or is packed already.
+std::optional<Finished> read_finished(Journal& journal, const std::string& job);
+// The same for one that has just been read.
+std::optional<Finished> as_finished(const JobRecord& record, std::optional<Block> unpacked);
+
 // Moves the jobs' journals, scripts and logs into new segments, and removes their folders. No runner may be at work on
 // them. `live_slots` are the tokens of the slots whose logs must still have a folder. A kill at any point loses
 // nothing.
 // The segments get numbers above `after`, though a purge has just taken those up to it.
-void pack_records(host::Host& host, Journal& journal, const Strings& jobs, const Strings& live_slots, int after = 0);
+void pack_records(host::Host& host, Journal& journal, std::vector<Finished> jobs, const Strings& live_slots,
+                  int after = 0);
 
 }  // namespace stint::journal

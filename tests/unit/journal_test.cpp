@@ -78,7 +78,7 @@ TEST_CASE("a kill at any point of packing loses nothing") {
     };
     world.before_write = [&](const std::string& path, std::string_view /*content*/) { world.before_removal(path); };
     try {
-      pack_records(host, journal, {"A"}, {});
+      pack_records(host, journal, {read_finished(journal, "A").value()}, {});
     } catch (const Failure&) {
       CHECK(left < 0);
     }

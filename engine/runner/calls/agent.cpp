@@ -133,7 +133,11 @@ class Agent {
     } else if (name == "put_back") {
       ledger_.put_back({call.at("watch").at("job"), call.at("entries")});
     } else if (name == "pack") {
-      pack_records(turn_, ledger_, call.at("jobs"), call.at("live_slots"));
+      std::vector<journal::Finished> jobs;
+      for (const auto& job : call.at("jobs")) {
+        if (auto finished = read_finished(ledger_, job)) jobs.push_back(std::move(*finished));
+      }
+      pack_records(turn_, ledger_, std::move(jobs), call.at("live_slots"));
     } else {
       news["answer"] = host::serve_call(turn_, call);
     }
