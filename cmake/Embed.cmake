@@ -11,7 +11,7 @@ function(stint_embed target namespace folder)
   endforeach()
   set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
-#include "support/embedded_file.hpp"
+#include "base/embedded_file.hpp"
 namespace @namespace@ {
 std::span<const EmbeddedFile> embedded_files() {
   using namespace std::string_view_literals;

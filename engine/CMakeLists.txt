@@ -1,3 +1,3 @@
-foreach(layer workflow graph plan journal store upgrade runner remote daemon report ops web cli)
+foreach(layer workflow graph plan journal store upgrade runner remote campaign daemon report ops web cli)
   add_subdirectory(${layer})
 endforeach()

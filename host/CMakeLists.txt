@@ -1,2 +1,2 @@
-stint_layer(host USES support PUBLIC Threads::Threads)
+stint_layer(host USES spec PUBLIC Threads::Threads)
 add_subdirectory(ssh)

@@ -8,8 +8,8 @@
 #include <optional>
 #include <string>
 
+#include "base/text.hpp"
 #include "host/descriptor.hpp"
-#include "support/text.hpp"
 
 namespace stint::host {
 

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 namespace stint::host {
 

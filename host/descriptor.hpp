@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 namespace stint::host {
 

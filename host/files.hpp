@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 // Files of this machine. Absence is an answer; any other error throws a Failure that names the file.
 namespace stint::host {

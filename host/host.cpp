@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/paths.hpp"
 #include "host/process.hpp"
-#include "support/paths.hpp"
 
 namespace stint::host {
 

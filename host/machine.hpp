@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "support/text.hpp"
-#include "support/time.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 
 // Facts about this machine and this process.
 namespace stint::host {

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/error.hpp"
 #include "host/descriptor.hpp"
-#include "support/error.hpp"
 
 namespace stint::host {
 

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <map>
 
+#include "base/error.hpp"
 #include "host/files.hpp"
-#include "support/error.hpp"
 
 namespace stint::host {
 namespace {

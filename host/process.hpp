@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 // The processes of this machine, as /proc shows them.
 namespace stint::host {

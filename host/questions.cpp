@@ -8,10 +8,10 @@
 #include <array>
 #include <csignal>
 
+#include "base/error.hpp"
 #include "host/descriptor.hpp"
 #include "host/files.hpp"
 #include "host/machine.hpp"
-#include "support/error.hpp"
 
 namespace stint::host {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 // Questions to the person who starts stint. The answers go nowhere but to the caller.
 namespace stint::host {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/error.hpp"
+#include "base/json.hpp"
 #include "host/host.hpp"
-#include "support/error.hpp"
-#include "support/json.hpp"
 
 // A Host at the other end of a stream. Each call is a line of JSON, and the answers come in the same order.
 namespace stint::host {

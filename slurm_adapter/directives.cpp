@@ -1,7 +1,7 @@
 #include "slurm_adapter/directives.hpp"
 
-#include "support/error.hpp"
-#include "support/time.hpp"
+#include "base/error.hpp"
+#include "base/time.hpp"
 
 namespace stint::slurm {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/slurm_time.hpp"
+#include "base/slurm_time.hpp"
 
 namespace stint::slurm {
 namespace {

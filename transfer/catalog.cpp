@@ -1,6 +1,6 @@
 #include "transfer/catalog.hpp"
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 #include "transfer/replaced.hpp"
 
 namespace stint::transfer {

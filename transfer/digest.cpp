@@ -2,7 +2,7 @@
 
 #include <openssl/evp.h>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 namespace stint::transfer {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "support/error.hpp"
-#include "support/paths.hpp"
+#include "base/error.hpp"
+#include "base/paths.hpp"
 #include "transfer/local_folder.hpp"
 #include "transfer/remote_folders.hpp"
 #include "transfer/rsync.hpp"

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 namespace stint::transfer {
 namespace {

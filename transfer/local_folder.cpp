@@ -10,9 +10,9 @@
 #include <climits>
 #include <cstdio>
 
+#include "base/error.hpp"
+#include "base/paths.hpp"
 #include "host/process.hpp"
-#include "support/error.hpp"
-#include "support/paths.hpp"
 #include "transfer/read_buffer.hpp"
 
 namespace stint::transfer {

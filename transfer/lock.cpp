@@ -5,8 +5,8 @@
 #include <map>
 #include <thread>
 
+#include "base/error.hpp"
 #include "host/process.hpp"
-#include "support/error.hpp"
 
 namespace stint::transfer {
 namespace {

@@ -1,6 +1,6 @@
 #include "transfer/manifest.hpp"
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 #include "transfer/lines.hpp"
 #include "transfer/lock.hpp"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 // A name is a path relative to a folder. It may hold any byte but NUL.
 namespace stint::transfer {

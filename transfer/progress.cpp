@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/text.hpp"
-#include "support/time.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace stint::transfer {
 

@@ -8,8 +8,8 @@
 #include <optional>
 #include <string>
 
+#include "base/size.hpp"
 #include "host/ticker.hpp"
-#include "support/size.hpp"
 
 namespace stint::transfer {
 

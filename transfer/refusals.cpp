@@ -1,7 +1,7 @@
 // What an archive refuses before its first byte.
 #include <algorithm>
 
-#include "support/archive_limits.hpp"
+#include "spec/archive_limits.hpp"
 #include "transfer/local_folder.hpp"
 #include "transfer/steps.hpp"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/error.hpp"
-#include "support/paths.hpp"
+#include "base/error.hpp"
+#include "base/paths.hpp"
 #include "transfer/ssh.hpp"
 
 namespace stint::transfer {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 #include "transfer/local_folder.hpp"
 #include "transfer/remote_folders.hpp"
 #include "transfer/rsync.hpp"

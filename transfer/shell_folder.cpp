@@ -1,7 +1,7 @@
 #include <charconv>
 #include <map>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 #include "transfer/manifest.hpp"
 #include "transfer/remote_folders.hpp"
 #include "transfer/rsync.hpp"

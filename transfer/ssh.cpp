@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/error.hpp"
 #include "host/files.hpp"
 #include "host/master_only.hpp"
 #include "host/questions.hpp"
-#include "support/error.hpp"
 
 namespace stint::transfer {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 #include "transfer/progress.hpp"
 
 namespace stint::transfer {

@@ -22,7 +22,7 @@ double cpu_seconds() {
   return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
-CalmSlurm::CalmSlurm(World& world, const daemon::Campaign& campaign)
+CalmSlurm::CalmSlurm(World& world, const Campaign& campaign)
     : world_(world), campaign_(campaign), ledger_(host_, campaign.layout), is_sealed_(campaign.graph.size()) {
   world.slurm = [this](const host::Command& command) {
     const auto before = cpu_seconds();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 #include "engine/journal/ledger.hpp"
 #include "tests/simulation/world.hpp"
 
@@ -12,7 +12,7 @@ double cpu_seconds();
 // forgets what is old, so it can play a campaign of months.
 class CalmSlurm {
  public:
-  CalmSlurm(World& world, const daemon::Campaign& campaign);
+  CalmSlurm(World& world, const Campaign& campaign);
 
   // What it has used itself, which is no cost of the daemon's.
   double own_cpu_seconds = 0;
@@ -34,7 +34,7 @@ class CalmSlurm {
   void end(const std::string& id);
 
   World& world_;
-  const daemon::Campaign& campaign_;
+  const Campaign& campaign_;
   SimulatedHost host_{world_};
   journal::Ledger ledger_;
   std::map<std::string, Job> jobs_;

@@ -1,8 +1,8 @@
 // Plays a whole campaign with the real engine and a real database, on a simulated Slurm and clock. At the start and
 // after each tenth of the jobs, it prints the daemon's CPU seconds and the database's size so far.
+#include "base/names.hpp"
 #include "bench/pace/calm_slurm.hpp"
 #include "engine/daemon/engine.hpp"
-#include "support/names.hpp"
 #include "tests/unit/workflows.hpp"
 
 namespace stint::simulation {
@@ -12,7 +12,7 @@ void play(const std::filesystem::path& file) {
   workflow::Diagnostics diagnostics;
   auto source =
       test::source_of(host::read_file(file).value_or(""), std::filesystem::absolute(file).parent_path(), diagnostics);
-  const daemon::Campaign campaign(std::move(source), diagnostics);
+  const Campaign campaign(std::move(source), diagnostics);
   if (diagnostics.has_errors()) throw Failure("{}", diagnostics.all()[0].message);
 
   World world(1, Broken::nothing, false);

@@ -15,7 +15,7 @@ struct AcceptArguments {
   bool as_json = false;
 };
 
-void tell_consequences(OpenRun& run, const daemon::Campaign& campaign, const std::vector<journal::BadInput>& files) {
+void tell_consequences(OpenRun& run, const Campaign& campaign, const std::vector<journal::BadInput>& files) {
   std::set<JobId> finished;
   for (const auto& file : files) {
     if (file.found.sha256.empty())

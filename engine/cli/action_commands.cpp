@@ -1,12 +1,12 @@
 // The commands that change what becomes of jobs.
 #include <thread>
 
+#include "base/names.hpp"
 #include "engine/cli/commands.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
 #include "engine/journal/lease.hpp"
 #include "engine/ops/action.hpp"
-#include "support/names.hpp"
 
 namespace stint::cli {
 namespace {

@@ -1,8 +1,8 @@
+#include "engine/campaign/run_directory.hpp"
 #include "engine/cli/commands.hpp"
 #include "engine/cli/prepare.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
-#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/ops/adoption.hpp"
 #include "engine/ops/registry.hpp"
 #include "engine/ops/reopening.hpp"
@@ -19,20 +19,20 @@ struct AdoptArguments : WorkflowArguments {
   bool as_json = false;
 };
 
-std::unique_ptr<daemon::Campaign> read_campaign(const AdoptArguments& arguments) {
+std::unique_ptr<Campaign> read_campaign(const AdoptArguments& arguments) {
   const auto upgrading = arguments.is_dry_run ? ops::Upgrading::if_idle : ops::Upgrading::now;
   ops::reopen(arguments.workflow, upgrading);
   Reading reading(arguments, Reading::Purpose::check);
   auto source = reading.source();
   const journal::Layout layout{source.run_dir};
   ops::reopen(layout.root, upgrading);
-  if (daemon::is_run_directory(layout.root) && daemon::has_begun(layout)) return daemon::frozen_campaign(layout);
+  if (is_run_directory(layout.root) && has_begun(layout)) return frozen_campaign(layout);
   auto campaign = reading.campaign(std::move(source));
   if (arguments.is_dry_run || reading.diagnostics.has_errors()) reading.show_problems();
   return campaign;
 }
 
-void show(const ops::Adoption& adoption, const daemon::Campaign& campaign, bool is_dry_run) {
+void show(const ops::Adoption& adoption, const Campaign& campaign, bool is_dry_run) {
   constexpr std::size_t kMostShown = 10;
   const auto& doubts = adoption.doubts;
   for (const auto& doubt : std::span(doubts).first(std::min(doubts.size(), kMostShown)))

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
+#include "base/slurm_time.hpp"
 #include "engine/cli/commands.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/ops/restore_jobs.hpp"
 #include "slurm_adapter/client.hpp"
-#include "support/json.hpp"
-#include "support/slurm_time.hpp"
 #include "transfer/archive.hpp"
 #include "transfer/names.hpp"
 #include "transfer/restore.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace CLI {
 class App;

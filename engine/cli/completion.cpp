@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/plan/state.hpp"
 #include "engine/workflow/loader.hpp"
 
@@ -62,7 +62,7 @@ std::string expanded_word(const std::string& word) {
 
 // A key press must not take the lease, log in, or clone.
 workflow::Source source_without_effects(const std::string& path, workflow::Diagnostics& diagnostics) {
-  if (daemon::is_run_directory(path)) return daemon::frozen_source({path});
+  if (is_run_directory(path)) return frozen_source({path});
   const auto refuse = [](const workflow::Project&) -> workflow::ProjectFiles { throw Failure("not cloned"); };
   return load({.workflow = path, .clone = refuse, .needs_templates = false}, diagnostics);
 }

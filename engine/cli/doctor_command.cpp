@@ -1,11 +1,11 @@
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/names.hpp"
+#include "base/paths.hpp"
 #include "engine/cli/commands.hpp"
 #include "engine/cli/doctor.hpp"
 #include "engine/report/table.hpp"
 #include "host/machine.hpp"
-#include "support/error.hpp"
-#include "support/json.hpp"
-#include "support/names.hpp"
-#include "support/paths.hpp"
 
 namespace stint::cli {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "engine/cli/doctor.hpp"
 #include "host/command.hpp"
 #include "host/machine.hpp"
-#include "support/error.hpp"
 
 namespace stint::cli {
 namespace {

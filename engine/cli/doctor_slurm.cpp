@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "engine/campaign/run_directory.hpp"
 #include "engine/cli/doctor.hpp"
-#include "engine/daemon/campaign/run_directory.hpp"
 #include "host/host.hpp"
 #include "host/machine.hpp"
 #include "slurm_adapter/client.hpp"
@@ -89,7 +89,7 @@ void check_compute_node(const host::Path& folder, const std::string& partition, 
   constexpr Time kPatience = 300 * kSecond;
   constexpr const char* kScript =
       R"(cd "$1" || exit; mkdir report; date +%s >report/clock; ./stint-runner 2>report/runner; for p in squeue rsync; do command -v $p >report/$p; done; mv report done)";
-  host::copy_whole(daemon::own_runner(), folder / "stint-runner");
+  host::copy_whole(own_runner(), folder / "stint-runner");
   host::LocalHost host;
   slurm::Client slurm(host);
   const auto submitted = host::now();

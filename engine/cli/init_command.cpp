@@ -1,11 +1,11 @@
 #include <map>
 
+#include "base/embedded_file.hpp"
+#include "base/error.hpp"
+#include "base/paths.hpp"
 #include "engine/cli/commands.hpp"
 #include "host/files.hpp"
 #include "host/machine.hpp"
-#include "support/embedded_file.hpp"
-#include "support/error.hpp"
-#include "support/paths.hpp"
 
 namespace stint::cli {
 

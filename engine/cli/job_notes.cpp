@@ -1,8 +1,8 @@
 #include "engine/cli/job_notes.hpp"
 
-#include "engine/daemon/campaign/sample_pack.hpp"
+#include "base/names.hpp"
+#include "engine/campaign/sample_pack.hpp"
 #include "engine/workflow/settings/setup_settings.hpp"
-#include "support/names.hpp"
 
 namespace stint::cli {
 namespace {
@@ -53,12 +53,12 @@ std::string setup_notes(const JobSetup& setup) {
   return text;
 }
 
-std::string queue_notes(const daemon::Campaign& campaign, graph::JobId job) {
+std::string queue_notes(const Campaign& campaign, graph::JobId job) {
   const auto& rules = campaign.rules.sections[campaign.graph.section_of(job)];
   if (rules.concurrency)
     return fmt::format("# waits its turn with afterany, so that {} of its section run at once\n", *rules.concurrency);
   if (rules.wrapper == nullptr) return {};
-  const auto sample = daemon::sample_pack(campaign, job);
+  const auto sample = sample_pack(campaign, job);
   auto text = fmt::format("# is in the {} wrapper {}; a pack that starts with it has up to {}, and asks for:\n",
                           workflow::kWrapperTypeNames[index_of(rules.wrapper->type)], rules.wrapper->name,
                           count_of(sample.jobs, "job"));
@@ -69,7 +69,7 @@ std::string queue_notes(const daemon::Campaign& campaign, graph::JobId job) {
 
 }  // namespace
 
-std::string job_notes(const daemon::Campaign& campaign, graph::JobId job, workflow::Scope& scope) {
+std::string job_notes(const Campaign& campaign, graph::JobId job, workflow::Scope& scope) {
   const auto files = read_job_files(scope);
   return queue_notes(campaign, job) + file_notes(files) + setup_notes(read_setup(scope, files.work_dir));
 }

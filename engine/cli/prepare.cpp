@@ -1,12 +1,12 @@
 #include "engine/cli/prepare.hpp"
 
-#include "engine/daemon/campaign/preflight.hpp"
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "base/paths.hpp"
+#include "engine/campaign/preflight.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/journal/lease.hpp"
 #include "engine/ops/reopening.hpp"
 #include "engine/workflow/syntax/encoding.hpp"
 #include "host/privacy.hpp"
-#include "support/paths.hpp"
 
 namespace stint::cli {
 namespace {
@@ -15,7 +15,7 @@ using journal::Layout;
 using journal::Lease;
 
 void warn_if_edited(Reading& reading, const workflow::Source& current, const Layout& layout) {
-  auto frozen = daemon::frozen_source(layout);
+  auto frozen = frozen_source(layout);
   if (current.workflow != frozen.workflow &&
       current.tree.text_at("DEFAULT.EXPID") != frozen.tree.text_at("DEFAULT.EXPID")) {
     throw UserError("{} holds another campaign, started from {}. Give --run-dir a new folder.",
@@ -32,7 +32,7 @@ void warn_if_edited(Reading& reading, const workflow::Source& current, const Lay
 
 Layout prepare(const WorkflowArguments& arguments, ops::Claiming claiming) {
   ops::reopen(arguments.workflow, ops::Upgrading::now);
-  if (daemon::is_run_directory(arguments.workflow) && arguments.sets.empty()) {
+  if (is_run_directory(arguments.workflow) && arguments.sets.empty()) {
     if (arguments.run_dir.empty() || real_path(arguments.run_dir) == real_path(arguments.workflow))
       return {real_path(arguments.workflow)};
     throw UserError("{} is a run directory already. Leave --run-dir out.", arguments.workflow);
@@ -42,30 +42,30 @@ Layout prepare(const WorkflowArguments& arguments, ops::Claiming claiming) {
   try {
     source = reading.source();
   } catch (const Rejected&) {
-    if (daemon::is_run_directory(arguments.run_dir))
+    if (is_run_directory(arguments.run_dir))
       fmt::print(stderr, "stint: to go on from the frozen copy: stint run {}\n", shell_quote(arguments.run_dir));
     throw;
   }
   Layout layout{source->run_dir};
   ops::reopen(layout.root, ops::Upgrading::now);
-  const auto is_under_way = [&] { return daemon::is_run_directory(layout.root) && daemon::has_begun(layout); };
+  const auto is_under_way = [&] { return is_run_directory(layout.root) && has_begun(layout); };
   if (is_under_way()) {
     warn_if_edited(reading, *source, layout);
     return layout;
   }
   const auto campaign = reading.campaign(std::move(*source));
   reading.show_problems();
-  daemon::check_run_directory(layout);
-  daemon::require_slurm(*campaign);
+  check_run_directory(layout);
+  require_slurm(*campaign);
   host::LocalHost host;
-  daemon::check_site(*campaign, host, reading.diagnostics);
+  check_site(*campaign, host, reading.diagnostics);
   reading.show_problems();
   ops::claim_folders(*campaign, claiming);
   // Scripts and the frozen workflow may hold secrets, and whoever can write there commands the campaign.
   if (host::make_private_folder(layout.root))
     fmt::print(stderr, "stint: {} is now closed to all but you and its group.\n", workflow::shown_path(layout.root));
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
-  if (!is_under_way()) daemon::freeze(*campaign);
+  if (!is_under_way()) freeze(*campaign);
   return layout;
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/campaign/archive_order.hpp"
+#include "engine/campaign/overlaps.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/cli/git.hpp"
-#include "engine/daemon/campaign/archive_order.hpp"
-#include "engine/daemon/campaign/overlaps.hpp"
-#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/workflow/loader.hpp"
 
 namespace stint::cli {
@@ -21,13 +21,13 @@ void WorkflowArguments::add_to(Command& command) {
 }
 
 workflow::Source Reading::source() {
-  const bool is_frozen = daemon::is_run_directory(arguments_.workflow);
+  const bool is_frozen = is_run_directory(arguments_.workflow);
   if (is_frozen && !arguments_.sets.empty()) {
     throw UserError("{} holds a frozen workflow, which --set cannot change. Give the same --set to `stint reload`.",
                     arguments_.workflow);
   }
   if (!is_frozen) return load_files();
-  auto frozen = attempt([&] { return daemon::frozen_source({arguments_.workflow}); });
+  auto frozen = attempt([&] { return frozen_source({arguments_.workflow}); });
   is_lenient_ = frozen.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr;
   return frozen;
 }
@@ -49,19 +49,19 @@ workflow::Source Reading::load_files(Strings variables) {
   return loaded;
 }
 
-std::unique_ptr<daemon::Campaign> Reading::campaign(workflow::Source source) {
-  auto campaign = attempt([&] { return std::make_unique<daemon::Campaign>(std::move(source), diagnostics); });
+std::unique_ptr<Campaign> Reading::campaign(workflow::Source source) {
+  auto campaign = attempt([&] { return std::make_unique<Campaign>(std::move(source), diagnostics); });
   if (diagnostics.has_errors()) return campaign;
   // Not in the campaign itself, since one that is under way must open whatever these find.
   campaign->overlaps().check(diagnostics);
-  daemon::check_purges(*campaign, diagnostics);
+  check_purges(*campaign, diagnostics);
   return campaign;
 }
 
 void Reading::show_problems() {
   constexpr std::size_t kMostShown = 200;
   const auto is_error = [&](const workflow::Diagnostic& found) {
-    if (found.severity == Severity::ambiguous) return !daemon::is_run_directory(arguments_.workflow);
+    if (found.severity == Severity::ambiguous) return !is_run_directory(arguments_.workflow);
     if (found.severity == Severity::doubtful) return !is_lenient_ && purpose_ != Purpose::shape;
     return found.severity == Severity::error || (found.severity == Severity::unrunnable && purpose_ == Purpose::run);
   };

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "engine/campaign/campaign.hpp"
 #include "engine/cli/commands.hpp"
-#include "engine/daemon/campaign/campaign.hpp"
 #include "host/machine.hpp"
 
 namespace stint::cli {
@@ -46,7 +46,7 @@ class Reading {
   workflow::Source source();
   // From the user's files. `variables` go before those of this process.
   workflow::Source load_files(Strings variables = {});
-  std::unique_ptr<daemon::Campaign> campaign(workflow::Source source);
+  std::unique_ptr<Campaign> campaign(workflow::Source source);
   // Shows the problems that are new, in the order of their places, and throws Rejected if one is an error.
   void show_problems();
 

@@ -1,15 +1,15 @@
 #include <csignal>
 #include <thread>
 
+#include "base/paths.hpp"
+#include "engine/campaign/preflight.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/cli/prepare.hpp"
-#include "engine/daemon/campaign/preflight.hpp"
-#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/daemon/loop.hpp"
 #include "engine/ops/registry.hpp"
 #include "engine/report/status.hpp"
 #include "engine/workflow/syntax/encoding.hpp"
 #include "host/questions.hpp"
-#include "support/paths.hpp"
 
 namespace stint::cli {
 namespace {
@@ -86,7 +86,7 @@ int conclude(const Layout& layout, Standing standing, bool once) {
   return standing == Standing::completed || once ? kDone : kWorkFailed;
 }
 
-bool stages_files(const daemon::Campaign& campaign, std::size_t site) {
+bool stages_files(const Campaign& campaign, std::size_t site) {
   const auto& graph = campaign.graph;
   for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
     if (graph.section_begin(section) < graph.section_end(section) && campaign.site_needed_by(section) == site &&
@@ -97,10 +97,10 @@ bool stages_files(const daemon::Campaign& campaign, std::size_t site) {
 }
 
 // A campaign that is under way goes on without a machine that is merely away.
-void check_clusters(const daemon::Campaign& campaign, daemon::Links& links, bool once) {
+void check_clusters(const Campaign& campaign, daemon::Links& links, bool once) {
   if (links.clusters().empty()) return;
   links.await(kHour);
-  const bool has_begun = daemon::has_begun(campaign.layout);
+  const bool has_begun = stint::has_begun(campaign.layout);
   const WorkflowArguments frozen;
   Reading reading(frozen, Reading::Purpose::run);
   for (std::size_t site = 1; site < campaign.sites.size(); ++site) {
@@ -118,7 +118,7 @@ void check_clusters(const daemon::Campaign& campaign, daemon::Links& links, bool
     if (has_begun) continue;
     if (campaign.uses_slurm(site) && !cluster.run_command({.argv = {"sbatch", "--version"}}).ok())
       throw UserError("sbatch does not run on {}, even in a login shell. Put Slurm on its PATH there.", cluster.host());
-    daemon::check_site(campaign, cluster, reading.diagnostics, site);
+    check_site(campaign, cluster, reading.diagnostics, site);
   }
   reading.show_problems();
 }
@@ -127,11 +127,11 @@ int run(const RunArguments& arguments) {
   const auto layout = prepare(arguments);
   ops::register_campaign(layout);
   if (arguments.detach) return detach(layout, arguments);
-  auto campaign = daemon::frozen_campaign(layout);
+  auto campaign = frozen_campaign(layout);
   ops::require_folders_kept(*campaign);
-  daemon::require_slurm(*campaign);
+  require_slurm(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
-  daemon::install_runner(layout);
+  install_runner(layout);
   // Both then show as failed writes.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

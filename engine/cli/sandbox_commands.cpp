@@ -1,8 +1,8 @@
+#include "base/error.hpp"
 #include "engine/cli/commands.hpp"
 #include "engine/report/table.hpp"
 #include "host/machine.hpp"
 #include "slurm_adapter/sandbox/sandbox.hpp"
-#include "support/error.hpp"
 
 namespace stint::cli {
 namespace {

@@ -1,14 +1,14 @@
 // The commands that show whole campaigns.
 #include <thread>
 
+#include "base/paths.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/cli/commands.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/cli/terminal.hpp"
-#include "engine/daemon/campaign/run_directory.hpp"
 #include "engine/ops/registry.hpp"
 #include "engine/report/table.hpp"
 #include "engine/workflow/syntax/encoding.hpp"
-#include "support/paths.hpp"
 
 namespace stint::cli {
 namespace {
@@ -50,7 +50,7 @@ int list(const StatusArguments& arguments) {
   std::vector<Strings> rows{{"NAME", "STATE", "DONE", "FAILED", "HELD", "LEFT", "RUN"}};
   for (const auto& folder : ops::registered_campaigns()) {
     try {
-      if (!daemon::is_run_directory(folder) || real_path(folder) != folder) continue;  // It may have moved.
+      if (!is_run_directory(folder) || real_path(folder) != folder) continue;  // It may have moved.
       const auto status = OpenRun(folder).status();
       const auto left = status.time_left();
       rows.push_back({status.name, status.state, fmt::format("{}/{}", status.done(), status.total()),

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/error.hpp"
 #include "host/machine.hpp"
-#include "support/error.hpp"
 
 namespace stint::cli {
 

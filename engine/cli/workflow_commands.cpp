@@ -1,17 +1,17 @@
 // The commands that read a workflow and run nothing.
 #include <algorithm>
 
+#include "base/names.hpp"
+#include "engine/campaign/cost.hpp"
+#include "engine/campaign/preflight.hpp"
 #include "engine/cli/job_notes.hpp"
 #include "engine/cli/reading.hpp"
-#include "engine/daemon/campaign/cost.hpp"
-#include "engine/daemon/campaign/preflight.hpp"
 #include "engine/ops/machines.hpp"
 #include "engine/report/graph_formats.hpp"
 #include "engine/report/selection.hpp"
 #include "engine/report/status.hpp"
 #include "engine/workflow/syntax/keys.hpp"
 #include "engine/workflow/templates/script.hpp"
-#include "support/names.hpp"
 
 namespace stint::cli {
 namespace {
@@ -42,7 +42,7 @@ int check(const ReadingArguments& arguments) {
     reading.show_problems();
   } else {
     host::LocalHost host;
-    daemon::look_for_inputs(*campaign, host, reading.diagnostics);
+    look_for_inputs(*campaign, host, reading.diagnostics);
     reading.show_problems();
   }
   const auto& graph = campaign->graph;
@@ -60,7 +60,7 @@ int check(const ReadingArguments& arguments) {
   }
   fmt::print("{} is sound: {} in {}.\n", arguments.workflow, count_of(graph.size(), "job"),
              count_of(std::ssize(campaign->workflow.sections), "section"));
-  if (const auto cost = daemon::cost_of(*campaign); cost.once > 0) {
+  if (const auto cost = cost_of(*campaign); cost.once > 0) {
     fmt::print("Its worst-case cost is {} core-hours, with every retry; {} if each job runs once, to its wall time.\n",
                report::hours_text(cost.worst), report::hours_text(cost.once));
     if (const auto budget = campaign->config.budget_core_hours; budget && *budget < cost.once)

@@ -1,1 +1,1 @@
-stint_layer(daemon FOLDERS campaign USES plan store journal remote slurm_adapter transfer PRIVATE Boost::headers)
+stint_layer(daemon USES campaign remote PRIVATE Boost::headers)

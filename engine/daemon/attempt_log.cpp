@@ -1,6 +1,6 @@
 #include "engine/daemon/attempt_log.hpp"
 
-#include "support/names.hpp"
+#include "base/names.hpp"
 
 namespace stint::daemon {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 #include "engine/daemon/events.hpp"
 #include "engine/journal/ledger.hpp"
 #include "engine/plan/breaker.hpp"

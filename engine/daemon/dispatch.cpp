@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/daemon/campaign/orders.hpp"
+#include "base/names.hpp"
+#include "engine/campaign/orders.hpp"
 #include "engine/journal/inputs.hpp"
 #include "engine/remote/cluster.hpp"
-#include "support/names.hpp"
 
 namespace stint::daemon {
 namespace {

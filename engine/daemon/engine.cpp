@@ -1,7 +1,7 @@
 #include "engine/daemon/engine.hpp"
 
+#include "base/names.hpp"
 #include "engine/remote/cluster.hpp"
-#include "support/names.hpp"
 
 namespace stint::daemon {
 

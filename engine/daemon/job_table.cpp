@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/names.hpp"
 #include "engine/remote/cluster.hpp"
-#include "support/names.hpp"
 
 namespace stint::daemon {
 

@@ -1,6 +1,6 @@
 // How a new engine learns where the last one has left off.
+#include "base/names.hpp"
 #include "engine/daemon/job_table.hpp"
-#include "support/names.hpp"
 
 namespace stint::daemon {
 

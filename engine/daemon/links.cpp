@@ -1,6 +1,6 @@
 #include "engine/daemon/links.hpp"
 
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/campaign/run_directory.hpp"
 
 namespace stint::daemon {
 

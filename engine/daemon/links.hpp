@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 #include "engine/remote/router.hpp"
 
 namespace stint::daemon {

@@ -7,8 +7,8 @@
 
 #include <thread>
 
-#include "engine/daemon/campaign/run_directory.hpp"
-#include "engine/daemon/campaign/state_folder.hpp"
+#include "engine/campaign/run_directory.hpp"
+#include "engine/campaign/state_folder.hpp"
 #include "host/machine.hpp"
 #include "host/questions.hpp"
 

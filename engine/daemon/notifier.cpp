@@ -1,6 +1,6 @@
 #include "engine/daemon/notifier.hpp"
 
-#include "support/json.hpp"
+#include "base/json.hpp"
 
 namespace stint::daemon {
 namespace {

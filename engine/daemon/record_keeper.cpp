@@ -1,8 +1,8 @@
 #include "engine/daemon/record_keeper.hpp"
 
+#include "base/paths.hpp"
 #include "engine/remote/cluster.hpp"
 #include "host/descriptor.hpp"
-#include "support/paths.hpp"
 
 namespace stint::daemon {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <ranges>
 
-#include "engine/daemon/campaign/orders.hpp"
-#include "engine/daemon/campaign/readers.hpp"
+#include "base/names.hpp"
+#include "base/paths.hpp"
+#include "engine/campaign/orders.hpp"
+#include "engine/campaign/readers.hpp"
 #include "engine/daemon/changes.hpp"
-#include "support/names.hpp"
-#include "support/paths.hpp"
 
 namespace stint::daemon {
 namespace {

@@ -1,9 +1,9 @@
 #include "engine/daemon/requests.hpp"
 
+#include "base/names.hpp"
 #include "engine/daemon/changes.hpp"
 #include "engine/daemon/rerun.hpp"
 #include "engine/remote/cluster.hpp"
-#include "support/names.hpp"
 
 namespace stint::daemon {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "engine/daemon/campaign/overlaps.hpp"
+#include "engine/campaign/overlaps.hpp"
 #include "engine/journal/lineage.hpp"
 #include "host/remote.hpp"
 

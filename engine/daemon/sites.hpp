@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 #include "engine/daemon/ports.hpp"
 #include "slurm_adapter/scheduler.hpp"
 

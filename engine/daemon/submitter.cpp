@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/campaign/preflight.hpp"
 #include "engine/remote/cluster.hpp"
 
 namespace stint::daemon {
@@ -12,16 +13,6 @@ using slurm::Answer;
 constexpr int kMostUnknownErrors = 8;
 
 }  // namespace
-
-workflow::Diagnostic refusal(const Campaign& campaign, JobId job, const slurm::SubmitReply& reply) {
-  workflow::Diagnostics unused;
-  workflow::Scope scope(campaign.workflow, campaign.graph.place(job), unused);
-  const auto key = reply.key_to_blame();
-  const auto* written = key.empty() ? nullptr : scope.setting(key);
-  const auto where = written != nullptr ? written->where : scope.section.keys->key_where;
-  return {workflow::Severity::error, where,
-          fmt::format("Slurm refuses {}: \"{}\". {}", scope.section.name, reply.message, reply.remedy)};
-}
 
 Strings Submitter::ids_of(const std::vector<SlotId>& slots) const {
   Strings ids;

@@ -4,12 +4,6 @@
 
 namespace stint::daemon {
 
-// The message for a request that Slurm will never accept: where it was written, Slurm's words, and the remedy.
-workflow::Diagnostic refusal(const Campaign& campaign, JobId job, const slurm::SubmitReply& reply);
-
-inline constexpr const char* kSmallerPacks =
-    " For smaller packs, set the platform's MAX_WALLCLOCK and MAX_PROCESSORS, or the wrapper's MAX_WRAPPED.";
-
 // Makes a plan's new slots.
 class Submitter {
  public:

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/names.hpp"
 #include "engine/workflow/limits.hpp"
-#include "support/names.hpp"
 
 namespace stint::graph {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/names.hpp"
+#include "base/names.hpp"
 
 namespace stint::graph {
 

@@ -1,11 +1,11 @@
 #include "engine/journal/codec.hpp"
 
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/names.hpp"
 #include "engine/journal/entries.hpp"
 #include "engine/journal/lease.hpp"
 #include "engine/journal/segments.hpp"
-#include "support/error.hpp"
-#include "support/json.hpp"
-#include "support/names.hpp"
 
 template <class T>
 struct nlohmann::adl_serializer<std::optional<T>> {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/host.hpp"
-#include "support/file_rules.hpp"
+#include "spec/file_rules.hpp"
 
 namespace stint::journal {
 

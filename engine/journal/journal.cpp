@@ -2,8 +2,8 @@
 
 #include <ranges>
 
+#include "base/json.hpp"
 #include "engine/journal/codec.hpp"
-#include "support/json.hpp"
 
 namespace stint::journal {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "support/paths.hpp"
+#include "base/paths.hpp"
 
 namespace stint::journal {
 

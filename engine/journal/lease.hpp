@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
+#include "base/error.hpp"
+#include "base/time.hpp"
 #include "engine/journal/layout.hpp"
 #include "host/ticker.hpp"
-#include "support/error.hpp"
-#include "support/time.hpp"
 
 namespace stint::journal {
 

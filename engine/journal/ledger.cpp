@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/paths.hpp"
 #include "engine/journal/codec.hpp"
 #include "engine/journal/second_copy.hpp"
-#include "support/error.hpp"
-#include "support/paths.hpp"
 
 namespace stint::journal {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/paths.hpp"
+#include "base/paths.hpp"
 
 namespace stint::journal {
 

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "support/backoff.hpp"
-#include "support/error.hpp"
-#include "support/file_rules.hpp"
-#include "support/job_setup.hpp"
-#include "support/text.hpp"
-#include "support/time.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "spec/backoff.hpp"
+#include "spec/file_rules.hpp"
+#include "spec/job_setup.hpp"
 
 // What the daemon and the runners tell each other through files. docs/formats.md describes the files.
 namespace stint::journal {

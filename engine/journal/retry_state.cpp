@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "support/names.hpp"
+#include "base/names.hpp"
 
 namespace stint::journal {
 namespace {

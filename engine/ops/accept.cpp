@@ -1,9 +1,9 @@
 #include "engine/ops/accept.hpp"
 
+#include "base/paths.hpp"
 #include "engine/journal/codec.hpp"
 #include "engine/journal/ledger.hpp"
 #include "engine/ops/machines.hpp"
-#include "support/paths.hpp"
 
 namespace stint::ops {
 namespace {
@@ -13,7 +13,7 @@ using graph::JobId;
 host::Path with_real_folder(const host::Path& file) { return real_path(file.parent_path()) / file.filename(); }
 
 // For each file, the record that lists it: the one that a held job has found it at odds with, or else its newest seal.
-std::vector<journal::BadInput> records_of(OpenRun& run, const daemon::Campaign& campaign, const Strings& names) {
+std::vector<journal::BadInput> records_of(OpenRun& run, const Campaign& campaign, const Strings& names) {
   std::map<host::Path, std::string> wanted;
   std::set<host::Path> leaves;
   for (const auto& name : names) {
@@ -64,7 +64,7 @@ std::vector<journal::BadInput> records_of(OpenRun& run, const daemon::Campaign& 
   return found;
 }
 
-void hash_files(const daemon::Campaign& campaign, std::vector<journal::BadInput>& files) {
+void hash_files(const Campaign& campaign, std::vector<journal::BadInput>& files) {
   std::ranges::sort(files, {}, [](const journal::BadInput& file) { return file.found.path; });
   const auto site_of = [&](const journal::BadInput& file) {
     return campaign.site_of(campaign.graph.find(file.job).value());
@@ -83,8 +83,7 @@ void hash_files(const daemon::Campaign& campaign, std::vector<journal::BadInput>
 
 }  // namespace
 
-journal::Request plan_acceptance(OpenRun& run, const daemon::Campaign& campaign, const Strings& names,
-                                 std::string why) {
+journal::Request plan_acceptance(OpenRun& run, const Campaign& campaign, const Strings& names, std::string why) {
   journal::Request request{
       .verb = journal::Verb::accept, .files = records_of(run, campaign, names), .why = std::move(why)};
   hash_files(campaign, request.files);

@@ -18,7 +18,7 @@ class Action {
  private:
   OpenRun& run_;
   journal::Verb verb_;
-  std::unique_ptr<daemon::Campaign> campaign_;
+  std::unique_ptr<Campaign> campaign_;
   std::optional<RerunInputs> inputs_;
 };
 

@@ -3,8 +3,8 @@
 #include <numeric>
 #include <ranges>
 
-#include "engine/daemon/campaign/orders.hpp"
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/campaign/orders.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/journal/codec.hpp"
 #include "engine/runner/attempt/attempt.hpp"
 #include "engine/runner/calls/remote_calls.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 using Place = std::pair<std::size_t, std::string>;  // A site, and a path there.
 
-journal::Order declared(const daemon::Campaign& campaign, JobId job) {
+journal::Order declared(const Campaign& campaign, JobId job) {
   auto files = campaign.files(job);
   return {.job = campaign.graph.name(job), .work_dir = files.work_dir, .files = std::move(files.rules)};
 }
@@ -40,8 +40,8 @@ void Adoption::read_jobs() {
 
 void Adoption::read_markers() {
   const auto& workflow = campaign_.workflow;
-  std::set<Place> folders{{daemon::kHere, workflow.source.workflow / "tmp"},
-                          {daemon::kHere, workflow.source.workflow / "tmp" / ("LOG_" + workflow.expid)}};
+  std::set<Place> folders{{kHere, workflow.source.workflow / "tmp"},
+                          {kHere, workflow.source.workflow / "tmp" / ("LOG_" + workflow.expid)}};
   for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
     if (const JobId first = graph_.section_begin(section); first < graph_.section_end(section))
       folders.emplace(campaign_.site_of(first), campaign_.files(first).log_dir);
@@ -277,7 +277,7 @@ void Adoption::survey(const std::vector<JobId>& named) {
 
 void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
   for (std::size_t site = 1; site < campaign_.sites.size(); ++site)
-    ledger_at(site).claim_folder(daemon::campaign_id(campaign_.layout));
+    ledger_at(site).claim_folder(campaign_id(campaign_.layout));
   for (const JobId job : finished) {
     const auto site = campaign_.site_of(job);
     journal::Seal seal{.sealed = host::now(), .snapshot = {jobs_[job].files}};
@@ -285,7 +285,7 @@ void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
       seal.snapshot = journal::decode<journal::Snapshot>(
           machines_.run_runner(site, "hash", journal::encode(seal.snapshot)), "the runner's report");
     for (const auto& parent : graph_.parents(job)) {
-      if (seal.snapshot.parents.size() == daemon::kMostListed) break;
+      if (seal.snapshot.parents.size() == kMostListed) break;
       const auto name = graph_.name(parent.job);
       if (const auto used = ledger_.seal(name)) seal.snapshot.parents.push_back({name, used->digest});
     }
@@ -294,7 +294,7 @@ void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
     const auto own_name = graph_.name(job);
     auto there = ledger_at(site);
     there.append(own_name, journal::Sealed{seal});
-    if (site != daemon::kHere) ledger_.put_back(there.block(own_name));
+    if (site != kHere) ledger_.put_back(there.block(own_name));
     on_sealed(job);
   }
   for (const auto& [job, path] : leftovers) {

@@ -11,11 +11,11 @@ using graph::JobId;
 // Finds the jobs that were run without stint, and seals the files that they left.
 class Adoption {
  public:
-  Adoption(const daemon::Campaign& campaign, Machines& machines)
+  Adoption(const Campaign& campaign, Machines& machines)
       : campaign_(campaign),
         graph_(campaign.graph),
         machines_(machines),
-        ledger_(machines.at(daemon::kHere), campaign.layout),
+        ledger_(machines.at(kHere), campaign.layout),
         jobs_(graph_.size()) {}
 
   // `named` are finished on the user's word. With none, Autosubmit's markers tell, or else the files.
@@ -54,7 +54,7 @@ class Adoption {
   void share_out_files(const std::vector<JobId>& in_order);
   void spare_others_files(const std::vector<JobId>& named);
 
-  const daemon::Campaign& campaign_;
+  const Campaign& campaign_;
   const graph::Graph& graph_;
   Machines& machines_;
   journal::Ledger ledger_;

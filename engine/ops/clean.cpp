@@ -61,7 +61,7 @@ void remove_folders(Machines& machines, const std::vector<Folder>& folders) {
   }
 }
 
-std::vector<Folder> folders_to_clean(OpenRun& run, const daemon::Campaign& campaign, Machines& machines,
+std::vector<Folder> folders_to_clean(OpenRun& run, const Campaign& campaign, Machines& machines,
                                      const report::Selection& selection, Cleaning::Kinds kinds) {
   const auto& progress = run.progress();
   const auto selected = select(progress, selection);

@@ -17,7 +17,7 @@ class Cleaning {
   void apply();
 
   struct Folder {
-    std::size_t site = daemon::kHere;
+    std::size_t site = kHere;
     std::filesystem::path path;
     std::map<std::string, std::int64_t> files;  // With their sizes.
     bool has_spared_files = false;
@@ -27,7 +27,7 @@ class Cleaning {
   std::vector<std::pair<std::string, std::string>> spared;
 
  private:
-  std::unique_ptr<daemon::Campaign> campaign_;
+  std::unique_ptr<Campaign> campaign_;
   Machines machines_;
 };
 

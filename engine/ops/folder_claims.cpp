@@ -4,14 +4,14 @@
 
 #include <thread>
 
-#include "engine/daemon/campaign/run_directory.hpp"
-#include "engine/daemon/campaign/state_folder.hpp"
+#include "base/json.hpp"
+#include "base/paths.hpp"
+#include "engine/campaign/run_directory.hpp"
+#include "engine/campaign/state_folder.hpp"
 #include "engine/ops/footprint.hpp"
 #include "engine/ops/registry.hpp"
 #include "host/process.hpp"
-#include "support/glob_overlap.hpp"
-#include "support/json.hpp"
-#include "support/paths.hpp"
+#include "spec/glob_overlap.hpp"
 
 namespace stint::ops {
 namespace {
@@ -28,11 +28,11 @@ struct Marker {
   Footprint footprint;
 };
 
-std::set<fs::path> folders_to_mark(const daemon::Campaign& campaign) {
+std::set<fs::path> folders_to_mark(const Campaign& campaign) {
   std::set<fs::path> folders;
   for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
     const auto job = campaign.graph.section_begin(section);
-    if (job == campaign.graph.section_end(section) || campaign.site_of(job) != daemon::kHere) continue;
+    if (job == campaign.graph.section_end(section) || campaign.site_of(job) != kHere) continue;
     const auto files = campaign.files(job);
     const auto root = files.log_dir.parent_path();
     const auto folder = real_path(path_below(files.work_dir, root) ? root : files.work_dir);
@@ -85,15 +85,15 @@ Strings others_listed(const fs::path& own_run_dir, std::int64_t begun_after_ns) 
   return run_dirs;
 }
 
-Footprint outside_run_directory(const daemon::Campaign& campaign) {
+Footprint outside_run_directory(const Campaign& campaign) {
   return footprint_of(campaign, [&](const std::string& folder) { return !path_below(folder, campaign.layout.root); });
 }
 
 void require_apart_from_listed(const Footprint& own, const Strings& run_dirs) {
   for (const auto& run_dir : own.globs.empty() ? Strings{} : run_dirs) {
-    std::unique_ptr<daemon::Campaign> other;
+    std::unique_ptr<Campaign> other;
     try {
-      if (daemon::is_run_directory(run_dir)) other = daemon::frozen_campaign({run_dir});
+      if (is_run_directory(run_dir)) other = frozen_campaign({run_dir});
     } catch (const std::exception&) {  // One that cannot be opened runs no more, and its markers still count.
       continue;
     }
@@ -114,7 +114,7 @@ Strings slurm_jobs_of(const fs::path& run_dir) {
 }
 
 // Their scripts would write among the new campaign's files, and nothing can come of them.
-void end_jobs_of_deleted(const daemon::Campaign& campaign) {
+void end_jobs_of_deleted(const Campaign& campaign) {
   const auto run_dir = campaign.layout.root.string();
   if (const auto ids = slurm_jobs_of(run_dir); !ids.empty()) {
     fmt::print(stderr, "stint: cancelling Slurm job {}, of the campaign that was deleted from {}\n", join(ids, " "),
@@ -156,13 +156,13 @@ void require_no_leftovers(const Footprint& own, const Marker& deleted) {
   }
 }
 
-void mark_folders(const daemon::Campaign& campaign, const Footprint& own, const fs::path& old_run_dir) {
+void mark_folders(const Campaign& campaign, const Footprint& own, const fs::path& old_run_dir) {
   try {
     for (const auto& folder : folders_to_mark(campaign)) {
       host::write_file(
-          folder / kMarkersFolder / daemon::key_of(campaign.layout),
+          folder / kMarkersFolder / key_of(campaign.layout),
           dump_document({{"run_dir", campaign.layout.root.string()}, {"globs", own.globs}}, kMarkerFormat));
-      if (!old_run_dir.empty()) host::remove_file(folder / kMarkersFolder / daemon::key_of({old_run_dir}));
+      if (!old_run_dir.empty()) host::remove_file(folder / kMarkersFolder / key_of({old_run_dir}));
     }
   } catch (const Failure&) {  // Only the compute nodes may be able to write there.
     return;
@@ -171,7 +171,7 @@ void mark_folders(const daemon::Campaign& campaign, const Footprint& own, const 
 
 }  // namespace
 
-void require_folders_kept(const daemon::Campaign& campaign) {
+void require_folders_kept(const Campaign& campaign) {
   const auto begun = time_of(campaign.layout.id());
   const auto listed = others_listed(campaign.layout.root, begun);
   auto markers = markers_around(folders_to_mark(campaign));
@@ -184,9 +184,9 @@ void require_folders_kept(const daemon::Campaign& campaign) {
   for (const auto& marker : markers) require_apart(own, marker.footprint, marker.run_dir);
 }
 
-void claim_folders(const daemon::Campaign& campaign, Claiming claiming) {
+void claim_folders(const Campaign& campaign, Claiming claiming) {
   const auto& run_dir = campaign.layout.root;
-  daemon::claim_root_dirs(campaign);
+  claim_root_dirs(campaign);
   const auto own = outside_run_directory(campaign);
   require_apart_from_listed(own, others_listed(run_dir, 0));
   const auto folders = folders_to_mark(campaign);
@@ -205,8 +205,8 @@ void claim_folders(const daemon::Campaign& campaign, Claiming claiming) {
   mark_folders(campaign, own, {});
 }
 
-void move_folder_claims(const daemon::Campaign& campaign, const fs::path& old_run_dir) {
-  daemon::claim_root_dirs(campaign);
+void move_folder_claims(const Campaign& campaign, const fs::path& old_run_dir) {
+  claim_root_dirs(campaign);
   mark_folders(campaign, outside_run_directory(campaign), old_run_dir);
 }
 

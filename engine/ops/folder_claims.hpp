@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 
 // Keeps two campaigns from working on the same files.
 namespace stint::ops {
@@ -13,12 +13,12 @@ enum class Claiming {
 // Marks the campaign's folders as its own. Throws, with the remedy, if its files can meet those of a campaign that
 // still exists, or if it would start from what a deleted one has left. It ends the jobs of one that was deleted from
 // its own run directory.
-void claim_folders(const daemon::Campaign& campaign, Claiming claiming);
+void claim_folders(const Campaign& campaign, Claiming claiming);
 
 // After its run directory has moved.
-void move_folder_claims(const daemon::Campaign& campaign, const std::filesystem::path& old_run_dir);
+void move_folder_claims(const Campaign& campaign, const std::filesystem::path& old_run_dir);
 
 // For one that is under way. Throws if a later campaign has begun on the same files, which are then that one's.
-void require_folders_kept(const daemon::Campaign& campaign);
+void require_folders_kept(const Campaign& campaign);
 
 }  // namespace stint::ops

@@ -1,8 +1,8 @@
 #include "engine/ops/footprint.hpp"
 
-#include "engine/daemon/campaign/readers.hpp"
-#include "support/glob_overlap.hpp"
-#include "support/paths.hpp"
+#include "base/paths.hpp"
+#include "engine/campaign/readers.hpp"
+#include "spec/glob_overlap.hpp"
 
 namespace stint::ops {
 namespace {
@@ -14,7 +14,7 @@ constexpr std::string_view kUndeclared = "<the files of ";
 
 class JobGlobs {
  public:
-  explicit JobGlobs(const daemon::Campaign& campaign) : campaign_(campaign) {}
+  explicit JobGlobs(const Campaign& campaign) : campaign_(campaign) {}
 
   Strings of(JobId job) {
     const auto files = campaign_.files(job);
@@ -43,7 +43,7 @@ class JobGlobs {
 
  private:
   std::string resolved(JobId job, const std::string& glob) {
-    if (const auto site = campaign_.site_of(job); site != daemon::kHere)
+    if (const auto site = campaign_.site_of(job); site != kHere)
       return "/" + campaign_.sites[site].login.hosts.at(0) + ":" + glob;
     const auto folder = host::Path(fixed_start(glob)).parent_path().string();
     const auto [known, is_new] = real_folders_.try_emplace(folder);
@@ -51,7 +51,7 @@ class JobGlobs {
     return known->second + glob.substr(std::min(host::escape_glob(folder).size(), glob.size()));
   }
 
-  const daemon::Campaign& campaign_;
+  const Campaign& campaign_;
   std::map<std::string, std::string> real_folders_;
 };
 
@@ -84,7 +84,7 @@ bool Footprint::reaches(const std::string& folder) const {
   return std::ranges::any_of(globs, [&](const std::string& glob) { return globs_meet(glob, all_below); });
 }
 
-Footprint footprint_of(const daemon::Campaign& campaign, const std::function<bool(const std::string&)>& is_wanted) {
+Footprint footprint_of(const Campaign& campaign, const std::function<bool(const std::string&)>& is_wanted) {
   constexpr JobId kMostJobs = 2000;
   const auto& graph = campaign.graph;
   JobGlobs globs(campaign);
@@ -97,7 +97,7 @@ Footprint footprint_of(const daemon::Campaign& campaign, const std::function<boo
     std::ranges::move(globs.of(end - 1), std::back_inserter(at_ends));
     if (!is_wanted(folder_of_all(at_ends))) continue;
     for (JobId job = first, added = 0; job < end && added < 2 * kMostJobs; ++job) {
-      const bool starts_member = job == first || !daemon::is_same_member(graph.place(job), graph.place(job - 1));
+      const bool starts_member = job == first || !is_same_member(graph.place(job), graph.place(job - 1));
       if (!starts_member && job >= first + kMostJobs) continue;
       std::ranges::move(globs.of(job), std::inserter(footprint.globs, footprint.globs.end()));
       if (starts_member)

@@ -3,7 +3,7 @@
 #include <functional>
 #include <set>
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 
 namespace stint::ops {
 
@@ -20,6 +20,6 @@ struct Footprint {
 };
 
 // Of the sections that work in a folder which `is_wanted`.
-Footprint footprint_of(const daemon::Campaign& campaign, const std::function<bool(const std::string&)>& is_wanted);
+Footprint footprint_of(const Campaign& campaign, const std::function<bool(const std::string&)>& is_wanted);
 
 }  // namespace stint::ops

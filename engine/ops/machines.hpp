@@ -10,7 +10,7 @@ class Machines {
  public:
   enum class Questions { at_a_terminal, none };
 
-  explicit Machines(const daemon::Campaign& campaign, Questions questions = Questions::at_a_terminal);
+  explicit Machines(const Campaign& campaign, Questions questions = Questions::at_a_terminal);
 
   // Throws host::Unreachable.
   host::Host& at(std::size_t site);
@@ -22,7 +22,7 @@ class Machines {
  private:
   [[nodiscard]] host::Path runner_at(std::size_t site) const;
 
-  const daemon::Campaign& campaign_;
+  const Campaign& campaign_;
   std::string terminal_;
   host::LocalHost here_;
   std::map<std::size_t, remote::Cluster> clusters_;

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/daemon/loop.hpp"
 #include "engine/ops/reopening.hpp"
 #include "engine/upgrade/old_records.hpp"
@@ -13,7 +13,7 @@ namespace stint::ops {
 struct OpenRun::Frozen {
   explicit Frozen(const journal::Layout& layout)
       : stamp(host::stamp_of(layout.frozen())),
-        workflow(daemon::frozen_source(layout), already_shown),
+        workflow(frozen_source(layout), already_shown),
         graph(workflow, already_shown) {}
   std::optional<host::FileStamp> stamp;
   workflow::Diagnostics already_shown;
@@ -25,7 +25,7 @@ namespace {
 
 journal::Layout reopened(const std::string& folder) {
   reopen(folder, Upgrading::if_idle);
-  return daemon::open_run_directory(folder);
+  return open_run_directory(folder);
 }
 
 }  // namespace
@@ -106,9 +106,9 @@ void OpenRun::require_upgraded() const {
       shown());
 }
 
-std::unique_ptr<daemon::Campaign> OpenRun::campaign() const {
+std::unique_ptr<Campaign> OpenRun::campaign() const {
   require_upgraded();
-  return daemon::frozen_campaign(layout);
+  return frozen_campaign(layout);
 }
 
 std::string OpenRun::shown() const { return shell_quote(workflow::shown_path(layout.root)); }

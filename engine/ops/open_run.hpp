@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 #include "engine/report/why.hpp"
 
 namespace stint::ops {
@@ -26,7 +26,7 @@ class OpenRun {
   report::Why why(graph::JobId job, bool may_ask_slurm);
   // For a command that reads the journals, or changes anything. It throws if those are still an older stint's.
   void require_upgraded() const;
-  [[nodiscard]] std::unique_ptr<daemon::Campaign> campaign() const;
+  [[nodiscard]] std::unique_ptr<Campaign> campaign() const;
   // For a command line in a message.
   [[nodiscard]] std::string shown() const;
 

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "engine/daemon/campaign/state_folder.hpp"
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "engine/campaign/state_folder.hpp"
 #include "host/files.hpp"
-#include "support/error.hpp"
-#include "support/json.hpp"
 
 namespace stint::ops {
 namespace {
@@ -13,12 +13,12 @@ namespace {
 constexpr int kFormat = 1;
 
 host::Path folder() {
-  const auto state = daemon::state_folder();
+  const auto state = state_folder();
   if (state.empty()) throw Failure("HOME is not set, so there is no list of campaigns.");
   return state / "campaigns";
 }
 
-host::Path entry_of(const journal::Layout& layout) { return folder() / daemon::key_of(layout); }
+host::Path entry_of(const journal::Layout& layout) { return folder() / key_of(layout); }
 
 }  // namespace
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/text.hpp"
 #include "engine/journal/layout.hpp"
-#include "support/text.hpp"
 
 // The user's campaigns, noted in the home folder that all login nodes share.
 namespace stint::ops {

@@ -1,10 +1,10 @@
 #include "engine/ops/reload.hpp"
 
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "base/names.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/daemon/requests.hpp"
 #include "engine/ops/folder_claims.hpp"
 #include "engine/ops/request.hpp"
-#include "support/names.hpp"
 
 namespace stint::ops {
 namespace {
@@ -33,7 +33,7 @@ void check_same_campaign(const workflow::Workflow& before, const workflow::Workf
       written != nullptr ? to_string(written->where) : after.source.workflow.string(), key);
 }
 
-void check_same_folders(const report::Progress& progress, const daemon::Campaign& after) {
+void check_same_folders(const report::Progress& progress, const Campaign& after) {
   const auto& before = progress.graph;
   for (std::size_t section = 0; section < before.workflow().sections.size(); ++section) {
     JobId old = before.section_begin(section);
@@ -52,7 +52,7 @@ void check_same_folders(const report::Progress& progress, const daemon::Campaign
 }
 
 // A job's records lie where it runs, under the name of that machine's first platform.
-void check_same_machines(OpenRun& run, const daemon::Campaign& after) {
+void check_same_machines(OpenRun& run, const Campaign& after) {
   if (after.sites.size() == 1 && host::list_folder(run.layout.links()).empty()) return;
   const auto before = run.campaign();
   const auto& graph = before->graph;
@@ -87,7 +87,7 @@ std::vector<JobId> jobs_redone(const report::Progress& progress, const graph::Gr
 
 }  // namespace
 
-Reload::Reload(OpenRun& run, const daemon::Campaign& after) : run_(run), after_(after) {
+Reload::Reload(OpenRun& run, const Campaign& after) : run_(run), after_(after) {
   run.require_upgraded();
   const auto& progress = run.progress();
   const auto& frozen = progress.graph.workflow().source;
@@ -100,7 +100,7 @@ Reload::Reload(OpenRun& run, const daemon::Campaign& after) : run_(run), after_(
 
   auto frozen_text = freeze(current);  // Before the comparison reads templates that are no longer used.
   changes = changes_between(frozen, current);
-  project_files = daemon::changed_project_files(current, frozen);
+  project_files = changed_project_files(current, frozen);
   jobs = difference(progress.graph, after.graph);
   redone = jobs_redone(progress, after.graph, jobs);
   // The daemon checks this again, since a job may start meanwhile.
@@ -123,7 +123,7 @@ Reload::Reload(OpenRun& run, const daemon::Campaign& after) : run_(run), after_(
 journal::Answer Reload::apply() {
   claim_folders(after_, Claiming::with_files);
   if (inputs_) inputs_->bring();
-  daemon::copy_project_files(after_.workflow.source, project_files, request_.staged);
+  copy_project_files(after_.workflow.source, project_files, request_.staged);
   // A request that is left waiting throws a Failure, and still needs them.
   try {
     auto answer = send(run_, request_);

@@ -9,7 +9,7 @@ namespace stint::ops {
 class Reload {
  public:
   // Throws, with the remedy, if the new workflow cannot take the place of the old. It changes nothing.
-  Reload(OpenRun& run, const daemon::Campaign& after);
+  Reload(OpenRun& run, const Campaign& after);
 
   [[nodiscard]] bool has_changes() const { return !changes.empty() || !project_files.empty(); }
   journal::Answer apply();
@@ -21,7 +21,7 @@ class Reload {
 
  private:
   OpenRun& run_;
-  const daemon::Campaign& after_;
+  const Campaign& after_;
   journal::Request request_;
   std::optional<RerunInputs> inputs_;
 };

@@ -4,16 +4,16 @@
 
 #include <thread>
 
-#include "engine/daemon/campaign/run_directory.hpp"
-#include "engine/daemon/campaign/state_folder.hpp"
+#include "base/json.hpp"
+#include "base/paths.hpp"
+#include "engine/campaign/run_directory.hpp"
+#include "engine/campaign/state_folder.hpp"
 #include "engine/journal/lease.hpp"
 #include "engine/journal/ledger.hpp"
 #include "engine/ops/folder_claims.hpp"
 #include "engine/ops/machines.hpp"
 #include "engine/ops/registry.hpp"
 #include "engine/upgrade/old_records.hpp"
-#include "support/json.hpp"
-#include "support/paths.hpp"
 
 namespace stint::ops {
 namespace {
@@ -28,13 +28,13 @@ void call_for_engine(const Layout& layout) {
 }
 
 // This machine is last, since its folder has the mirrors of the others.
-std::vector<std::size_t> sites_of(const daemon::Campaign& campaign) {
+std::vector<std::size_t> sites_of(const Campaign& campaign) {
   std::vector<std::size_t> sites;
   for (auto site = campaign.sites.size(); site-- > 0;) sites.push_back(site);
   return sites;
 }
 
-void convert(const daemon::Campaign& campaign, Machines& machines) {
+void convert(const Campaign& campaign, Machines& machines) {
   const auto& layout = campaign.layout;
   const auto lease = journal::Lease::acquire(layout, campaign.config.heartbeat_seconds);
   if (!upgrade::is_needed(layout)) return;
@@ -52,21 +52,21 @@ void convert(const daemon::Campaign& campaign, Machines& machines) {
     }
     upgrade::replace_mirror(layout, report.journals);
   }
-  daemon::install_runner(layout);
+  install_runner(layout);
   call_for_engine(layout);
   upgrade::finish(layout);
   fmt::print(stderr, "stint: {} has been upgraded, and an older stint no longer opens it.\n", layout.root.string());
 }
 
 void upgrade_run_directory(const Layout& layout, Upgrading upgrading) {
-  if (const auto frozen = daemon::frozen_source(layout); frozen.run_dir != layout.root) {
+  if (const auto frozen = frozen_source(layout); frozen.run_dir != layout.root) {
     if (upgrading == Upgrading::if_idle) return;
     throw UserError(
         "an older stint started this campaign in {}, and its records hold that path. Move it back there, and `stint "
         "run` it once. It can be moved after that.",
         frozen.run_dir.string());
   }
-  const auto campaign = daemon::frozen_campaign(layout);
+  const auto campaign = frozen_campaign(layout);
   Machines machines(*campaign,
                     upgrading == Upgrading::now ? Machines::Questions::at_a_terminal : Machines::Questions::none);
   if (upgrading == Upgrading::now) return convert(*campaign, machines);
@@ -101,7 +101,7 @@ bool is_original_there(const Layout& old, const Layout& layout) {
   std::error_code closed;
   if (!fs::exists(old.lease(), closed)) return closed == std::errc::permission_denied;
   return real_path(old.root) != layout.root &&
-         host::read_file(old.id()).value_or(daemon::campaign_id(layout) + "\n") == host::read_file(layout.id());
+         host::read_file(old.id()).value_or(campaign_id(layout) + "\n") == host::read_file(layout.id());
 }
 
 // Journals hold no path of the run directory. Orders do, so it counts as a reload, which outdates them.
@@ -116,10 +116,10 @@ void follow_move(const Layout& layout) {
                               layout.frozen());
   ++moved.revision;
   std::error_code absent;
-  if (const Layout copy{daemon::second_copy_of(old)};
+  if (const Layout copy{second_copy_of(old)};
       fs::exists(copy.id(), absent) && host::read_file(copy.id()) == host::read_file(layout.id())) {
-    fs::remove_all(daemon::second_copy_of(layout));
-    fs::rename(copy.root, daemon::second_copy_of(layout));
+    fs::remove_all(second_copy_of(layout));
+    fs::rename(copy.root, second_copy_of(layout));
   }
   call_for_engine(layout);
   const auto time = fs::last_write_time(layout.frozen());  // A reload tells edits of the project by it.
@@ -127,7 +127,7 @@ void follow_move(const Layout& layout) {
   host::write_file(layout.frozen(), workflow::freeze(moved));
   fs::last_write_time(layout.frozen(), time);
   register_campaign(layout);
-  move_folder_claims(*daemon::frozen_campaign(layout), old.root);
+  move_folder_claims(*frozen_campaign(layout), old.root);
   fmt::print(stderr, "stint: the campaign has moved here from {}\n", old.root.string());
 }
 
@@ -138,9 +138,8 @@ void reopen(const fs::path& folder, Upgrading upgrading) {
   const Layout layout{real_path(folder)};
   // An engine does this too, so a command that only looks need not.
   const auto is_there = [](const fs::path& file) { return host::stamp_of(file).value_or(host::FileStamp{}).size > 0; };
-  if (upgrading == Upgrading::now || !is_there(layout.id()) || !is_there(layout.frozen()))
-    daemon::restore_own_files(layout);
-  if (!daemon::is_run_directory(layout.root)) return;
+  if (upgrading == Upgrading::now || !is_there(layout.id()) || !is_there(layout.frozen())) restore_own_files(layout);
+  if (!is_run_directory(layout.root)) return;
   upgrade::is_needed(layout) ? upgrade_run_directory(layout, upgrading) : follow_move(layout);
 }
 

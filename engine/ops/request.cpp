@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/daemon/loop.hpp"
 #include "host/machine.hpp"
 
@@ -18,7 +18,7 @@ journal::Answer send(OpenRun& run, journal::Request request) {
   if (::access(run.layout.root.c_str(), W_OK) != 0)
     throw UserError("you may not write in {}, so you cannot change that campaign.", run.shown());
   run.require_upgraded();
-  daemon::check_not_moved(run.graph().workflow().source, run.layout);
+  check_not_moved(run.graph().workflow().source, run.layout);
   request.by = fmt::format("{} on {}", host::user_name(), host::host_name());
   const auto answer = daemon::submit_request(run.layout, request);
   run.refresh();

@@ -1,10 +1,10 @@
 #include "engine/ops/rerun_inputs.hpp"
 
-#include "engine/daemon/campaign/readers.hpp"
+#include "base/paths.hpp"
+#include "engine/campaign/readers.hpp"
 #include "engine/journal/ledger.hpp"
 #include "engine/ops/machines.hpp"
 #include "engine/runner/calls/fetching.hpp"
-#include "support/paths.hpp"
 
 namespace stint::ops {
 namespace {
@@ -23,7 +23,7 @@ struct Input {
 // Lists what the jobs need of those that do not run again.
 class InputList {
  public:
-  InputList(const daemon::Campaign& campaign, std::vector<JobId> jobs)
+  InputList(const Campaign& campaign, std::vector<JobId> jobs)
       : campaign_(campaign),
         graph_(campaign.graph),
         ledger_(here_, campaign.layout),
@@ -50,7 +50,7 @@ class InputList {
            store < graph_.section_end(section) && campaign_.declares(store).purges; ++store) {
         const auto purged = ledger_.read(graph_.name(store)).purged_unsealed;
         if (!purged || end_of_host(purged->from) || std::ranges::none_of(members, [&](const auto& member) {
-              return daemon::share_member(graph_.place(member.second), graph_.place(store));
+              return share_member(graph_.place(member.second), graph_.place(store));
             }))
           continue;
         for (const auto& [name, hash] : purged->files) {
@@ -100,10 +100,9 @@ class InputList {
     std::map<plan::State::Rank, journal::Guard> guards;
     // It may read further ancestors' outputs too, but no runner would miss those.
     if (own.reads && takes_files_away_) {
-      for (const JobId ancestor : daemon::recent_ancestors(graph_, job)) guards[rank(ancestor)];
+      for (const JobId ancestor : recent_ancestors(graph_, job)) guards[rank(ancestor)];
     }
-    for (const auto& parent : graph_.parents(job))
-      guards[rank(parent.job)] = daemon::guard_of(campaign_, job, parent.job);
+    for (const auto& parent : graph_.parents(job)) guards[rank(parent.job)] = guard_of(campaign_, job, parent.job);
     if (const auto previous = campaign_.lanes().previous(job)) guards[rank(*previous)].restarts = own.restarts;
     Sealed sealed;
     for (const auto& [place, guard] : guards) {
@@ -120,7 +119,7 @@ class InputList {
                                           : Need::Kind::optional};
       }
     }
-    for (const JobId maker : own.consumes ? daemon::makers_of(campaign_, job) : std::vector<JobId>{}) {
+    for (const JobId maker : own.consumes ? makers_of(campaign_, job) : std::vector<JobId>{}) {
       for (const auto& file : will_run(maker) ? std::span<const FileRecord>() : seal_of(maker).snapshot.files) {
         if (!file.is_state && std::ranges::count(consumers_of(maker, file), job) > 0)
           sealed[file.path] = {maker, file, Need::Kind::exact};
@@ -136,7 +135,7 @@ class InputList {
     if (input.file.is_restart) return input.file.is_state;
     return campaign_.declares(job).restarts || graph_.section_of(input.maker) == graph_.section_of(job) ||
            std::ranges::any_of(consumers, [&](JobId consumer) {
-             return rank(consumer) < rank(job) && daemon::are_in_order(graph_, consumer, job, daemon::Edges::after_end);
+             return rank(consumer) < rank(job) && are_in_order(graph_, consumer, job, Edges::after_end);
            });
   }
 
@@ -219,7 +218,7 @@ class InputList {
     return is_new ? entry->second = campaign_.files(job).aside_dir : entry->second;
   }
 
-  const daemon::Campaign& campaign_;
+  const Campaign& campaign_;
   const graph::Graph& graph_;
   host::LocalHost here_;
   journal::Ledger ledger_;
@@ -241,7 +240,7 @@ struct Outcome {
   Strings brought;
 };
 
-Outcome fetch(const daemon::Campaign& campaign, Machines& machines, const std::vector<Input>& inputs, bool is_dry_run) {
+Outcome fetch(const Campaign& campaign, Machines& machines, const std::vector<Input>& inputs, bool is_dry_run) {
   std::map<std::size_t, std::vector<const Input*>> by_site;
   for (const auto& input : inputs) by_site[campaign.site_of(input.job)].push_back(&input);
   Outcome outcome;
@@ -259,7 +258,7 @@ Outcome fetch(const daemon::Campaign& campaign, Machines& machines, const std::v
 }
 
 // The nearest job from which a rerun makes the file again, and finds all that it needs.
-JobId earliest_needed(const daemon::Campaign& campaign, Machines& machines, JobId maker) {
+JobId earliest_needed(const Campaign& campaign, Machines& machines, JobId maker) {
   for (;;) {
     const auto lacking = fetch(campaign, machines, InputList(campaign, {maker}).inputs, true).lacking;
     if (!lacking || !lacking->first.maker) return maker;
@@ -267,7 +266,7 @@ JobId earliest_needed(const daemon::Campaign& campaign, Machines& machines, JobI
   }
 }
 
-[[noreturn]] void refuse(OpenRun& run, const daemon::Campaign& campaign, Machines& machines, const Input& input,
+[[noreturn]] void refuse(OpenRun& run, const Campaign& campaign, Machines& machines, const Input& input,
                          Supply supply) {
   const auto& path = input.need.file.path;
   const auto job = campaign.graph.name(input.job);
@@ -285,8 +284,8 @@ JobId earliest_needed(const daemon::Campaign& campaign, Machines& machines, JobI
       job, path, from, input.need.file.is_restart ? "" : " If it does not need that file: " + accept);
 }
 
-Strings fetch_or_refuse(OpenRun& run, const daemon::Campaign& campaign, const std::vector<JobId>& jobs,
-                        bool restores_unsealed, bool is_dry_run) {
+Strings fetch_or_refuse(OpenRun& run, const Campaign& campaign, const std::vector<JobId>& jobs, bool restores_unsealed,
+                        bool is_dry_run) {
   InputList list(campaign, jobs);
   if (restores_unsealed) list.add_unsealed_files();
   // A file that may be any version comes last, since another need may bring it.

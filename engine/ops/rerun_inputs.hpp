@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 #include "engine/ops/open_run.hpp"
 
 namespace stint::ops {
@@ -8,7 +8,7 @@ namespace stint::ops {
 // The files that jobs will start from when they run again. The records tell what they met the first time.
 class RerunInputs {
  public:
-  RerunInputs(OpenRun& run, const daemon::Campaign& campaign, std::vector<graph::JobId> jobs)
+  RerunInputs(OpenRun& run, const Campaign& campaign, std::vector<graph::JobId> jobs)
       : run_(run), campaign_(campaign), jobs_(std::move(jobs)) {}
 
   // Throws, with the remedy, unless each is in place or can be brought back. It changes nothing.
@@ -20,7 +20,7 @@ class RerunInputs {
 
  private:
   OpenRun& run_;
-  const daemon::Campaign& campaign_;
+  const Campaign& campaign_;
   std::vector<graph::JobId> jobs_;
   bool has_any_to_bring_ = false;
 };

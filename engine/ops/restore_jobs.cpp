@@ -1,6 +1,6 @@
 #include "engine/ops/restore_jobs.hpp"
 
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/journal/ledger.hpp"
 #include "engine/ops/machines.hpp"
 #include "engine/ops/request.hpp"
@@ -10,7 +10,7 @@
 namespace stint::ops {
 
 bool is_campaign(const std::string& folder) {
-  return daemon::is_run_directory(folder) && !std::filesystem::exists(host::Path(folder) / transfer::kManifestName);
+  return is_run_directory(folder) && !std::filesystem::exists(host::Path(folder) / transfer::kManifestName);
 }
 
 transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& patterns,
@@ -70,7 +70,7 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
   for (const auto& [where, request] : requests) {
     const auto site = std::get<0>(where);
     auto report =
-        site == daemon::kHere
+        site == kHere
             ? transfer::restore(request)
             : runner::restore_report_of(machines.run_runner(site, "restore", runner::restore_request_text(request)));
     sum.files += report.files;

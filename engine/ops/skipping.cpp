@@ -1,7 +1,7 @@
 #include "engine/ops/skipping.hpp"
 
-#include "engine/daemon/campaign/orders.hpp"
-#include "engine/daemon/campaign/run_directory.hpp"
+#include "engine/campaign/orders.hpp"
+#include "engine/campaign/run_directory.hpp"
 #include "engine/journal/codec.hpp"
 #include "engine/ops/folder_claims.hpp"
 #include "engine/ops/machines.hpp"
@@ -31,7 +31,7 @@ void roll_back_before_skip(OpenRun& run, const std::vector<JobId>& jobs) {
   for (const JobId job : tried) {
     try {
       machines.run_runner(campaign->site_of(job), "roll-back",
-                          journal::encode(daemon::make_order(*campaign, run.progress().state, ledger, job)));
+                          journal::encode(make_order(*campaign, run.progress().state, ledger, job)));
     } catch (const std::exception& error) {
       fmt::print(stderr, "stint: warning: check what {} has left: {}.\n", campaign->graph.name(job), error.what());
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "support/names.hpp"
+#include "base/names.hpp"
 
 namespace stint::plan {
 namespace {

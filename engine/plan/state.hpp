@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/time.hpp"
 #include "engine/graph/graph.hpp"
-#include "support/time.hpp"
 
 namespace stint::plan {
 

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/error.hpp"
 #include "host/descriptor.hpp"
 #include "host/files.hpp"
-#include "support/error.hpp"
 
 namespace stint::remote {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "base/json.hpp"
 #include "engine/journal/journal.hpp"
-#include "support/json.hpp"
 
 namespace stint::remote {
 

@@ -1,6 +1,6 @@
 #include "engine/report/graph_formats.hpp"
 
-#include "support/names.hpp"
+#include "base/names.hpp"
 
 // Job names hold no quote, bracket or backslash, so no format needs to escape them.
 namespace stint::report {

@@ -1,7 +1,7 @@
 #include "engine/report/jobs.hpp"
 
+#include "base/json.hpp"
 #include "engine/report/table.hpp"
-#include "support/json.hpp"
 
 namespace stint::report {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "engine/journal/layout.hpp"
 #include "engine/report/selection.hpp"
-#include "support/json.hpp"
 
 namespace stint::report {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "engine/report/timesheet.hpp"
-#include "support/json.hpp"
 
 // How the same work fares on more cores. docs/statistics.md defines each figure.
 namespace stint::report {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "engine/journal/layout.hpp"
-#include "support/json.hpp"
-#include "support/text.hpp"
 
 namespace stint::report {
 

@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "base/names.hpp"
 #include "engine/store/completions.hpp"
-#include "support/names.hpp"
 
 namespace stint::report {
 namespace {

@@ -1,8 +1,8 @@
 #include "engine/report/stats.hpp"
 
+#include "base/names.hpp"
 #include "engine/graph/lines.hpp"
 #include "engine/workflow/settings/resources.hpp"
-#include "support/names.hpp"
 
 namespace stint::report {
 namespace {

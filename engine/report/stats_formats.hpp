@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "engine/report/stats.hpp"
-#include "support/json.hpp"
 
 namespace stint::report {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/json.hpp"
+#include "base/names.hpp"
 #include "engine/report/table.hpp"
-#include "support/json.hpp"
-#include "support/names.hpp"
 
 namespace stint::report {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/json.hpp"
 #include "engine/plan/state.hpp"
 #include "engine/report/grid_text.hpp"
 #include "engine/store/store.hpp"
-#include "support/json.hpp"
 
 namespace stint::report {
 

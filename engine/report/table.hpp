@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace stint::report {
 

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
+#include "base/names.hpp"
 #include "engine/journal/journal.hpp"
 #include "host/files.hpp"
-#include "support/names.hpp"
 
 namespace stint::report {
 namespace {

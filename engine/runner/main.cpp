@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/error.hpp"
+#include "base/paths.hpp"
 #include "engine/runner/attempt/archiving.hpp"
 #include "engine/runner/calls/agent.hpp"
 #include "engine/runner/calls/fetching.hpp"
@@ -20,8 +22,6 @@
 #include "host/privacy.hpp"
 #include "host/questions.hpp"
 #include "slurm_adapter/replies.hpp"
-#include "support/error.hpp"
-#include "support/paths.hpp"
 
 namespace stint::runner {
 namespace {

@@ -1,1 +1,1 @@
-stint_layer(store USES support PRIVATE SQLite::SQLite3)
+stint_layer(store USES base PRIVATE SQLite::SQLite3)

@@ -1,6 +1,6 @@
 #include "engine/store/completions.hpp"
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace stint::store {
 namespace {

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/time.hpp"
 #include "engine/store/sqlite.hpp"
-#include "support/time.hpp"
 
 namespace stint::store {
 

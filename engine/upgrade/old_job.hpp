@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "engine/journal/entries.hpp"
 #include "host/files.hpp"
-#include "support/json.hpp"
 
 namespace stint::upgrade {
 

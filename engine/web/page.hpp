@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "support/embedded_file.hpp"
+#include "base/embedded_file.hpp"
 
 namespace stint::web {
 

@@ -13,7 +13,7 @@
 #include <csignal>
 #include <list>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 namespace stint::web {
 namespace {

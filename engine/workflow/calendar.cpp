@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 namespace stint::workflow {
 

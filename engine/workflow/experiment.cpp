@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/names.hpp"
 #include "engine/workflow/limits.hpp"
 #include "engine/workflow/settings/values.hpp"
-#include "support/names.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/paths.hpp"
 #include "engine/workflow/limits.hpp"
 #include "engine/workflow/settings/staging.hpp"
 #include "engine/workflow/settings/values.hpp"
@@ -11,7 +12,6 @@
 #include "engine/workflow/syntax/placeholder.hpp"
 #include "engine/workflow/syntax/substitution.hpp"
 #include "engine/workflow/syntax/yaml.hpp"
-#include "support/paths.hpp"
 
 namespace stint::workflow {
 namespace {

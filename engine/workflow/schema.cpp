@@ -1,6 +1,6 @@
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "engine/workflow/syntax/keys.hpp"
-#include "support/json.hpp"
-#include "support/text.hpp"
 
 namespace stint::workflow {
 namespace {

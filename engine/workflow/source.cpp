@@ -1,9 +1,9 @@
 #include "engine/workflow/source.hpp"
 
+#include "base/json.hpp"
+#include "base/names.hpp"
+#include "base/paths.hpp"
 #include "engine/workflow/syntax/encoding.hpp"
-#include "support/json.hpp"
-#include "support/names.hpp"
-#include "support/paths.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -1,9 +1,9 @@
 #include "engine/workflow/workflow.hpp"
 
+#include "base/names.hpp"
 #include "engine/workflow/limits.hpp"
 #include "engine/workflow/settings/values.hpp"
 #include "engine/workflow/settings/wrappers.hpp"
-#include "support/names.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -3,9 +3,9 @@
 #include <set>
 #include <thread>
 
+#include "base/time.hpp"
 #include "host/descriptor.hpp"
 #include "host/ssh/settings.hpp"
-#include "support/time.hpp"
 
 namespace stint::ssh {
 

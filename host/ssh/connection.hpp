@@ -5,9 +5,9 @@
 #include <map>
 #include <memory>
 
-#include "support/error.hpp"
-#include "support/login.hpp"
-#include "support/time.hpp"
+#include "base/error.hpp"
+#include "base/time.hpp"
+#include "spec/login.hpp"
 
 namespace stint::ssh {
 

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 namespace stint::ssh {
 

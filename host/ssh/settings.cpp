@@ -6,9 +6,9 @@
 #include <array>
 #include <map>
 
+#include "base/error.hpp"
 #include "host/command.hpp"
 #include "host/machine.hpp"
-#include "support/error.hpp"
 
 namespace stint::ssh {
 namespace {

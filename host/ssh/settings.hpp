@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/login.hpp"
+#include "spec/login.hpp"
 
 namespace stint::ssh {
 

@@ -7,9 +7,9 @@
 #include <memory>
 #include <random>
 
+#include "base/error.hpp"
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
-#include "support/error.hpp"
 
 namespace stint::sandbox {
 namespace {

@@ -8,11 +8,11 @@
 #include <functional>
 #include <thread>
 
+#include "base/error.hpp"
+#include "base/paths.hpp"
 #include "host/machine.hpp"
 #include "slurm_adapter/sandbox/configuration.hpp"
 #include "slurm_adapter/sandbox/network.hpp"
-#include "support/error.hpp"
-#include "support/paths.hpp"
 
 namespace stint::sandbox {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 #include "engine/runner/files/file_defects.hpp"
 #include "engine/runner/files/netcdf_length.hpp"
 #include "engine/workflow/syntax/encoding.hpp"
@@ -31,7 +31,7 @@ void read_as_workflow(const std::string& bytes) {
   const auto is_small = [&](const Section& section) {
     return section.splits < 20 && (section.splits >= 0 || axes.chunk_size < 3);
   };
-  if (cells < 300 && std::ranges::all_of(shape.sections, is_small)) daemon::Campaign(std::move(source), diagnostics);
+  if (cells < 300 && std::ranges::all_of(shape.sections, is_small)) Campaign(std::move(source), diagnostics);
 }
 
 template <class Read>

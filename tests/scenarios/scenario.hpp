@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "support/names.hpp"
+#include "base/names.hpp"
 #include "tests/simulation/simulation.hpp"
 
 namespace stint::simulation {

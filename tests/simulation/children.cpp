@@ -1,6 +1,6 @@
 #include "tests/simulation/children.hpp"
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 namespace stint::simulation {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "engine/runner/slot/slot.hpp"
-#include "support/error.hpp"
 #include "tests/simulation/batch_script.hpp"
 
 namespace stint::simulation {

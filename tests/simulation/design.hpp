@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 #include "tests/simulation/timeline.hpp"
 
 namespace stint::simulation {

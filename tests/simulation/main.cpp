@@ -7,8 +7,8 @@
 #include <future>
 #include <mutex>
 
-#include "support/error.hpp"
-#include "support/names.hpp"
+#include "base/error.hpp"
+#include "base/names.hpp"
 #include "tests/simulation/simulation.hpp"
 
 namespace stint::simulation {

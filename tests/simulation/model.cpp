@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/paths.hpp"
 #include "engine/journal/second_copy.hpp"
-#include "support/paths.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::simulation {

@@ -1,8 +1,8 @@
 #include "tests/simulation/node.hpp"
 
+#include "base/error.hpp"
 #include "engine/runner/attempt/archiving.hpp"
 #include "engine/runner/files/checkpoint.hpp"
-#include "support/error.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::simulation {

@@ -23,13 +23,13 @@ Simulation::Simulation(std::uint64_t seed, Broken broken, bool is_traced, std::o
   lose_database();
 }
 
-std::shared_ptr<const daemon::Campaign> Simulation::campaign() {
+std::shared_ptr<const Campaign> Simulation::campaign() {
   if (campaign_ && campaign_->workflow.source.revision == model.revision()) return campaign_;
   workflow::Diagnostics diagnostics;
   const auto text = model.design.workflow(model.revision());
   auto source = test::source_of(text, model.layout.root, diagnostics);
   source.revision = model.revision();
-  campaign_ = std::make_shared<const daemon::Campaign>(std::move(source), diagnostics);
+  campaign_ = std::make_shared<const Campaign>(std::move(source), diagnostics);
   if (!diagnostics.all().empty()) throw Failure("the simulated workflow is wrong: {}", diagnostics.all()[0].message);
   world.trace(text);
   return campaign_;

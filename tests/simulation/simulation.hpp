@@ -36,12 +36,12 @@ class Simulation {
   bool has_second_copy = true;
 
  private:
-  std::shared_ptr<const daemon::Campaign> campaign();
+  std::shared_ptr<const Campaign> campaign();
   void serve(int lease, store::Store& store);
   void drive(int lease, store::Store& store, host::Host& host);
   void disturb();
 
-  std::shared_ptr<const daemon::Campaign> campaign_;
+  std::shared_ptr<const Campaign> campaign_;
   std::shared_ptr<store::Store> store_;
   Timeline::Handle daemon_;
   int lease_ = 0;

@@ -8,7 +8,7 @@
 #include <random>
 #include <thread>
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 
 namespace stint::simulation {
 

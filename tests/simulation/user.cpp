@@ -1,7 +1,7 @@
 #include "tests/simulation/user.hpp"
 
+#include "base/names.hpp"
 #include "engine/journal/why_not.hpp"
-#include "support/names.hpp"
 
 namespace stint::simulation {
 

@@ -1,7 +1,7 @@
 #include "tests/simulation/world.hpp"
 
+#include "base/names.hpp"
 #include "host/descriptor.hpp"
-#include "support/names.hpp"
 
 namespace stint::simulation {
 

@@ -1,4 +1,4 @@
-#include "support/glob_overlap.hpp"
+#include "spec/glob_overlap.hpp"
 
 #include <catch2/catch.hpp>
 

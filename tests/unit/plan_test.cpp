@@ -63,7 +63,7 @@ class Scene {
     return campaign_->graph.find(job).value_or(campaign_->graph.size());
   }
 
-  std::unique_ptr<daemon::Campaign> campaign_;
+  std::unique_ptr<Campaign> campaign_;
   plan::State state_;
 };
 

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <ranges>
 
+#include "base/json.hpp"
 #include "engine/graph/selector.hpp"
-#include "support/json.hpp"
 #include "tests/unit/workflows.hpp"
 
 namespace stint::test {

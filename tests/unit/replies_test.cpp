@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
+#include "base/slurm_time.hpp"
 #include "slurm_adapter/client.hpp"
-#include "support/slurm_time.hpp"
 
 namespace stint::slurm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/daemon/campaign/campaign.hpp"
+#include "engine/campaign/campaign.hpp"
 #include "engine/workflow/syntax/substitution.hpp"
 #include "engine/workflow/syntax/yaml.hpp"
 
@@ -22,9 +22,9 @@ inline workflow::Source source_of(const std::string& yaml, workflow::Diagnostics
   return source_of("DEFAULT: {EXPID: t, HPCARCH: c}\nPLATFORMS: {c: {}}\n" + yaml, "/run", diagnostics);
 }
 
-inline std::unique_ptr<daemon::Campaign> campaign_of(const std::string& yaml) {
+inline std::unique_ptr<Campaign> campaign_of(const std::string& yaml) {
   workflow::Diagnostics diagnostics;
-  auto campaign = std::make_unique<daemon::Campaign>(source_of(yaml, diagnostics), diagnostics);
+  auto campaign = std::make_unique<Campaign>(source_of(yaml, diagnostics), diagnostics);
   if (diagnostics.has_errors()) throw Failure("{}", diagnostics.all().back().message);
   return campaign;
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/paths.hpp"
 #include "engine/journal/lineage.hpp"
-#include "support/paths.hpp"
 #include "transfer/archive.hpp"
 #include "transfer/names.hpp"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/paths.hpp"
 #include "engine/journal/retry_state.hpp"
 #include "engine/runner/attempt/archiving.hpp"
 #include "engine/runner/attempt/fingerprints.hpp"
@@ -17,7 +18,6 @@
 #include "engine/runner/files/tidying.hpp"
 #include "engine/runner/files/workspace.hpp"
 #include "slurm_adapter/client.hpp"
-#include "support/paths.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {

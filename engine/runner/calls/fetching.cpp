@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
+#include "base/json.hpp"
 #include "engine/journal/codec.hpp"
-#include "support/json.hpp"
 #include "transfer/restore.hpp"
 #include "transfer/sha256.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "base/json.hpp"
 #include "engine/journal/journal.hpp"
-#include "support/json.hpp"
 
 namespace stint::runner {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/text.hpp"
 #include "engine/journal/layout.hpp"
-#include "support/text.hpp"
 
 namespace stint::runner {
 

@@ -1,10 +1,10 @@
 #include "engine/runner/calls/remote_calls.hpp"
 
+#include "base/json.hpp"
 #include "engine/journal/codec.hpp"
 #include "engine/runner/files/rollback.hpp"
 #include "engine/runner/files/workspace.hpp"
 #include "engine/runner/slot/local_machine.hpp"
-#include "support/json.hpp"
 
 namespace stint::runner {
 namespace {

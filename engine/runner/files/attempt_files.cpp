@@ -4,8 +4,8 @@
 
 #include <ranges>
 
-#include "support/glob_overlap.hpp"
-#include "support/paths.hpp"
+#include "base/paths.hpp"
+#include "spec/glob_overlap.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {

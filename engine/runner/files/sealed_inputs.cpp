@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "engine/runner/files/tidying.hpp"
-#include "support/glob_overlap.hpp"
+#include "spec/glob_overlap.hpp"
 
 namespace stint::runner {
 

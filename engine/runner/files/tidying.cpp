@@ -5,8 +5,8 @@
 #include <ranges>
 #include <set>
 
+#include "base/paths.hpp"
 #include "engine/runner/files/checkpoint.hpp"
-#include "support/paths.hpp"
 
 namespace stint::runner {
 namespace {

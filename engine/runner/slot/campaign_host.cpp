@@ -1,7 +1,7 @@
 #include "engine/runner/slot/campaign_host.hpp"
 
+#include "base/error.hpp"
 #include "engine/runner/slot/supervisor.hpp"
-#include "support/error.hpp"
 
 namespace stint::runner {
 

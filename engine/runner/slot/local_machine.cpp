@@ -7,13 +7,13 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/error.hpp"
+#include "base/paths.hpp"
 #include "engine/runner/files/file_defects.hpp"
 #include "engine/runner/slot/supervisor.hpp"
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
 #include "host/process.hpp"
-#include "support/error.hpp"
-#include "support/paths.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {

@@ -5,8 +5,8 @@
 #include <set>
 #include <stdexcept>
 
+#include "base/time.hpp"
 #include "host/host.hpp"
-#include "support/time.hpp"
 #include "transfer/archive.hpp"
 
 namespace stint::runner {

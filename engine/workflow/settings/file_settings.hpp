@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/workflow/templates/scope.hpp"
-#include "support/file_rules.hpp"
+#include "spec/file_rules.hpp"
 
 // The keys of SEAL and RECOVERY that name files or commands.
 namespace stint::workflow {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "base/paths.hpp"
+#include "base/size.hpp"
 #include "engine/workflow/settings/login_settings.hpp"
 #include "engine/workflow/settings/resources.hpp"
 #include "engine/workflow/settings/staging.hpp"
 #include "engine/workflow/settings/values.hpp"
 #include "engine/workflow/syntax/placeholder.hpp"
-#include "support/archive_limits.hpp"
-#include "support/paths.hpp"
-#include "support/size.hpp"
+#include "spec/archive_limits.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "engine/workflow/settings/file_settings.hpp"
 #include "engine/workflow/templates/scope.hpp"
-#include "support/backoff.hpp"
-#include "support/login.hpp"
+#include "spec/backoff.hpp"
+#include "spec/login.hpp"
 
 // A job's keys other than its resources and its script.
 namespace stint::workflow {

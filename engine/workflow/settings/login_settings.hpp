@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/workflow/templates/scope.hpp"
-#include "support/login.hpp"
+#include "spec/login.hpp"
 
 namespace stint::workflow {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/time.hpp"
 #include "engine/workflow/settings/setup_settings.hpp"
 #include "engine/workflow/settings/values.hpp"
 #include "engine/workflow/syntax/yaml.hpp"
-#include "support/time.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "support/slurm_time.hpp"
-#include "support/time.hpp"
+#include "base/slurm_time.hpp"
+#include "base/time.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/size.hpp"
 #include "engine/workflow/settings/resources.hpp"
 #include "engine/workflow/settings/values.hpp"
-#include "support/size.hpp"
 
 namespace stint::workflow {
 namespace {

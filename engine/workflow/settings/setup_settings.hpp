@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/workflow/templates/scope.hpp"
-#include "support/job_setup.hpp"
+#include "spec/job_setup.hpp"
 
 namespace stint::workflow {
 

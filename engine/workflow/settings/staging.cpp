@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
+#include "base/paths.hpp"
 #include "engine/workflow/settings/login_settings.hpp"
 #include "engine/workflow/settings/values.hpp"
-#include "support/archive_limits.hpp"
-#include "support/paths.hpp"
+#include "spec/archive_limits.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -4,9 +4,9 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/slurm_time.hpp"
 #include "engine/workflow/limits.hpp"
 #include "engine/workflow/syntax/lookalikes.hpp"
-#include "support/slurm_time.hpp"
 
 namespace stint::workflow {
 namespace {

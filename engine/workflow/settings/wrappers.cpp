@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/time.hpp"
 #include "engine/workflow/settings/job_settings.hpp"
 #include "engine/workflow/settings/resources.hpp"
 #include "engine/workflow/settings/values.hpp"
-#include "support/time.hpp"
 
 namespace stint::workflow {
 namespace {

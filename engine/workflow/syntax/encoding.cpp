@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <fstream>
 
+#include "base/paths.hpp"
+#include "base/text.hpp"
 #include "engine/workflow/limits.hpp"
-#include "support/paths.hpp"
-#include "support/text.hpp"
 
 namespace stint::workflow {
 namespace {

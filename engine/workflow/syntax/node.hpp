@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.hpp"
 #include "engine/workflow/diagnostics.hpp"
-#include "support/text.hpp"
 
 namespace stint::workflow {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace stint::workflow {
 namespace {

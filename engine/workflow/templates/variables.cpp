@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "base/names.hpp"
 #include "engine/workflow/settings/resources.hpp"
 #include "engine/workflow/syntax/keys.hpp"
 #include "engine/workflow/templates/date_variables.hpp"
 #include "engine/workflow/templates/script.hpp"
-#include "support/names.hpp"
 
 namespace stint::workflow {
 namespace {

@@ -1,0 +1,1 @@
+stint_layer(campaign USES plan store journal slurm_adapter transfer)

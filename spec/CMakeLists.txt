@@ -1,0 +1,1 @@
+stint_layer(spec USES base)
