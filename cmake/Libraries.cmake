@@ -12,6 +12,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(SQLite3 3.24 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(uriparser REQUIRED CONFIG COMPONENTS char)
 find_package(yaml-cpp REQUIRED)
 
 # yaml-cpp 0.8 renamed its target.

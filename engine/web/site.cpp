@@ -3,8 +3,9 @@
 #include <fmt/ranges.h>
 #include <openssl/crypto.h>
 #include <unistd.h>
+#include <uriparser/Uri.h>
 
-#include <charconv>
+#include <memory>
 
 #include "engine/web/metrics.hpp"
 #include "engine/web/page.hpp"
@@ -29,22 +30,14 @@ bool is_loopback_name(std::string_view host) {
   return host == "127.0.0.1" || host == "[::1]" || lower(host) == "localhost";
 }
 
-std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (; !text.empty(); text.remove_prefix(1)) {
-    unsigned char byte = 0;
-    const bool is_escape = text.size() > 2 && text[0] == '%' &&
-                           std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3;
-    plain += is_escape ? static_cast<char>(byte) : text[0];
-    if (is_escape) text.remove_prefix(2);
-  }
-  return plain;
-}
-
 std::string parameter(const Request& request, const std::string& name) {
   const auto mark = request.target.find('?');
-  for (const auto& pair : mark == std::string::npos ? Strings() : split(request.target.substr(mark + 1), '&')) {
-    if (pair.starts_with(name + "=")) return percent_decoded(pair.substr(name.size() + 1));
+  const auto query = mark == std::string::npos ? "" : request.target.substr(mark + 1);
+  UriQueryListA* first = nullptr;
+  uriDissectQueryMallocExA(&first, nullptr, query.data(), query.data() + query.size(), URI_FALSE, URI_BR_DONT_TOUCH);
+  const std::unique_ptr<UriQueryListA, void (*)(UriQueryListA*)> pairs(first, uriFreeQueryListA);
+  for (const auto* pair = first; pair != nullptr; pair = pair->next) {
+    if (pair->key == name && pair->value != nullptr) return pair->value;
   }
   return {};
 }

@@ -54,8 +54,18 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not any(word in item.nodeid for word in SLOWEST))
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    item.has_failed = getattr(item, "has_failed", False) or report.failed
+    # With a runner in each run directory, the tests' folders would add up to 50 GB.
+    if report.when == "teardown" and not item.has_failed and hasattr(item, "folder"):
+        shutil.rmtree(item.folder, ignore_errors=True)
+
+
 @pytest.fixture
-def lab(tmp_path):
+def lab(tmp_path, request):
+    request.node.folder = tmp_path
     lab = Lab(tmp_path)
     yield lab
     lab.close()

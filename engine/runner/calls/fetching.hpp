@@ -2,7 +2,7 @@
 
 #include "engine/journal/records.hpp"
 
-// The errand that makes sure, before a rerun takes anything, that its jobs will find the files which they first met.
+// The call that makes sure, before a rerun takes anything, that its jobs will find the files which they first met.
 namespace stint::runner {
 
 struct ArchivedCopy {

@@ -5,7 +5,7 @@
 
 namespace stint::runner {
 
-// The errand of `stint clean`. It takes paths, each with a NUL after it. For each that is the last copy of a sealed
+// The call of `stint clean`. It takes paths, each with a NUL after it. For each that is the last copy of a sealed
 // file, it returns that path and the sealed file's, in the same way.
 std::string only_copies_call(const journal::Layout& layout, const std::string& paths);
 

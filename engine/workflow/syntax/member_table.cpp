@@ -1,5 +1,7 @@
 #include "engine/workflow/syntax/member_table.hpp"
 
+#include <boost/spirit/home/x3.hpp>
+
 #include <algorithm>
 #include <cctype>
 
@@ -17,29 +19,25 @@ struct TableRow {
   [[nodiscard]] std::ptrdiff_t filled() const { return std::ssize(cells) - std::ranges::count(cells, ""); }
 };
 
-// Without the rows that are empty or comments. An open quote takes the rest of the text, and sets `open_at`.
+// Without the rows that are empty or comments. A quote that never closes ends them, and sets `open_at`.
 std::vector<TableRow> rows_in(std::string_view text, char separator, int& open_at) {
-  std::vector<TableRow> rows{{1, {""}}};
-  int line = 1;
+  namespace x3 = boost::spirit::x3;
+  const auto opening = x3::omit[*(x3::char_(" \t") - separator)] >> '"';
+  const auto quoted = opening >> *(~x3::char_('"') | '"' >> x3::char_('"')) >> '"';
+  const auto cell = x3::rule<struct Cell, std::string>() = (quoted | !opening) >> *(x3::char_ - separator - '\n');
+  std::vector<TableRow> rows;
   open_at = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    auto& cell = rows.back().cells.back();
-    line += c == '\n' ? 1 : 0;
-    if (c == '"' && open_at != 0 && text.substr(at + 1).starts_with('"')) {
-      cell += text[++at];
-    } else if (c == '"' && (open_at != 0 || trim(cell).empty())) {
-      open_at = open_at == 0 ? line : 0;
-    } else if (c == separator && open_at == 0) {
-      rows.back().cells.emplace_back();
-    } else if (c == '\n' && open_at == 0) {
-      rows.push_back({line, {""}});
-    } else {
-      cell += c;
-    }
+  int line = 1;
+  for (const auto* at = text.begin(); at != text.end() && open_at == 0;) {
+    const auto* const start = at;
+    auto& row = rows.emplace_back(TableRow{line});
+    const bool is_closed = x3::parse(at, text.end(), cell % separator, row.cells);
+    line += static_cast<int>(std::count(start, at, '\n'));
+    if (!is_closed || !x3::parse(at, text.end(), '\n' | x3::eoi)) open_at = line;
+    ++line;
   }
   for (auto& row : rows) {
-    for (auto& cell : row.cells) cell = std::string(trim(replace_all(cell, "\u00a0", " ")));
+    for (auto& value : row.cells) value = std::string(trim(replace_all(value, "\u00a0", " ")));
   }
   std::erase_if(rows, [](const TableRow& row) {
     return row.filled() == 0 || row.cells[0].starts_with('#') || (row.line == 1 && row.cells[0].starts_with("sep="));

@@ -26,6 +26,7 @@ class Stint(CMakePackage):
     depends_on("libssh@0.10:")
     depends_on("openssl@3:")
     depends_on("sqlite@3.24:")
+    depends_on("uriparser@0.9:")
     depends_on("yaml-cpp@0.7:")
     depends_on("rsync", type="run")
     with when("+examples"):
