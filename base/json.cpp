@@ -56,6 +56,8 @@ std::string dump_document(Json document, int format) {
 }
 
 std::string stored_text(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }))
+    return std::string(text);
   const auto quoted = Json(escape_bytes(text)).dump();
   return quoted.substr(1, quoted.size() - 2);
 }

@@ -17,15 +17,35 @@ std::uint32_t hash_of(std::string_view text) {
   return hash;
 }
 
+std::uint32_t folder_for(std::string_view name) {
+  const auto hash = hash_of(name);
+  return (hash ^ (hash >> 16U)) & 0xFFFU;
+}
+
 std::string name_for(std::string_view path) {
   return fmt::format("{:08x}.{}", hash_of(path), std::filesystem::path(path).filename().string().substr(0, 100));
 }
 
 }  // namespace
 
-std::filesystem::path spread(std::string_view name) {
-  const auto hash = hash_of(name);
-  return fmt::format("{:03x}/{}", (hash ^ (hash >> 16U)) & 0xFFFU, name);
+std::filesystem::path spread(std::string_view name) { return fmt::format("{:03x}/{}", folder_for(name), name); }
+
+// These are made as one text, since each `/` between paths takes both apart again.
+std::filesystem::path Layout::job(std::string_view name) const {
+  return fmt::format("{}/jobs/{:03x}/{}", root.native(), folder_for(name), name);
+}
+
+std::filesystem::path Layout::entry(std::string_view name, int number) const {
+  return attempt_file(name, number, kEntrySuffix.substr(1));
+}
+
+std::filesystem::path Layout::attempt_file(std::string_view name, int attempt, std::string_view kind) const {
+  return fmt::format("{}/jobs/{:03x}/{}/{}.{}", root.native(), folder_for(name), name, attempt, kind);
+}
+
+std::filesystem::path Layout::slot_log(const std::string& token) const {
+  return fmt::format("{}/slots/{:03x}/{}.log", root.native(), folder_for(token.substr(0, token.find('_')) + ".log"),
+                     token);
 }
 
 std::filesystem::path Layout::input(std::string_view file) const { return root / "inputs" / spread(name_for(file)); }

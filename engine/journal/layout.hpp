@@ -44,13 +44,9 @@ struct Layout {
     return root / "revisions" / (std::to_string(number) + ".json");
   }
   [[nodiscard]] std::filesystem::path jobs() const { return root / "jobs"; }
-  [[nodiscard]] std::filesystem::path job(std::string_view name) const { return jobs() / spread(name); }
-  [[nodiscard]] std::filesystem::path entry(std::string_view name, int number) const {
-    return job(name) / (std::to_string(number) + std::string(kEntrySuffix));
-  }
-  [[nodiscard]] std::filesystem::path attempt_file(std::string_view name, int attempt, std::string_view kind) const {
-    return job(name) / (std::to_string(attempt) + "." + std::string(kind));
-  }
+  [[nodiscard]] std::filesystem::path job(std::string_view name) const;
+  [[nodiscard]] std::filesystem::path entry(std::string_view name, int number) const;
+  [[nodiscard]] std::filesystem::path attempt_file(std::string_view name, int attempt, std::string_view kind) const;
   [[nodiscard]] std::filesystem::path log(std::string_view name, int attempt) const {
     return attempt_file(name, attempt, "log");
   }
@@ -63,9 +59,7 @@ struct Layout {
     return job(name) / kHelpersFolder / (std::to_string(attempt) + "." + std::string(kind));
   }
   // The tasks of an array, TOKEN_0 and so on, share a folder.
-  [[nodiscard]] std::filesystem::path slot_log(const std::string& token) const {
-    return root / "slots" / spread(token.substr(0, token.find('_')) + ".log").parent_path() / (token + ".log");
-  }
+  [[nodiscard]] std::filesystem::path slot_log(const std::string& token) const;
 };
 
 // Where files that were moved out of a job's way lie, on the file system of its work.
