@@ -17,6 +17,7 @@ add_subdirectory(base)
 add_subdirectory(spec)
 add_subdirectory(host)
 add_subdirectory(slurm_adapter)
+add_subdirectory(tracker)
 add_subdirectory(transfer)
 add_subdirectory(engine)
 

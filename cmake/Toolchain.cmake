@@ -13,7 +13,7 @@ endif()
 
 if(STINT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  # C is used only for the sandbox's resolver, which is loaded into Slurm's uninstrumented programs.
+  # C is used only for libraries that are loaded into other people's uninstrumented programs.
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers}>")
   add_link_options("$<$<LINK_LANGUAGE:CXX>:${sanitizers}>")
 endif()

@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -213,7 +215,10 @@ void make_link(const std::string& text, const Path& path) {
 void copy_whole(const Path& from, const Path& to) {
   make_folder(to.parent_path());
   Draft draft(to);
-  fs::copy_file(from, draft.path());
+  // Where the file system can share blocks, the copy takes no time and no room.
+  ::ioctl(Descriptor(draft.path(), O_WRONLY | O_CREAT, 0600).get(), FICLONE, Descriptor(from, O_RDONLY).get()) == 0
+      ? fs::permissions(draft.path(), fs::status(from).permissions())
+      : static_cast<void>(fs::copy_file(from, draft.path(), fs::copy_options::overwrite_existing));
   Descriptor(draft.path(), O_RDONLY).sync();
   draft.rename_to(to, Durability::synced);
 }

@@ -34,6 +34,9 @@ struct FileRules {
   Strings state;
   std::map<std::string, Expected> expected;  // By glob, where it is not the default.
   bool takes_declarations = false;
+  bool seals_all = false;  // SEAL: auto.
+  Strings ignored;
+  bool is_tracked = true;
   Strings inputs;
   Strings consumes;
   Strings watched;
@@ -43,8 +46,10 @@ struct FileRules {
   std::string on_rollback;
   std::string on_warning;
 
-  [[nodiscard]] bool has_restarts() const { return !restarts.empty() || !state.empty() || takes_declarations; }
-  [[nodiscard]] bool has_outputs() const { return !outputs.empty() || takes_declarations; }
+  [[nodiscard]] bool lists_restarts() const { return !restarts.empty() || !state.empty() || takes_declarations; }
+  [[nodiscard]] bool lists_files() const { return lists_restarts() || !outputs.empty(); }
+  [[nodiscard]] bool has_restarts() const { return lists_restarts() || seals_all; }
+  [[nodiscard]] bool has_outputs() const { return !outputs.empty() || takes_declarations || seals_all; }
   [[nodiscard]] bool has_files() const { return has_restarts() || has_outputs(); }
 };
 

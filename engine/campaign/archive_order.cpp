@@ -128,7 +128,12 @@ std::map<plan::State::Rank, Role> sources_of(const Campaign& campaign, const pla
   std::map<plan::State::Rank, Role> sources;
   const auto add = [&](const std::vector<JobId>& jobs, Role role) {
     for (const JobId each : jobs) {
-      if (each == job || !campaign.declares(each).files()) continue;
+      if (each == job || (campaign.declares(each).only_archives && !campaign.declares(each).files())) continue;
+      // A job without a SEAL seals only those of its ancestors' files that it changes.
+      if (!campaign.declares(each).files()) {
+        sources.try_emplace(state.rank(each), Role{.only_renews = true});
+        continue;
+      }
       // The seals of another machine's jobs are there only for a STAGE that fetches their files.
       const bool has_seal_here = campaign.site_of(each) == campaign.site_of(job) || archive.is_pull;
       const bool will_have_seal =
@@ -139,7 +144,7 @@ std::map<plan::State::Rank, Role> sources_of(const Campaign& campaign, const pla
   const auto taken = archived_jobs(campaign, job, archive);
   add(taken, {.is_awaited = true});
   add(of_member, {});
-  if (!archive.sealed.empty()) add(recent_ancestors(graph, job), {.only_renews = true});
+  add(recent_ancestors(graph, job), {.only_renews = true});
   for (const JobId each : of_member.empty() ? taken : std::vector<JobId>{}) {
     auto beside = near_readers_of(campaign, each, graph.section_of(job));
     std::erase_if(beside, [&](JobId other) { return graph.place(other).chunk != graph.place(each).chunk; });

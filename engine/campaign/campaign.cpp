@@ -122,6 +122,7 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   const bool seals_copies = files.archive && files.archive->is_pull && !files.archive->sealed.empty();
   facts.declares = {.restarts = files.rules.has_restarts(),
                     .outputs = files.rules.has_outputs() || seals_copies,
+                    .globs = files.rules.lists_files() || seals_copies,
                     .archive = files.archive.has_value(),
                     .inputs = !files.rules.inputs.empty(),
                     .consumes = !files.rules.consumes.empty(),

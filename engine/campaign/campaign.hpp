@@ -68,6 +68,7 @@ class Campaign {
   struct Declares {
     bool restarts = false;
     bool outputs = false;
+    bool globs = false;  // Its files can be found without a run, unlike those of SEAL: auto.
     bool archive = false;
     bool inputs = false;
     bool consumes = false;

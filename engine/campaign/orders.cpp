@@ -117,9 +117,12 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
 
   journal::Order order{.job = graph.name(job),
                        .next = lanes.next(job) ? graph.name(job + 1) : "",
+                       .lane = graph.name(lanes.lane_of(job)),
                        .starts_chain = lanes.next(job) && !lanes.previous(job),
+                       .is_per_chunk = graph.place(job).chunk != graph::Place::kNone,
                        .budget = campaign.budget(job),
                        .interpreter = words(script.interpreter),
+                       .root_dir = files.root_dir,
                        .work_dir = files.work_dir,
                        .aside_dir = files.aside_dir,
                        .files = std::move(files.rules),

@@ -21,24 +21,20 @@ bool is_anothers(JobTable& table, JobId job, const journal::FileRecord& file) {
 // meet it.
 void quarantine(JobTable& table, JobId job, const journal::JobRecord& record, bool takes_changed) {
   const auto seal = record.seal.value_or(record.withdrawal.value_or(journal::Withdrawal{}).seal);
-  if (seal.snapshot.files.empty()) return;
+  if (seal.snapshot.files.empty() || !(table.campaign.declares(job).files() || record.worker_of(seal).before)) return;
   const auto files = table.campaign.files(job);
   auto& host = table.sites.host_of(job);
-  const auto before = record.snapshot_before(seal);
-  // State that the job only passed on may be the user's, and the only copy.
-  const auto is_passed_on = [&](const journal::FileRecord& file) {
-    const auto* old = before ? find_file(before->files, file.path) : nullptr;
-    return file.is_state && (before ? old != nullptr && old->modified_ns == file.modified_ns : file.is_retained);
-  };
   for (const auto& file : seal.snapshot.files) {
     // An adopted job may have linked a folder of another run.
-    if (is_passed_on(file) || (seal.attempt == 0 && !links_above(host, file.path, files.work_dir).empty())) continue;
+    if (record.passes_on(seal, file) || (seal.attempt == 0 && !links_above(host, file.path, files.work_dir).empty()))
+      continue;
     const auto stamp = host.stamp_of(file.path);
     const bool is_as_sealed = file.link.empty()
                                   ? stamp && stamp->size == file.size && stamp->modified_ns == file.modified_ns
                                   : host.link_of(file.path) == file.link;
-    if (!is_as_sealed &&
-        (!stamp || !takes_changed || is_anothers(table, job, {file.path, stamp->size, stamp->modified_ns})))
+    // Only a runner can tell who else has written a file that no glob names.
+    if (!is_as_sealed && (!stamp || !takes_changed || file.is_auto ||
+                          is_anothers(table, job, {file.path, stamp->size, stamp->modified_ns})))
       continue;
     try {
       host.move_aside(file.path, journal::Aside{files.aside_dir}.quarantined(table.graph.name(job), seal.attempt,

@@ -58,8 +58,8 @@ void require_object(const Json& value) { std::ignore = value.get_ref<const Json:
 
 STINT_FIELDS(Expected, count, is_optional)
 STINT_SPARSE_FIELDS(OwnCheckpoints, globs, count, verify, pointers)
-STINT_SPARSE_FIELDS(FileRules, restarts, outputs, state, expected, takes_declarations, inputs, consumes, watched,
-                    checkpoints, verify, fingerprint, on_rollback, on_warning)
+STINT_SPARSE_FIELDS(FileRules, restarts, outputs, state, expected, takes_declarations, seals_all, ignored, is_tracked,
+                    inputs, consumes, watched, checkpoints, verify, fingerprint, on_rollback, on_warning)
 STINT_FIELDS(Stripe, folder, count, bytes)
 STINT_SPARSE_FIELDS(JobSetup, modules, spack, variables, sets_threads_by_rank, records_binding, profiler, stripes,
                     has_local_scratch)
@@ -95,19 +95,21 @@ STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(Outdated, job, readers)
 STINT_FIELDS(Consumed, by, attempt, paths)
 STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step)
-STINT_SPARSE_FIELDS(Order, job, next, starts_chain, parents, far_parents, guards, rivals, budget, interpreter, script,
-                    additional_files, archive, work_dir, aside_dir, step_prefix, files, setup, share, chunk, makers,
-                    outdated, retained, expired, stall_seconds, grace_seconds, warn_seconds, concurrent, peers_token,
-                    epoch, retired_slots)
+STINT_SPARSE_FIELDS(Order, job, next, lane, starts_chain, is_per_chunk, parents, far_parents, guards, rivals, budget,
+                    interpreter, script, additional_files, archive, root_dir, work_dir, aside_dir, step_prefix, files,
+                    setup, share, chunk, makers, outdated, retained, expired, stall_seconds, grace_seconds,
+                    warn_seconds, concurrent, peers_token, epoch, retired_slots)
 STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
 
-STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link, has_grown)
+STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link, has_grown,
+             is_auto)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_SPARSE_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full,
                     stopped_cleanly, is_quiet, is_question, bad_inputs, unsealed_job)
-STINT_SPARSE_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs, removed)
+STINT_SPARSE_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs, removed, resumed, tracked_from, is_in_sight)
+STINT_SPARSE_FIELDS(Writes, paths, originals, made_folders, removed_folders, elsewhere, shared, blind, habits, is_final)
 STINT_FIELDS(Declaration, globs, is_restart, before)
-STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent)
+STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent, unlisted)
 STINT_FIELDS(Acceptance, path, sealed_sha256, by, why)
 STINT_FIELDS(Seal, attempt, sealed, snapshot, digest, accepted)
 STINT_FIELDS(Verdict, is_skipped, cause)
@@ -137,7 +139,8 @@ STINT_FIELDS(Marked, attempt, mark, time)
 STINT_FIELDS(Declared, attempt, declaration)
 STINT_FIELDS(InputsChanged, attempt, changes)
 STINT_FIELDS(Checkpointed, attempt, checkpoint)
-STINT_FIELDS(Exited, attempt, files)
+STINT_SPARSE_FIELDS(Exited, attempt, files, writes)
+STINT_FIELDS(Tracked, attempt, writes)
 STINT_FIELDS(Left, attempt, files)
 STINT_FIELDS(Ended, attempt, ending)
 STINT_FIELDS(Sealed, seal)

@@ -12,6 +12,7 @@ bool amend(std::vector<FileRecord>& files, const FileRecord& now) {
   auto amended = now;
   amended.is_restart = file->is_restart;
   amended.is_state = file->is_state;
+  amended.is_auto = file->is_auto;
   amended.is_retained = file->is_restart;  // No job could make it again.
   *file = std::move(amended);
   if (now.sha256.empty()) files.erase(file);
@@ -28,6 +29,25 @@ void add_names(Strings& all, const Strings& more) {
   all.erase(std::ranges::unique(all).begin(), all.end());
 }
 
+// What the runner had copied before the script stands.
+void add_writes(Attempt& attempt, const Writes& writes) {
+  attempt.writes = writes;
+  if (!attempt.before) return;
+  auto& files = attempt.before->files;
+  const auto listed = std::ssize(files);
+  for (auto original : writes.originals) {
+    const auto old =
+        std::ranges::lower_bound(files.begin(), files.begin() + listed, original.path, {}, &FileRecord::path);
+    if (old == files.begin() + listed || old->path != original.path) {
+      files.push_back(std::move(original));
+    } else if (old->sha256.empty()) {
+      std::tie(original.is_restart, original.is_state) = std::pair(old->is_restart, old->is_state);
+      *old = std::move(original);
+    }
+  }
+  std::ranges::sort(files, {}, &FileRecord::path);
+}
+
 struct Admission {
   const JobRecord& job;
 
@@ -40,6 +60,7 @@ struct Admission {
     return entry.seal.attempt > 0 ? job.is_open(entry.seal.attempt) : !job.seal && !job.has_open_attempt();
   }
   bool operator()(const Marked& entry) const { return job.attempt(entry.attempt).number > 0; }
+  bool operator()(const Tracked& entry) const { return job.attempt(entry.attempt).number > 0; }
   bool operator()(const Left& entry) const { return job.attempt(entry.attempt).number > 0; }
   bool operator()(const Suspended& /*entry*/) const { return job.seal.has_value(); }
   bool operator()(const Reinstated& /*entry*/) const { return job.is_suspended(); }
@@ -112,7 +133,11 @@ class Folder {
   void operator()(const Declared& entry) { attempt(entry.attempt).declarations.push_back(entry.declaration); }
   void operator()(const InputsChanged& entry) { attempt(entry.attempt).changed_inputs = entry.changes; }
   void operator()(const Checkpointed& entry) { job_.checkpoint = entry.checkpoint; }
-  void operator()(const Exited& entry) { attempt(entry.attempt).exit = entry.files; }
+  void operator()(const Exited& entry) {
+    attempt(entry.attempt).exit = entry.files;
+    if (entry.writes) add_writes(attempt(entry.attempt), *entry.writes);
+  }
+  void operator()(const Tracked& entry) { add_writes(attempt(entry.attempt), entry.writes); }
   void operator()(const Left& entry) { attempt(entry.attempt).left = entry.files; }
   void operator()(const Ended& entry) { attempt(entry.attempt).ending = entry.ending; }
 
@@ -242,10 +267,16 @@ const Attempt& JobRecord::attempt(int number) const {
   return number >= 1 && number <= std::ssize(attempts) ? attempts[static_cast<std::size_t>(number - 1)] : none;
 }
 
-std::optional<Snapshot> JobRecord::snapshot_before(const Seal& of) const {
+const Attempt& JobRecord::worker_of(const Seal& of) const {
   int number = of.attempt;
   while (number > 0 && !attempt(number).before) --number;
-  return attempt(number).before;
+  return attempt(number);
+}
+
+bool JobRecord::passes_on(const Seal& of, const FileRecord& file) const {
+  const auto& before = worker_of(of).before;
+  const auto* old = before ? find_file(before->files, file.path) : nullptr;
+  return file.is_state && (before ? old != nullptr && old->modified_ns == file.modified_ns : file.is_retained);
 }
 
 std::vector<Purged> JobRecord::purged() const {

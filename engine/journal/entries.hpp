@@ -66,6 +66,12 @@ struct Checkpointed {
 struct Exited {
   int attempt = 0;
   Snapshot files;
+  std::optional<Writes> writes;
+};
+// What an attempt that ended without a seal has written.
+struct Tracked {
+  int attempt = 0;
+  Writes writes;
 };
 // What an attempt had changed when it ended without a seal.
 struct Left {
@@ -116,12 +122,12 @@ struct Lost {
 };
 
 using Entry =
-    std::variant<Ordered, Blocked, Claimed, Started, Marked, Declared, InputsChanged, Checkpointed, Exited, Left, Ended,
-                 Sealed, Suspended, Reinstated, Revoked, Reset, Retried, Accepted, Relocated, Lost>;
+    std::variant<Ordered, Blocked, Claimed, Started, Marked, Declared, InputsChanged, Checkpointed, Exited, Tracked,
+                 Left, Ended, Sealed, Suspended, Reinstated, Revoked, Reset, Retried, Accepted, Relocated, Lost>;
 inline constexpr std::string_view kEntryNames[] = {
-    "ordered",      "blocked", "claimed", "started",  "marked",    "declared",  "inputs_changed",
-    "checkpointed", "exited",  "left",    "ended",    "sealed",    "suspended", "reinstated",
-    "revoked",      "reset",   "retried", "accepted", "relocated", "lost"};
+    "ordered",      "blocked", "claimed", "started", "marked",   "declared",  "inputs_changed",
+    "checkpointed", "exited",  "tracked", "left",    "ended",    "sealed",    "suspended",
+    "reinstated",   "revoked", "reset",   "retried", "accepted", "relocated", "lost"};
 
 struct Attempt {
   int number = 0;
@@ -143,6 +149,7 @@ struct Attempt {
   std::optional<Snapshot> before;
   std::optional<Snapshot> exit;
   std::optional<Snapshot> left;
+  std::optional<Writes> writes;  // Its originals are among the files of `before` too.
   std::vector<Declaration> declarations;
 };
 
@@ -181,8 +188,10 @@ struct JobRecord {
     const auto sealed = withdrawal ? static_cast<std::size_t>(withdrawal->seal.attempt) : 0;
     return std::span(attempts).subspan(std::min(sealed, attempts.size()));
   }
-  // The files before the script whose work the seal holds. Its own attempt may only have finished the hashing.
-  [[nodiscard]] std::optional<Snapshot> snapshot_before(const Seal& of) const;
+  // The attempt whose script's work the seal holds. Its own may only have finished the hashing.
+  [[nodiscard]] const Attempt& worker_of(const Seal& of) const;
+  // Whether the sealed file is state that the job has left as it found it. That may be the user's, and the only copy.
+  [[nodiscard]] bool passes_on(const Seal& of, const FileRecord& file) const;
   // Of the seal in force.
   [[nodiscard]] std::vector<Purged> purged() const;
   // Of the seal that this attempt wrote.

@@ -20,9 +20,18 @@ struct SortPaths {
   static void sort(Snapshot& snapshot) {
     sort_files(snapshot.files);
     std::ranges::sort(snapshot.removed);
+    std::ranges::sort(snapshot.resumed);
+  }
+  static void sort(Writes& writes) {
+    sort_files(writes.originals);
+    for (auto* list : {&writes.paths, &writes.elsewhere, &writes.shared}) std::ranges::sort(*list);
   }
   void operator()(Started& entry) const { sort(entry.before); }
-  void operator()(Exited& entry) const { sort(entry.files); }
+  void operator()(Exited& entry) const {
+    sort(entry.files);
+    if (entry.writes) sort(*entry.writes);
+  }
+  void operator()(Tracked& entry) const { sort(entry.writes); }
   void operator()(Left& entry) const { sort(entry.files); }
   void operator()(Sealed& entry) const { sort(entry.seal.snapshot); }
   void operator()(Relocated& entry) const {

@@ -70,6 +70,11 @@ struct Aside {
   [[nodiscard]] std::filesystem::path kept(std::string_view job) const { return kept() / spread(job); }
   // Copies and not hard links: gzip and its like refuse a file that has two names.
   [[nodiscard]] std::filesystem::path consumed(std::string_view job) const { return kept(job) / "consumed"; }
+  [[nodiscard]] std::filesystem::path tracking() const { return root / "tracking"; }
+  [[nodiscard]] std::filesystem::path tracking(const std::string& job, int attempt) const {
+    return tracking() / (job + "." + std::to_string(attempt));
+  }
+  [[nodiscard]] std::filesystem::path writers() const { return tracking() / "writers"; }
   [[nodiscard]] std::filesystem::path quarantine() const { return root / "quarantine"; }
   [[nodiscard]] std::filesystem::path quarantined(std::string_view job, int attempt, const std::filesystem::path& file,
                                                   const std::filesystem::path& work_dir) const;

@@ -68,4 +68,14 @@ std::optional<Lineage::Version> Lineage::newer_version(const std::string& maker,
   return newest;
 }
 
+std::optional<Lineage::Version> Lineage::last_version(const std::string& path, Time since) {
+  std::optional<Version> last;
+  for (const auto& job : search(parents_, {}, std::max<Time>(since - kClocksApart, 1))) {
+    const auto& seal = seal_of(job);
+    const auto* file = find_file(seal.snapshot.files, path);
+    if (file != nullptr && (!last || seal.sealed > seal_of(last->job).sealed)) last = {job, seal.attempt, *file};
+  }
+  return last;
+}
+
 }  // namespace stint::journal

@@ -26,9 +26,11 @@ class Lineage {
   };
   // The path as the last job between `maker` and this one has sealed it anew, if any has.
   std::optional<Version> newer_version(const std::string& maker, const std::string& path);
+  // The path as an ancestor has last sealed it. It looks past none that was sealed before `since`.
+  std::optional<Version> last_version(const std::string& path, Time since = 0);
+  const Seal& seal_of(const std::string& job);
 
  private:
-  const Seal& seal_of(const std::string& job);
   // The jobs of `from` and their ancestors, nearest first, as far as `wanted`. It goes past none that was sealed before
   // `since`.
   Strings search(Strings from, const std::string& wanted, Time since);

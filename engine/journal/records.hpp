@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -165,7 +166,9 @@ struct Share {
 struct Order {
   std::string job;
   std::string next;  // The job after it in its lane.
+  std::string lane;  // The first job of that.
   bool starts_chain = false;
+  bool is_per_chunk = false;
   Strings parents;                   // Each must have a seal.
   std::vector<SealRef> far_parents;  // Those on other machines, by the daemon's word.
   std::vector<Guard> guards;         // Oldest first: a path is held against the last seal that lists it.
@@ -175,6 +178,7 @@ struct Order {
   Strings script;  // In pieces, as a Text's. None for a job that only archives.
   std::vector<Text> additional_files;
   std::optional<ArchiveOrder> archive;
+  std::string root_dir;
   std::string work_dir;
   std::string aside_dir;
   std::string step_prefix;  // With a number, the file that as_checkpoint makes.
@@ -221,6 +225,7 @@ struct FileRecord {
   // size is -1 and the hash is the text's.
   std::string link;
   bool has_grown = false;  // Its job has added to it, as to a trajectory.
+  bool is_auto = false;    // No glob names it, so it may be a restart, an output or neither.
 
   [[nodiscard]] bool has_content() const { return size >= 0; }
 };
@@ -261,6 +266,31 @@ struct Snapshot {
   Strings empty_folders;           // Before the script: those that the globs matched.
   std::vector<FileRecord> inputs;  // Before it, the unsealed files that it may consume; after it, those of SEAL.INPUTS.
   Strings removed;                 // After the script: the sealed inputs that have gone meanwhile, sorted.
+  Strings resumed;                 // Before the script: what it takes over from earlier attempts, sorted.
+  // Before the script, if the library is preloaded: the real path of the aside folder, as a URL. Unlike other paths, it
+  // stays as it was if the run directory moves, as those in the library's logs do.
+  std::string tracked_from;
+  bool is_in_sight = false;  // The library has seen all that the job before this one wrote.
+};
+
+// What a lane's jobs have done with large files of one kind. A later value takes the place of an earlier one.
+enum class Habit { written, read, grown, overwritten };
+
+// What the preloaded library has seen an attempt do. The lists are sorted.
+struct Writes {
+  Strings paths;  // The files and links in the campaign's folders that it alone has made or changed.
+  // The older ones that it has changed or removed, as they were. One that has only grown needs no copy. Any other has a
+  // kept copy if it has a hash. A finished job lists only those that it would need to run again.
+  std::vector<FileRecord> originals;
+  Strings made_folders;
+  Strings removed_folders;
+  Strings elsewhere;
+  Strings shared;                       // Somebody else has written these too.
+  std::string blind;                    // What may have written unseen.
+  std::map<std::string, Habit> habits;  // By a path without its digits.
+  bool is_final = false;                // It was taken for a rollback, when nothing could write any more.
+
+  [[nodiscard]] bool has(const std::string& path) const { return std::ranges::binary_search(paths, path); }
 };
 
 // One call of stint_declare.
@@ -272,11 +302,12 @@ struct Declaration {
 
 struct Checkpoint {
   Snapshot snapshot;
-  Strings resume;                   // The files of the newest call, as the script named them.
-  Strings seen;                     // A short hash for each call so far, to tell progress from going over old ground.
-  std::vector<FileRecord> earlier;  // Of a model's own checkpoint: files that it had finished by then, and that stay.
-  std::string time;                 // Its name.
-  Strings absent;                   // Files that the script had deleted by then.
+  Strings resume;                    // The files of the newest call, as the script named them.
+  Strings seen;                      // A short hash for each call so far, to tell progress from going over old ground.
+  std::vector<FileRecord> earlier;   // Of a model's own checkpoint: files that it had finished by then, and that stay.
+  std::string time;                  // Its name.
+  Strings absent;                    // Files that the script had deleted by then.
+  std::vector<FileRecord> unlisted;  // Files that no glob names, as they were then. Each stays if it is still so.
 };
 
 // A change to a sealed file that `stint accept` has taken into the seal.

@@ -81,7 +81,7 @@ void Adoption::in_batches(const std::function<bool(JobId)>& is_wanted,
 
 void Adoption::find_files() {
   std::map<Place, int> users;
-  in_batches([&](JobId job) { return campaign_.declares(job).files(); },
+  in_batches([&](JobId job) { return campaign_.declares(job).globs; },
              [&](std::size_t site, const std::vector<JobId>& batch) {
                std::string orders;
                for (const JobId job : batch) orders += journal::encode(declared(campaign_, job));
@@ -216,7 +216,7 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
         return is_near && !jobs_[child.job].is_finished && !jobs_[child.job].is_sealed;
       };
       const auto& declares = campaign_.declares(job);
-      if (!own.is_sealed && declares.files() && !own.has_all && std::ranges::any_of(graph_.children(job), waits))
+      if (!own.is_sealed && declares.globs && !own.has_all && std::ranges::any_of(graph_.children(job), waits))
         doubts.push_back(fmt::format("{} is adopted, but lacks files that it declares, and that its children may need",
                                      graph_.name(job)));
       std::erase_if(own.files, [&](const journal::FileRecord& file) {
@@ -264,7 +264,7 @@ void Adoption::survey(const std::vector<JobId>& named) {
     };
     const auto next = campaign_.lanes().next(job);
     const bool may_be_tidied = next ? is_finished({*next}) : std::ranges::any_of(graph_.children(job), is_finished);
-    if (jobs_[job].is_sealed || jobs_[job].has_all || may_be_tidied || !campaign_.declares(job).files()) continue;
+    if (jobs_[job].is_sealed || jobs_[job].has_all || may_be_tidied || !campaign_.declares(job).globs) continue;
     throw UserError("{} lacks files that its SEAL names, in {}. Select only jobs that have finished.", graph_.name(job),
                     campaign_.files(job).work_dir.string());
   }

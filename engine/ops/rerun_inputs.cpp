@@ -30,11 +30,14 @@ class InputList {
         redone_(jobs.begin(), jobs.end()) {
     std::ranges::sort(jobs, {}, [&](JobId job) { return rank(job); });
     for (const JobId job : jobs) {
-      for (const auto& file : seal_of(job).snapshot.files) displaced_.insert(file.path);
+      const auto history = campaign.declares(job).files() ? ledger_.read(graph_.name(job)) : journal::JobRecord{};
+      for (const auto& file : own_files(job)) {
+        if (!history.passes_on(seal_of(job), file)) displaced_.insert(file.path);
+      }
     }
     for (const JobId job : jobs) {
       if (!campaign.declares(job).only_archives) add_job(job);
-      for (const auto& file : seal_of(job).snapshot.files) remade_.insert(file.path);
+      for (const auto& file : own_files(job)) remade_.insert(file.path);
     }
   }
 
@@ -72,14 +75,17 @@ class InputList {
   // The one in force, or else its last.
   const journal::Seal& seal_of(JobId job) {
     const auto [entry, is_new] = seals_.try_emplace(job);
-    if (!is_new ||
-        !(campaign_.declares(job).files() || campaign_.declares(job).inputs || campaign_.declares(job).consumes))
-      return entry->second;
+    if (!is_new) return entry->second;
     const auto history = ledger_.read(graph_.name(job));
     if (!history.seal && std::ranges::any_of(history.since_last_seal(), &journal::Attempt::has_started_script))
       at_work_.insert(job);
     if (!history.seal && history.withdrawal && history.withdrawal->must_rerun) revoked_.insert(job);
     return entry->second = history.seal.value_or(history.withdrawal.value_or(journal::Withdrawal{}).seal);
+  }
+
+  // A job without a SEAL seals what it changes of other jobs' files, and a rerun leaves that in place.
+  std::span<const FileRecord> own_files(JobId job) {
+    return campaign_.declares(job).files() ? seal_of(job).snapshot.files : std::span<const FileRecord>();
   }
 
   bool will_run(JobId job) {
@@ -95,6 +101,14 @@ class InputList {
   };
   using Sealed = std::map<std::string, SealedFile>;
 
+  // Of what SEAL: auto has sealed, a job surely needs what it has removed, and the next chunk what it does not write
+  // itself.
+  bool needs_unlisted(JobId job, JobId maker, const std::string& path) {
+    const auto& own = seal_of(job).snapshot;
+    return std::ranges::binary_search(own.removed, path) ||
+           (campaign_.lanes().previous(job) == maker && find_file(own.files, path) == nullptr);
+  }
+
   Sealed sealed_inputs(JobId job) {
     const auto& own = campaign_.declares(job);
     std::map<plan::State::Rank, journal::Guard> guards;
@@ -109,10 +123,14 @@ class InputList {
       const JobId maker = place.second;
       if (will_run(maker) || campaign_.site_of(maker) != campaign_.site_of(job)) continue;
       for (const auto& file : seal_of(maker).snapshot.files) {
-        const bool is_guarded = file.is_restart ? guard.restarts : guard.outputs;
+        const auto earlier = sealed.find(file.path);
+        const bool is_guarded = (earlier != sealed.end() && earlier->second.kind == Need::Kind::exact) ||
+                                (file.is_auto      ? needs_unlisted(job, maker, file.path)
+                                 : file.is_restart ? guard.restarts
+                                                   : guard.outputs);
         const bool is_grown =
             displaced_.contains(file.path) && find_file(seal_of(job).snapshot.files, file.path) != nullptr;
-        if (is_guarded || is_grown || (!file.is_restart && own.reads) || sealed.contains(file.path))
+        if (is_guarded || is_grown || ((file.is_auto || !file.is_restart) && own.reads) || earlier != sealed.end())
           sealed[file.path] = {maker, file,
                                is_guarded ? Need::Kind::exact
                                : is_grown ? Need::Kind::if_grown
@@ -144,7 +162,7 @@ class InputList {
     const auto& seal = seal_of(job);
     const bool is_first =
         std::ranges::none_of(graph_.parents(job), [&](const auto& link) { return redone_.contains(link.job); });
-    const auto before = ledger_.read(graph_.name(job)).snapshot_before(seal).value_or(journal::Snapshot{});
+    const auto before = ledger_.read(graph_.name(job)).worker_of(seal).before.value_or(journal::Snapshot{});
     // What it has changed in place, and kept a copy of.
     for (const auto& file : before.files) {
       const auto* after = find_file(seal.snapshot.files, file.path);
@@ -153,7 +171,8 @@ class InputList {
       add(job, other ? std::optional(other.mapped().maker) : std::nullopt, file, Need::Kind::exact);
     }
     for (const auto& [path, input] : sealed) {
-      if (!does_without(job, input)) add(job, input.maker, input.file, input.kind);
+      if (!does_without(job, input) && add(job, input.maker, input.file, input.kind) && input.file.is_auto)
+        add_moved_copies(inputs.back().need, job, 0);
     }
     // Parents that run again may make these anew.
     for (const auto& file : is_first ? before.inputs : std::vector<FileRecord>{}) {
@@ -172,6 +191,9 @@ class InputList {
     need.has_rollback = at_work_.contains(job);
     if (!listed_.emplace(file.path, file.sha256, kind, need.is_displaced ? job : 0).second) return false;
     if (need.is_displaced) need.copies.push_back(file.path);
+    // Only the job that overwrites a file copies it.
+    if (const auto next = campaign_.lanes().next(job))
+      need.copies.push_back(journal::Aside{aside_dir(job)}.kept(graph_.name(*next)) / file.sha256);
     if (maker) add_copies(need, *maker, file, 0);
     inputs.push_back({std::move(need), job, maker});
     return true;
@@ -281,7 +303,8 @@ JobId earliest_needed(const Campaign& campaign, Machines& machines, JobId maker)
   throw UserError(
       "{} starts from a version of {} that is gone, and is no longer kept (see SEAL.KEEP, SEAL.RETAIN, SEAL.CONSUMES "
       "and `stint clean`). Rerun from {}.{}",
-      job, path, from, input.need.file.is_restart ? "" : " If it does not need that file: " + accept);
+      job, path, from,
+      input.need.file.is_restart && !input.need.file.is_auto ? "" : " If it does not need that file: " + accept);
 }
 
 Strings fetch_or_refuse(OpenRun& run, const Campaign& campaign, const std::vector<JobId>& jobs, bool restores_unsealed,

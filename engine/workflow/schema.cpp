@@ -29,7 +29,8 @@ std::string json_schema() {
     for (const auto& step : words(group.path, ".")) {
       node = step == "*" ? &(*node)["additionalProperties"] : &(*node)["properties"][step];
       // These may be a word too, and WRAPPERS holds defaults beside its wrappers.
-      if (step != "PLACEMENT" && step != "STRIPE" && group.path != "WRAPPERS.*") (*node)["type"] = {"object", "null"};
+      if (step != "SEAL" && step != "PLACEMENT" && step != "STRIPE" && group.path != "WRAPPERS.*")
+        (*node)["type"] = {"object", "null"};
     }
     for (const auto& key : group.keys) (*node)["properties"][std::string(key.name)].update(describe(key));
   }

@@ -4,6 +4,8 @@
 
 #include "base/paths.hpp"
 #include "engine/journal/lineage.hpp"
+#include "engine/runner/tracking/folders.hpp"
+#include "engine/runner/tracking/writers.hpp"
 #include "transfer/archive.hpp"
 #include "transfer/names.hpp"
 
@@ -35,7 +37,7 @@ class Shipment {
       : attempt_files_(attempt_files), ledger_(attempt_files.ledger), job_(std::move(job)), order_(order) {
     for (const auto& source : order.sources) {
       const auto seal = ledger_.seal(source.job);
-      if (!seal && is_seal_lost(source)) lost_ = source.job;
+      if (!seal && (source.is_awaited || !source.only_renews) && is_seal_lost(source)) lost_ = source.job;
       if (!seal) continue;
       for (const auto& file : seal->snapshot.files) {
         const auto name = journal::name_below(file.path, order.far_folder.empty() ? order.from : order.far_folder);
@@ -73,7 +75,7 @@ class Shipment {
   [[nodiscard]] Strings copies_of_outputs() const {
     Strings paths;
     for (const auto& [name, sealed] : sealed_) {
-      if (!sealed.file.is_restart) paths.push_back(host::Path(order_.to) / name);
+      if (!sealed.file.is_restart || sealed.file.is_auto) paths.push_back(host::Path(order_.to) / name);
     }
     return paths;
   }
@@ -123,6 +125,12 @@ class Shipment {
       if (file.is_restart && !next && !order_.purges_newest_restarts)
         return keep(fmt::format("{} is a newest restart, which only PURGE_RESTARTS purges", name));
       if (next && find_file(next->snapshot.files, file.path) != nullptr) return false;  // It is that job's by now.
+      // Later chunks may all read it, unless the next has written another of its kind.
+      const auto is_alike = [&](const journal::FileRecord& other) {
+        return kind_of_file(other.path) == kind_of_file(file.path);
+      };
+      if (file.is_auto && next && std::ranges::none_of(next->snapshot.files, is_alike) && !is_member_finished())
+        return keep(fmt::format("later jobs may still read {}, which no glob names", name));
       if (!found->second.is_outdated) return true;
     }
     return is_member_finished() || keep(fmt::format("{} has no seal, and its member has unfinished jobs", name));
@@ -135,7 +143,7 @@ class Shipment {
     if (is_new && !next.empty()) entry->second = ledger_.read(next);
     const auto& history = entry->second;
     const bool has_begun = history.seal || std::ranges::any_of(history.attempts, &journal::Attempt::has_started_script);
-    if (!has_begun || (is_gone && sealed.file.is_restart)) return has_begun;
+    if (!has_begun || (is_gone && sealed.file.is_restart && !sealed.file.is_auto)) return has_begun;
     const auto touches = [&](const journal::Attempt& attempt) {
       const auto before = attempt.before.value_or(journal::Snapshot{});
       const auto* file = find_file(before.files, sealed.file.path);
@@ -144,6 +152,15 @@ class Shipment {
     return (history.seal ? find_file(history.seal->snapshot.files, sealed.file.path) != nullptr
                          : std::ranges::any_of(history.attempts, touches)) ||
            (!is_gone && is_rewritten_in_lane(ledger_, sealed.source->job, sealed.file.path));
+  }
+
+  // The library has seen a later job change it, or remove one that no glob names.
+  bool is_later_jobs(const Sealed& sealed) {
+    if (!order_.far_folder.empty() || !(sealed.file.is_auto || attempt_files_.look_at(sealed.file.path))) return false;
+    const Time since = seal_of(sealed.source->job).value_or(journal::Seal{}).sealed + 1;
+    return writers_.try_emplace(sealed.source->job, attempt_files_, since)
+        .first->second.last_changed_by(sealed.file.path)
+        .has_value();
   }
 
   bool is_consumed(const Sealed& sealed) {
@@ -170,6 +187,7 @@ class Shipment {
   void judge(const Strings& names) {
     purged_.clear();
     histories_.clear();
+    writers_.clear();
     std::vector<journal::BadInput> bad;
     for (const auto& name : names) {
       auto& sealed = sealed_.at(name);
@@ -179,7 +197,7 @@ class Shipment {
           order_.far_folder.empty() ? attempt_files_.machine.host().stamp_of(sealed.file.path) : std::nullopt;
       const auto stamp = found.value_or(host::FileStamp{});
       const bool has_rotted = stamp.size == sealed.file.size && stamp.modified_ns == sealed.file.modified_ns;
-      if (has_rotted || (!is_superseded(sealed, !found) && !is_consumed(sealed))) {
+      if (has_rotted || (!is_superseded(sealed, !found) && !is_consumed(sealed) && !is_later_jobs(sealed))) {
         bad.push_back(
             {sealed.source->job,
              sealed.attempt,
@@ -287,6 +305,7 @@ class Shipment {
   std::map<std::string, std::vector<journal::Consumed>> consumed_;
   std::map<std::string, std::vector<journal::Purged>> purged_;
   std::map<std::string, journal::JobRecord> histories_;
+  std::map<std::string, Writers> writers_;
   std::string outside_;
   std::string lost_;  // A job whose seal is.
   std::string kept_for_;

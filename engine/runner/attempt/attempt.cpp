@@ -5,18 +5,19 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/paths.hpp"
 #include "engine/journal/retry_state.hpp"
 #include "engine/runner/attempt/archiving.hpp"
 #include "engine/runner/attempt/fingerprints.hpp"
 #include "engine/runner/attempt/inputs.hpp"
 #include "engine/runner/attempt/job_environment.hpp"
+#include "engine/runner/attempt/observer.hpp"
 #include "engine/runner/attempt/unfinished_work.hpp"
 #include "engine/runner/files/checkpoint.hpp"
 #include "engine/runner/files/own_checkpoints.hpp"
 #include "engine/runner/files/rollback.hpp"
 #include "engine/runner/files/tidying.hpp"
 #include "engine/runner/files/workspace.hpp"
+#include "engine/runner/tracking/tracking.hpp"
 #include "slurm_adapter/client.hpp"
 #include "transfer/sha256.hpp"
 
@@ -38,11 +39,13 @@ class AttemptRun {
         ledger_(ledger),
         slot_(slot),
         claimed_(claimed),
+        claim_(claimed.claim),
         order_(claimed.order),
         job_(order_.job),
         number_(claimed.number),
         attempt_files_(machine, ledger, order_, number_),
         workspace_(attempt_files_),
+        observer_(attempt_files_, workspace_, claim_),
         environment_(attempt_files_, slot.token, !slot.claim.slurm_id.empty()) {}
   AttemptRun(const AttemptRun&) = delete;
   AttemptRun& operator=(const AttemptRun&) = delete;
@@ -63,6 +66,8 @@ class AttemptRun {
       ending = cut_short().value_or(stopped());
     } catch (const InvalidOutput& error) {
       ending = {.outcome = Outcome::invalid_output, .detail = error.what()};
+    } catch (const Question& question) {
+      ending = {.outcome = Outcome::cancelled, .detail = question.what(), .is_free = true, .is_question = true};
     } catch (const std::runtime_error& error) {
       ending = {.outcome = Outcome::failed, .detail = error.what()};
       if (is_sealed_) attempt_files_.say(ending.detail);
@@ -140,8 +145,10 @@ class AttemptRun {
       removed_ = std::move(exit->removed);
       return seal(std::move(exit->files));
     }
-    const auto resume = resume_from_checkpoint();
-    auto [sealed_inputs, bad, all_inputs] = prepare(attempt_files_, claimed_.history, workspace_.resumed);
+    if (!declares_files()) tell_leftovers(attempt_files_, claimed_.history);
+    const auto history = with_last_writes(attempt_files_, claimed_.history);
+    const auto resume = resume_from_checkpoint(history);
+    auto [sealed_inputs, bad, all_inputs] = prepare(attempt_files_, history, workspace_.resumed);
     if (!bad.empty()) {
       auto detail =
           fmt::format("its input {} is missing or differs from the seal of {}", bad[0].found.path, bad[0].job);
@@ -153,7 +160,8 @@ class AttemptRun {
       ledger_.post({.slot = slot_.token, .job = job_});
     }
     auto consumed = claim_consumed(attempt_files_, sealed_inputs);
-    auto before = workspace_.snapshot_before(sealed_inputs);
+    auto before = observer_.start(sealed_inputs);
+    environment_.add_to_task_prolog(observer_.preload.task_prolog);
     before.inputs = std::move(consumed);
     before.parents = claimed_.parents;
     if (declares_files()) attempt_files_.record_start(before, claimed_.history.entries + 1);
@@ -163,11 +171,11 @@ class AttemptRun {
     // Many models never look at whether a write has failed.
     if (auto ending = declares_files() ? on_full_disk() : std::nullopt) return *ending;
     for (const auto& file : all_inputs) {
-      if (!file.is_restart && !attempt_files_.look_at(file.path)) removed_.push_back(file.path);
+      if ((!file.is_restart || file.is_auto) && !attempt_files_.look_at(file.path)) removed_.push_back(file.path);
     }
-    if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive(before.files);
+    if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive();
     if (auto ending = run_archive()) return *ending;
-    auto files = workspace_.made_since(before.files);
+    auto files = observer_.finish();
     for (const auto& path : order_.archive ? pulled_outputs(attempt_files_, *order_.archive) : Strings{}) {
       if (auto file = attempt_files_.look_at(path)) files.push_back(std::move(*file));
     }
@@ -176,14 +184,16 @@ class AttemptRun {
   }
 
   void note_exit(const Files& files) {
-    attempt_files_.record(journal::Exited{
-        number_, {.files = files, .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}});
+    attempt_files_.record(
+        journal::Exited{number_,
+                        {.files = files, .parents = claimed_.parents, .inputs = inputs_, .removed = removed_},
+                        declares_files() ? observer_.writes : std::nullopt});
   }
 
   // So that a wall during the copy does not cost the script's work.
-  void note_exit_before_archive(const Files& before) {
+  void note_exit_before_archive() {
     try {
-      note_exit(workspace_.made_since(before));
+      note_exit(observer_.finish());
     } catch (const InvalidOutput&) {  // The archive may yet bring what is missing.
       return;
     }
@@ -203,18 +213,18 @@ class AttemptRun {
   }
 
   // Returns what STINT_RESUME says.
-  Strings resume_from_checkpoint() {
-    if (claimed_.history.attempts.empty()) return {};
-    if (!order_.files.checkpoints.globs.empty()) look_for_own_checkpoint();
+  Strings resume_from_checkpoint(const journal::JobRecord& history) {
+    if (history.attempts.empty()) return {};
+    if (!order_.files.checkpoints.globs.empty()) look_for_own_checkpoint(history);
     const auto checkpoint = restore_checkpoint(attempt_files_, claimed_.parents);
     if (!checkpoint) return {};
-    workspace_.resume(*checkpoint, claimed_.history);
+    workspace_.resume(*checkpoint, history);
     return checkpoint->resume;
   }
 
-  void look_for_own_checkpoint() {
-    const auto* last = last_at_work(claimed_.history);
-    const auto& withdrawal = claimed_.history.withdrawal;
+  void look_for_own_checkpoint(const journal::JobRecord& history) {
+    const auto* last = last_at_work(history);
+    const auto& withdrawal = history.withdrawal;
     if (last == nullptr || (withdrawal && withdrawal->seal.attempt >= last->number) ||
         (last->ending && (last->ending->outcome == Outcome::invalid_output || last->ending->disk_full)) ||
         last->is_examined)
@@ -237,7 +247,7 @@ class AttemptRun {
         std::ranges::none_of(claimed_.history.attempts, &journal::Attempt::has_started_script))
       return std::nullopt;
     auto command = launch(in_shell(order_.files.on_rollback, {std::to_string(order_.chunk)}));
-    command.variables.push_back("STINT_RESUME=" + join(resume, "\n"));
+    command.variables = variables_for_script(resume);
     return execute("ROLLBACK", command);
   }
 
@@ -280,6 +290,13 @@ class AttemptRun {
     return result;
   }
 
+  Strings variables_for_script(const Strings& resume) {
+    auto variables = launch({}).variables;
+    variables.push_back("STINT_RESUME=" + join(resume, "\n"));
+    std::ranges::copy(observer_.preload.variables, std::back_inserter(variables));
+    return variables;
+  }
+
   std::optional<Ending> run_script(const Strings& resume) {
     if (order_.script.empty()) return std::nullopt;
     auto& host = machine_.host();
@@ -302,7 +319,7 @@ class AttemptRun {
     script.last_call = environment_.save_scratch();
     script.last_call_at =
         slot_.claim.started + std::max(slot_.seconds - kSecondsToSaveScratch, slot_.seconds * 3 / 4) * kSecond;
-    script.variables.push_back("STINT_RESUME=" + join(resume, "\n"));
+    script.variables = variables_for_script(resume);
     if (order_.warn_seconds > 0) script.warn_at = slot_.claim.started + (slot_.seconds - order_.warn_seconds) * kSecond;
     if (!order_.files.on_warning.empty()) script.on_warning = in_shell(order_.files.on_warning);
     script.stall = order_.stall_seconds * kSecond;
@@ -312,15 +329,13 @@ class AttemptRun {
       auto watched = any_time(order_.files.checkpoints.globs);
       for (const auto& glob : order_.files.watched) watched.push_back(environment_.with_variables(glob));
       auto files = workspace_.declared_files();
+      for (const auto& path : order_.files.seals_all ? observer_.results() : std::set<std::string>{})
+        watched.push_back(host::escape_glob(path));
       append(files, attempt_files_.matching(watched));
       for (const auto& found : files) signs += fmt::format(" {} {}", found.size, found.modified_ns);
       return signs;
     };
-    script.results = [this] {
-      std::set<std::string> paths;
-      for (const auto& found : workspace_.declared_files()) paths.insert(real_path(found.path));
-      return paths;
-    };
+    script.results = [this] { return observer_.results(); };
     return execute("the script", script);
   }
 
@@ -374,7 +389,17 @@ class AttemptRun {
   Ending seal(Files files) {
     if (auto ending = order_.files.verify.empty() ? std::nullopt : check_with("VERIFY", in_shell(order_.files.verify)))
       return *ending;
-    attempt_files_.hash_whole(files);
+    Files unhashed;
+    std::erase_if(files, [&](const journal::FileRecord& file) {
+      // VERIFY may have changed it.
+      const bool is_known = !file.sha256.empty() && attempt_files_.are_untouched({file});
+      if (!is_known) unhashed.push_back(file);
+      return !is_known;
+    });
+    // A section without a SEAL has promised nothing of the files that it has changed.
+    declares_files() || order_.archive ? attempt_files_.hash_whole(unhashed) : attempt_files_.hash(unhashed);
+    append(files, std::move(unhashed));
+    files = by_path(std::move(files));
     auto compared = files;
     if (!order_.files.fingerprint.empty()) {
       Fingerprints prints(attempt_files_, files);
@@ -385,18 +410,22 @@ class AttemptRun {
         number_,
         machine_.now(),
         {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
+    const bool passes_parents_on = !declares_files() && !order_.archive && !compared.empty();
     seal.digest = digest_of({std::move(compared), claimed_.parents});
+    if (passes_parents_on) seal.digest = transfer::sha256_of_text(seal.digest + digest_of({{}, claimed_.parents}));
     // A digest goes by paths too, and the run directory may have moved since the same files were sealed.
     const auto is_same = [](const journal::FileRecord& a, const journal::FileRecord& b) {
       return a.path == b.path && a.sha256 == b.sha256;
     };
     if (const auto& old = claimed_.history.withdrawal;
-        old && old->seal.accepted.empty() && !seal.snapshot.files.empty() &&
+        old && !passes_parents_on && old->seal.accepted.empty() && !seal.snapshot.files.empty() &&
         std::ranges::equal(old->seal.snapshot.files, seal.snapshot.files, is_same))
       seal.digest = old->seal.digest;
     machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
     is_sealed_ = ledger_.append(job_, journal::Sealed{seal});
     if (!is_sealed_) return stopped();
+    for (const auto& attempt : claimed_.history.since_last_seal()) remove_logs(attempt_files_, attempt.number);
+    if (!observer_.preload.variables.empty()) remove_logs(attempt_files_, number_);
     if (declares_files() || !order_.files.consumes.empty()) tidy_up(attempt_files_, seal);
     return {.outcome = Outcome::completed};
   }
@@ -405,11 +434,13 @@ class AttemptRun {
   journal::Ledger& ledger_;
   const Slot& slot_;
   const Claimed& claimed_;
+  const journal::Claim& claim_;
   const journal::Order& order_;
   const std::string& job_;
   int number_;
   AttemptFiles attempt_files_;
   Workspace workspace_;
+  Observer observer_;
   JobEnvironment environment_;
   Files inputs_;
   Strings removed_;

@@ -11,6 +11,7 @@ struct Claimed {
   std::vector<journal::SealRef> parents;
   int number;
   int fail_count;
+  journal::Claim claim;
 };
 
 std::string digest_of(const journal::Snapshot& snapshot);

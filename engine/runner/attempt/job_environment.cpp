@@ -82,7 +82,7 @@ std::string JobEnvironment::extra(std::string_view name) const {
 
 // Slurm runs it before each rank, with the rank's binding, and takes `export` lines from its output.
 std::string JobEnvironment::task_prolog() const {
-  std::string text;
+  auto text = more_prolog_;
   if (setup_.sets_threads_by_rank) text += slurm::kThreadsByRank;
   if (!scratch_.empty()) text += fmt::format("mkdir -p -m 700 {}\n", shell_quote(scratch_));
   if (setup_.records_binding) {

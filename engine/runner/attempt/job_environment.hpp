@@ -9,6 +9,7 @@ class JobEnvironment {
  public:
   JobEnvironment(const AttemptFiles& attempt_files, std::string slot_token, bool is_in_slurm);
 
+  void add_to_task_prolog(std::string lines) { more_prolog_ = std::move(lines); }
   // Makes what the script needs: striped folders, the node's scratch folder, and helpers for its ranks.
   void prepare() const;
   // The command with the modules loaded and the variables set.
@@ -38,6 +39,7 @@ class JobEnvironment {
   const JobSetup& setup_;
   std::string token_;
   bool is_in_slurm_;
+  std::string more_prolog_;
   std::string scratch_;  // Empty without LOCAL_SCRATCH.
 };
 

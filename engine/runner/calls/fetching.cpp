@@ -18,7 +18,7 @@ bool starts_with_file(const host::Path& path, const journal::FileRecord& file) {
   return stamp && stamp->size >= file.size && transfer::sha256_of_start(path, file.size) == file.sha256;
 }
 
-bool may_grow(const journal::FileRecord& file) { return !file.is_restart || file.is_state; }
+bool may_grow(const journal::FileRecord& file) { return !file.is_restart || file.is_state || file.is_auto; }
 
 // A file that was only moved has kept its time.
 bool is_copy_of(const host::Path& path, const journal::FileRecord& file) {

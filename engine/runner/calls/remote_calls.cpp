@@ -5,6 +5,7 @@
 #include "engine/runner/files/rollback.hpp"
 #include "engine/runner/files/workspace.hpp"
 #include "engine/runner/slot/local_machine.hpp"
+#include "engine/runner/tracking/tracking.hpp"
 
 namespace stint::runner {
 namespace {
@@ -21,7 +22,7 @@ void roll_back_call(const journal::Layout& layout, const std::string& order_text
   const auto history = ledger.read(order.job);
   if (history.seal || history.attempts.empty() || !history.attempts.back().ending) return;
   AttemptFiles attempt_files(machine, ledger, order, history.attempts.back().number);
-  if (const auto bad = prepare(attempt_files, history).bad; !bad.empty())
+  if (const auto bad = prepare(attempt_files, with_last_writes(attempt_files, history)).bad; !bad.empty())
     throw Failure("{} cannot be put back", bad.front().found.path);
 }
 

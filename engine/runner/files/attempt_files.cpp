@@ -5,21 +5,13 @@
 #include <ranges>
 
 #include "base/paths.hpp"
+#include "engine/runner/tracking/folders.hpp"
 #include "spec/glob_overlap.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {
-namespace {
 
 using journal::FileRecord;
-
-// restart_0001.nc and restart_0002.nc are of one kind.
-std::string kind_of_file(std::string path) {
-  std::erase_if(path, [](char c) { return c >= '0' && c <= '9'; });
-  return path;
-}
-
-}  // namespace
 
 std::optional<host::Path> find_full_folder(Machine& machine, const journal::Order& order) {
   std::vector<host::Path> folders{order.work_dir};
@@ -203,7 +195,8 @@ void AttemptFiles::remove_copies(const host::Path& folder) const {
 bool AttemptFiles::restore(const FileRecord& file, const host::Path& folder) const {
   if (restore_from(file, folder / file.sha256)) return true;
   machine.host().remove_file(folder / file.sha256);  // Or it would pass for a copy later.
-  return false;
+  // Only the job that overwrites a file copies it.
+  return !order.next.empty() && machine.can_track() && restore_from(file, kept_folder(order.next) / file.sha256);
 }
 
 bool AttemptFiles::restore_from(const FileRecord& file, const host::Path& source) const {

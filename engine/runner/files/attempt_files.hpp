@@ -14,6 +14,12 @@ class InvalidOutput : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The job is held until the user has seen to this.
+class Question : public Failure {
+ public:
+  using Failure::Failure;
+};
+
 // The first of the job's folders whose disk or quota is full.
 std::optional<host::Path> find_full_folder(Machine& machine, const journal::Order& order);
 

@@ -2,6 +2,9 @@
 
 #include <set>
 
+#include "base/paths.hpp"
+#include "engine/runner/files/ownership.hpp"
+#include "engine/runner/tracking/tracking.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {
@@ -10,6 +13,16 @@ namespace {
 using journal::FileRecord;
 
 host::Path checkpoint_folder(const AttemptFiles& attempt_files) { return attempt_files.kept_folder() / "checkpoint"; }
+
+// With SEAL: auto, a call stands for all that the attempt has written and closed.
+Files finished_and_new(const AttemptFiles& attempt_files, const journal::Checkpoint& checkpoint) {
+  const auto open = attempt_files.machine.files_being_written();
+  auto files = changed_since(checkpoint.unlisted, checkpoint.snapshot.files);
+  std::erase_if(files, [&](const FileRecord& file) { return open.contains(real_path(file.path)); });
+  attempt_files.hash(files);
+  std::erase_if(files, [&](const FileRecord& file) { return !attempt_files.are_untouched({file}); });
+  return files;
+}
 
 }  // namespace
 
@@ -33,7 +46,8 @@ void keep_checkpoint(AttemptFiles& attempt_files, const journal::Checkpoint& che
 }
 
 void add_checkpoint(AttemptFiles& attempt_files, const Strings& paths) {
-  const auto before = attempt_files.job_record().attempt(attempt_files.attempt).before;
+  const auto attempt = attempt_files.job_record().attempt(attempt_files.attempt);
+  const auto& before = attempt.before;
   if (!before)
     throw UserError("stint_checkpoint needs a SEAL in the job's section, or nothing could be rolled back to it.");
   Files files;
@@ -55,6 +69,14 @@ void add_checkpoint(AttemptFiles& attempt_files, const Strings& paths) {
   const auto call = transfer::sha256_of_text(hashes).substr(0, 12);
   const bool is_progress = std::ranges::count(checkpoint.seen, call) == 0;
   if (is_progress) checkpoint.seen.push_back(call);
+  auto tracking = before->tracked_from.empty()
+                      ? std::nullopt
+                      : std::optional<Tracking>(std::in_place, attempt_files, attempt, *before);
+  const auto writes = tracking ? std::optional(tracking->writes) : std::nullopt;
+  auto listed = attempt_files.matching(before->globs);
+  append(listed, files);
+  checkpoint.unlisted = Ownership(attempt_files, *before, writes).others_than(listed);
+  if (attempt_files.order.files.seals_all) append(files, finished_and_new(attempt_files, checkpoint));
   // Earlier files stay part of the checkpoint unless the model has removed them.
   auto all = files;
   std::ranges::copy_if(checkpoint.snapshot.files, std::back_inserter(all),
@@ -65,6 +87,7 @@ void add_checkpoint(AttemptFiles& attempt_files, const Strings& paths) {
   for (const auto& file : before->files) {
     if (!file.sha256.empty() && !attempt_files.look_at(file.path)) checkpoint.absent.push_back(file.path);
   }
+  if (tracking) std::ranges::move(tracking->removed_files(), std::back_inserter(checkpoint.absent));
   keep_checkpoint(attempt_files, checkpoint, files);
   if (is_progress) attempt_files.mark(attempt_files.attempt, journal::Mark::progressed);
 }

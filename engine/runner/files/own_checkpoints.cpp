@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "engine/runner/files/checkpoint.hpp"
+#include "engine/runner/files/ownership.hpp"
 #include "engine/runner/files/workspace.hpp"
 
 namespace stint::runner {
@@ -78,7 +79,8 @@ std::vector<Set> new_sets(const AttemptFiles& attempt_files, const Files& before
 
 // Sorts the attempt's other files into those that stay. Throws InvalidOutput for one that cannot be put back as it was
 // when the set was written.
-Files finished_before(const AttemptFiles& attempt_files, const Set& set, const journal::Snapshot& before) {
+journal::Checkpoint with_finished_files(const AttemptFiles& attempt_files, const Set& set,
+                                        const journal::Snapshot& before, const std::optional<journal::Writes>& writes) {
   const auto written = std::ranges::max(set.files, {}, &FileRecord::modified_ns).modified_ns;
   Files earlier;
   const auto pointers = attempt_files.matching(attempt_files.order.files.checkpoints.pointers);
@@ -86,7 +88,14 @@ Files finished_before(const AttemptFiles& attempt_files, const Set& set, const j
     if (file.is_state && !attempt_files.look_at(file.path))
       throw InvalidOutput(file.path + " was deleted, and nothing shows whether before it or after it");
   }
-  for (auto& file : attempt_files.written_since(attempt_files.matching(before.globs), before.files)) {
+  Ownership ownership(attempt_files, before, writes);
+  auto listed = ownership.matching(before.globs);
+  auto unlisted = ownership.others_than(listed);
+  if (attempt_files.order.files.seals_all) append(listed, std::exchange(unlisted, {}));
+  std::erase_if(unlisted, [&](const FileRecord& file) {
+    return file.modified_ns > written || find_file(pointers, file.path) != nullptr;
+  });
+  for (auto& file : listed) {
     if (find_file(pointers, file.path) != nullptr) continue;
     if (const auto time = time_of(attempt_files, file.path)) {
       if (IsEarlier()(*time, set.time)) earlier.push_back(std::move(file));
@@ -96,12 +105,12 @@ Files finished_before(const AttemptFiles& attempt_files, const Set& set, const j
       earlier.push_back(std::move(file));
     } else if (find_file(before.files, file.path) != nullptr ||
                attempt_files.machine.birth_ns(file.path).value_or(written) < written) {
-      throw InvalidOutput(
-          file.path +
-          " was begun before it and changed after it. If it only names the checkpoint, list it under POINTERS");
+      throw InvalidOutput(file.path +
+                          " was begun before it and changed after it. If it only names the checkpoint, list it under "
+                          "POINTERS, and if it is a log, under SEAL.IGNORE");
     }
   }
-  return earlier;
+  return {.resume = {set.time}, .earlier = std::move(earlier), .time = set.time, .unlisted = std::move(unlisted)};
 }
 
 }  // namespace
@@ -146,13 +155,11 @@ bool take_own_checkpoint(AttemptFiles& attempt_files, const journal::Attempt& at
   for (auto& set : new_sets(attempt_files, before->files, after, attempt.ending && attempt.ending->stopped_cleanly)) {
     try {
       if (!set.flaw.empty()) throw InvalidOutput(set.flaw);
-      auto earlier = finished_before(attempt_files, set, *before);
+      auto checkpoint = with_finished_files(attempt_files, set, *before, attempt.writes);
       if (!passes(set.time)) throw InvalidOutput("its VERIFY failed");
       attempt_files.hash_whole(set.files);
-      keep_checkpoint(
-          attempt_files,
-          {.snapshot = {set.files, parents}, .resume = {set.time}, .earlier = std::move(earlier), .time = set.time},
-          set.files);
+      checkpoint.snapshot = {set.files, parents};
+      keep_checkpoint(attempt_files, checkpoint, set.files);
       return true;
     } catch (const InvalidOutput& error) {
       attempt_files.say(fmt::format("the checkpoint {} is not used: {}", set.time, error.what()));

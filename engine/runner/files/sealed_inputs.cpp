@@ -1,8 +1,14 @@
 #include "engine/runner/files/sealed_inputs.hpp"
 
+#include <fmt/core.h>
+
 #include <ranges>
 
+#include "engine/runner/files/rollback.hpp"
 #include "engine/runner/files/tidying.hpp"
+#include "engine/runner/tracking/folders.hpp"
+#include "engine/runner/tracking/originals.hpp"
+#include "engine/runner/tracking/writers.hpp"
 #include "spec/glob_overlap.hpp"
 
 namespace stint::runner {
@@ -19,16 +25,24 @@ SealedInputs::SealedInputs(AttemptFiles& attempt_files, const journal::JobRecord
       // A newer seal speaks for a path even where this job does not guard it there.
       const bool is_newest = sealed_by_.emplace(file.path, journal::BadInput{guard.job, seal->attempt, file}).second;
       const bool is_carried = guard.is_previous && !file.is_restart && may_add_to(file);
-      if (!is_newest || !(is_carried || (file.is_restart ? guard.restarts : guard.outputs))) continue;
+      const bool is_guarded = file.is_auto      ? guard.restarts || guard.outputs
+                              : file.is_restart ? guard.restarts
+                                                : guard.outputs;
+      if (!is_newest || !(is_carried || is_guarded)) continue;
       files_.push_back(file);
-      if (guard.by_stamp && !file.is_restart && !is_carried) by_stamp_.insert(file.path);
+      if (guard.by_stamp && (file.is_auto ? !guard.is_previous : !file.is_restart) && !is_carried)
+        by_stamp_.insert(file.path);
     }
   }
   for (auto& [maker, file] : consumed_earlier(attempt_files)) {
     sealed_by_.emplace(file.path, maker);
     files_.push_back(std::move(file));
   }
-  std::erase_if(files_, [&](const FileRecord& file) { return resumed.contains(file.path); });
+  auto folders =
+      attempt_files.order.files.ignored.empty() ? std::nullopt : std::optional<CampaignFolders>(attempt_files.order);
+  std::erase_if(files_, [&](const FileRecord& file) {
+    return resumed.contains(file.path) || (folders && file.is_auto && folders->is_ignored(file.path));
+  });
   files_ = by_path(std::move(files_));
 }
 
@@ -72,6 +86,24 @@ std::optional<FileRecord> SealedInputs::newest_version(const FileRecord& file) {
   return has_grown ? std::nullopt : std::optional(newest);
 }
 
+// SEAL: auto also seals logs and the like, which later jobs may well replace or remove.
+bool SealedInputs::is_no_longer_needed(const FileRecord& file) {
+  const auto& withdrawal = history_.withdrawal;
+  const auto* last = last_at_work(history_);
+  const auto& first_run = withdrawal ? history_.worker_of(withdrawal->seal).writes : std::nullopt;
+  if (first_run && first_run->has(file.path)) return find_file(first_run->originals, file.path) == nullptr;
+  if (last != nullptr && last->writes && find_file(last->writes->originals, file.path) != nullptr) return false;
+  const auto& maker = sealed_by_.at(file.path).job;
+  auto& writers = writers_.try_emplace(maker, attempt_files_, lineage_.seal_of(maker).sealed + 1).first->second;
+  const auto now = attempt_files_.look_at(file.path);
+  const bool has_rotted = now && now->size == file.size && now->modified_ns == file.modified_ns;
+  const auto writer = has_rotted ? std::nullopt : writers.last_changed_by(file.path);
+  if (writer)
+    attempt_files_.say(
+        fmt::format("{} has {} {} since {} sealed it", *writer, now ? "changed" : "removed", file.path, maker));
+  return writer.has_value();
+}
+
 void SealedInputs::check() {
   auto doubtful = files_;
   std::erase_if(doubtful, [&](const FileRecord& file) {
@@ -81,6 +113,7 @@ void SealedInputs::check() {
   std::set<std::string> grown;
   for (auto& file : attempt_files_.damaged(doubtful)) {
     auto newest = attempt_files_.look_at(file.path) ? newest_version(file) : file;
+    if (newest && newest->is_auto && newest->sha256 == file.sha256 && is_no_longer_needed(file)) newest.reset();
     if (!newest) grown.insert(file.path);
     if (newest) (newest->sha256 == file.sha256 ? damaged_ : renewed).push_back(std::move(*newest));
   }
@@ -106,14 +139,23 @@ bool SealedInputs::mend(const Files& unsealed) {
   std::set<std::string> tidied;
   for (const auto& file : std::exchange(damaged_, {})) {
     const auto& maker = sealed_by_.at(file.path);
-    if (reported_.contains(file.path) || attempt_files_.restore(file, attempt_files_.kept_folder())) continue;
+    if (reported_.contains(file.path)) continue;
+    const auto* last = last_at_work(history_);
+    const auto* original = last != nullptr && last->writes ? find_file(last->writes->originals, file.path) : nullptr;
+    if (original != nullptr && cut_back(attempt_files_, file, false)) continue;
+    if (attempt_files_.restore(file, attempt_files_.kept_folder())) {
+      if (original != nullptr) set_modified(file);
+      continue;
+    }
     // A job cannot expect an output that one of its ancestors has consumed, and a model reads restarts and not outputs.
     // A true restart is needed wherever it has gone.
     const auto consumers = moved.consumers(maker, file);
     const bool is_tidied = !consumers.empty() && std::ranges::count(consumers, attempt_files_.order.job) == 0 &&
-                           (file.is_restart ? file.is_state : std::ranges::any_of(consumers, [&](const auto& job) {
-                             return attempt_files_.order.files.has_restarts() || lineage_.is_ancestor(job);
-                           }));
+                           (file.is_auto || file.is_restart ? file.is_auto || file.is_state
+                                                            : std::ranges::any_of(consumers, [&](const auto& job) {
+                                                                return attempt_files_.order.files.lists_restarts() ||
+                                                                       lineage_.is_ancestor(job);
+                                                              }));
     if (is_tidied) tidied.insert(file.path);
     if (!is_tidied && !moved.bring_back(maker, file)) report(file);
   }

@@ -5,6 +5,7 @@
 
 #include "engine/journal/lineage.hpp"
 #include "engine/runner/files/attempt_files.hpp"
+#include "engine/runner/tracking/writers.hpp"
 
 namespace stint::runner {
 
@@ -34,11 +35,13 @@ class SealedInputs {
   [[nodiscard]] bool may_add_to(const journal::FileRecord& output) const;
   // Nothing if a later job has only added to it.
   std::optional<journal::FileRecord> newest_version(const journal::FileRecord& file);
+  bool is_no_longer_needed(const journal::FileRecord& file);
 
   AttemptFiles& attempt_files_;
   const journal::JobRecord& history_;
   journal::Lineage lineage_;
   std::map<std::string, journal::BadInput> sealed_by_;  // With the record of each, also of those that are no inputs.
+  std::map<std::string, Writers> writers_;              // Since each maker's seal.
   std::set<std::string> by_stamp_;
   std::set<std::string> reported_;
   Files files_;

@@ -2,8 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "base/paths.hpp"
 #include "engine/runner/files/own_checkpoints.hpp"
+#include "engine/runner/files/ownership.hpp"
 #include "engine/runner/files/rollback.hpp"
+#include "engine/runner/tracking/tracking.hpp"
+#include "spec/glob_overlap.hpp"
 
 namespace stint::runner {
 namespace {
@@ -48,6 +52,9 @@ void Workspace::resume(const journal::Checkpoint& checkpoint, const journal::Job
   for (const auto* files : {&checkpoint.snapshot.files, &checkpoint.earlier}) {
     for (const auto& file : *files) resumed.insert(file.path);
   }
+  for (const auto& file : checkpoint.unlisted) {
+    if (attempt_files_.are_untouched({file})) resumed.insert(file.path);
+  }
   resumed.insert(checkpoint.absent.begin(), checkpoint.absent.end());
   for (const auto& attempt : history.since_last_seal()) add_declarations(attempt.number, true);
   if (const auto* last = last_at_work(history))
@@ -77,9 +84,16 @@ bool Workspace::has_every_file() const {
   });
 }
 
-journal::Snapshot Workspace::snapshot_before(const Files& inputs) {
+journal::Snapshot Workspace::snapshot_before(const Files& inputs, bool is_in_sight) {
   const auto& order = attempt_files_.order;
-  journal::Snapshot before{.globs = any_time(order.files.checkpoints.globs)};
+  journal::Snapshot before{.globs = any_time(order.files.checkpoints.globs),
+                           .resumed = {resumed.begin(), resumed.end()},
+                           .is_in_sight = is_in_sight};
+  for (const auto& input : inputs) {
+    auto now = attempt_files_.look_at(input.path).value_or(input);
+    verified.push_back(input);
+    std::tie(verified.back().modified_ns, verified.back().inode) = std::pair(now.modified_ns, now.inode);
+  }
   auto files = declared_files();
   append(files, attempt_files_.matching(before.globs));
   std::erase_if(files, [&](const FileRecord& file) { return resumed.contains(file.path); });
@@ -95,13 +109,21 @@ journal::Snapshot Workspace::snapshot_before(const Files& inputs) {
   // What is there under the job's exact name is likely to be overwritten or added to, and so is anything at the start
   // of a chain. The rest of a wide glob is earlier jobs' work, and too much to copy.
   Files unhashed;
+  auto folders = is_in_sight ? std::optional<CampaignFolders>(order) : std::nullopt;
   for (auto& file : by_path(std::move(files))) {
+    if (folders && file.has_content() &&
+        folders->contains(file.link.empty() ? folders->real(file.path) : real_path(file.path).string())) {
+      before.files.push_back(std::move(file));
+      continue;
+    }
     if (const auto* input = find_file(inputs, file.path)) file.sha256 = input->sha256;
     const bool is_at_risk =
         file.is_state || !file.has_content() || names.contains(file.path) || (order.starts_chain && file.is_restart);
     (is_at_risk && file.sha256.empty() ? unhashed : before.files).push_back(std::move(file));
   }
   attempt_files_.hash(unhashed);
+  append(verified, unhashed);
+  verified = by_path(std::move(verified));
   append(before.files, std::move(unhashed));
   for (const auto& file : before.files) {
     if (!file.sha256.empty()) attempt_files_.keep_copy(file, attempt_files_.kept_folder());
@@ -125,21 +147,28 @@ void Workspace::check_count(const Pattern& pattern, const Files& all, const File
                                       : " (that is a folder; end it with /)"));
 }
 
-Files Workspace::made_since(const Files& before_script) {
+Files Workspace::made_since(const journal::Snapshot& before_script, std::optional<journal::Writes>& writes) {
+  const auto& order = attempt_files_.order;
   add_declarations(attempt_files_.attempt, false);
-  const auto before =
-      attempt_files_.order.files.takes_declarations
-          ? snapshot_with_declarations(attempt_files_, attempt_files_.attempt).value_or(journal::Snapshot{}).files
-          : before_script;
+  const auto snapshot = order.files.takes_declarations
+                            ? snapshot_with_declarations(attempt_files_, attempt_files_.attempt).value_or(before_script)
+                            : before_script;
+  const auto& before = snapshot.files;
+  Ownership ownership(attempt_files_, snapshot, writes);
   constexpr std::int64_t kCoarsestClockNs = 2'000'000'000;
-  const auto made_since_ns =
-      attempt_files_.order.files.has_restarts() ? attempt_files_.first_start_ns() - kCoarsestClockNs : 0;
+  const auto made_since_ns = order.files.lists_restarts() ? attempt_files_.first_start_ns() - kCoarsestClockNs : 0;
   Files made;
   std::set<std::string> retained;
   for (const auto& pattern : patterns_) {
     const auto all = files_of(pattern);
-    const auto written = attempt_files_.written_since(all, before);
-    const auto own = pattern.takes_unchanged ? attempt_files_.without_rivals(all) : written;
+    const auto written = ownership.among(all, {pattern.expected.is_optional, pattern.role != Role::output});
+    auto own = pattern.takes_unchanged ? attempt_files_.without_rivals(all) : written;
+    // What somebody else has put there meanwhile.
+    std::erase_if(own, [&](const FileRecord& file) {
+      return ownership.is_ignored(file.path) ||
+             (writes && has_wildcard(pattern.glob) && find_file(written, file.path) == nullptr &&
+              find_file(before, file.path) == nullptr && !resumed.contains(file.path));
+    });
     check_count(pattern, all, own);
     for (const auto& file : own) {
       // What was there before, or has been moved here with its old time, may be somebody's only copy.
@@ -154,13 +183,36 @@ Files Workspace::made_since(const Files& before_script) {
     file.is_retained = file.is_restart && retained.contains(file.path);
     file.has_grown = old != nullptr && old->inode == file.inode && old->size < file.size;
   }
+  if (writes && writes->blind.empty() && !ownership.unseen.empty())
+    writes->blind = "the program that made " + ownership.unseen;
+  for (auto& file : order.files.seals_all ? ownership.others_than(made) : Files{}) {
+    // Only a chunk that no later one builds on surely writes no restarts.
+    file.is_restart = file.is_retained = !order.is_per_chunk || !order.next.empty() || order.lane != order.job;
+    file.is_auto = true;
+    made.push_back(std::move(file));
+  }
   return by_path(std::move(made));
 }
 
 void record_what_is_left(AttemptFiles& attempt_files) {
-  if (const auto before = snapshot_with_declarations(attempt_files, attempt_files.attempt))
-    attempt_files.record(
-        journal::Left{attempt_files.attempt, {changed_since(attempt_files.matching(before->globs), before->files)}});
+  const auto before = snapshot_with_declarations(attempt_files, attempt_files.attempt);
+  if (!before) return;
+  auto left = changed_since(attempt_files.matching(before->globs), before->files);
+  Files seen;
+  if (!before->tracked_from.empty()) {
+    const Tracking tracking(attempt_files, attempt_files.job_record().attempt(attempt_files.attempt), *before);
+    const auto changed = tracking.changed_files();
+    for (const auto& path : tracking.writes.paths) {
+      auto file = attempt_files.look_at(path);
+      if (!file) continue;
+      // So that a touch is not taken for an edit.
+      if (file->has_content() && file->size <= kSmallFileBytes && changed.contains(path))
+        file->sha256 = attempt_files.machine.hash_start(path, file->size);
+      seen.push_back(std::move(*file));
+    }
+  }
+  append(seen, std::move(left));
+  attempt_files.record(journal::Left{attempt_files.attempt, {by_path(std::move(seen))}});
 }
 
 void declare(AttemptFiles& attempt_files, const Strings& paths, bool is_restart) {

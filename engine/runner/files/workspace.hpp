@@ -18,12 +18,14 @@ class Workspace {
 
   // The checkpoint's files count as this attempt's own, and so do earlier attempts' calls of stint_declare.
   void resume(const journal::Checkpoint& checkpoint, const journal::JobRecord& history);
-  // What a later attempt needs to roll this one back. It copies the files that the job may overwrite.
-  journal::Snapshot snapshot_before(const Files& inputs);
-  // The declared files that are new or changed since then. Throws InvalidOutput if a glob lacks its own.
-  Files made_since(const Files& before_script);
+  // What a later attempt needs to roll this one back. It copies the files that the job may overwrite, unless the
+  // preloaded library will.
+  journal::Snapshot snapshot_before(const Files& inputs, bool is_in_sight);
+  // The files to seal. Throws InvalidOutput if a glob lacks its own. It notes in `writes` what was not seen.
+  Files made_since(const journal::Snapshot& before_script, std::optional<journal::Writes>& writes);
 
   std::set<std::string> resumed;
+  Files verified;  // Files from before the script, with their stamps and hashes.
 
  private:
   enum class Role { state, restart, output };

@@ -17,6 +17,7 @@ class LocalMachine : public Machine {
   bool is_stopping() override;
   void set_heartbeat(Time interval, std::function<bool()> beat) override;
 
+  bool can_track() override { return true; }
   void make_link(const std::string& text, const host::Path& path) override { host::make_link(text, path); }
   Strings glob_empty_folders(const host::Path& base, const std::string& pattern) override {
     return host::glob_empty_folders(base, pattern);

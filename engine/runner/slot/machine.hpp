@@ -64,6 +64,8 @@ class Machine {
   // Calls `beat` at every interval until it is replaced; an empty function ends it.
   virtual void set_heartbeat(Time interval, std::function<bool()> beat) = 0;
 
+  // Whether its files are real ones, for which the preloaded library works.
+  virtual bool can_track() { return false; }
   virtual void make_link(const std::string& text, const host::Path& path) = 0;
   virtual Strings glob_empty_folders(const host::Path& base, const std::string& pattern) = 0;
   // It leaves one that is not empty.

@@ -80,7 +80,8 @@ class SlotRun {
       auto allotted = slot_;
       if (slot_.is_inner())
         std::tie(allotted.seconds, allotted.claim.started) = std::pair(retries.seconds, claim.started);
-      run_attempt(machine_, ledger_, allotted, {*record.order, record, std::move(parents), number, retries.fail_count},
+      run_attempt(machine_, ledger_, allotted,
+                  {*record.order, record, std::move(parents), number, retries.fail_count, claim},
                   [&] { start_note_ = ledger_.post({.slot = slot_.token, .job = job_}); });
       return std::nullopt;
     }

@@ -63,6 +63,20 @@ OwnCheckpoints read_checkpoints(Scope& scope) {
   return checkpoints;
 }
 
+bool lists_files(const Node& section) {
+  return std::ranges::any_of(Strings{"SEAL.RESTARTS", "SEAL.OUTPUTS", "SEAL.STATE"},
+                             [&](const std::string& key) { return section.get(key) != nullptr; }) ||
+         parse_boolean(section.text_at("SEAL.DECLARED")) == true;
+}
+
+// The workflow's setting passes over a section that lists its files, archives, or is not tracked.
+bool seals_all(const Workflow& workflow, const Node& section) {
+  if (section.get("SEAL.AUTO") != nullptr) return parse_boolean(section.text_at("SEAL.AUTO")) == true;
+  return is_auto(section.get("SEAL")) ||
+         (is_auto(workflow.source.tree.get("CONFIG.SEAL")) && !lists_files(section) &&
+          section.get("ARCHIVE") == nullptr && parse_boolean(section.text_at("RECOVERY.TRACK")) != false);
+}
+
 void check_needs(Scope& scope, const FileRules& rules) {
   const auto& keys = *scope.section.keys;
   const auto need = [&](std::string_view key, bool is_met, std::string_view what) {
@@ -70,8 +84,11 @@ void check_needs(Scope& scope, const FileRules& rules) {
       scope.diagnostics.error(written->key_where, "{} has no effect without {}. Add that, or remove this.",
                               written->key, what);
   };
-  for (const char* key : {"RECOVERY.CHECKPOINTS", "RECOVERY.ROLLBACK", "SEAL.FINGERPRINT"})
-    need(key, seals_files(keys), "files under SEAL");
+  for (const char* key : {"RECOVERY.CHECKPOINTS", "RECOVERY.ROLLBACK", "SEAL.FINGERPRINT", "SEAL.IGNORE"})
+    need(key, seals_files(scope.workflow, keys), "files under SEAL");
+  if (const auto* off = rules.seals_all && !rules.is_tracked ? keys.get("RECOVERY.TRACK") : nullptr)
+    scope.diagnostics.error(off->key_where,
+                            "SEAL: auto needs to see what the job writes. Remove TRACK, or list the files under SEAL.");
   for (const char* key : {"RECOVERY.WATCH", "RECOVERY.GRACE"})
     need(key, keys.get("RECOVERY.STALL") != nullptr, "RECOVERY.STALL");
   need("RECOVERY.WARN_COMMAND", keys.get("RECOVERY.WARN") != nullptr, "RECOVERY.WARN");
@@ -89,10 +106,10 @@ Strings read_texts(Scope& scope, std::string_view key) {
   return found;
 }
 
-bool seals_files(const Node& section) {
-  return std::ranges::any_of(Strings{"SEAL.RESTARTS", "SEAL.OUTPUTS", "SEAL.STATE"},
-                             [&](const std::string& key) { return section.get(key) != nullptr; }) ||
-         parse_boolean(section.text_at("SEAL.DECLARED")) == true;
+bool is_auto(const Node* seal) { return seal != nullptr && lower(trim(seal->text)) == "auto"; }
+
+bool seals_files(const Workflow& workflow, const Node& section) {
+  return lists_files(section) || seals_all(workflow, section);
 }
 
 FileRules read_file_rules(Scope& scope) {
@@ -103,6 +120,10 @@ FileRules read_file_rules(Scope& scope) {
   rules.inputs = read_globs(scope, "SEAL.INPUTS", rules);
   rules.state = read_texts(scope, "SEAL.STATE");
   rules.takes_declarations = read_boolean(scope.own("SEAL.DECLARED"), scope.diagnostics).value_or(false);
+  read_boolean(scope.own("SEAL.AUTO"), scope.diagnostics);
+  rules.seals_all = seals_all(scope.workflow, *scope.section.keys);
+  rules.ignored = read_texts(scope, "SEAL.IGNORE");
+  rules.is_tracked = read_boolean(scope.own("RECOVERY.TRACK"), scope.diagnostics).value_or(true);
   rules.consumes = read_texts(scope, "SEAL.CONSUMES");
   rules.watched = read_texts(scope, "RECOVERY.WATCH");
   rules.checkpoints = read_checkpoints(scope);

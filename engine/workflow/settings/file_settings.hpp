@@ -13,7 +13,9 @@ struct Retention {
 
 FileRules read_file_rules(Scope& scope);
 std::optional<Retention> read_retention(Scope& scope);
-bool seals_files(const Node& section);
+bool seals_files(const Workflow& workflow, const Node& section);
+// Whether a value of SEAL is the word auto.
+bool is_auto(const Node* seal);
 
 // A text, or a list of them.
 Strings read_texts(Scope& scope, std::string_view key);

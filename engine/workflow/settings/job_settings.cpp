@@ -89,7 +89,7 @@ std::vector<std::size_t> sealed_sections(Scope& scope) {
     if (index == names.size()) {
       scope.diagnostics.error(written->where, "SEALED names \"{}\", which is no section.{}", name,
                               suggestion(upper(name), names));
-    } else if (const auto* keys = scope.workflow.sections[index].keys; !seals_files(*keys)) {
+    } else if (const auto* keys = scope.workflow.sections[index].keys; !seals_files(scope.workflow, *keys)) {
       scope.diagnostics.error(written->where, "SEALED names {}, which seals no files. Give that section a SEAL.", name);
     } else {
       found.push_back(index);
@@ -195,13 +195,14 @@ JobFiles read_job_files(Scope& scope) {
   auto& diagnostics = scope.diagnostics;
   const auto root = scope.root_dir(scope.platform_keys());
   const auto& run_dir = scope.workflow.source.run_dir;
-  JobFiles files{.log_dir = scope.log_dir(scope.platform_keys()),
+  JobFiles files{.root_dir = root,
+                 .log_dir = scope.log_dir(scope.platform_keys()),
                  .aside_dir = path_below(root, run_dir) ? run_dir : root / ".stint"};
   const auto work_dir = read_text(scope.setting("WORKDIR"), diagnostics);
   files.work_dir = work_dir ? below(root, *work_dir) : scope.workflow.is_autosubmit ? files.log_dir : root;
   group(scope, "STAGE");
   files.rules = read_file_rules(scope);
-  if (group(scope, "SEAL") != nullptr) {
+  if (!is_auto(scope.section.keys->get("SEAL")) && group(scope, "SEAL") != nullptr) {
     files.retention = read_retention(scope);
     files.reads = read_boolean(scope.own("SEAL.READS"), diagnostics).value_or(true);
     files.keep = read_integer(scope.own("SEAL.KEEP"), {1}, diagnostics).value_or(files.keep);
@@ -247,6 +248,9 @@ Config read_config(const Node& tree, Diagnostics& diagnostics) {
   read("CONFIG.SAFETYSLEEPTIME", {0, 86'400}, config.poll_seconds);
   read("CONFIG.HEARTBEAT", {1, 3600}, config.heartbeat_seconds);
   read("CONFIG.MAX_REDO", {0}, config.max_redo);
+  if (const auto* seal = tree.get("CONFIG.SEAL"); seal != nullptr && !is_auto(seal) && !seal->used)
+    diagnostics.add(Severity::doubtful, seal->where,
+                    "CONFIG.SEAL can only be auto. List files under a section's SEAL.");
   read("CONFIG.MIN_ARRAY", {0}, config.min_array);
   config.budget_core_hours = read_number(tree.get("CONFIG.BUDGET"), {0, 1'000'000'000'000}, diagnostics);
   if (const auto* stray = tree.get("BUDGET"); stray != nullptr && stray->is_scalar() && !config.budget_core_hours)

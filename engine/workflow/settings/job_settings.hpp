@@ -48,6 +48,7 @@ struct Archive {
 };
 
 struct JobFiles {
+  std::filesystem::path root_dir;
   std::filesystem::path work_dir;
   std::filesystem::path log_dir;
   std::filesystem::path aside_dir;  // For quarantine and kept copies; on the same file system as the work.

@@ -197,7 +197,7 @@ Archive read_stage(Scope& scope, const Node& keys) {
       .is_pull = is_pull};
   // The source may be the target of another transfer.
   archive.exclude.insert(archive.exclude.end(), {"/SHA256SUMS", "/.stint"});
-  if (is_pull && seals_files(*owner->keys)) archive.sealed = {place.section};
+  if (is_pull && seals_files(scope.workflow, *owner->keys)) archive.sealed = {place.section};
   if (archive.from == archive.to)
     scope.diagnostics.error(
         keys.where,

@@ -34,6 +34,7 @@ constexpr Key kConfig[] = {
     {"MAX_REDO", "Most finished jobs in a row that are run again without asking."},
     {"BUDGET", "Core-hours that the campaign must not pass."},
     {"MIN_ARRAY", "Fewest jobs that go as one Slurm array, or 0 for no arrays."},
+    {"SEAL", "With auto, each section that lists no files seals all that it writes.", "auto"},
     {"JOB_WALLCLOCK", "Wall time of jobs that name none."},
     {"SAFE_PLACEHOLDERS", "Names that templates keep as typed."},
     idle("OUTPUT", "`stint graph --format` chooses the format."),
@@ -187,7 +188,7 @@ constexpr Key kJob[] = {
     {"SKIPPABLE", "Skip a job that a later one has overtaken.", "true false"},
     {"CONCURRENT", "Most of its jobs that run at once. The others wait in Slurm."},
     {"FOR", "Make a copy of the section for each NAME."},
-    {"SEAL", "The files that prove that a job ended well."},
+    {"SEAL", "The files that prove that a job ended well, or auto for all that it writes."},
     {"RECOVERY", "What happens at and before the wall time."},
     {"ARCHIVE", "A verified copy of a folder."},
     {"STAGE", "Folders to send to the platform before each job, and to fetch after it."},
@@ -197,6 +198,8 @@ constexpr Key kJob[] = {
 };
 
 constexpr Key kSeal[] = {
+    {"AUTO", "Seal all that the job writes.", "true false"},
+    {"IGNORE", "Globs of files that are neither sealed nor rolled back."},
     {"RESTARTS", "Globs of the files that the next chunk starts from."},
     {"OUTPUTS", "Globs of the other results."},
     {"STATE", "Globs of files and links that a job may change in place."},
@@ -223,6 +226,7 @@ constexpr Key kCheckpoints[] = {
 };
 
 constexpr Key kRecovery[] = {
+    {"TRACK", "With false, no library is preloaded to see what the job writes.", "true false"},
     {"TIMEOUTS", "Timeouts in a row, without progress, that fail a job."},
     {"WALLCLOCK_GROWTH", "The factor by which each timeout lengthens the wall time."},
     {"STALL", "End a job that is silent for this long."},

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "engine/runner/files/workspace.hpp"
+#include "engine/runner/tracking/preload.hpp"
+
+namespace stint::runner {
+
+// Watches one attempt's script, and works out from that what it seals.
+class Observer {
+ public:
+  Observer(AttemptFiles& attempt_files, Workspace& workspace, const journal::Claim& claim)
+      : attempt_files_(attempt_files), workspace_(workspace), claim_(claim) {}
+
+  // Returns the files before the script.
+  journal::Snapshot start(const Files& sealed_inputs);
+  // Empty if the attempt is not tracked.
+  Preload preload;
+
+  // The real paths of the files that it would seal now.
+  [[nodiscard]] std::set<std::string> results() const;
+  // The files to seal, some with their hashes. Throws InvalidOutput.
+  Files finish();
+  std::optional<journal::Writes> writes;
+
+ private:
+  [[nodiscard]] Files renewed(const std::map<std::string, Time>& changed, const Files& sealed) const;
+  void tell(const std::string& what_is_unseen) const;
+
+  AttemptFiles& attempt_files_;
+  Workspace& workspace_;
+  const journal::Claim& claim_;
+  journal::Snapshot before_;
+};
+
+}  // namespace stint::runner

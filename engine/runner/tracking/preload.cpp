@@ -1,0 +1,94 @@
+#include "engine/runner/tracking/preload.hpp"
+
+#include <fmt/core.h>
+
+#include "base/embedded_file.hpp"
+#include "base/paths.hpp"
+#include "engine/runner/tracking/write_log.hpp"
+
+namespace stint::tracker {
+std::span<const EmbeddedFile> embedded_files();
+}
+
+namespace stint::runner {
+namespace {
+
+// Its name has its hash, since a newer runner may come while jobs have the old one loaded.
+std::optional<std::string> install_library(AttemptFiles& attempt_files) {
+  const auto content = tracker::embedded_files().front().content;
+  const auto name = fmt::format(STINT_TRACK_LIBRARY "-{:016x}.so", track_hash(content.data(), content.size()));
+  // LD_PRELOAD has no way to quote these.
+  const auto can_be_named = [](const std::string& path) {
+    return path.starts_with('/') && path.find_first_of(" :$\n") == std::string::npos;
+  };
+  host::Path file = attempt_files.ledger.layout.runner().parent_path() / name;
+  if (!can_be_named(file)) file = host::Path(attempt_files.ledger.control().second_copy) / name;
+  if (!can_be_named(file)) return std::nullopt;
+  if (!host::stamp_of(file)) attempt_files.machine.host().create_file(file, content);
+  return file;
+}
+
+std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolders& folders,
+                         const journal::Writes& previous) {
+  const auto& order = attempt_files.order;
+  const journal::Aside aside{real_path(order.aside_dir)};
+  const auto folder = aside.tracking(order.job, attempt_files.attempt);
+  attempt_files.machine.host().make_folder(folder);
+  std::string text;
+  const auto add = [&](TrackSetting letter, const std::string& value) {
+    text += static_cast<char>(letter) + value + STINT_SETTING_END;
+  };
+  add(kSetFolder, folder);
+  add(kSetWriters, aside.writers());
+  add(kSetLane, order.lane.empty() ? order.job : order.lane);
+  add(kSetAttempt, fmt::format("{} {}", attempt_files.attempt, order.job));
+  add(kSetStart, std::to_string(inode_at(folder).value_or(Inode{}).modified_ns));
+  for (const auto& root : folders.real_roots()) add(kSetRoot, root);
+  const auto& layout = attempt_files.ledger.layout;
+  const auto jobs = layout.root == order.aside_dir ? journal::Layout{aside.root}.jobs() : real_path(layout.jobs());
+  for (const auto& own : {jobs, aside.kept(), aside.quarantine(), aside.tracking()}) add(kSetOwn, own);
+  if (!order.files.has_files()) return text;
+  add(kSetKeeps, "");
+  for (const auto& pattern : folders.ignored()) add(kSetIgnore, pattern);
+  for (const auto& path : watched_files(previous)) {
+    if (const auto file = inode_at(path)) add(kSetInode, std::to_string(file->number));
+  }
+  for (const auto& [kind, habit] : previous.habits)
+    add(habit == journal::Habit::read || habit == journal::Habit::grown ? kSetSpare : kSetCopy, kind);
+  return text;
+}
+
+}  // namespace
+
+std::span<const std::string> watched_files(const journal::Writes& previous) {
+  constexpr std::size_t kMost = 200;
+  return std::span(previous.paths).first(std::min(previous.paths.size(), kMost));
+}
+
+std::optional<Preload> prepare_preload(AttemptFiles& attempt_files, const CampaignFolders& folders,
+                                       const journal::Writes& previous) {
+  try {
+    const auto library = install_library(attempt_files);
+    if (!library) return std::nullopt;
+    auto libraries = words(host::environment_value("LD_PRELOAD"), " :");
+    std::erase_if(libraries, [](const std::string& other) { return contains(other, STINT_TRACK_LIBRARY); });
+    libraries.push_back(*library);
+    const auto settings = STINT_TRACK_VARIABLE "=" + settings_for(attempt_files, folders, previous);
+    Preload preload{{"LD_PRELOAD=" + join(libraries, ":"), settings,
+                     "ASAN_OPTIONS=verify_asan_link_order=0:" + host::environment_value("ASAN_OPTIONS")}};
+    const auto& order = attempt_files.order;
+    const auto text = join(order.script, "") + join(order.setup.variables, " ");
+    const auto exported = upper(host::environment_value("SLURM_EXPORT_ENV"));
+    if (contains(text, "--export") || contains(text, "_EXPORT_ENV") || !(exported.empty() || exported == "ALL")) {
+      preload.variables.push_back("SLURM_" + settings);
+      preload.task_prolog = fmt::format("[[ $LD_PRELOAD == *" STINT_TRACK_LIBRARY
+                                        "* ]] || echo \"export LD_PRELOAD=${{LD_PRELOAD:+$LD_PRELOAD:}}\"{}\n",
+                                        shell_quote(*library));
+    }
+    return preload;
+  } catch (const Failure&) {  // A full disk, say, which the script may not need.
+    return std::nullopt;
+  }
+}
+
+}  // namespace stint::runner

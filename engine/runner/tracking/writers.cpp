@@ -1,0 +1,70 @@
+#include "engine/runner/tracking/writers.hpp"
+
+#include <fmt/core.h>
+
+#include "base/paths.hpp"
+#include "tracker/format.h"
+
+namespace stint::runner {
+
+const Writers::Names& Writers::names_in(const std::string& folder) {
+  // A lane's list grows with its jobs, and only its end matters.
+  constexpr std::int64_t kMostBytes = 1 << 20;
+  const auto [names, is_new] = folders_.try_emplace(folder);
+  if (!is_new || !attempt_files_.machine.can_track()) return names->second;
+  const auto lists = journal::Aside{attempt_files_.order.aside_dir}.writers() /
+                     fmt::format("{:016x}", track_hash(folder.data(), folder.size()));
+  for (const auto& lane : host::list_folder(lists)) {
+    for (const auto& record : split(host::read_end(lists / lane, kMostBytes), '\0')) {
+      const auto blank = record.find(' ');
+      const auto slash = record.find('/');
+      if (blank > slash || slash == std::string::npos || (record[0] != '!' && record[0] != '?')) continue;
+      const Listed listed{record.substr(blank + 1, slash - blank - 1),
+                          static_cast<int>(parse_integer(record.substr(1, blank - 1)).value_or(0)), record[0] == '!'};
+      auto& known = names->second[record.substr(slash + 1)][lane];
+      if (known.job != listed.job || known.attempt != listed.attempt || listed.is_sure) known = listed;
+    }
+  }
+  return names->second;
+}
+
+std::optional<Writers::Writer> Writers::standing(const Listed& listed) {
+  if (listed.job == attempt_files_.order.job) return std::nullopt;
+  const auto [entry, is_new] = records_.try_emplace(listed.job);
+  if (is_new) entry->second = attempt_files_.ledger.read(listed.job);
+  const auto& record = entry->second;
+  const auto& attempt = record.attempt(listed.attempt);
+  const bool is_withdrawn = record.withdrawal && record.withdrawal->seal.attempt >= listed.attempt &&
+                            !(record.seal && record.seal->attempt == record.withdrawal->seal.attempt);
+  const bool is_undone = std::ranges::any_of(record.attempts, [&](const journal::Attempt& later) {
+    return later.number > listed.attempt && later.has_rolled_back && attempt.writes && attempt.writes->shared.empty();
+  });
+  if (attempt.number == 0 || is_withdrawn || is_undone || (attempt.ending && attempt.ending->ended < since_))
+    return std::nullopt;
+  return Writer{listed.job, listed.is_sure, attempt.ending ? std::optional(attempt.ending->ended) : std::nullopt,
+                record.seal.has_value()};
+}
+
+std::vector<Writers::Writer> Writers::of(const std::string& real) {
+  const auto slash = real.rfind('/');
+  const auto& names = names_in(real.substr(0, slash));
+  std::vector<Writer> writers;
+  if (const auto lanes = names.find(real.substr(slash + 1)); lanes != names.end()) {
+    for (const auto& [lane, listed] : lanes->second) {
+      if (auto writer = standing(listed)) writers.push_back(std::move(*writer));
+    }
+  }
+  return writers;
+}
+
+std::optional<std::string> Writers::last_changed_by(const std::string& path) {
+  constexpr Time kClocksApart = 5 * kSecond;
+  if (!attempt_files_.machine.can_track()) return std::nullopt;
+  const Time changed = host::stamp_of(path).value_or(host::FileStamp{}).modified_ns / 1'000'000;
+  for (const auto& writer : of(real_path(host::Path(path).parent_path()) / host::Path(path).filename())) {
+    if (!writer.ended || (writer.is_sealed && changed <= *writer.ended + kClocksApart)) return writer.job;
+  }
+  return std::nullopt;
+}
+
+}  // namespace stint::runner
