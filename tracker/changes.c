@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tracker/tracker.h"
@@ -75,11 +76,21 @@ static void note_use(const char* real, const struct Status* status) {
   if (!is_known(key_of_number(kUsed, status->inode))) add_record(kUsed, status, real);
 }
 
+// The runner then ends the attempt, as the wall time would.
+static void halt_if_due(void) {
+  if (settings()->halt_after == 0 || openings_so_far() < settings()->halt_after) return;
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/" STINT_HALT_FILE, settings()->folder);
+  append_to(path, "\n", 1);
+  for (const struct timespec second = {1, 0};;) syscall(SYS_nanosleep, &second, NULL);
+}
+
 // `status` is null if there is nothing at the path.
 static void note(const char* real, const struct Status* status, enum Change change) {
   const enum Place place = place_of(real);
   const bool is_file = status == NULL || S_ISREG(status->mode) || S_ISLNK(status->mode);
   if (place == kNowhere || !(is_file || (place == kInside && S_ISDIR(status->mode)))) return;
+  if (place == kInside) halt_if_due();
   if (place == kOutside || status == NULL) {
     if (!is_known(key_of_path(real))) add_record(place == kOutside ? kElsewhere : kNew, status, real);
     return;
@@ -98,6 +109,13 @@ static void note_path(const char* real, enum Change change, bool makes) {
   if (is_there || (makes && errno == ENOENT)) note(real, is_there ? &status : NULL, change);
 }
 
+static void note_opening(const char* real, const struct Status* status, enum Change change) {
+  note(real, status, change);
+  const bool writes = change == kMayRewrite ? status == NULL : change != kTouch;
+  if (settings()->counts_openings && writes && place_of(real) == kInside)
+    add_record(kOpened, change == kOverwrite ? NULL : status, real);
+}
+
 static void note_target(int folder, const char* path, enum Change change, int flags) {
   enum { kMostLinks = 40 };
   char real[PATH_MAX];
@@ -105,11 +123,11 @@ static void note_target(int folder, const char* path, enum Change change, int fl
   if (!resolve(folder, path, real)) return;
   for (int links = 0; links < kMostLinks; ++links) {
     if (!look_at(AT_FDCWD, real, &status)) {
-      if ((flags & O_CREAT) != 0 && errno == ENOENT) note(real, NULL, change);
+      if ((flags & O_CREAT) != 0 && errno == ENOENT) note_opening(real, NULL, change);
       return;
     }
     if ((flags & O_EXCL) != 0) return;
-    if (S_ISREG(status.mode)) note(real, &status, change);
+    if (S_ISREG(status.mode)) note_opening(real, &status, change);
     if (!S_ISLNK(status.mode) || (flags & O_NOFOLLOW) != 0 || !follow(real)) return;
   }
 }

@@ -11,6 +11,9 @@
 // The start of the name of its file.
 #define STINT_TRACK_LIBRARY "libstint-track"
 
+// A process that halts makes this file in the attempt's folder.
+#define STINT_HALT_FILE "halted"
+
 enum TrackSetting {
   kSetFolder = 'f',   // The attempt's own, for its logs and for the originals that are kept.
   kSetWriters = 'w',  // The campaign's folder of who has changed older files.
@@ -22,8 +25,9 @@ enum TrackSetting {
   kSetOwn = '-',      // A folder of stint's, which is not watched.
   kSetIgnore = 'i',   // A pattern for fnmatch. No original of such a file is kept.
   kSetInode = 'n',    // That of a file which the job before has written. Reading it is recorded.
-  kSetSpare = 's',    // A path without its digits. Such files have only grown or been read so far.
-  kSetCopy = 'c'      // The same for those that may be overwritten in place.
+  kSetHalt = 'h',   // For `stint certify`: halt at the next change after so many openings on this node. 0 only counts.
+  kSetSpare = 's',  // A path without its digits. Such files have only grown or been read so far.
+  kSetCopy = 'c'    // The same for those that may be overwritten in place.
 };
 
 // A log's records are "KIND INODE SIZE MODIFIED CHANGED MODE PATH", each with a NUL after it. A record is written
@@ -36,6 +40,7 @@ enum TrackRecord {
   kUsed = 'D',        // The older file with this inode was read, moved or linked, so its bytes may matter.
   kRewritable = 'R',  // The original with this inode was opened so that any byte can change.
   kUnkept = 'U',      // The same, or worse, and there is no copy.
+  kOpened = 'W',      // With kSetHalt: the file is opened for writing, and bytes up to this size stay.
   kBlind = 'B',       // A program was started whose writes cannot be seen.
   kLaunched = 'L',    // srun was started.
   kStep = 'S'         // The first rank of the step that the path names has loaded the library.

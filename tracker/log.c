@@ -74,12 +74,13 @@ void add_record(enum TrackRecord kind, const struct Status* status, const char* 
   take_in(kind, status->inode, path);
 }
 
-static void take_in_text(const char* text) {
-  uint64_t inode = 0;
-  const char* path = text + 2;
-  for (; *path >= '0' && *path <= '9'; ++path) inode = inode * 10 + (uint64_t)(*path - '0');
-  for (int field = 0; field < 4 && path != NULL; ++field) path = strchr(path + 1, ' ');
-  if (path != NULL) take_in((enum TrackRecord)text[0], inode, path + 1);
+static _Atomic int64_t openings;
+
+static void take_in_text(const char* text, bool is_own) {
+  const char* path = text;
+  for (int field = 0; field < 6 && path != NULL; ++field) path = strchr(path + 1, ' ');
+  if (path != NULL) take_in((enum TrackRecord)text[0], number_at(text + 2), path + 1);
+  if (is_own && text[0] == kOpened) ++openings;
 }
 
 static void read_log(const char* path) {
@@ -92,13 +93,15 @@ static void read_log(const char* path) {
   uint64_t offset = both >> kOffsetBits == key ? both - (key << kOffsetBits) : 0;
   const int file = open_file(AT_FDCWD, path, O_RDONLY);
   if (file < 0) return;
+  char own[PATH_MAX];
+  own_log(own);
   char bytes[kHeadBytes + PATH_MAX];
   for (const char* text = NULL; text != bytes;) {
     const long count = syscall(SYS_pread64, file, bytes, sizeof bytes, offset);
     const char* end = NULL;
     for (text = bytes; count > 0 && (end = memchr(text, '\0', (size_t)(bytes + count - text))) != NULL;
          text = end + 1) {
-      if (end - text > 2) take_in_text(text);
+      if (end - text > 2) take_in_text(text, strcmp(path, own) == 0);
     }
     offset += (uint64_t)(text - bytes);
     if (count < (long)sizeof bytes) break;
@@ -111,6 +114,11 @@ void read_own_log(void) {
   char path[PATH_MAX];
   own_log(path);
   read_log(path);
+}
+
+int64_t openings_so_far(void) {
+  read_own_log();
+  return openings;
 }
 
 static void read_named_log(const char* name, void* path) {

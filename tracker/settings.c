@@ -35,8 +35,9 @@ static struct Parsed* parse(void) {
     if (*item == kSetAttempt) found->attempt = item + 1;
     if (*item == kSetInode) found->watches_reading = true;
     if (*item == kSetKeeps) found->keeps = true;
-    for (const char* digit = item + 1; *item == kSetStart && *digit != '\0'; ++digit)
-      found->start = found->start * 10 + (*digit - '0');
+    if (*item == kSetStart) found->start = (int64_t)number_at(item + 1);
+    if (*item == kSetHalt) found->counts_openings = true;
+    if (*item == kSetHalt) found->halt_after = (int64_t)number_at(item + 1);
   }
   found->is_on = found->folder != NULL && found->writers != NULL && found->lane != NULL && found->attempt != NULL;
   return parsed;

@@ -41,6 +41,12 @@ bool look_at(int folder, const char* path, struct Status* status) {
   return true;
 }
 
+uint64_t number_at(const char* digits) {
+  uint64_t number = 0;
+  for (; *digits >= '0' && *digits <= '9'; ++digits) number = number * 10 + (uint64_t)(*digits - '0');
+  return number;
+}
+
 uint64_t inode_of(int file) {
   struct statx all;
   struct Status status;

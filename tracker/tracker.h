@@ -33,6 +33,8 @@ struct Status {
 
 // It follows no link at the end of the path. An empty path stands for `folder` itself.
 bool look_at(int folder, const char* path, struct Status* status);
+// strtoull has a newer name in newer C libraries.
+uint64_t number_at(const char* digits);
 // Without asking the file server for anything more.
 uint64_t inode_of(int file);
 int open_file(int folder, const char* path, int flags);
@@ -51,6 +53,8 @@ struct Settings {
   bool is_on;
   bool keeps;
   bool watches_reading;
+  bool counts_openings;
+  int64_t halt_after;
   int64_t start;
   const char* folder;
   const char* writers;
@@ -77,6 +81,7 @@ void add_record(enum TrackRecord kind, const struct Status* status, const char* 
 // Takes in what other processes have recorded.
 void read_own_log(void);
 void read_all_logs(void);
+int64_t openings_so_far(void);
 // Without `is_sure`, the attempt may only read the file.
 void add_writer(const char* real, bool is_sure);
 

@@ -132,6 +132,7 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
                        .stall_seconds = recovery.stall_seconds,
                        .grace_seconds = recovery.grace_seconds,
                        .warn_seconds = recovery.warn_seconds};
+  order.trial = campaign.workflow.source.trial;
   order.step_prefix = files.log_dir / fmt::format("{}_{}_CHECKPOINT_", campaign.workflow.expid, order.job);
   if (!script.body.empty()) order.script = pieces_of(script.text());
   for (const auto& extra : script.additional_files)

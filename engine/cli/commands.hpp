@@ -8,6 +8,7 @@ namespace stint::cli {
 void add_init_command(Command& stint);
 void add_doctor_command(Command& stint);
 void add_workflow_commands(Command& stint);
+void add_certify_commands(Command& stint);
 void add_run_command(Command& stint);
 void add_status_commands(Command& stint);
 void add_job_commands(Command& stint);

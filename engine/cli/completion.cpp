@@ -127,7 +127,8 @@ std::string complete(const Syntax& stint, Strings typed) {
   } else if (const auto* parameter = cursor.parameter()) {
     const auto& value = parameter->value;
     if (value == "WORKFLOW" || value == "FILE") return "files\n";
-    if (std::set<std::string_view>{"ARCHIVE", "DEST", "DIR", "INTO", "RUN", "SRC"}.contains(value)) return "folders\n";
+    if (std::set<std::string_view>{"ARCHIVE", "DEST", "DIR", "INTO", "OTHER", "RUN", "SRC"}.contains(value))
+      return "folders\n";
     for (const auto& word : values_at(cursor, *parameter, start)) offer(word, "");
   } else if (cursor.arguments.empty()) {
     for (const auto& command : cursor.command->commands) offer(command.name, command.summary);

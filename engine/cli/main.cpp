@@ -10,6 +10,7 @@ void add_commands(Command& stint) {
   add_init_command(stint);
   add_doctor_command(stint);
   add_workflow_commands(stint);
+  add_certify_commands(stint);
   add_run_command(stint);
   add_status_commands(stint);
   add_job_commands(stint);

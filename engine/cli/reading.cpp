@@ -12,12 +12,12 @@ namespace stint::cli {
 
 using workflow::Severity;
 
-void WorkflowArguments::add_to(Command& command) {
+void WorkflowArguments::add_to(Command& command, const char* run_dir_help) {
   command
       .argument("WORKFLOW", workflow,
                 "A YAML or JSON file, a folder of YAML files, an Autosubmit experiment, or a run directory")
       .option("--set", "KEY.PATH=VALUE", sets, "Override one key; may be repeated")
-      .option("--run-dir", "RUN", run_dir, "The run directory (default: EXPID-run, here)");
+      .option("--run-dir", "RUN", run_dir, run_dir_help);
 }
 
 workflow::Source Reading::source() {

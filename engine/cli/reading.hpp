@@ -16,7 +16,7 @@ struct WorkflowArguments {
   std::string run_dir;
   Strings sets;
 
-  void add_to(Command& command);
+  void add_to(Command& command, const char* run_dir_help = "The run directory (default: EXPID-run, here)");
 };
 
 // One command's reading of a workflow, and the problems that it has met.

@@ -45,6 +45,8 @@ template <class T>
 bool is_blank(const T& value) {
   if constexpr (requires { value.empty(); }) {
     return value.empty();
+  } else if constexpr (std::is_same_v<T, Trial>) {
+    return value == Trial::none;
   } else if constexpr (std::is_constructible_v<bool, T> && !std::is_enum_v<T>) {
     return !value;
   } else {
@@ -98,11 +100,11 @@ STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step
 STINT_SPARSE_FIELDS(Order, job, next, lane, starts_chain, is_per_chunk, parents, far_parents, guards, rivals, budget,
                     interpreter, script, additional_files, archive, root_dir, work_dir, aside_dir, step_prefix, files,
                     setup, share, chunk, makers, outdated, retained, expired, stall_seconds, grace_seconds,
-                    warn_seconds, concurrent, peers_token, epoch, retired_slots)
+                    warn_seconds, concurrent, peers_token, epoch, retired_slots, trial)
 STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
 
-STINT_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link, has_grown,
-             is_auto)
+STINT_SPARSE_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link,
+                    has_grown, is_auto, fingerprint)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_SPARSE_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full,
                     stopped_cleanly, is_quiet, is_question, bad_inputs, unsealed_job)

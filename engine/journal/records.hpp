@@ -14,6 +14,7 @@
 #include "spec/backoff.hpp"
 #include "spec/file_rules.hpp"
 #include "spec/job_setup.hpp"
+#include "spec/trial.hpp"
 
 // What the daemon and the runners tell each other through files. docs/formats.md describes the files.
 namespace stint::journal {
@@ -197,6 +198,7 @@ struct Order {
   std::string peers_token;
   int epoch = 0;          // The revision of the workflow that it was made from.
   Strings retired_slots;  // They ask for what the job needed before a reload.
+  Trial trial = Trial::none;
 };
 
 struct Claim {
@@ -224,8 +226,9 @@ struct FileRecord {
   // The text of a symbolic link. The fields above then describe the file that it leads to. If it leads to none, the
   // size is -1 and the hash is the text's.
   std::string link;
-  bool has_grown = false;  // Its job has added to it, as to a trajectory.
-  bool is_auto = false;    // No glob names it, so it may be a restart, an output or neither.
+  bool has_grown = false;   // Its job has added to it, as to a trajectory.
+  bool is_auto = false;     // No glob names it, so it may be a restart, an output or neither.
+  std::string fingerprint;  // The hash of what SEAL.FINGERPRINT prints, if anything.
 
   [[nodiscard]] bool has_content() const { return size >= 0; }
 };

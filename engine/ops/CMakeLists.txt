@@ -1,1 +1,1 @@
-stint_layer(ops USES daemon report runner upgrade transfer)
+stint_layer(ops FOLDERS certify USES daemon report runner upgrade transfer)

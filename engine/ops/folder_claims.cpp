@@ -184,6 +184,18 @@ void require_folders_kept(const Campaign& campaign) {
   for (const auto& marker : markers) require_apart(own, marker.footprint, marker.run_dir);
 }
 
+void require_folders_unused(const Campaign& campaign) {
+  const auto folders = folders_to_mark(campaign);
+  for (const auto& marker : markers_around(folders)) {
+    if (marker.run_dir != campaign.layout.root && still_exists(marker.run_dir))
+      throw UserError(
+          "the campaign in {} works in {}, so nothing is tried there. Give the trial a folder of its own, as by --set "
+          "DEFAULT.EXPID=trial if that is in the path, or by another WORKDIR.",
+          marker.run_dir, marker.file.parent_path().parent_path().parent_path().string());
+  }
+  require_apart_from_listed(outside_run_directory(campaign), others_listed(campaign.layout.root, 0));
+}
+
 void claim_folders(const Campaign& campaign, Claiming claiming) {
   const auto& run_dir = campaign.layout.root;
   claim_root_dirs(campaign);

@@ -15,6 +15,9 @@ enum class Claiming {
 // its own run directory.
 void claim_folders(const Campaign& campaign, Claiming claiming);
 
+// For a trial, which puts whole folders back: throws if another campaign works in one of them.
+void require_folders_unused(const Campaign& campaign);
+
 // After its run directory has moved.
 void move_folder_claims(const Campaign& campaign, const std::filesystem::path& old_run_dir);
 

@@ -95,6 +95,7 @@ std::string freeze(const Source& source) {
       {"revision", source.revision},
       {"origins", Json::array()},
       {"files", Json::array()}};
+  if (source.trial != Trial::none) document["trial"] = source.trial;
   for (const auto& file : std::span(codec.files).subspan(1)) document["origins"].push_back(*file);
   for (const auto& [name, file] : source.files) {
     document["files"].push_back({{"name", name}, {"shown_as", file.shown_as}, {"text", file.text}});
@@ -115,7 +116,8 @@ Source thaw(std::string_view frozen, const std::filesystem::path& file) {
                 .commit = text("commit"),
                 .sets = document.value("sets", Strings{}),
                 .environment = document.value("environment", Strings{}),
-                .revision = document.value("revision", 0)};
+                .revision = document.value("revision", 0),
+                .trial = document.value("trial", Trial::none)};
   Diagnostics already_shown;
   source.project = read_project(source.tree, already_shown);
   for (const auto& entry : document.at("files"))

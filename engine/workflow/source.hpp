@@ -6,6 +6,7 @@
 
 #include "engine/workflow/project.hpp"
 #include "engine/workflow/syntax/node.hpp"
+#include "spec/trial.hpp"
 
 namespace stint::workflow {
 
@@ -27,6 +28,7 @@ struct Source {
   Strings sets;  // These two are what the files were read with, so that a reload can do the same.
   Strings environment;
   int revision = 0;  // The number of reloads.
+  Trial trial = Trial::none;
   mutable std::map<std::string, TextFile> files;
 
   [[nodiscard]] std::filesystem::path locate(const std::string& name) const;

@@ -11,6 +11,7 @@
 #include "engine/runner/attempt/inputs.hpp"
 #include "engine/runner/attempt/job_environment.hpp"
 #include "engine/runner/attempt/observer.hpp"
+#include "engine/runner/attempt/trial_kill.hpp"
 #include "engine/runner/attempt/unfinished_work.hpp"
 #include "engine/runner/files/checkpoint.hpp"
 #include "engine/runner/files/own_checkpoints.hpp"
@@ -46,6 +47,7 @@ class AttemptRun {
         attempt_files_(machine, ledger, order_, number_),
         workspace_(attempt_files_),
         observer_(attempt_files_, workspace_, claim_),
+        trial_kill_(attempt_files_, claimed.history),
         environment_(attempt_files_, slot.token, !slot.claim.slurm_id.empty()) {}
   AttemptRun(const AttemptRun&) = delete;
   AttemptRun& operator=(const AttemptRun&) = delete;
@@ -160,7 +162,7 @@ class AttemptRun {
       ledger_.post({.slot = slot_.token, .job = job_});
     }
     auto consumed = claim_consumed(attempt_files_, sealed_inputs);
-    auto before = observer_.start(sealed_inputs);
+    auto before = observer_.start(sealed_inputs, trial_kill_.halt_after());
     environment_.add_to_task_prolog(observer_.preload.task_prolog);
     before.inputs = std::move(consumed);
     before.parents = claimed_.parents;
@@ -180,6 +182,8 @@ class AttemptRun {
       if (auto file = attempt_files_.look_at(path)) files.push_back(std::move(*file));
     }
     if (declares_files()) note_exit(files);
+    if (!declares_files() && observer_.writes && order_.trial != Trial::none)
+      attempt_files_.record(journal::Tracked{number_, *observer_.writes});
     return seal(std::move(files));
   }
 
@@ -336,7 +340,10 @@ class AttemptRun {
       return signs;
     };
     script.results = [this] { return observer_.results(); };
-    return execute("the script", script);
+    trial_kill_.arm(script);
+    const auto ending = execute("the script", script);
+    const auto killed = trial_kill_.strike(ending);
+    return killed ? killed : ending;
   }
 
   std::optional<Ending> run_archive() {
@@ -405,6 +412,9 @@ class AttemptRun {
       Fingerprints prints(attempt_files_, files);
       if (auto ending = check_with("FINGERPRINT", in_shell(prints.script(), prints.arguments()))) return *ending;
       compared = prints.take();
+      for (std::size_t i = 0; i < files.size(); ++i) {
+        if (compared[i].sha256 != files[i].sha256) files[i].fingerprint = compared[i].sha256;
+      }
     }
     journal::Seal seal{
         number_,
@@ -441,6 +451,7 @@ class AttemptRun {
   AttemptFiles attempt_files_;
   Workspace workspace_;
   Observer observer_;
+  TrialKill trial_kill_;
   JobEnvironment environment_;
   Files inputs_;
   Strings removed_;

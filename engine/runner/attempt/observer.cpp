@@ -8,12 +8,12 @@
 
 namespace stint::runner {
 
-journal::Snapshot Observer::start(const Files& sealed_inputs) {
+journal::Snapshot Observer::start(const Files& sealed_inputs, std::int64_t halt_after) {
   const auto& order = attempt_files_.order;
   bool is_in_sight = false;
   if (order.files.is_tracked && !order.script.empty() && attempt_files_.machine.can_track()) {
     const auto previous = previous_writes(attempt_files_);
-    preload = prepare_preload(attempt_files_, CampaignFolders(order), previous.value_or(journal::Writes{}))
+    preload = prepare_preload(attempt_files_, CampaignFolders(order), previous.value_or(journal::Writes{}), halt_after)
                   .value_or(Preload{});
     is_in_sight = previous && previous->blind.empty() && !preload.variables.empty();
     if (preload.variables.empty() && order.files.seals_all)

@@ -12,7 +12,7 @@ class Observer {
       : attempt_files_(attempt_files), workspace_(workspace), claim_(claim) {}
 
   // Returns the files before the script.
-  journal::Snapshot start(const Files& sealed_inputs);
+  journal::Snapshot start(const Files& sealed_inputs, std::int64_t halt_after);
   // Empty if the attempt is not tracked.
   Preload preload;
 

@@ -29,9 +29,10 @@ struct Launch {
   std::optional<Time> warn_at;
   Strings on_warning;  // A command that takes the place of USR1.
   std::optional<Time> last_call_at;
-  Strings last_call;            // A command to start then, beside the first.
-  std::optional<Time> wall_at;  // Only where no scheduler enforces it.
-  std::string slurm_number;     // Of the job whose steps it may start.
+  Strings last_call;              // A command to start then, beside the first.
+  std::optional<Time> wall_at;    // Only where no scheduler enforces it.
+  std::function<bool()> is_over;  // If it returns true, that counts as the wall.
+  std::string slurm_number;       // Of the job whose steps it may start.
   Time stall = 0;
   Time grace = 0;  // Silence counts only after it.
   // A value that changes for as long as the job is getting somewhere.

@@ -205,7 +205,8 @@ Exit supervise(const Launch& launch) {
         host::start_command({.argv = launch.last_call}, launch.log, host::Session::same);
       steps.look(now);
       if (watch.has_stalled(now)) exit.cause = Exit::Cause::stall;
-      if (launch.wall_at && now >= *launch.wall_at) exit.cause = Exit::Cause::wall;
+      if ((launch.wall_at && now >= *launch.wall_at) || (launch.is_over && launch.is_over()))
+        exit.cause = Exit::Cause::wall;
       if (stopping) exit.cause = Exit::Cause::stopped;
     }
   } catch (const std::exception&) {

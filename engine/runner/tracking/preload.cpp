@@ -29,7 +29,7 @@ std::optional<std::string> install_library(AttemptFiles& attempt_files) {
 }
 
 std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolders& folders,
-                         const journal::Writes& previous) {
+                         const journal::Writes& previous, std::int64_t halt_after) {
   const auto& order = attempt_files.order;
   const journal::Aside aside{real_path(order.aside_dir)};
   const auto folder = aside.tracking(order.job, attempt_files.attempt);
@@ -47,6 +47,7 @@ std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolder
   const auto& layout = attempt_files.ledger.layout;
   const auto jobs = layout.root == order.aside_dir ? journal::Layout{aside.root}.jobs() : real_path(layout.jobs());
   for (const auto& own : {jobs, aside.kept(), aside.quarantine(), aside.tracking()}) add(kSetOwn, own);
+  if (order.trial == Trial::killed) add(kSetHalt, std::to_string(halt_after));
   if (!order.files.has_files()) return text;
   add(kSetKeeps, "");
   for (const auto& pattern : folders.ignored()) add(kSetIgnore, pattern);
@@ -66,14 +67,14 @@ std::span<const std::string> watched_files(const journal::Writes& previous) {
 }
 
 std::optional<Preload> prepare_preload(AttemptFiles& attempt_files, const CampaignFolders& folders,
-                                       const journal::Writes& previous) {
+                                       const journal::Writes& previous, std::int64_t halt_after) {
   try {
     const auto library = install_library(attempt_files);
     if (!library) return std::nullopt;
     auto libraries = words(host::environment_value("LD_PRELOAD"), " :");
     std::erase_if(libraries, [](const std::string& other) { return contains(other, STINT_TRACK_LIBRARY); });
     libraries.push_back(*library);
-    const auto settings = STINT_TRACK_VARIABLE "=" + settings_for(attempt_files, folders, previous);
+    const auto settings = STINT_TRACK_VARIABLE "=" + settings_for(attempt_files, folders, previous, halt_after);
     Preload preload{{"LD_PRELOAD=" + join(libraries, ":"), settings,
                      "ASAN_OPTIONS=verify_asan_link_order=0:" + host::environment_value("ASAN_OPTIONS")}};
     const auto& order = attempt_files.order;

@@ -202,6 +202,7 @@ void tell_leftovers(AttemptFiles& attempt_files, const journal::JobRecord& histo
   for (const auto& attempt : history.since_last_seal()) {
     if (!attempt_files.machine.can_track() || !inode_at(folder_of(attempt_files, attempt.number))) continue;
     auto writes = Tracking(attempt_files, attempt, none).writes;
+    attempt_files.record(journal::Tracked{attempt.number, writes});
     for (const auto* more : {&writes.shared, &writes.elsewhere})
       std::ranges::copy(*more, std::back_inserter(writes.paths));
     if (!writes.paths.empty())

@@ -46,6 +46,7 @@ void WriteLog::add(const std::string& record) {
     case kUsed: used.insert(inode.number); break;
     case kRewritable: rewritable.insert(inode.number); break;
     case kUnkept: unkept.insert(inode.number); break;
+    case kOpened: openings.emplace_back(path, inode.size); break;
     case kBlind: blind = path; break;
     case kLaunched: ++launches_; break;
     case kStep: steps_.insert(path); break;

@@ -31,7 +31,8 @@ struct WriteLog {
   std::set<std::uint64_t> used;      // These three are inodes.
   std::set<std::uint64_t> rewritable;
   std::set<std::uint64_t> unkept;
-  std::string blind;  // What may have written unseen.
+  std::vector<std::pair<std::string, std::int64_t>> openings;  // In a trial: each path, and the size that stays.
+  std::string blind;                                           // What may have written unseen.
 
  private:
   void add(const std::string& record);
