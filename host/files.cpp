@@ -23,6 +23,11 @@ namespace fs = std::filesystem;
 
 bool is_absence() { return errno == ENOENT || errno == ENOTDIR; }
 
+std::optional<FileStamp> stamp_in(const struct stat& status) {
+  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  return FileStamp{status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec, status.st_ino};
+}
+
 std::optional<Descriptor> open_if_present(const Path& path) {
   const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd >= 0) return Descriptor(fd, path);
@@ -189,8 +194,14 @@ void replace_file(const Path& from, const Path& to) {
 std::optional<FileStamp> stamp_of(const Path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 && !is_absence()) throw_errno("look at", path);
-  if (!S_ISREG(status.st_mode)) return std::nullopt;
-  return FileStamp{status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec, status.st_ino};
+  return stamp_in(status);
+}
+
+std::pair<std::optional<FileStamp>, std::string> stamp_and_link_of(const Path& path) {
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0 && !is_absence()) throw_errno("look at", path);
+  if (S_ISLNK(status.st_mode)) return {stamp_of(path), link_of(path)};
+  return {stamp_in(status), ""};
 }
 
 std::string link_of(const Path& path) {

@@ -61,6 +61,8 @@ void replace_file(const Path& from, const Path& to);
 std::optional<FileStamp> stamp_of(const Path& path);
 // The text of a symbolic link. Empty for anything else.
 std::string link_of(const Path& path);
+// Both, with one look at the file unless it is a link.
+std::pair<std::optional<FileStamp>, std::string> stamp_and_link_of(const Path& path);
 // When the file was made, where the file system keeps that.
 std::optional<std::int64_t> birth_ns(const Path& path);
 

@@ -48,6 +48,10 @@ class Host {
   virtual std::string random_hex(int digits) = 0;
   virtual std::optional<FileStamp> stamp_of(const Path& path) = 0;
   virtual std::string link_of(const Path& path) = 0;
+  // Both of these.
+  virtual std::pair<std::optional<FileStamp>, std::string> stamp_and_link_of(const Path& path) {
+    return {stamp_of(path), link_of(path)};
+  }
   virtual Strings glob_files(const Path& base, const std::string& pattern) = 0;
   virtual std::string read_tail(const Path& path, int lines) = 0;
 };
@@ -82,6 +86,9 @@ class LocalHost : public Host {
   std::string random_hex(int digits) override { return host::random_hex(digits); }
   std::optional<FileStamp> stamp_of(const Path& path) override { return host::stamp_of(path); }
   std::string link_of(const Path& path) override { return host::link_of(path); }
+  std::pair<std::optional<FileStamp>, std::string> stamp_and_link_of(const Path& path) override {
+    return host::stamp_and_link_of(path);
+  }
   Strings glob_files(const Path& base, const std::string& pattern) override { return host::glob_files(base, pattern); }
   std::string read_tail(const Path& path, int lines) override { return host::read_tail(path, lines); }
 

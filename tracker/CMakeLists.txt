@@ -3,8 +3,8 @@ add_library(stint-track MODULE ${sources})
 target_include_directories(stint-track PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(stint-track PRIVATE _GNU_SOURCE)
 # Whatever the build, it is optimised, and needs nothing that glibc 2.17 lacks.
-target_compile_options(stint-track PRIVATE -O2 -U_FORTIFY_SOURCE -fno-stack-protector -fvisibility=hidden)
-target_link_options(stint-track PRIVATE -s LINKER:-z,now)
+target_compile_options(stint-track PRIVATE -O2 -U_FORTIFY_SOURCE -fno-stack-protector -fno-builtin-fopen -fvisibility=hidden)
+target_link_options(stint-track PRIVATE -s LINKER:-z,now,-Bsymbolic-functions)
 target_link_libraries(stint-track PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
 set_target_properties(stint-track PROPERTIES UNITY_BUILD OFF SKIP_BUILD_RPATH ON)
 

@@ -105,15 +105,21 @@ WRAP_RENAMING(renameat, (int from_folder, const char* from, int folder, const ch
 WRAP_RENAMING(renameat2, (int from_folder, const char* from, int folder, const char* to, unsigned flags),
               (from_folder, from, folder, to, flags), from_folder, folder, flags)
 
+#define BEFORE_STARTING(searches_path)                \
+  before_starting(program, searches_path, variables); \
+  char* copy[count_of(variables) + 2];                \
+  char text[PATH_MAX];                                \
+  variables = for_sanitizers(variables, copy, text)
 #define WRAP_STARTING(p, searches_path)                                                             \
-  WRAP(int, execv##p, (const char* program, char* const* words), (program, words),                  \
-       before_starting(program, searches_path, environ))                                            \
   WRAP(int, execv##p##e, (const char* program, char* const* words, char* const* variables),         \
-       (program, words, variables), before_starting(program, searches_path, variables))             \
+       (program, words, variables), BEFORE_STARTING(searches_path))                                 \
   WRAP(int, posix_spawn##p,                                                                         \
        (int* id, const char* program, const void* actions, const void* options, char* const* words, \
         char* const* variables),                                                                    \
-       (id, program, actions, options, words, variables), before_starting(program, searches_path, variables))
+       (id, program, actions, options, words, variables), BEFORE_STARTING(searches_path))           \
+  __attribute__((visibility("default"))) int execv##p(const char* program, char* const* words) {    \
+    return execv##p##e(program, words, environ);                                                    \
+  }
 WRAP_STARTING(, false)
 WRAP_STARTING(p, true)
 

@@ -144,10 +144,11 @@ void add_writer(const char* real, bool is_sure) {
   const int count = snprintf(text, sizeof text, "%c%s%s", is_sure ? '!' : '?', settings()->attempt, name);
   if (length + NAME_MAX >= PATH_MAX || count >= (int)sizeof text) return;
   snprintf(path + length, NAME_MAX, "/%s", settings()->lane);
-  if (append_to(path, text, (size_t)count + 1) || errno != ENOENT) return;
-  path[length] = '\0';
-  syscall(SYS_mkdirat, AT_FDCWD, settings()->writers, 0755);
-  syscall(SYS_mkdirat, AT_FDCWD, path, 0755);
-  path[length] = '/';
-  append_to(path, text, (size_t)count + 1);
+  // A runner removes these folders while they are empty.
+  for (int tries = 0; tries < 3 && !append_to(path, text, (size_t)count + 1) && errno == ENOENT; ++tries) {
+    path[length] = '\0';
+    syscall(SYS_mkdirat, AT_FDCWD, settings()->writers, 0755);
+    syscall(SYS_mkdirat, AT_FDCWD, path, 0755);
+    path[length] = '/';
+  }
 }

@@ -111,6 +111,28 @@ __attribute__((constructor)) static void note_start(void) {
   errno = saved;
 }
 
-// ASan otherwise refuses to start behind any preloaded library.
-// NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
-__attribute__((visibility("default"))) const char* __asan_default_options(void) { return "verify_asan_link_order=0"; }
+size_t count_of(char* const* environment) {
+  size_t count = 0;
+  while (environment != NULL && environment[count] != NULL) ++count;
+  return count;
+}
+
+char* const* for_sanitizers(char* const* environment, char** copy, char text[PATH_MAX]) {
+  static const char name[] = "ASAN_OPTIONS=";
+  static const char option[] = "verify_asan_link_order=0";
+  const char* options = "";
+  size_t count = 0;
+  for (char* const* each = environment; each != NULL && *each != NULL; ++each) {
+    if (strncmp(*each, name, sizeof name - 1) == 0) {
+      options = *each + sizeof name - 1;
+    } else {
+      copy[count++] = *each;
+    }
+  }
+  if (strstr(options, option) != NULL || !passes_us_on(environment) ||
+      snprintf(text, PATH_MAX, "%s%s:%s", name, option, options) >= PATH_MAX)
+    return environment;
+  copy[count++] = text;
+  copy[count] = NULL;
+  return copy;
+}

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "tracker/tracker.h"
 
@@ -47,6 +48,7 @@ static struct Parsed* parse(void) {
 static const struct Parsed* parsed(void) {
   static const struct Parsed off;
   static const struct Parsed* _Atomic known;
+  if (known == NULL && environ == NULL) return &off;  // A sanitizer starts even before the C library.
   if (known == NULL) {
     const struct Parsed* found = parse();
     known = found != NULL ? found : &off;

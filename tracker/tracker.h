@@ -110,3 +110,7 @@ void before_renaming(int from_folder, const char* from, int to_folder, const cha
 // programs.c
 
 void before_starting(const char* program, bool searches_path, char* const* environment);
+size_t count_of(char* const* environment);
+// ASan refuses to start behind a preloaded library unless its options allow that, and a script may have set them anew.
+// `copy` needs room for two more than the environment has.
+char* const* for_sanitizers(char* const* environment, char** copy, char text[PATH_MAX]);

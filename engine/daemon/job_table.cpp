@@ -271,6 +271,9 @@ void JobTable::put_orders(std::span<const JobId> jobs, std::vector<journal::Orde
                        : static_cast<void>(here.emplace_back(std::move(name), std::move(entry)));
   }
   ledger.append_all(std::move(here));
+  for (const JobId job : jobs) {
+    if (state.is_done(job)) keeper.note(job, ledger.read(graph.name(job)));  // No runner will copy this entry.
+  }
   ordered_.insert(jobs.begin(), jobs.end());
   ever_ordered_.insert(jobs.begin(), jobs.end());
 }

@@ -139,7 +139,11 @@ class Folder {
   }
   void operator()(const Tracked& entry) { add_writes(attempt(entry.attempt), entry.writes); }
   void operator()(const Left& entry) { attempt(entry.attempt).left = entry.files; }
-  void operator()(const Ended& entry) { attempt(entry.attempt).ending = entry.ending; }
+
+  // Its writer may have lacked the attempt's seal, which has come back from the second copy since.
+  void operator()(const Ended& entry) {
+    if (auto& ending = attempt(entry.attempt).ending; !ending) ending = entry.ending;
+  }
 
   void operator()(const Sealed& entry) {
     job_.seal = entry.seal;
@@ -148,6 +152,7 @@ class Folder {
     job_.verdict.reset();
     job_.loss.clear();
     if (entry.seal.attempt == 0) return;
+    if (entry.writes) add_writes(attempt(entry.seal.attempt), *entry.writes);
     attempt(entry.seal.attempt).ending = {
         .outcome = Outcome::completed, .ended = entry.seal.sealed, .exit_code = 0, .by_runner = true};
   }

@@ -85,6 +85,7 @@ struct Ended {
 // It ends the attempt too. An adopted job's has attempt 0.
 struct Sealed {
   Seal seal;
+  std::optional<Writes> writes;  // Unless an `Exited` has them.
 };
 // An ancestor is being redone, and the seal waits to see whether that gives the same bytes.
 struct Suspended {};

@@ -33,7 +33,10 @@ struct SortPaths {
   }
   void operator()(Tracked& entry) const { sort(entry.writes); }
   void operator()(Left& entry) const { sort(entry.files); }
-  void operator()(Sealed& entry) const { sort(entry.seal.snapshot); }
+  void operator()(Sealed& entry) const {
+    sort(entry.seal.snapshot);
+    if (entry.writes) sort(*entry.writes);
+  }
   void operator()(Relocated& entry) const {
     if (entry.consumed) std::ranges::sort(entry.consumed->paths);
   }
@@ -112,7 +115,7 @@ void Journal::write_again(const Block& block, std::size_t first) {
 }
 
 // False if an entry has gone since the listing, as it does while the job is being packed.
-bool Journal::try_load(Known& known, int at_least, int tries) {
+bool Journal::try_load(Known& known, int& at_least, int tries) {
   const bool is_retry = tries > 1;
   const bool is_last_try = tries == 3;
   const auto& job = known.block.job;
@@ -129,11 +132,11 @@ bool Journal::try_load(Known& known, int at_least, int tries) {
   // What it still has in memory, unless the campaign has been deleted.
   if (was_purged && !host_.list_folder(layout.jobs()).empty())
     write_again(known.block, static_cast<std::size_t>(known.packed));
-  const int last = std::max(present.empty() ? 0 : present.back(), at_least);
+  at_least = std::max(present.empty() ? 0 : present.back(), at_least);
   // A listing may be cached, so it looks past the end too.
   for (;;) {
     auto text = host_.read_file(layout.entry(job, known.record.entries + 1));
-    if (!text && known.record.entries >= last) break;
+    if (!text && known.record.entries >= at_least) break;
     if (!text && !is_last_try) return false;
     add_text(known, std::move(text).value_or(""));
   }

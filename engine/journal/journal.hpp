@@ -73,7 +73,7 @@ class Journal {
   std::optional<Block> find_packed(const std::string& job, bool has_entries);
   [[nodiscard]] Block compact(const Known& known) const;
   Known& load(const std::string& job, int at_least = 0);
-  bool try_load(Known& known, int at_least, int tries);
+  bool try_load(Known& known, int& at_least, int tries);
   void write_again(const Block& block, std::size_t first);
   void add_text(Known& known, std::string text);
   static void add(Known& known, std::string text, const Entry& entry);

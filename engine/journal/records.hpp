@@ -289,6 +289,7 @@ struct Writes {
   Strings removed_folders;
   Strings elsewhere;
   Strings shared;                       // Somebody else has written these too.
+  Strings young;                        // Somebody has made these while it ran, and it has written them.
   std::string blind;                    // What may have written unseen.
   std::map<std::string, Habit> habits;  // By a path without its digits.
   bool is_final = false;                // It was taken for a rollback, when nothing could write any more.

@@ -137,11 +137,19 @@ std::optional<Strings> Segments::search(int index, std::uint64_t hash) const {
 
 std::optional<Block> Segments::find(const std::string& job) const {
   constexpr int kMostMerges = 5;
-  auto left = indexes();
+  // A listing may be cached, so it looks past the end too.
+  const auto newest_indexes = [&] {
+    auto found = indexes();
+    for (int next = found.empty() ? 1 : found.back() + 1; host_->stamp_of(records_file(next)); ++next) {
+      if (host_->stamp_of(index_file(next))) found.push_back(next);
+    }
+    return found;
+  };
+  auto left = newest_indexes();
   for (int merges = 0; !left.empty();) {
     const auto lines = search(left.back(), long_hash_of(job));
     left.pop_back();
-    if (!lines && ++merges <= kMostMerges) left = indexes();  // It has just become part of a larger one.
+    if (!lines && ++merges <= kMostMerges) left = newest_indexes();  // It has just become part of a larger one.
     if (!lines) continue;
     for (const auto& line : std::views::reverse(*lines)) {
       const auto file = records_file(static_cast<int>(hex_in(line, 17)));

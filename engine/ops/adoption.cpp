@@ -12,7 +12,7 @@
 namespace stint::ops {
 namespace {
 
-using Place = std::pair<std::size_t, std::string>;  // A site, and a path there.
+using SitePath = std::pair<std::size_t, std::string>;  // A site, and a path there.
 
 journal::Order declared(const Campaign& campaign, JobId job) {
   auto files = campaign.files(job);
@@ -40,8 +40,8 @@ void Adoption::read_jobs() {
 
 void Adoption::read_markers() {
   const auto& workflow = campaign_.workflow;
-  std::set<Place> folders{{kHere, workflow.source.workflow / "tmp"},
-                          {kHere, workflow.source.workflow / "tmp" / ("LOG_" + workflow.expid)}};
+  std::set<SitePath> folders{{kHere, workflow.source.workflow / "tmp"},
+                             {kHere, workflow.source.workflow / "tmp" / ("LOG_" + workflow.expid)}};
   for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
     if (const JobId first = graph_.section_begin(section); first < graph_.section_end(section))
       folders.emplace(campaign_.site_of(first), campaign_.files(first).log_dir);
@@ -80,7 +80,7 @@ void Adoption::in_batches(const std::function<bool(JobId)>& is_wanted,
 }
 
 void Adoption::find_files() {
-  std::map<Place, int> users;
+  std::map<SitePath, int> users;
   in_batches([&](JobId job) { return campaign_.declares(job).globs; },
              [&](std::size_t site, const std::vector<JobId>& batch) {
                std::string orders;
@@ -206,7 +206,7 @@ void Adoption::check_shared_files(JobId job) {
 
 // A file that several jobs' globs match goes to the last of them.
 void Adoption::share_out_files(const std::vector<JobId>& in_order) {
-  std::set<Place> taken;
+  std::set<SitePath> taken;
   for (const JobId job : std::views::reverse(in_order)) {
     auto& own = jobs_[job];
     if (own.is_finished || own.is_sealed) {

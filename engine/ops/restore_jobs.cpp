@@ -25,7 +25,7 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
   std::multimap<std::string, std::string> missed;
   for (const auto& row : run.store().jobs_in_state("held", -1)) {
     const auto record = ledger.read(row.name);
-    const auto last = record.last_attempt();
+    const auto& last = record.last_attempt();
     for (const auto& bad :
          last.is_answered ? std::vector<journal::BadInput>{} : last.ending.value_or(journal::Ending{}).bad_inputs)
       missed.emplace(bad.found.path, row.name);

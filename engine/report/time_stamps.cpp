@@ -58,7 +58,7 @@ bool differ_only_in_time_stamps(std::string_view one, std::string_view other, Ti
     auto rest = rest_of_stamp(one, at, now);
     auto other_rest = rest_of_stamp(other, other_at, now);
     if (!rest || !other_rest || *rest + *other_rest == 0) {
-      const bool is_text = !contains(one.substr(0, 4096), std::string_view("", 1));
+      const bool is_text = one.substr(0, 4096).find('\0') == std::string::npos;
       rest = other_rest = is_text ? std::nullopt : rest_of_binary_stamps(one, at, other, other_at, now);
       if (!rest || ++binary_stamps > kMostBinaryStamps) return false;
     }

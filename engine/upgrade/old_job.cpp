@@ -13,7 +13,7 @@ using journal::Mark;
 constexpr int kOldFormat = 1;
 
 // The fields of the records have kept their names, so an entry is an old record under a key.
-auto under(const char* kind, const char* key, Json more = Json::object()) {
+auto under(const char* kind, const char* key, const Json& more = Json::object()) {
   return [=](Json record) {
     Json entry = more;
     entry.update({{"entry", kind}, {key, std::move(record)}});

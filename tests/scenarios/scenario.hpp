@@ -52,7 +52,7 @@ class Scenario : public Simulation {
 
   void until(const std::function<bool()>& condition) {
     const bool has_come = run_until(condition);
-    REQUIRE(world.violation == "");
+    REQUIRE_THAT(world.violation, Catch::Equals(""));
     REQUIRE(has_come);
   }
   void until_sealed(const std::string& job) {
@@ -68,7 +68,7 @@ class Scenario : public Simulation {
   // The campaign completes, with the bytes of an undisturbed run of the jobs' last versions.
   void finish() {
     run();
-    REQUIRE(world.violation == "");
+    REQUIRE_THAT(world.violation, Catch::Equals(""));
     REQUIRE(end == daemon::Standing::completed);
   }
 

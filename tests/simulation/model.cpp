@@ -35,11 +35,11 @@ void Model::follow(const std::string& path, std::string_view text) {
   const auto place = static_cast<std::size_t>(number - 1);
   if (place < entries.size()) {
     const auto is_seal = [](const journal::Entry& each) { return std::holds_alternative<journal::Sealed>(each); };
-    const bool is_put_back =
-        entry.index() == entries[place].index() &&
-        (std::holds_alternative<journal::Ordered>(entry)
-             ? place + 1 < entries.size() && world_.find(layout.entry(name, static_cast<int>(number) + 1)) != nullptr
-             : decoder_.text_of(entries[place]) == text);
+    // The second copy has only the outline of an order that is no longer needed.
+    const bool is_outline = std::holds_alternative<journal::Ordered>(entry) &&
+                            entry.index() == entries[place].index() && place + 1 < entries.size() &&
+                            world_.find(layout.entry(name, static_cast<int>(number) + 1)) != nullptr;
+    const bool is_put_back = is_outline || decoder_.text_of(entries[place]) == text;
     // A writer that has slept through a packing takes its entry back.
     if (is_put_back || std::any_of(entries.begin() + number - 1, entries.end(), is_seal)) return;
     if (!world_.has_had(Fault::scratch_purge)) return;

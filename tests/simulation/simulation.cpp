@@ -113,7 +113,7 @@ void Simulation::drive(int lease, store::Store& store, host::Host& host) {
     if (user.wants_to_resume || world.find(model.layout.id()) == nullptr) return;
   }
   confirm_lease();
-  if (world.find(model.layout.id()) == nullptr && has_second_copy) return;
+  if (user.is_busy() || (world.find(model.layout.id()) == nullptr && has_second_copy)) return;
   if (standing != daemon::Standing::completed && !is_scripted_) world.violate("the campaign ends without completing");
   end = standing;
 }

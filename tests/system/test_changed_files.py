@@ -15,13 +15,26 @@ def last_restart(lab):
     return (lab.work / "a/r_3").read_text().split()
 
 
-@pytest.mark.parametrize(
+ANALYSES = pytest.mark.parametrize(
     "keys",
     [{}, {"SEAL": {"OUTPUTS": "increment_%CHUNK%"}, "SCRIPT": "touch increment_%CHUNK%; " + ANALYSIS["SCRIPT"]}],
     ids=["no seal", "a seal of other files"],
 )
-def test_an_analysis_in_place_is_asked_about_and_can_be_accepted(lab, keys):
-    define(lab, SIM=CYCLING, DA=ANALYSIS | keys)
+
+
+@ANALYSES
+def test_an_analysis_in_place_is_no_damage(lab, keys):
+    define(lab, SIM=CYCLING, DA=ANALYSIS | keys, STORE=store(lab, "DA", PURGE=False))
+    lab.run()
+    lab.stint("rerun", "run", "3_SIM", "--yes")
+    lab.run()
+    assert last_restart(lab) == (lab.folder / "tape/r_3").read_text().split() == ["1", "da1", "2", "da2", "3", "da3"]
+    assert runs(lab, "1_SIM") == runs(lab, "2_SIM") == 1
+
+
+@ANALYSES
+def test_an_analysis_that_is_not_tracked_is_asked_about_and_can_be_accepted(lab, keys):
+    define(lab, SIM=CYCLING, DA=ANALYSIS | keys | {"RECOVERY": {"TRACK": False}})
     for chunk in (1, 2):
         said = lab.run(status=1).stderr
         assert f"has changed since {chunk}_SIM sealed it" in said and runs(lab, f"{chunk}_SIM") == 1
@@ -30,7 +43,7 @@ def test_an_analysis_in_place_is_asked_about_and_can_be_accepted(lab, keys):
     assert last_restart(lab) == ["1", "da1", "2", "da2", "3", "da3"]
 
 
-def test_an_analysis_that_shrinks_the_restart_is_asked_about_and_can_be_undone(lab):
+def test_an_analysis_that_empties_the_restart_is_asked_about_and_can_be_undone(lab):
     define(lab, chunks=2, SIM=CYCLING, DA=ANALYSIS | {"SCRIPT": ": >a/r_%CHUNK%"})
     follow(lab, lab.run(status=1).stderr, "stint run")
     assert (lab.work / "a/r_1").read_text() == "1\n"
@@ -164,12 +177,7 @@ def harm_trajectory(lab, glob, chunk, harm, status=0):
     return run_with(lab, f"{harm} md.trj", status)
 
 
-@pytest.mark.parametrize("glob, chunk, harm", [("md.trj", 1, "truncate -s 3"), ("md.trj", 2, "rm"), ("*.trj", 3, "rm")])
+@pytest.mark.parametrize("glob, chunk, harm", [("md.trj", 1, "truncate -s 3"), ("md.trj", 2, "rm"), ("*.trj", 2, "rm")])
 def test_a_damaged_trajectory_is_made_again_before_the_next_chunk_adds_to_it(lab, glob, chunk, harm):
     harm_trajectory(lab, glob, chunk, harm)
     assert (lab.work / "md.trj").read_text() == "".join(f"year {year}\n" for year in range(1, chunk + 2))
-
-
-def test_one_that_was_not_yet_known_to_grow_has_no_copy_and_stops_the_chain(lab):
-    assert "under SEAL.STATE" in harm_trajectory(lab, "*.trj", 2, "rm", status=1)
-    assert runs(lab, "3_SIM") == 0

@@ -329,7 +329,7 @@ def test_a_fingerprint_decides_whether_a_rerun_changed_anything(lab, wall, finge
               (echo made $(date +%s%N); echo %CHUNK%) | tee out_%CHUNK% >rst_%CHUNK%
               [ %CHUNK%%FAIL_COUNT% = 20 ] || exit 0
               {AWAIT_POST}
-              rm rst_1; hang
+              LD_PRELOAD= rm rst_1; hang
             SEAL: {{RESTARTS: rst_%CHUNK%, OUTPUTS: out_%CHUNK%, FINGERPRINT: '{fingerprint}'}}
           POST: {{RUNNING: chunk, DEPENDENCIES: SIM, SCRIPT: cat out_%CHUNK%}}
     """)

@@ -128,7 +128,7 @@ def test_a_reload_copies_what_was_edited_in_the_project(lab):
     assert "Nothing has changed" in lab.stint("reload", "run").stdout
     lab.stint("retry", "run")
     lab.run()
-    assert lab.stint("logs", "run", "A").stdout == "built\n"
+    assert lab.stint("logs", "run", "A").stdout.endswith("/made\nbuilt\n")
     os.utime(lab.write("project/helper.sh", "echo from a backup\n"), (0, 0))
     assert "Copies 1 file" in lab.stint("reload", "run", "-n").stdout
 
@@ -163,6 +163,9 @@ def test_adopt_seals_whole_files_and_the_rest_runs(lab, chain, half_finished):
 def test_an_adopted_restart_is_guarded_like_any_other(lab, chain, half_finished):
     lab.stint("adopt", "workflow.yml", "--run-dir", "run")
     lab.write("old/a/SIM_2.rst", "0" * 64 + "\n")
+    lab.stint("hold", "run", "a_2_POST")  # Or the repair might stop it halfway.
+    lab.stint("run", "run", status=1)
+    lab.stint("release", "run", "a_2_POST")
     lab.stint("run", "run")
     chain.check(again=dict.fromkeys(half_finished[:3], 0), work=lab.folder / "old")
 

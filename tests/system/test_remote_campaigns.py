@@ -100,7 +100,7 @@ def test_a_dead_platform_does_not_stall_another(lab, remote, far, how):
 def test_a_damaged_restart_there_is_made_again(lab, chain, remote, far):
     chain.define(chunks=3, sim={"RETRIALS": 1}, platform=remote.platform())
     chain.hook("a_3_SIM", "step", until_sealed("a_2_POST", lab.run_dir))
-    chain.hook("a_3_SIM", "write", "echo rot >SIM_2.rst; exit 1")
+    chain.hook("a_3_SIM", "write", "echo rot | LD_PRELOAD= tee SIM_2.rst; exit 1")
     lab.run()
     chain.check(again={"a_2_SIM": 2, "a_3_SIM": 2}, work=remote.root())
 

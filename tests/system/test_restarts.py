@@ -115,12 +115,23 @@ def test_staged_and_appended_files_are_rolled_back_to_what_they_were(lab):
     assert [(lab.work / name).read_text() for name in ("restart.1", "stats")] == ["staged\n1\n2\n", "1\n2\n"]
 
 
-def test_a_changed_file_that_has_no_copy_stops_the_job_and_stays(lab):
+def test_a_changed_file_that_has_no_copy_holds_the_job_until_it_is_put_back(lab):
     stats = lab.write("run/work/a.stats", "old\n")
-    lab.workflow(
-        "JOBS: {A: {RETRIALS: 1, SCRIPT: 'echo new >>a.stats; [ %FAIL_COUNT% = 1 ]', SEAL: {OUTPUTS: '*.stats'}}}"
-    )
-    assert f"an earlier attempt changed {stats}" in lab.run(status=1).stderr
+    lab.workflow("""
+        JOBS:
+          A:
+            RETRIALS: 1
+            SCRIPT: echo new >>a.stats; [ %FAIL_COUNT% != 0 ]
+            SEAL: {OUTPUTS: "*.stats"}
+            RECOVERY: {TRACK: false}
+    """)
+    assert f"may have changed {stats}" in lab.run(status=1).stderr and lab.states() == {"A": "held"}
+    assert stats.read_text() == "old\nnew\n"
+    stats.write_text("old\n")
+    lab.write("workflow.yml", (lab.folder / "workflow.yml").read_text().replace("!= 0", "!= 9"))
+    lab.stint("reload", "run", "--yes")
+    lab.stint("retry", "run")
+    lab.run()
     assert stats.read_text() == "old\nnew\n"
 
 
@@ -128,7 +139,7 @@ def test_a_changed_file_that_has_no_copy_stops_the_job_and_stays(lab):
 def test_redoing_an_early_chunk_loses_neither_its_output_nor_the_last_restart(lab, chain, last_is_done):
     chain.define("in_place", chunks=3)
     chain.hook("a_3_SIM", "write", "true" if last_is_done else "hang")
-    chain.hook("a_2_POST", "step", "wait_for_gate; rm SIM_2.out; exit 1")
+    chain.hook("a_2_POST", "step", "wait_for_gate; LD_PRELOAD= rm SIM_2.out; exit 1")
     daemon = lab.start("--set=JOBS.POST.RETRIALS=1", "--set=JOBS.SIM.SEAL.OUTPUTS=SIM_*.out")
     lab.wait_until_completed("a_3_POST") if last_is_done else chain.reached("a_3_SIM")
     chain.open_gate()

@@ -64,7 +64,7 @@ class Gathering {
       if (!writes.blind.empty()) job.blind = writes.blind;
       if (!job.blind.empty() || (!attempt.writes && !log.paths.empty() && !log.blind.empty()))
         blind_times_.push_back({run_.jobs.size() - 1, attempt.claim.started, ending.ended});
-      for (const auto* paths : {&writes.paths, &writes.shared}) {
+      for (const auto* paths : {&writes.paths, &writes.shared, &writes.young}) {
         for (const auto& path : *paths) job.written.insert(folders.real(path));
       }
       for (const auto& path : writes.elsewhere) outside_.insert(path);

@@ -181,10 +181,16 @@ class AttemptRun {
     for (const auto& path : order_.archive ? pulled_outputs(attempt_files_, *order_.archive) : Strings{}) {
       if (auto file = attempt_files_.look_at(path)) files.push_back(std::move(*file));
     }
-    if (declares_files()) note_exit(files);
-    if (!declares_files() && observer_.writes && order_.trial != Trial::none)
-      attempt_files_.record(journal::Tracked{number_, *observer_.writes});
-    return seal(std::move(files));
+    const bool notes_exit = declares_files() && !(observer_.writes && is_quick_to_seal(files));
+    if (notes_exit) note_exit(files);
+    const bool keeps_writes = !notes_exit && (declares_files() || order_.trial != Trial::none);
+    return seal(std::move(files), keeps_writes ? observer_.writes : std::nullopt);
+  }
+
+  // Then a record of the exit would take as long as the seal itself.
+  [[nodiscard]] bool is_quick_to_seal(const Files& files) const {
+    return order_.files.verify.empty() && order_.files.fingerprint.empty() && files.size() <= 4 &&
+           std::ranges::all_of(files, [](const journal::FileRecord& file) { return file.size <= kSmallFileBytes; });
   }
 
   void note_exit(const Files& files) {
@@ -393,7 +399,7 @@ class AttemptRun {
     return ending;
   }
 
-  Ending seal(Files files) {
+  Ending seal(Files files, std::optional<journal::Writes> writes = {}) {
     if (auto ending = order_.files.verify.empty() ? std::nullopt : check_with("VERIFY", in_shell(order_.files.verify)))
       return *ending;
     Files unhashed;
@@ -403,8 +409,7 @@ class AttemptRun {
       if (!is_known) unhashed.push_back(file);
       return !is_known;
     });
-    // A section without a SEAL has promised nothing of the files that it has changed.
-    declares_files() || order_.archive ? attempt_files_.hash_whole(unhashed) : attempt_files_.hash(unhashed);
+    attempt_files_.hash_whole(unhashed);
     append(files, std::move(unhashed));
     files = by_path(std::move(files));
     auto compared = files;
@@ -432,10 +437,9 @@ class AttemptRun {
         std::ranges::equal(old->seal.snapshot.files, seal.snapshot.files, is_same))
       seal.digest = old->seal.digest;
     machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
-    is_sealed_ = ledger_.append(job_, journal::Sealed{seal});
+    is_sealed_ = ledger_.append(job_, journal::Sealed{seal, std::move(writes)});
     if (!is_sealed_) return stopped();
-    for (const auto& attempt : claimed_.history.since_last_seal()) remove_logs(attempt_files_, attempt.number);
-    if (!observer_.preload.variables.empty()) remove_logs(attempt_files_, number_);
+    observer_.tidy_up(claimed_.history);
     if (declares_files() || !order_.files.consumes.empty()) tidy_up(attempt_files_, seal);
     return {.outcome = Outcome::completed};
   }

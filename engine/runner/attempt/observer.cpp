@@ -5,6 +5,7 @@
 #include "base/paths.hpp"
 #include "engine/journal/lineage.hpp"
 #include "engine/runner/tracking/tracking.hpp"
+#include "engine/runner/tracking/writers.hpp"
 
 namespace stint::runner {
 
@@ -12,9 +13,12 @@ journal::Snapshot Observer::start(const Files& sealed_inputs, std::int64_t halt_
   const auto& order = attempt_files_.order;
   bool is_in_sight = false;
   if (order.files.is_tracked && !order.script.empty() && attempt_files_.machine.can_track()) {
+    if (attempt_files_.attempt > 1)
+      attempt_files_.folders() = CampaignFolders(order);  // A rollback may have restored links.
     const auto previous = previous_writes(attempt_files_);
-    preload = prepare_preload(attempt_files_, CampaignFolders(order), previous.value_or(journal::Writes{}), halt_after)
-                  .value_or(Preload{});
+    preload =
+        prepare_preload(attempt_files_, attempt_files_.folders(), previous.value_or(journal::Writes{}), halt_after)
+            .value_or(Preload{});
     is_in_sight = previous && previous->blind.empty() && !preload.variables.empty();
     if (preload.variables.empty() && order.files.seals_all)
       throw Failure("SEAL: auto needs a library in {}, whose path must have no blank or colon, and room on its disk.",
@@ -24,7 +28,7 @@ journal::Snapshot Observer::start(const Files& sealed_inputs, std::int64_t halt_
   }
   before_ = workspace_.snapshot_before(sealed_inputs, is_in_sight);
   if (!preload.variables.empty())
-    before_.tracked_from = fmt::format("{}{}", kTrackedFromStart, real_path(order.aside_dir).string());
+    before_.tracked_from = fmt::format("{}{}", kTrackedFromStart, attempt_files_.folders().real_aside_dir().string());
   return before_;
 }
 
@@ -60,7 +64,10 @@ Files Observer::renewed(const std::map<std::string, Time>& changed, const Files&
     const auto* old = version ? &version->file : input;
     auto file = old != nullptr && (own == nullptr || (own->is_auto && !old->is_auto)) ? attempt_files_.look_at(path)
                                                                                       : std::nullopt;
-    if (!file) continue;
+    // A job that has broken it has not meant to.
+    if (!file ||
+        (own == nullptr && file->has_content() && (file->size == 0 || attempt_files_.machine.defect_of(path, {}))))
+      continue;
     file->is_restart = file->is_retained = old->is_restart;
     file->is_state = old->is_state;
     file->is_auto = old->is_auto;
@@ -88,6 +95,22 @@ Files Observer::finish() {
   }
   writes = std::move(tracking.writes);
   return files;
+}
+
+void Observer::tidy_up(const journal::JobRecord& history) const {
+  const auto& order = attempt_files_.order;
+  for (const auto& attempt : history.since_last_seal()) remove_logs(attempt_files_, attempt.number);
+  if (!writes) return;
+  remove_logs(attempt_files_, attempt_files_.attempt);
+  if (!order.next.empty()) return;
+  // Nobody will ask who has changed the files that a finished lane has only handed from job to job.
+  const auto is_handed_on = [&](const journal::FileRecord& file) {
+    const auto* input = find_file(workspace_.verified, file.path);
+    return input != nullptr && !input->is_auto && input->modified_ns == file.modified_ns;
+  };
+  if (order.lane != order.job && !order.files.seals_all && writes->shared.empty() && writes->young.empty() &&
+      std::ranges::all_of(writes->originals, is_handed_on))
+    forget_lane(attempt_files_, writes->originals);
 }
 
 }  // namespace stint::runner

@@ -21,6 +21,8 @@ class Observer {
   // The files to seal, some with their hashes. Throws InvalidOutput.
   Files finish();
   std::optional<journal::Writes> writes;
+  // After the seal. `history` has the attempts before this one.
+  void tidy_up(const journal::JobRecord& history) const;
 
  private:
   [[nodiscard]] Files renewed(const std::map<std::string, Time>& changed, const Files& sealed) const;

@@ -16,7 +16,7 @@ TrialKill::TrialKill(const AttemptFiles& attempt_files, const journal::JobRecord
   number_ = static_cast<int>(kills) + 1;
   const auto moments = words(host::read_file(plan()).value_or(""));
   if (number_ == 1 || moments.size() != 4) return;
-  const auto at = static_cast<std::size_t>(2 * (number_ - 2));
+  const auto at = 2 * static_cast<std::size_t>(number_ - 2);
   opening_ = parse_integer(moments[at]).value_or(0);
   after_ = parse_integer(moments[at + 1]).value_or(0);
 }

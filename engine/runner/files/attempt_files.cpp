@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "base/paths.hpp"
-#include "engine/runner/tracking/folders.hpp"
 #include "spec/glob_overlap.hpp"
 #include "transfer/sha256.hpp"
 
@@ -22,6 +21,8 @@ std::optional<host::Path> find_full_folder(Machine& machine, const journal::Orde
   return machine.find_full(folders);
 }
 
+CampaignFolders& AttemptFiles::folders() const { return folders_ ? *folders_ : folders_.emplace(order); }
+
 void AttemptFiles::say(const std::string& text) const {
   machine.append(ledger.layout.log(order.job, attempt), "stint: " + text + "\n");
 }
@@ -33,12 +34,13 @@ host::Path AttemptFiles::in_work_dir(const std::string& name) const {
 host::Path AttemptFiles::kept_folder(const std::string& job) const { return journal::Aside{order.aside_dir}.kept(job); }
 
 std::optional<FileRecord> AttemptFiles::look_at(const host::Path& path) const {
-  const auto stamp = machine.host().stamp_of(path).value_or(host::FileStamp{.size = -1});
+  auto [found, link] = machine.host().stamp_and_link_of(path);
+  const auto stamp = found.value_or(host::FileStamp{.size = -1});
   FileRecord file{.path = path,
                   .size = stamp.size,
                   .modified_ns = stamp.modified_ns,
                   .inode = stamp.inode,
-                  .link = machine.host().link_of(path)};
+                  .link = std::move(link)};
   if (!file.has_content() && file.link.empty()) return std::nullopt;
   return file;
 }
@@ -124,7 +126,8 @@ std::map<std::string, host::Path> AttemptFiles::earlier_files() const {
     for (const auto& file : seal ? std::span(seal->snapshot.files) : std::span<const FileRecord>()) {
       const auto [entry, is_new] = earlier.try_emplace(kind_of_file(file.path), file.path);
       // Of one that this job may have overwritten, there is a copy.
-      if (const auto copy = kept_folder() / file.sha256; is_new && machine.host().stamp_of(copy)) entry->second = copy;
+      if (const auto copy = kept_folder() / file.sha256; is_new && file.size > 0 && machine.host().stamp_of(copy))
+        entry->second = copy;
       if (file.size <= 0) entry->second.clear();
     }
   }

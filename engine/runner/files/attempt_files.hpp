@@ -5,6 +5,7 @@
 #include "engine/journal/ledger.hpp"
 #include "engine/runner/files/file_lists.hpp"
 #include "engine/runner/slot/machine.hpp"
+#include "engine/runner/tracking/folders.hpp"
 
 namespace stint::runner {
 
@@ -29,6 +30,8 @@ class AttemptFiles {
   AttemptFiles(Machine& on, journal::Ledger& records, const journal::Order& of, int number)
       : machine(on), ledger(records), order(of), attempt(number) {}
 
+  // It remembers where links lead, so it must be told when those may have changed.
+  [[nodiscard]] CampaignFolders& folders() const;
   [[nodiscard]] host::Path in_work_dir(const std::string& name) const;
   [[nodiscard]] std::optional<journal::FileRecord> look_at(const host::Path& path) const;
   [[nodiscard]] Files matching(const Strings& globs) const;
@@ -77,6 +80,8 @@ class AttemptFiles {
   // A file of each kind that the jobs before it in its chain have sealed, unless one of those was empty.
   [[nodiscard]] std::map<std::string, host::Path> earlier_files() const;
   [[nodiscard]] bool holds(const host::Path& path, const journal::FileRecord& content) const;
+
+  mutable std::optional<CampaignFolders> folders_;
 };
 
 }  // namespace stint::runner

@@ -12,13 +12,13 @@ Ownership::Ownership(const AttemptFiles& attempt_files, const journal::Snapshot&
       before_(before),
       writes_(writes),
       lineage_(attempt_files.ledger, attempt_files.order.parents) {
-  if (writes || !attempt_files.order.files.ignored.empty()) folders_.emplace(attempt_files.order);
+  if (writes || !attempt_files.order.files.ignored.empty()) folders_ = &attempt_files.folders();
 }
 
 bool Ownership::is_in(const Strings& paths, const FileRecord& file) {
   const auto has = [&](const std::string& path) { return std::ranges::binary_search(paths, path); };
   return has(file.path) ||
-         (folders_ && !paths.empty() &&
+         (folders_ != nullptr && !paths.empty() &&
           (has(folders_->spelled(folders_->real(file.path))) ||
            (!file.link.empty() && file.has_content() && has(folders_->spelled(real_path(file.path))))));
 }
@@ -57,7 +57,7 @@ Files Ownership::matching(const Strings& globs) {
 
 Files Ownership::others_than(const Files& listed) {
   Files files;
-  if (!writes_ || !folders_) return files;
+  if (!writes_ || folders_ == nullptr) return files;
   std::set<std::string> known;
   for (const auto& file : listed) known.insert(folders_->real(file.path));
   for (const auto& path : writes_->paths) {

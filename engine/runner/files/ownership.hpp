@@ -25,7 +25,7 @@ class Ownership {
   Strings unexplained(std::int64_t since_ns);
   // Whether it is a link to a file that was seen.
   bool leads_to_own(const journal::FileRecord& file) { return writes_ && is_in(writes_->paths, file); }
-  bool is_ignored(const std::string& path) { return folders_ && folders_->is_ignored(path); }
+  bool is_ignored(const std::string& path) { return folders_ != nullptr && folders_->is_ignored(path); }
 
   std::string unseen;  // A file that only its time has shown to be the attempt's.
 
@@ -36,7 +36,7 @@ class Ownership {
   const AttemptFiles& attempt_files_;
   const journal::Snapshot& before_;
   const std::optional<journal::Writes>& writes_;
-  std::optional<CampaignFolders> folders_;
+  CampaignFolders* folders_ = nullptr;  // Only if it is needed.
   journal::Lineage lineage_;
 };
 

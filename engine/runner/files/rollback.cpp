@@ -66,13 +66,25 @@ class Rollback {
   }
 
   void cut_back_grown_files() {
-    for (const auto& file : writes_ ? before_.files : Files{}) {
+    for (auto file : writes_ ? before_.files : Files{}) {
       const auto* original = find_file(writes_->originals, file.path);
       const bool is_carried = file.has_grown && std::ranges::binary_search(before_.resumed, file.path);
-      if ((is_carried || (original != nullptr && original->has_grown)) && !resumed_.contains(file.path) &&
-          !is_anothers_by_now(file) && cut_back(attempt_files_, file, was_sealed()))
-        settled_.insert(file.path);
+      if (!(is_carried || (original != nullptr && original->has_grown)) || resumed_.contains(file.path) ||
+          is_anothers_by_now(file) || may_be_edited(file.path))
+        continue;
+      if (const auto* input = find_file(inputs_.all(), file.path); input != nullptr && file.sha256.empty())
+        file.sha256 = input->sha256;
+      if (cut_back(attempt_files_, file, was_sealed())) settled_.insert(file.path);
     }
+  }
+
+  // Since the last attempt, and by more than a touch.
+  bool may_be_edited(const std::string& path) {
+    const auto current = was_sealed() ? std::nullopt : attempt_files_.look_at(path);
+    const auto* left = left_ ? find_file(left_->files, path) : nullptr;
+    const bool may_be_touched = current && left != nullptr && left->sha256.empty() && left->size == current->size &&
+                                left->inode == current->inode;
+    return current && left != nullptr && !may_be_touched && !is_explained(*current);
   }
 
   // Whether a job whose work stands has written the file since the last attempt did.
@@ -285,12 +297,13 @@ class Rollback {
 
   void name_the_rest() {
     if (!writes_) return;
-    auto elsewhere = writes_->elsewhere;
-    std::erase_if(elsewhere, [&](const std::string& path) { return !attempt_files_.look_at(path); });
-    if (!elsewhere.empty())
-      attempt_files_.say("not rolled back, since they lie outside the campaign's folders: " + some_of(elsewhere));
-    if (!writes_->shared.empty())
-      attempt_files_.say("not rolled back, since somebody else has written them too: " + some_of(writes_->shared));
+    const auto name = [&](Strings paths, std::string_view why) {
+      std::erase_if(paths, [&](const std::string& path) { return !attempt_files_.look_at(path); });
+      if (!paths.empty()) attempt_files_.say(fmt::format("not rolled back, since {}: {}", why, some_of(paths)));
+    };
+    name(writes_->elsewhere, "they lie outside the campaign's folders");
+    name(writes_->shared, "another job has written them too");
+    name(writes_->young, "somebody else has made them");
   }
 
   // A checkpoint may count on a folder that is still empty.

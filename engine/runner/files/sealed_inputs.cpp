@@ -6,7 +6,6 @@
 
 #include "engine/runner/files/rollback.hpp"
 #include "engine/runner/files/tidying.hpp"
-#include "engine/runner/tracking/folders.hpp"
 #include "engine/runner/tracking/originals.hpp"
 #include "engine/runner/tracking/writers.hpp"
 #include "spec/glob_overlap.hpp"
@@ -38,10 +37,9 @@ SealedInputs::SealedInputs(AttemptFiles& attempt_files, const journal::JobRecord
     sealed_by_.emplace(file.path, maker);
     files_.push_back(std::move(file));
   }
-  auto folders =
-      attempt_files.order.files.ignored.empty() ? std::nullopt : std::optional<CampaignFolders>(attempt_files.order);
+  const bool ignores = !attempt_files.order.files.ignored.empty();
   std::erase_if(files_, [&](const FileRecord& file) {
-    return resumed.contains(file.path) || (folders && file.is_auto && folders->is_ignored(file.path));
+    return resumed.contains(file.path) || (ignores && file.is_auto && attempt_files.folders().is_ignored(file.path));
   });
   files_ = by_path(std::move(files_));
 }

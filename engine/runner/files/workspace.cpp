@@ -109,9 +109,9 @@ journal::Snapshot Workspace::snapshot_before(const Files& inputs, bool is_in_sig
   // What is there under the job's exact name is likely to be overwritten or added to, and so is anything at the start
   // of a chain. The rest of a wide glob is earlier jobs' work, and too much to copy.
   Files unhashed;
-  auto folders = is_in_sight ? std::optional<CampaignFolders>(order) : std::nullopt;
+  auto* folders = is_in_sight ? &attempt_files_.folders() : nullptr;
   for (auto& file : by_path(std::move(files))) {
-    if (folders && file.has_content() &&
+    if (folders != nullptr && file.has_content() &&
         folders->contains(file.link.empty() ? folders->real(file.path) : real_path(file.path).string())) {
       before.files.push_back(std::move(file));
       continue;

@@ -22,13 +22,16 @@ namespace {
 // Only a write sees a quota.
 bool has_room(const host::Path& folder) {
   const auto probe = folder / (".stint-" + host::random_hex(12));
+  int error_number = 0;
   try {
-    host::write_file(probe, std::string(std::size_t{1} << 20U, 'x'), host::Durability::cached);
+    host::Descriptor file(probe, O_WRONLY | O_CREAT | O_EXCL);
+    file.write(std::string(std::size_t{1} << 20U, 'x'));
+    file.close();
   } catch (const host::SystemFailure& error) {
-    return error.number != ENOSPC && error.number != EDQUOT;
+    error_number = error.number;
   }
-  host::remove_file(probe);
-  return true;
+  ::unlink(probe.c_str());
+  return error_number != ENOSPC && error_number != EDQUOT;
 }
 
 }  // namespace
@@ -87,8 +90,7 @@ bool LocalMachine::is_old_behind_link(const host::Path& base, const host::Path& 
 std::optional<host::Path> LocalMachine::find_full(const std::vector<host::Path>& folders) {
   // Two folders on one disk may have quotas of their own.
   for (const auto& folder : std::set(folders.begin(), folders.end())) {
-    std::error_code absent;
-    if (std::filesystem::is_directory(folder, absent) && !has_room(folder)) return folder;
+    if (!has_room(folder)) return folder;
   }
   return std::nullopt;
 }

@@ -14,6 +14,11 @@ CampaignFolders::CampaignFolders(const journal::Order& order) {
   };
   add(order.work_dir);
   add(order.root_dir);
+  // It usually holds the root dir, whose links have just been resolved.
+  const auto root = real_folders_.find(order.root_dir);
+  const bool is_above =
+      root != real_folders_.end() && root->first == root->second && root->first.parent_path() == order.aside_dir;
+  aside_dir_ = is_above || order.aside_dir.empty() ? order.aside_dir : real(host::Path(order.aside_dir) / ".");
   for (const auto* globs : {&order.files.restarts, &order.files.outputs, &order.files.state}) {
     for (const auto& glob : *globs) add(host::Path(fixed_start(host::whole_glob(order.work_dir, glob))).parent_path());
   }
@@ -26,8 +31,8 @@ CampaignFolders::CampaignFolders(const journal::Order& order) {
       patterns.push_back(host::escape_glob(real(folder / ".")) +
                          whole.substr(host::escape_glob(folder.string()).size()));
     } else {
-      for (const auto& root : real_roots()) {
-        for (const char* depth : {"/", "/*/"}) patterns.push_back(host::escape_glob(root) + depth + name);
+      for (const auto& own : real_roots()) {
+        for (const char* depth : {"/", "/*/"}) patterns.push_back(host::escape_glob(own) + depth + name);
       }
     }
     for (const auto& pattern : patterns) ignored_.insert(ignored_.end(), {pattern, pattern + "/*"});

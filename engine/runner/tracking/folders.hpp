@@ -13,6 +13,7 @@ class CampaignFolders {
  public:
   explicit CampaignFolders(const journal::Order& order);
 
+  [[nodiscard]] const host::Path& real_aside_dir() const { return aside_dir_; }
   [[nodiscard]] Strings real_roots() const;
   // SEAL.IGNORE, as patterns for fnmatch over real paths.
   [[nodiscard]] const Strings& ignored() const { return ignored_; }
@@ -21,6 +22,7 @@ class CampaignFolders {
 
   // It resolves the links that lead to the file's folder.
   std::string real(const host::Path& path);
+  void forget_links() { real_folders_.clear(); }
   [[nodiscard]] std::string spelled(const std::string& real) const;
   // From now on, that is how the file is spelled.
   void add_spelling(const std::string& path) { spellings_.try_emplace(real(path), path); }
@@ -30,6 +32,7 @@ class CampaignFolders {
   std::map<std::string, std::string> spellings_;
   std::map<host::Path, host::Path> real_folders_;
   Strings ignored_;
+  host::Path aside_dir_;
 };
 
 // restart_0001.nc and restart_0002.nc are of one kind.

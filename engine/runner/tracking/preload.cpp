@@ -1,6 +1,7 @@
 #include "engine/runner/tracking/preload.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "base/embedded_file.hpp"
 #include "base/paths.hpp"
@@ -31,9 +32,10 @@ std::optional<std::string> install_library(AttemptFiles& attempt_files) {
 std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolders& folders,
                          const journal::Writes& previous, std::int64_t halt_after) {
   const auto& order = attempt_files.order;
-  const journal::Aside aside{real_path(order.aside_dir)};
+  const journal::Aside aside{folders.real_aside_dir()};
   const auto folder = aside.tracking(order.job, attempt_files.attempt);
-  attempt_files.machine.host().make_folder(folder);
+  // It need not be synced: without it, the attempt counts as unseen.
+  if (::mkdir(folder.c_str(), ACCESSPERMS) != 0) attempt_files.machine.host().make_folder(folder);
   std::string text;
   const auto add = [&](TrackSetting letter, const std::string& value) {
     text += static_cast<char>(letter) + value + STINT_SETTING_END;
@@ -82,9 +84,11 @@ std::optional<Preload> prepare_preload(AttemptFiles& attempt_files, const Campai
     const auto exported = upper(host::environment_value("SLURM_EXPORT_ENV"));
     if (contains(text, "--export") || contains(text, "_EXPORT_ENV") || !(exported.empty() || exported == "ALL")) {
       preload.variables.push_back("SLURM_" + settings);
-      preload.task_prolog = fmt::format("[[ $LD_PRELOAD == *" STINT_TRACK_LIBRARY
-                                        "* ]] || echo \"export LD_PRELOAD=${{LD_PRELOAD:+$LD_PRELOAD:}}\"{}\n",
-                                        shell_quote(*library));
+      preload.task_prolog = fmt::format(
+          "echo \"export ASAN_OPTIONS=verify_asan_link_order=0:$ASAN_OPTIONS\"\n"
+          "[[ $LD_PRELOAD == *" STINT_TRACK_LIBRARY
+          "* ]] || echo \"export LD_PRELOAD=${{LD_PRELOAD:+$LD_PRELOAD:}}\"{}\n",
+          shell_quote(*library));
     }
     return preload;
   } catch (const Failure&) {  // A full disk, say, which the script may not need.

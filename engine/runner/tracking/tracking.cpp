@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/paths.hpp"
 #include "engine/journal/lineage.hpp"
 #include "engine/runner/files/rollback.hpp"
 #include "engine/runner/tracking/originals.hpp"
@@ -43,10 +43,11 @@ Tracking::Tracking(const AttemptFiles& attempt_files, const journal::Attempt& at
       before_(before),
       folder_(folder_of(attempt_files, attempt.number)),
       log_(folder_),
-      folders_(attempt_files.order),
+      folders_(attempt_files.folders()),
       previous_(previous_writes(attempt_files).value_or(journal::Writes{})) {
   if (attempt.ending && !before.tracked_from.empty())
-    follow_move(log_, before.tracked_from.substr(kTrackedFromStart.size()), real_path(attempt_files.order.aside_dir));
+    follow_move(log_, before.tracked_from.substr(kTrackedFromStart.size()), folders_.real_aside_dir());
+  folders_.forget_links();
   writes.blind = log_.blind;
   writes.habits = previous_.habits;
   if (attempt.ending && attempt.ending->outcome == journal::Outcome::node_fail) writes.blind = "a node that failed";
@@ -75,9 +76,7 @@ void Tracking::add(const std::string& real, const WriteLog::Met& met) {
     return;
   }
   if (met.kind == kElsewhere || met.kind == kYoung) {
-    // An unseen program of the job's own may have made a young file.
-    if (now && is_file(*now) && (met.kind == kElsewhere || writes.blind.empty()))
-      (met.kind == kElsewhere ? writes.elsewhere : writes.shared).push_back(path);
+    if (now && is_file(*now)) (met.kind == kElsewhere ? writes.elsewhere : writes.young).push_back(path);
     return;
   }
   const bool was_folder = met.kind == kOriginal && S_ISDIR(was.mode);
@@ -171,7 +170,11 @@ Strings Tracking::removed_files() const {
 
 void remove_logs(const AttemptFiles& attempt_files, int attempt) {
   std::error_code still_in_use;
-  if (attempt_files.machine.can_track()) std::filesystem::remove_all(folder_of(attempt_files, attempt), still_in_use);
+  if (!attempt_files.machine.can_track()) return;
+  // Most have only this node's log.
+  const auto folder = folder_of(attempt_files, attempt);
+  ::unlink((folder / (host::host_name() + ".log")).c_str());
+  if (::rmdir(folder.c_str()) != 0 && errno != ENOENT) std::filesystem::remove_all(folder, still_in_use);
 }
 
 journal::JobRecord with_last_writes(AttemptFiles& attempt_files, journal::JobRecord history) {
@@ -203,7 +206,7 @@ void tell_leftovers(AttemptFiles& attempt_files, const journal::JobRecord& histo
     if (!attempt_files.machine.can_track() || !inode_at(folder_of(attempt_files, attempt.number))) continue;
     auto writes = Tracking(attempt_files, attempt, none).writes;
     attempt_files.record(journal::Tracked{attempt.number, writes});
-    for (const auto* more : {&writes.shared, &writes.elsewhere})
+    for (const auto* more : {&writes.shared, &writes.young, &writes.elsewhere})
       std::ranges::copy(*more, std::back_inserter(writes.paths));
     if (!writes.paths.empty())
       attempt_files.say(

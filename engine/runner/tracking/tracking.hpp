@@ -43,7 +43,7 @@ class Tracking {
   const journal::Snapshot& before_;
   host::Path folder_;
   WriteLog log_;
-  CampaignFolders folders_;
+  CampaignFolders& folders_;
   journal::Writes previous_;
   std::map<std::string, Changed> changed_;  // By their paths in the records.
 };

@@ -6,14 +6,33 @@
 #include "tracker/format.h"
 
 namespace stint::runner {
+namespace {
+
+host::Path lists_for(const journal::Order& order, const std::string& real_folder) {
+  return journal::Aside{order.aside_dir}.writers() /
+         fmt::format("{:016x}", track_hash(real_folder.data(), real_folder.size()));
+}
+
+}  // namespace
+
+void forget_lane(const AttemptFiles& attempt_files, const Files& files) {
+  const auto& order = attempt_files.order;
+  std::set<host::Path> folders;
+  for (const auto& file : files) folders.insert(host::Path(attempt_files.folders().real(file.path)).parent_path());
+  for (const auto& folder : folders) {
+    auto lists = lists_for(order, folder);
+    if (host::list_folder(lists) != Strings{order.lane}) continue;
+    host::remove_file(lists / order.lane);
+    for (int level = 0; level < 3; ++level, lists = lists.parent_path()) host::remove_empty_folder(lists);
+  }
+}
 
 const Writers::Names& Writers::names_in(const std::string& folder) {
   // A lane's list grows with its jobs, and only its end matters.
   constexpr std::int64_t kMostBytes = 1 << 20;
   const auto [names, is_new] = folders_.try_emplace(folder);
   if (!is_new || !attempt_files_.machine.can_track()) return names->second;
-  const auto lists = journal::Aside{attempt_files_.order.aside_dir}.writers() /
-                     fmt::format("{:016x}", track_hash(folder.data(), folder.size()));
+  const auto lists = lists_for(attempt_files_.order, folder);
   for (const auto& lane : host::list_folder(lists)) {
     for (const auto& record : split(host::read_end(lists / lane, kMostBytes), '\0')) {
       const auto blank = record.find(' ');

@@ -40,4 +40,7 @@ class Writers {
   std::map<std::string, journal::JobRecord> records_;
 };
 
+// Removes the lane's lists for the folders of these files, where no other lane has one.
+void forget_lane(const AttemptFiles& attempt_files, const Files& files);
+
 }  // namespace stint::runner
