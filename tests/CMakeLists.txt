@@ -9,7 +9,7 @@ target_link_libraries(fuzz-source PRIVATE stint_daemon stint_runner)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp scenarios/*.cpp)
 add_executable(unit-tests ${unit_sources})
-target_link_libraries(unit-tests PRIVATE simulation Catch2::Catch2WithMain rapidcheck)
+target_link_libraries(unit-tests PRIVATE simulation stint_report Catch2::Catch2WithMain rapidcheck)
 
 add_test(NAME unit COMMAND unit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")

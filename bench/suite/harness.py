@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-UNITS = {"s": 1, "ms": 1e3, "MB": 1e-6, "MB/s": 1e-6, "bytes": 1}
+UNITS = {"s": 1, "ms": 1e3, "µs": 1e6, "files": 1, "MB": 1e-6, "MB/s": 1e-6, "bytes": 1}
 
 
 class Cost(NamedTuple):

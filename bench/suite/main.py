@@ -9,6 +9,7 @@ import daemon
 import flow
 import runner
 import start
+import tracking
 from harness import Bench, output_of
 
 PARTS = {
@@ -16,6 +17,7 @@ PARTS = {
     "shapes": start.shapes,
     "flow": flow.measure,
     "runner": runner.measure,
+    "tracking": tracking.measure,
     "daemon": daemon.measure,
     "soak": daemon.soak,
 }

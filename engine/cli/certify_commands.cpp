@@ -109,7 +109,8 @@ class Certification {
                            : fmt::format("yes, from {}.", count_of(killed.kills, "kill"));
     }
     fmt::print("\nIt repeats itself: {}\n", repeats ? "no. " + text_of(*repeats, "the second run") + "." : "yes.");
-    if (repeats && !calm.first) fmt::print("  SEAL.FINGERPRINT can leave the stamp out; docs/recovery.md shows how.\n");
+    if (calm.first && calm.first_stamp) fmt::print("  Also, {}.\n", text_of(*calm.first_stamp, "the second run"));
+    if (calm.first_stamp) fmt::print("  SEAL.FINGERPRINT can leave the stamp out; docs/recovery.md shows how.\n");
     fmt::print("It recovers: {}\n", recovery);
     tell_files(second, calm.logs);
     return !repeats && recovers;

@@ -158,9 +158,8 @@ Time Engine::rest() const {
 Standing Engine::standing_when_idle() const {
   const auto& state = table_.state;
   if (state.has_ready()) return impasse_ ? Standing::held : Standing::running;
-  // The daemon stays for a release.
   const auto is_in_the_way = [&](const auto& decided) {
-    return decided.second == Decision::held && state.unmet(decided.first) == 0;
+    return table_.ports.awaits_release && decided.second == Decision::held && state.unmet(decided.first) == 0;
   };
   if (table_.attempts.breaker.will_probe() || std::ranges::any_of(table_.decisions().all(), is_in_the_way))
     return Standing::running;

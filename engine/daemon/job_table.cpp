@@ -31,7 +31,9 @@ bool JobTable::seems_purged(JobId job, const journal::JobRecord& record) const {
 }
 
 void JobTable::restore() {
-  for (const JobId job : keeper.restore()) maybe_packed_.insert(job);
+  const auto restored = keeper.restore();
+  maybe_packed_.insert(restored.begin(), restored.end());
+  has_restored = has_restored || !restored.empty();
 }
 
 void JobTable::refresh_lanes_of(const plan::Slot& slot) {
@@ -81,7 +83,8 @@ journal::JobRecord JobTable::read_and_mend(JobId job, const std::string& name) {
     return record.attempts.empty() && !record.has_had_loss && may_have_run && !ports.store.attempts(name).empty();
   };
   auto record = ledger.read(name);
-  if (is_cut_short(record) || seems_purged(job, record)) {
+  const bool complains = record.last_attempt().ending && !record.last_attempt().ending->bad_inputs.empty();
+  if (is_cut_short(record) || seems_purged(job, record) || (complains && keeper.has_lost_last_segment())) {
     restore();
     record = ledger.read(name);
   }
@@ -238,7 +241,7 @@ void JobTable::append(JobId job, const journal::Entry& entry) {
                          std::holds_alternative<journal::Reset>(entry) || std::holds_alternative<journal::Lost>(entry);
   if (withdraws || std::holds_alternative<journal::Blocked>(entry)) ordered_.erase(job);
   if (is_known) {
-    if (seems_purged(job, ledger.read(name))) restore();
+    if (seems_purged(job, ledger.read(name)) || (withdraws && keeper.has_lost_last_segment())) restore();
     if (!admits(ledger.read(name), entry)) return;
   }
   // A job that the store calls completed is never looked at again, so the store must hear of this first.
@@ -290,6 +293,12 @@ Time JobTable::stop(JobId job, const std::string& why) {
     slots_to_end.insert(last.claim.slot);
   // A runner learns that it was stopped at its next heartbeat.
   return last.ending->ended + (Time{2} * campaign.config.heartbeat_seconds + 3) * kSecond;
+}
+
+bool JobTable::may_be_dying(const journal::JobRecord& record) const {
+  const auto& last = record.last_attempt();
+  return last.has_started_script && last.ending && last.ending->outcome != journal::Outcome::completed &&
+         !last.ending->is_quiet && ports.now() < last.ending->ended + journal::kLongestDying;
 }
 
 void JobTable::give_verdict(JobId job, const journal::Verdict& verdict) {

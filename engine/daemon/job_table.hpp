@@ -40,6 +40,8 @@ class JobTable {
   // Takes the job's order back, and ends its open attempt at no cost to its budget. After that, no runner can change
   // the job. Returns the time until which one may still write files, or 0.
   Time stop(JobId job, const std::string& why);
+  // Whether its last attempt was cut off so lately that its ranks may still be dying.
+  [[nodiscard]] bool may_be_dying(const journal::JobRecord& record) const;
   void give_verdict(JobId job, const journal::Verdict& verdict);
   // Fails a job whose wall time has grown past what Slurm grants. False if it has not grown.
   bool give_up_if_grown(JobId job, std::int64_t seconds, const std::string& slurm_says);
@@ -97,6 +99,7 @@ class JobTable {
   journal::Ledger ledger;
   RecordKeeper keeper;
   AttemptLog attempts;
+  bool has_restored = false;  // Records from the second copy, since the last slot that ran nothing.
   bool has_changed = true;    // Since the last plan.
   bool has_moved_on = false;  // The same, but only as that plan expected.
   bool was_rebuilt = false;

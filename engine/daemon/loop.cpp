@@ -87,7 +87,8 @@ class Session {
                                          .on_event = options_.on_event,
                                          .clusters = links_.clusters(),
                                          .is_lasting = !options_.once,
-                                         .second_copy = folder},
+                                         .second_copy = folder,
+                                         .awaits_release = options_.awaits_release},
                                    options_.max_redo.value_or(campaign_->config.max_redo));
     if (!folder.empty() && host::stamp_of(journal::Layout{folder}.id())) second_copy_ = folder;
     if (options_.resumes && !has_begun_) engine.resume();

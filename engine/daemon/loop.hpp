@@ -14,6 +14,7 @@ struct LoopOptions {
   std::function<void(const store::Event&, const plan::Counts&)> on_event;
   // For what cannot go into the event log, such as that the disk is full.
   std::function<void(const std::string&)> on_alarm;
+  bool awaits_release = true;  // Of the jobs that a user holds.
 };
 
 // Steps the engine until the campaign ends. It returns `running` after one pass or a signal, and the jobs go on.

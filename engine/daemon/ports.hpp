@@ -24,6 +24,7 @@ struct Ports {
   std::int64_t prompt_slots = 64;          // With more slots than this, routine news may wait for such a step.
   host::Path second_copy;                  // Empty for a user who has no state folder.
   std::size_t jobs_per_segment = 100;      // A smaller campaign is never packed.
+  bool awaits_release = true;              // Of the jobs that a user holds.
 };
 
 }  // namespace stint::daemon

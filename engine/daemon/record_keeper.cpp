@@ -61,6 +61,13 @@ std::vector<JobId> RecordKeeper::take_in_unknown_segments() {
   return jobs;
 }
 
+bool RecordKeeper::has_lost_last_segment() {
+  const auto last = static_cast<int>(parse_integer(ports_.store.fact("segment")).value_or(0));
+  const bool is_gone =
+      last > 0 && !ports_.host.stamp_of(journal::Segments(ports_.host, campaign_.layout).records_file(last));
+  return !std::exchange(lacks_last_segment_, is_gone) && is_gone;
+}
+
 std::vector<JobId> RecordKeeper::restore() {
   const auto missing = copy_.missing_journals();
   const bool has_database = !ports_.store.fact("state").empty();
@@ -80,6 +87,7 @@ std::vector<JobId> RecordKeeper::restore() {
   if (!missing.empty()) ports_.confirm_lease();
   copy_.restore_journals(missing);
   if (missing.empty()) return jobs;
+  lacks_last_segment_ = false;
   events_.log("notice", std::nullopt,
               fmt::format("{}. The records of {} are back from {}",
                           newer > 0 ? "The run directory was older than its campaign, as a backup would be"

@@ -20,6 +20,8 @@ class RecordKeeper {
   // Brings back from the second copy what the run directory lacks, and returns those jobs. Throws a UserError if the
   // run directory is a backup that lacks their files too.
   std::vector<JobId> restore();
+  // No reader can tell that the newest segment is gone, and would take a job's older block. True once for each loss.
+  bool has_lost_last_segment();
   // Returns the jobs that were packed without the store's knowledge.
   std::vector<JobId> take_in_unknown_segments();
   // For each record that has just been read, once the job's state has followed it.
@@ -57,6 +59,7 @@ class RecordKeeper {
   std::map<JobId, Unpacked> unpacked_;
   std::optional<std::size_t> inherited_;  // How many an earlier daemon has left unpacked, until they are looked for.
   Time next_packing_ = 0;
+  bool lacks_last_segment_ = false;
   std::int64_t left_to_compact_ = 0;
 };
 

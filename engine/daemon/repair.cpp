@@ -207,21 +207,23 @@ int Repairer::jobs_to_redo(JobId job) {
   return count;
 }
 
-Time Repairer::suspend(const std::vector<JobId>& jobs, const std::string& why) {
-  Time not_before = 0;
-  for (const JobId job : jobs) not_before = std::max(not_before, table_.stop(job, why));
+journal::Revoked Repairer::suspend(const std::vector<JobId>& jobs, const std::string& why) {
+  journal::Revoked revoked;
+  for (const JobId job : jobs) revoked.not_before = std::max(revoked.not_before, table_.stop(job, why));
   for (const JobId job : std::views::reverse(jobs)) {
     table_.append(job, journal::Suspended{});
-    if (table_.ledger.read(table_.graph.name(job)).entries > 0) table_.refresh(job);
+    const auto record = table_.ledger.read(table_.graph.name(job));
+    if (table_.may_be_dying(record)) revoked.stopped.push_back(table_.graph.name(job));
+    if (record.entries > 0) table_.refresh(job);
   }
-  return not_before;
+  return revoked;
 }
 
 // The job's own seal goes last, so that after a crash the complaint still stands and all of this is done again.
 void Repairer::revoke(JobId job) {
   const auto name = table_.graph.name(job);
-  const Time not_before = suspend(descendants_of(job), fmt::format("it builds on {}, which runs again", name));
-  if (table_.ledger.seal(name)) table_.append(job, journal::Revoked{not_before});
+  const auto revoked = suspend(descendants_of(job), fmt::format("it builds on {}, which runs again", name));
+  if (table_.ledger.seal(name)) table_.append(job, revoked);
   table_.refresh(job);
 }
 

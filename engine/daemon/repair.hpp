@@ -24,8 +24,8 @@ class Repairer {
   [[nodiscard]] std::string accept_command(const std::map<JobId, Strings>& complaints, const std::string& path) const;
   [[nodiscard]] std::vector<JobId> descendants_of(JobId job) const;
   void settle(JobId job);
-  // Stops the jobs and suspends their seals. Returns the time until which one of their runners may still write.
-  Time suspend(const std::vector<JobId>& jobs, const std::string& why);
+  // Stops the jobs and suspends their seals. Returns what an ancestor that runs again must wait for.
+  journal::Revoked suspend(const std::vector<JobId>& jobs, const std::string& why);
   void revoke(JobId job);
   // False if the job has been held instead, with a question about the file.
   bool may_redo_maker(JobId job, JobId maker, const std::map<JobId, Strings>& complaints);

@@ -55,6 +55,7 @@ journal::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std
   Time not_before = 0;
   bool has_unsealed_work = false;
   std::vector<JobId> begun;
+  std::vector<JobId> dying;
   for (const JobId job : table.graph.with_descendants(jobs)) {
     not_before = std::max(not_before, table.stop(job, why));
     const auto record = table.ledger.read(table.graph.name(job));
@@ -64,14 +65,25 @@ journal::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std
         has_unsealed_work ||
         (!record.seal && std::ranges::any_of(record.since_last_seal(), &journal::Attempt::has_started_script));
     begun.push_back(job);
+    if (table.may_be_dying(record)) dying.push_back(job);
   }
+  // The other jobs come after these. Members do not write each other's files.
+  const std::unordered_set<JobId> named(jobs.begin(), jobs.end());
+  const auto dying_beside = [&](JobId job) {
+    Strings names;
+    for (const JobId other : named.contains(job) ? std::span(dying) : std::span<JobId>()) {
+      const auto [low, high] = std::minmax({table.graph.place(job).member, table.graph.place(other).member});
+      if (other != job && (low == high || low == graph::Place::kNone)) names.push_back(table.graph.name(other));
+    }
+    return names;
+  };
   for (const JobId job : begun) table.unsettle(job);
   table.outdate_archive_orders();
   journal::Answer answer{std::ssize(begun)};
   for (const JobId job : std::views::reverse(begun)) {
     const auto record = table.ledger.read(table.graph.name(job));
     // An attempt that was cut short may have overwritten sealed files, which the next runner must then move.
-    table.reset_retries(job, journal::Reset{not_before, !has_unsealed_work});
+    table.reset_retries(job, journal::Reset{not_before, !has_unsealed_work, dying_beside(job)});
     // After an earlier rerun, what is there now may be what the user wants it to start from.
     const bool was_cleared = !record.seal && record.withdrawal && record.withdrawal->is_cleared;
     try {
@@ -81,7 +93,7 @@ journal::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std
     } catch (const Failure& error) {
       const auto cause =
           fmt::format("its old files cannot be cleared away: {}. Mend that, and `stint retry` it.", error.what());
-      table.append(job, journal::Revoked{not_before});
+      table.append(job, journal::Revoked{not_before, false, dying_beside(job)});
       table.append(job, journal::Blocked{.verdict = journal::Verdict{.cause = cause}});
       answer.refusal = fmt::format("{} was reset, and has failed: {}", table.graph.name(job), cause);
     }

@@ -163,10 +163,10 @@ class Folder {
     if (job_.withdrawal) job_.seal = job_.withdrawal->seal;
   }
 
-  void operator()(const Revoked& entry) { withdraw({{}, true, entry.not_before, entry.is_cleared}); }
+  void operator()(const Revoked& entry) { withdraw({{}, true, entry.not_before, entry.is_cleared, entry.stopped}); }
 
   void operator()(const Reset& entry) {
-    (*this)(Revoked{entry.not_before, entry.is_cleared});
+    (*this)(Revoked{entry.not_before, entry.is_cleared, entry.stopped});
     end_open_attempt({.outcome = Outcome::cancelled, .detail = "it was reset", .is_free = true});
     for (auto& each : job_.attempts) {
       each.exit.reset();

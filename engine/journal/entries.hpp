@@ -94,11 +94,13 @@ struct Reinstated {};
 struct Revoked {
   Time not_before = 0;
   bool is_cleared = false;
+  Strings stopped;  // As in Withdrawal.
 };
 // A rerun: the seal is revoked, no unfinished work is taken up, and the budget starts anew.
 struct Reset {
   Time not_before = 0;
   bool is_cleared = false;
+  Strings stopped;
 };
 // The budget starts anew, and a verdict is lifted.
 struct Retried {};

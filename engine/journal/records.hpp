@@ -19,6 +19,9 @@
 // What the daemon and the runners tell each other through files. docs/formats.md describes the files.
 namespace stint::journal {
 
+// Ranks live on for Slurm's KillWait, which is 30 s by default and a few minutes at some sites.
+inline constexpr Time kLongestDying = 300 * kSecond;
+
 // A record's text makes no sense, and reading it again would not help.
 class Unreadable : public Failure {
  public:
@@ -336,6 +339,7 @@ struct Withdrawal {
   bool must_rerun = false;  // If not, the seal comes back when its parents' seals turn out the same.
   Time not_before = 0;
   bool is_cleared = false;  // The user asked for it, and its files are in quarantine.
+  Strings stopped;          // Later jobs whose ranks may write this job's files until their slots have ended.
 };
 
 // The daemon's decision that a job ends without another attempt.

@@ -135,30 +135,39 @@ std::optional<Strings> Segments::search(int index, std::uint64_t hash) const {
   return found;
 }
 
+// A listing may be cached, so it looks past the end too.
+int Segments::last_number() const {
+  const auto indexed = indexes();
+  int last = indexed.empty() ? 0 : indexed.back();
+  while (host_->stamp_of(records_file(last + 1))) ++last;
+  return last;
+}
+
+// An older block may hold a seal that has been revoked since, so none is given in place of one that may be lost.
 std::optional<Block> Segments::find(const std::string& job) const {
-  constexpr int kMostMerges = 5;
-  // A listing may be cached, so it looks past the end too.
-  const auto newest_indexes = [&] {
-    auto found = indexes();
-    for (int next = found.empty() ? 1 : found.back() + 1; host_->stamp_of(records_file(next)); ++next) {
-      if (host_->stamp_of(index_file(next))) found.push_back(next);
+  const Block lost{job, {""}};
+  bool may_have_lost_it = false;
+  for (int last = last_number(), index = last; index > 0;) {
+    const auto lines = search(index, long_hash_of(job));
+    if (const int newest = lines ? last : last_number(); newest > last) {  // It has just become part of a larger one.
+      index = last = newest;
+      continue;
     }
-    return found;
-  };
-  auto left = newest_indexes();
-  for (int merges = 0; !left.empty();) {
-    const auto lines = search(left.back(), long_hash_of(job));
-    left.pop_back();
-    if (!lines && ++merges <= kMostMerges) left = newest_indexes();  // It has just become part of a larger one.
-    if (!lines) continue;
+    if (!lines) {  // It has yet to be written, or a purge has taken it.
+      auto all = blocks(index--);
+      if (const auto own = std::ranges::find(all, job, &Block::job); own != all.end())
+        return may_have_lost_it ? lost : std::move(*own);
+      may_have_lost_it = may_have_lost_it || all.empty();
+      continue;
+    }
     for (const auto& line : std::views::reverse(*lines)) {
       const auto file = records_file(static_cast<int>(hex_in(line, 17)));
       auto found = blocks_in(host_->read_part(file, static_cast<std::int64_t>(hex_in(line, 26)),
                                               static_cast<std::int64_t>(hex_in(line, 39))));
-      // An older block could hold a seal that has been revoked since.
-      if (found.empty()) return Block{job, {""}};
-      if (found[0].job == job) return std::move(found[0]);
+      if (found.empty()) return lost;
+      if (found[0].job == job) return may_have_lost_it ? lost : std::move(found[0]);
     }
+    index -= span_of(index);
   }
   return std::nullopt;
 }

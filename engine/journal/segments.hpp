@@ -56,6 +56,7 @@ class Segments {
   void renew_indexes() const;
 
  private:
+  [[nodiscard]] int last_number() const;
   [[nodiscard]] host::Path index_file(int segment) const { return folder_ / "index" / std::to_string(segment); }
   [[nodiscard]] std::vector<int> indexes() const;
   [[nodiscard]] Strings own_lines(int segment) const;

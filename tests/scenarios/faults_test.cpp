@@ -106,6 +106,44 @@ TEST_CASE("a backup that lacks later results is refused") {
   CHECK_THAT(run.world.violation, Catch::Contains("older than its campaign") && Catch::Contains("SIM_2.out"));
 }
 
+TEST_CASE("a job's older packed seal does not come back when a purge takes the newer one") {
+  const std::string taken = GENERATE("index", "");
+  Scenario run({.jobs_per_segment = 2});
+  run.finish();
+  const auto before = run.world.files;
+  run.rerun("m1_2_POST");
+  run.finish();
+  std::erase_if(run.world.files, [&](const auto& file) {
+    return file.first.starts_with(run.model.layout.packed().string() + "/" + taken) && !before.contains(file.first);
+  });
+  run.world.files.insert(before.begin(), before.end());
+  std::erase_if(run.world.files, [&](const auto& file) { return contains(file.first, "/jobs/"); });
+  SimulatedHost host(run.world);
+  if (!taken.empty()) CHECK(journal::Journal(host, run.model.layout).seal("m1_2_POST")->attempt == 2);
+  run.rerun("m1_2_POST");
+  run.finish();
+  CHECK(run.store().attempts("m1_2_POST").size() == 3);
+}
+
+TEST_CASE("a job that runs again waits for the dying ranks of the chunk after it") {
+  int lingered = 0;
+  for (Time delay = 3; delay < 9; ++delay) {  // Each gives the ranks another time to live.
+    Scenario run({.shape = Design::Shape::in_place, .chunks = 3});
+    run.pause_in_script("m1_3_SIM");
+    run.until_sealed("m1_2_POST");
+    run.world.force(Fault::script_hangs);
+    run.world.force(Fault::ranks_linger);
+    run.resume();
+    run.pass(delay * kSecond);
+    run.rerun("m1_2_SIM");
+    run.until([&] { return run.starts("m1_2_SIM") == 2; });
+    CHECK(run.model.jobs.at("m1_3_SIM").live_scripts == 0);
+    run.finish();
+    lingered += run.world.has_had(Fault::ranks_linger) ? 1 : 0;
+  }
+  CHECK(lingered > 0);
+}
+
 TEST_CASE("packed jobs are rerun, and a new database knows all their attempts") {
   Scenario run({.members = 3, .chunks = 3, .jobs_per_segment = 2});
   run.finish();

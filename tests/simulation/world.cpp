@@ -16,9 +16,11 @@ World::World(std::uint64_t seed, Broken broken_part, bool is_traced)
 }
 
 bool World::strikes(Fault fault, std::int64_t one_in) {
-  const auto left = allowed_.find(fault);
-  if (left == allowed_.end() || left->second == 0 || !timeline.one_in(one_in)) return false;
-  --left->second;
+  if (forced_.erase(fault) == 0) {
+    const auto left = allowed_.find(fault);
+    if (left == allowed_.end() || left->second == 0 || !timeline.one_in(one_in)) return false;
+    --left->second;
+  }
   ++faults[fault];
   trace(fmt::format("FAULT {}", kFaultNames[index_of(fault)]));
   return true;

@@ -59,6 +59,7 @@ class World {
  public:
   World(std::uint64_t seed, Broken broken_part, bool is_traced);
   // For a scripted story.
+  void force(Fault fault) { forced_.insert(fault); }  // At the next chance.
   void forbid_faults() { allowed_.clear(); }
 
   // Whether a fault happens now. Each seed allows some kinds, and only a few of each, so that budgets suffice.
@@ -97,6 +98,7 @@ class World {
  private:
   bool is_traced_;
   std::map<Fault, int> allowed_;
+  std::set<Fault> forced_;
   std::int64_t versions_ = 0;
 };
 

@@ -17,7 +17,7 @@ SIM = CHAIN | {"SCRIPT": MODEL}
 
 
 def sealed(lab, job):
-    return sorted(file["path"].rsplit("/", 1)[1] for file in lab.journals.seal(job)["snapshot"]["files"])
+    return sorted(file["path"].rsplit("/", 1)[1] for file in lab.journals.seal(job)["snapshot"].get("files", []))
 
 
 def test_the_setting_for_all_passes_over_lists_archives_and_untracked_sections(lab):

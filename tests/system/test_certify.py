@@ -66,7 +66,7 @@ DEFECTS = {
         "recovers: no. After 6 kills, restart_1",
     ),
     "a result outside": ({"after": "echo x >>LAB/table"}, "/table, which no rollback reaches"),
-    "a lock outside": ({"before": "mkdir LAB/lock", "after": "touch x; rmdir LAB/lock"}, "/lock': File exists"),
+    "a lock outside": ({"before": "mkdir LAB/lock", "after": "touch x; rmdir LAB/lock"}, "File exists"),
     "a static program": ({"keys": {"SEAL": LISTED}, "after": "LAB/append unseen"}, 'STATE: ["unseen"]'),
     "a checkpoint that forgets a file": ({"keys": {"SEAL": LISTED}, "after": IN_HALVES}, "recovers: no."),
     "a check that passes half a checkpoint": (
@@ -117,7 +117,7 @@ JOBS:
 def test_on_slurm_it_states_its_cost_and_runs_one_member_without_its_archive(lab):
     lab.workflow(ON_SLURM.format(lab.folder, f'echo %JOBNAME% >>{lab.folder}/ran.log; srun sh -c "seq 99 >>out"'))
     said = lab.stint("certify", "workflow.yml", "--member=b", "--chunks=2").stdout
-    assert said.startswith("The trial runs 3 jobs of SIM, STORE") and "at most 3 core-hours" in said
+    assert said.startswith("The trial runs 4 jobs of SIM, STORE") and "at most 4.0 core-hours" in said
     assert set((lab.folder / "ran.log").read_text().split()) == {"t_b_1_SIM", "t_b_2_SIM"}
     assert sorted(path.name for path in lab.folder.iterdir()) == ["ran.log", "workflow.yml"]
 

@@ -8,8 +8,11 @@ from lab import REPOSITORY, wait_for
 from wall import tree
 
 
-def undisturbed(lab, model, *sets):
+def undisturbed(lab, model, *sets, is_auto=False):
     shutil.copytree(REPOSITORY / "workflows/models" / model, lab.folder / "model")
+    if is_auto:
+        workflow = lab.folder / "model/workflow.yml"
+        workflow.write_text(re.sub(r"    SEAL:\n(      .*\n)+", "    SEAL: auto\n", workflow.read_text()))
     assert "warning" not in lab.stint("check", "model").stderr
     lab.stint("run", "model", "--run-dir", "calm", *sets)
     return lab.folder / "calm/work"
@@ -29,10 +32,11 @@ def stop_inside_write(lab, program, file, number, seconds=600):
     lab.wrap(program, f'[[ $STINT_ATTEMPT != */1 ]] || exec strace -o /dev/null {stop} $real "$@"\nexec $real "$@"')
 
 
-def time_out_once_begun(lab, path):
+def time_out_once_begun(lab, path, job=None):
     wait_for(lambda: path.exists() and path.stat().st_size > 0)
     cut = path.read_bytes()
-    lab.command("scontrol", "update", f"job={lab.slots('running')[-1][0]}", "TimeLimit=0")
+    slot = wait_for(lambda: lab.jobs()[job]["attempts"])[0]["slurm_id"] if job else lab.slots("running")[-1][0]
+    lab.command("scontrol", "update", f"job={slot}", "TimeLimit=0")
     return cut
 
 
@@ -102,9 +106,9 @@ def test_ec_earth4_is_timed_out_in_its_first_leg_a_later_one_and_cmor(lab, wall)
     assert tree(lab.work / "fc0", but=logs) == tree(calm, but=logs)
 
 
-def without_times(work):
-    files = tree(work / "001", but=["*.log.*"])
-    return {name: content and re.sub(rb"created .*", b"", content) for name, content in files.items()}
+def without_times(work, logs=()):
+    files = tree(work, but=["*.log.*", *logs])
+    return files | {name: re.sub(rb"created .*", b"", data) for name, data in files.items() if isinstance(data, bytes)}
 
 
 def test_cesm_is_timed_out_between_two_components_restarts(lab, wall):
@@ -116,7 +120,7 @@ def test_cesm_is_timed_out_between_two_components_restarts(lab, wall):
     lab.finish(daemon)
     assert repeated(lab) == {f"00011001_001_{chunk}_RUN": ["timeout", "completed"] for chunk in (1, 3)}
     assert without_times(lab.work) == without_times(calm)
-    assert "archive/hist/b1850.clm2.h2.0001.nc" in without_times(calm)
+    assert "001/archive/hist/b1850.clm2.h2.0001.nc" in without_times(calm)
 
     # Its restart has been moved to the short-term archive since.
     lab.stint("rerun", "run", "*_5_RUN", "--yes")
@@ -137,3 +141,57 @@ def test_wrf_goes_on_from_its_own_restarts_twice_in_one_day(lab, wall):
     assert "resuming from 2024-01-02_06:00:00\n" in lab.journals.file(job, "2.log").read_text()
     assert "resuming from 2024-01-02_18:00:00\n" in lab.journals.file(job, "3.log").read_text()
     assert tree(lab.work / "control", but=["rsl.*"]) == tree(calm, but=["rsl.*"])
+
+
+@pytest.mark.parametrize(
+    ("model", "file", "job"),
+    [
+        ("ec-earth4", "restart/004/rstos.nc", "19900101_fc0_3_LEG"),
+        ("cesm", "b1850.cpl.r.0002-01-01-00000.nc", "00011001_001_3_RUN"),
+        ("wrf", "wrfrst_d01_2024-01-02_12:00:00_0001", "20240101_control_2_WRF"),
+    ],
+)
+def test_an_imitation_recovers_with_auto_for_its_lists(lab, wall, model, file, job):
+    calm = undisturbed(lab, model, is_auto=True)
+    wall.stop_while_writing(file)
+    daemon = start(lab)
+    wall.fall(daemon)
+    lab.finish(daemon)
+    assert repeated(lab) == {job: ["timeout", "completed"]}
+    logs = ["ocean.output", "NODE.001_01", "rsl.*"]
+    assert without_times(lab.work, logs) == without_times(calm, logs)
+
+
+def test_lammps_recovers_with_auto_for_its_lists(lab):
+    sets = "--set=EXPERIMENT.MEMBERS=101", "--set=EXPERIMENT.NUMCHUNKS=3"
+    calm = undisturbed(lab, "lammps", *sets, is_auto=True)
+    stop_inside_write(lab, "lmp", "restart/002/melt.1", 2)
+    daemon = start(lab, *sets)
+    time_out_once_begun(lab, lab.work / "101/restart/002/melt.1")
+    lab.finish(daemon)
+    assert repeated(lab) == {"101_2_MD": ["timeout", "completed"]}
+    assert tree(lab.work, but=["log.lammps"]) == tree(calm, but=["log.lammps"])
+
+
+@pytest.mark.large
+def test_openfoam_recovers_with_auto_for_its_lists(lab):
+    one = "--set=EXPERIMENT.MEMBERS=0.01"
+    calm = undisturbed(lab, "openfoam", one, is_auto=True) / "0.01"
+    stop_inside_write(lab, "icoFoam", "processor1/0.3/U", 1)
+    daemon = start(lab, one)
+    time_out_once_begun(lab, lab.work / "0.01/processor1/0.3/U")
+    lab.finish(daemon)
+    assert repeated(lab) == {"0.01_SOLVE": ["timeout", "completed"]}
+    assert final_fields(lab.work / "0.01") == final_fields(calm)
+
+
+def test_decadal_recovers_with_auto_for_its_lists(lab):
+    sets = [f"--set=EXPERIMENT.{key}" for key in ("DATELIST=19601101", "MEMBERS=fc0", "NUMCHUNKS=2", "CHUNKSIZE=1")]
+    undisturbed(lab, "../decadal", *sets, is_auto=True)
+    job = "19601101_fc0_2_ATM"
+    daemon = start(lab, *sets, f"--set=MODEL.HANG_IN={job}")
+    time_out_once_begun(lab, lab.work / "19601101/fc0/restart/atmosphere_19610101.nc", job)
+    lab.finish(daemon)
+    assert repeated(lab) == {job: ["timeout", "completed"]}
+    assert "The seals agree" in lab.stint("diff", "calm", "run").stdout
+    assert tree(lab.run_dir / "archive", but=[".stint*"]) == tree(lab.folder / "calm/archive", but=[".stint*"])

@@ -335,7 +335,8 @@ def test_it_joins_another_preloaded_library_and_leaves_a_container_alone(lab):
 
 
 def test_a_job_goes_on_if_its_writes_cannot_be_recorded(lab):
-    script = "log=../tracking/A.1/$(uname -n).log; LD_PRELOAD= ln -sf /dev/full $log; echo x >out; LD_PRELOAD= rm $log"
+    script = "log=../tracking/A.1/$(uname -n).log; "
+    script += 'env -i sh -c "rm $log; mkdir $log"; echo x >out; env -i rmdir $log'
     define(lab, A={"SCRIPT": script, "SEAL": {"OUTPUTS": "out"}})
     lab.run()
     assert "met a full disk" in log_of(lab, "A") and len(lab.journals.seal("A")["snapshot"]["files"]) == 1

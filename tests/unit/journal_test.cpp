@@ -41,6 +41,11 @@ TEST_CASE("an attempt that has been stopped can add no result") {
     CHECK_FALSE(admits(record, late));
 }
 
+TEST_CASE("an ending that was written while the seal was lost does not reopen the attempt") {
+  const auto record = fold(std::vector<Entry>{Ordered{}, kClaimed, Exited{1}, kSealed, Revoked{}, Ended{1}});
+  CHECK(record.attempt(1).ending->outcome == Outcome::completed);
+}
+
 TEST_CASE("every job is found among many segments, also after their indexes are lost") {
   simulation::World world(1, simulation::Broken::nothing, false);
   world.forbid_faults();

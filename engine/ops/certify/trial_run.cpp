@@ -29,7 +29,8 @@ daemon::Standing drive(const journal::Layout& layout, const Say& say) {
     if (event.kind == "completed" || event.kind == "notice")
       say(event.kind == "completed" ? event.job + " is done" : event.text);
   };
-  return daemon::run_loop(std::move(campaign), *lease, links, {.resumes = true, .on_event = show, .on_alarm = say});
+  return daemon::run_loop(std::move(campaign), *lease, links,
+                          {.resumes = true, .on_event = show, .on_alarm = say, .awaits_release = false});
 }
 
 // Nothing may write any more when the folders are put back.
@@ -168,6 +169,7 @@ TrialRun run_trial(workflow::Source source, const TrialPlan& plan, const TrialFo
   } catch (const std::exception&) {
     error = std::current_exception();
   }
+  host::before_making_folder = {};  // The loop's guard would take the next run for this one, deleted.
   const auto on_interrupt = std::signal(SIGINT, SIG_IGN);
   if (run.was_interrupted) say("ending the trial's jobs, and putting the folders back");
   if (fs::exists(layout.database())) end_jobs(layout);

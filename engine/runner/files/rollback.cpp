@@ -111,8 +111,8 @@ class Rollback {
 
   // Whether one of the last attempt's ranks may have written it after the runner's last look.
   [[nodiscard]] bool may_be_late_write(const FileRecord& file) const {
-    return !last_->ending ||
-           (!(left_ && last_->ending->is_quiet) && time_of_writing(file) <= last_->ending->ended + kLongestDying);
+    return !last_->ending || (!(left_ && last_->ending->is_quiet) &&
+                              time_of_writing(file) <= last_->ending->ended + journal::kLongestDying);
   }
 
   // Whether the file is as this campaign's jobs have left it.

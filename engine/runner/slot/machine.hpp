@@ -17,9 +17,6 @@ class Stopped : public std::exception {
   [[nodiscard]] const char* what() const noexcept override { return "this attempt has been ended."; }
 };
 
-// Ranks live on for Slurm's KillWait, which is 30 s by default and a few minutes at some sites.
-inline constexpr Time kLongestDying = 300 * kSecond;
-
 // One command of an attempt, with everything that it starts.
 struct Launch {
   Strings argv;

@@ -59,6 +59,7 @@ class SlotRun {
       const auto retries = journal::retry_state(record, record.order ? record.order->budget : journal::Budget{});
       if (auto empty = hindrance(record, retries)) return empty;
       auto claim = slot_.claim;
+      if (!outlast_stopped_jobs(record)) return Empty{"the ranks of a job that was stopped for it have yet to end"};
       auto parents = record.order->far_parents;
       for (const auto& parent : record.order->parents) {
         const auto seal = ledger_.seal(parent);
@@ -111,19 +112,34 @@ class SlotRun {
     return peers >= 1 && peers <= order.concurrent;  // It is one of them, if Slurm has answered.
   }
 
-  // Waits until nothing of an earlier attempt can still write, and ends its record if nobody has. False if it lives on.
-  bool outlast(const journal::Attempt& attempt, const journal::Budget& budget) {
-    if (attempt.claim.is_packed && attempt.ending && attempt.ending->is_quiet) return true;
-    auto entry = look_up(attempt);
+  // False if the attempt's Slurm job lives on. `entry` is the last that Slurm has said of it.
+  bool await_end(const journal::Attempt& attempt, std::optional<slurm::QueueEntry>& entry) {
+    entry = look_up(attempt);
     // That its pack lives says nothing of it.
     if (entry && attempt.claim.is_packed && entry->phase == slurm::Phase::running) entry.reset();
-    const auto patience = machine_.now() + kLongestDying;
+    const auto patience = machine_.now() + journal::kLongestDying;
     for (Time pause = 100; entry && !slurm::has_ended(entry->phase); pause = std::min(pause * 2, 10 * kSecond)) {
       const bool is_at_work = !attempt.ending && entry->phase != slurm::Phase::completing;
       if (is_at_work || machine_.now() > patience || machine_.is_stopping()) return false;
       machine_.sleep(pause);
       entry = look_up(attempt);
     }
+    return true;
+  }
+
+  bool outlast_stopped_jobs(const journal::JobRecord& record) {
+    return !record.withdrawal || std::ranges::all_of(record.withdrawal->stopped, [&](const std::string& job) {
+      const auto last = ledger_.read(job).last_attempt();
+      std::optional<slurm::QueueEntry> entry;
+      return !last.ending || await_end(last, entry);
+    });
+  }
+
+  // Waits until nothing of an earlier attempt can still write, and ends its record if nobody has. False if it lives on.
+  bool outlast(const journal::Attempt& attempt, const journal::Budget& budget) {
+    if (attempt.claim.is_packed && attempt.ending && attempt.ending->is_quiet) return true;
+    std::optional<slurm::QueueEntry> entry;
+    if (!await_end(attempt, entry)) return false;
     if (attempt.ending && attempt.ending->by_runner) return true;
 
     const auto outcome =
@@ -148,8 +164,8 @@ class SlotRun {
     if (claim.slurm_id.empty() || claim.slurm_id == slot_.claim.slurm_id) return std::nullopt;
     const auto entries = slurm::Client(machine_.host()).look_up(claim.slurm_id);
     // Its runner has gone, but no heartbeat tells when its ranks have.
-    if (const auto& ending = attempt.ending;
-        !entries && ending && ending->by_runner && !ending->is_quiet && machine_.now() < ending->ended + kLongestDying)
+    if (const auto& ending = attempt.ending; !entries && ending && ending->by_runner && !ending->is_quiet &&
+                                             machine_.now() < ending->ended + journal::kLongestDying)
       return slurm::QueueEntry{.phase = slurm::Phase::completing};
     for (const auto& entry : entries.value_or(std::vector<slurm::QueueEntry>{})) {
       if (entry.name.ends_with(claim.slot) && entry.phase != slurm::Phase::pending) return entry;
