@@ -6,6 +6,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -164,18 +165,22 @@ void make_folder(const Path& path) {
 
 void sync_folder(const Path& path) { Descriptor(path.empty() ? "." : path, O_RDONLY | O_DIRECTORY).sync(); }
 
+// opendir would also stat the folder, which costs a parallel file system one more request.
 Strings list_folder(const Path& path) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
-  if (!folder && is_absence()) return {};
-  if (!folder) throw_errno("list", path);
+  const int fd = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (fd < 0 && is_absence()) return {};
+  if (fd < 0) throw_errno("list", path);
+  const Descriptor folder(fd, path);
   Strings names;
-  for (;;) {
-    errno = 0;
-    const dirent* entry = ::readdir(folder.get());
-    if (entry == nullptr) break;
-    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  std::vector<dirent64> buffer(120);
+  while (const auto count = ::syscall(SYS_getdents64, fd, buffer.data(), buffer.size() * sizeof(dirent64))) {
+    if (count < 0 && errno == ENOENT) break;  // It has just been removed.
+    if (count < 0) throw_errno("list", path);
+    const auto* start = reinterpret_cast<const char*>(buffer.data());
+    for (const char* at = start; at < start + count; at += reinterpret_cast<const dirent64*>(at)->d_reclen) {
+      if (const char* name = at + offsetof(dirent64, d_name); *name != '.') names.emplace_back(name);
+    }
   }
-  if (errno != 0) throw_errno("list", path);
   std::ranges::sort(names);
   return names;
 }

@@ -86,11 +86,10 @@ static void halt_if_due(void) {
 }
 
 // `status` is null if there is nothing at the path.
-static void note(const char* real, const struct Status* status, enum Change change) {
-  const enum Place place = place_of(real);
+static void note_at(enum Place place, const char* real, const struct Status* status, enum Change change) {
   const bool is_file = status == NULL || S_ISREG(status->mode) || S_ISLNK(status->mode);
   if (place == kNowhere || !(is_file || (place == kInside && S_ISDIR(status->mode)))) return;
-  if (place == kInside) halt_if_due();
+  if (place == kInside && (status != NULL || change != kTouch)) halt_if_due();  // A temporary file exists already.
   if (place == kOutside || status == NULL) {
     if (!is_known(key_of_path(real))) add_record(place == kOutside ? kElsewhere : kNew, status, real);
     return;
@@ -101,6 +100,10 @@ static void note(const char* real, const struct Status* status, enum Change chan
     add_writer(real, change != kMayRewrite);
   if (is_original && change <= kAppend) note_use(real, status);
   if (is_original) protect(real, status, change);
+}
+
+static void note(const char* real, const struct Status* status, enum Change change) {
+  note_at(place_of(real), real, status, change);
 }
 
 static void note_path(const char* real, enum Change change, bool makes) {
@@ -199,7 +202,13 @@ static void note_name(int folder, const char* path, enum Change change) {
   if (path == NULL || !settings()->is_on) return;
   const int saved = errno;
   char real[PATH_MAX];
-  if (resolve(folder, path, real) && place_of(real) == kInside) note_path(real, change, false);
+  const enum Place place = resolve(folder, path, real) ? place_of(real) : kNowhere;
+  if (place == kInside) note_path(real, change, false);
+  // Between two file systems, a move ends in the removal of its source.
+  struct Status status;
+  if (place == kOutside && is_known(key_of_path(real)) && look_at(AT_FDCWD, real, &status) &&
+      is_known(key_of_number(kOriginal, status.inode)))
+    note_at(kInside, real, &status, change);
   errno = saved;
 }
 
@@ -241,6 +250,12 @@ static void note_move(struct Move* move, enum Change at_target) {
   if (!look_at(AT_FDCWD, move->from, &status)) return;
   const bool is_inside = place_of(move->from) == kInside;
   if (is_inside) note(move->from, &status, move->leaves ? kOverwrite : kMove);
+  // An older file that is moved in may be the only copy, so an undo takes it back. A trial keeps a copy for that.
+  if (!move->leaves && place_of(move->from) == kOutside && status.changed < settings()->start)
+    note_at(kInside, move->from, &status,
+            !settings()->counts_openings ? kMove
+            : S_ISLNK(status.mode)       ? kRemove
+                                         : kOverwrite);
   note_path(move->to, at_target, true);
   if (S_ISDIR(status.mode) && (is_inside || !move->leaves)) for_each_name(move->from, note_move_below, move);
 }

@@ -75,8 +75,9 @@ class Certification {
   void tell_cost() const {
     fmt::print("The trial runs {} of {}: twice undisturbed, and once more with {} kills in each job.\n",
                count_of(std::ssize(plan_.jobs), "job"), join(plan_.sections, ", "), kKillsOfEachJob);
-    fmt::print("It costs at most {} core-hours, if each of those {} attempts runs to its wall time.\n",
-               report::hours_text(plan_.core_hours), ops::kAttemptsInTrial * std::ssize(plan_.jobs));
+    if (plan_.core_hours > 0)
+      fmt::print("It costs at most {} core-hours, if each of those {} attempts runs to its wall time.\n",
+                 report::hours_text(plan_.core_hours), ops::kAttemptsInTrial * std::ssize(plan_.jobs));
     if (const auto roots = folders_.foreign_roots(); !roots.empty())
       fmt::print("It works in {}. It first copies the {} there, and puts that back after each run.\n",
                  join(roots, ", "), size_text(folders_.bytes()));
@@ -88,6 +89,8 @@ class Certification {
     folders_.copy();
     const auto first = run_once(Trial::calm, "first");
     if (!first.failed_job.empty()) return tell_failure("runs", first);
+    if (first.hashes.empty())
+      throw UserError("the jobs wrote no file that is not ignored, so there is nothing to compare.");
     const auto second = run_once(Trial::calm, "second");
     if (!second.failed_job.empty()) return tell_failure("repeats itself", second);
     auto calm = ops::compare_trials(first, second);
@@ -172,10 +175,10 @@ int certify(CertifyArguments arguments) {
   auto source = reading.source();
   const auto folder = source.run_dir;
   if (fs::exists(folder) && !fs::is_empty(folder))
-    throw UserError(
-        "{} exists. If a trial was killed there, trial/found in it has the files from before. Remove it, or "
-        "give --run-dir a new folder.",
-        shell_quote(workflow::shown_path(folder)));
+    throw UserError("{} is not empty. Give --run-dir a new folder.{}", shell_quote(workflow::shown_path(folder)),
+                    fs::exists(folder / "trial")
+                        ? " An earlier trial has left this one, with your files as it found them in trial/found."
+                        : "");
   ops::make_harmless(source);
   const auto campaign = reading.campaign(std::move(source));
   reading.show_problems();
@@ -217,7 +220,7 @@ void add_certify_commands(Command& stint) {
 
   auto comparing = stint.add("diff", "Hold two campaigns' seals against each other",
                              "It names the first job and file at which they part.\nExit status: 0 if the seals agree, "
-                             "and else 1.\nExample: stint diff control-run repeated-run");
+                             "1 if not, and 2 if there are none.\nExample: stint diff control-run repeated-run");
   auto& compared = comparing.does<DiffArguments>(diff);
   comparing.argument("RUN", compared.first, "A run directory")
       .argument("OTHER", compared.second, "The run directory of the other campaign")

@@ -6,7 +6,7 @@
 #include "engine/campaign/orders.hpp"
 #include "engine/campaign/run_directory.hpp"
 #include "engine/journal/codec.hpp"
-#include "engine/runner/attempt/attempt.hpp"
+#include "engine/runner/attempt/sealing.hpp"
 #include "engine/runner/calls/remote_calls.hpp"
 
 namespace stint::ops {

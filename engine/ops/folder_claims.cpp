@@ -19,7 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMarkerFormat = 1;
-constexpr const char* kMarkersFolder = ".stint/campaigns";
 
 // Other users' campaigns, and deleted ones, show only by these files in their folders.
 struct Marker {
@@ -28,24 +27,7 @@ struct Marker {
   Footprint footprint;
 };
 
-std::set<fs::path> folders_to_mark(const Campaign& campaign) {
-  std::set<fs::path> folders;
-  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
-    const auto job = campaign.graph.section_begin(section);
-    if (job == campaign.graph.section_end(section) || campaign.site_of(job) != kHere) continue;
-    const auto files = campaign.files(job);
-    const auto root = files.log_dir.parent_path();
-    const auto folder = real_path(path_below(files.work_dir, root) ? root : files.work_dir);
-    // An earlier job may be meant to make it, as a copy of a template.
-    std::error_code unseen;
-    const bool may_make_it = path_below(files.work_dir, root) || campaign.graph.parents(job).empty();
-    if (!path_below(folder, campaign.layout.root) && (may_make_it || fs::is_directory(folder, unseen)))
-      folders.insert(folder);
-  }
-  return folders;
-}
-
-// In those folders, and above them.
+// In these folders, and above them.
 std::vector<Marker> markers_around(const std::set<fs::path>& own_folders) {
   std::set<fs::path> folders;
   for (auto folder : own_folders) {
@@ -170,6 +152,28 @@ void mark_folders(const Campaign& campaign, const Footprint& own, const fs::path
 }
 
 }  // namespace
+
+std::set<fs::path> folders_to_mark(const Campaign& campaign) {
+  std::set<fs::path> folders;
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    const auto job = campaign.graph.section_begin(section);
+    if (job == campaign.graph.section_end(section) || campaign.site_of(job) != kHere) continue;
+    const auto files = campaign.files(job);
+    const auto root = files.log_dir.parent_path();
+    const auto folder = real_path(path_below(files.work_dir, root) ? root : files.work_dir);
+    // An earlier job may be meant to make it, as a copy of a template.
+    std::error_code unseen;
+    const bool may_make_it = path_below(files.work_dir, root) || campaign.graph.parents(job).empty();
+    if (!path_below(folder, campaign.layout.root) && (may_make_it || fs::is_directory(folder, unseen)))
+      folders.insert(folder);
+  }
+  return folders;
+}
+
+void release_folders(const Campaign& campaign) {
+  for (const auto& folder : folders_to_mark(campaign))
+    host::remove_file(folder / kMarkersFolder / key_of(campaign.layout));
+}
 
 void require_folders_kept(const Campaign& campaign) {
   const auto begun = time_of(campaign.layout.id());

@@ -15,6 +15,11 @@ enum class Claiming {
 // its own run directory.
 void claim_folders(const Campaign& campaign, Claiming claiming);
 
+inline constexpr const char* kMarkersFolder = ".stint/campaigns";
+// The folders that get such a mark, in their kMarkersFolder.
+std::set<std::filesystem::path> folders_to_mark(const Campaign& campaign);
+void release_folders(const Campaign& campaign);
+
 // For a trial, which puts whole folders back: throws if another campaign works in one of them.
 void require_folders_unused(const Campaign& campaign);
 

@@ -332,7 +332,8 @@ void RerunInputs::check() {
   }
   has_any_to_bring_ = !paths.empty();
   if (has_any_to_bring_)
-    fmt::print(stderr, "stint: the jobs need {} that {} archived or moved, such as {}. {} brought back first.\n",
+    fmt::print(stderr,
+               "stint: the jobs need {} that {} archived, moved or changed, such as {}. {} brought back first.\n",
                count_of(std::ssize(paths), "file"), paths.size() == 1 ? "was" : "were", printable(paths[0]),
                paths.size() == 1 ? "It is" : "They are");
 }

@@ -145,3 +145,23 @@ def test_an_autosubmit_experiment_recovers_with_one_setting(lab, wall):
     wall.fall(daemon)
     lab.finish(daemon)
     assert (lab.folder / "scratch/p/u/a000/series").read_text() == "1\n2\n3\n"
+
+
+def test_members_that_add_to_one_file_each_run_once(lab):
+    define(lab, 8, members="a b c", SIM=CHAIN | {"SCRIPT": "echo %MEMBER%%CHUNK% >>summary"})
+    lab.run()
+    assert sorted((lab.work / "summary").read_text().split()) == [m + c for m in "abc" for c in "12345678"]
+
+
+def test_a_step_beside_the_chain_is_not_held_for_what_a_failed_chunk_has_left(lab):
+    sim = CHAIN | {"RETRIALS": 0, "SCRIPT": "echo %CHUNK% >pointer; touch out_%CHUNK%; [ %CHUNK% = 1 ]"}
+    post = {"RUNNING": "chunk", "DEPENDENCIES": "SIM", "SCRIPT": "touch mean_%CHUNK%", "SEAL": "auto"}
+    define(
+        lab,
+        2,
+        SIM=sim,
+        POST=post | {"DEPENDENCIES": "SIM LATE"},
+        LATE={"SCRIPT": until_sealed("2_SIM").replace("seale[d]", "ende[d]")},
+    )
+    lab.run(status=1)
+    assert lab.outcomes("1_POST") == ["completed"]

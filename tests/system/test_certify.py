@@ -2,6 +2,7 @@
 
 import json
 import signal
+import threading
 
 import pytest
 from lab import wait_for
@@ -157,3 +158,21 @@ def test_diff_names_the_first_job_and_file(lab, more, status, difference):
     assert ("agree: 6 files of 3 jobs" if status == 0 else difference["file"]) in lab.stint(
         "diff", "run", "other", status=status
     ).stdout
+
+
+@pytest.mark.parametrize("keys", [{}, {"SEAL": None}], ids=["auto", "no SEAL"])
+def test_what_a_job_moves_in_goes_back(lab, keys):
+    staged = lab.write("staged/forcing/f", "the only copy\n")
+    move = "[ %CHUNK% != 1 ] || [ -e forcing ] || mv LAB/staged/forcing .; echo changed >forcing/f"
+    certify(lab, 1 if keys else 0, keys=keys, before=move)
+    assert staged.read_text() == "the only copy\n"
+
+
+def test_a_kill_inside_sed_leaves_no_temporary_file(lab):
+    certify(lab, 0, before="echo x >>trajectory; sed -i s/a/a/ namelist")
+
+
+def test_a_file_that_a_person_removes_meanwhile_is_no_finding(lab):
+    junk = lab.write("data/junk", "")
+    threading.Thread(target=lambda: wait_for((lab.folder / "at").exists) and junk.unlink()).start()
+    certify(lab, 0, before="! mkdir LAB/once 2>/dev/null || { touch LAB/at; while [ -e junk ]; do sleep 0.1; done; }")

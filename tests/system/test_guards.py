@@ -57,7 +57,7 @@ def test_an_archive_has_missing_and_truncated_files_made_again_before_it_purges(
 
 
 @pytest.mark.parametrize("keys", [{}, {"SEALED": "SIM"}])
-@pytest.mark.parametrize("lost, remedy", [("5.entry", "adopt"), ("", "adopt"), ("5.entry", "rerun")])
+@pytest.mark.parametrize("lost, remedy", [("4.entry", "adopt"), ("", "adopt"), ("4.entry", "rerun")])
 def test_an_archive_is_held_for_a_lost_seal(lab, keys, lost, remedy):
     between = {"DEPENDENCIES": "SIM", "SCRIPT": "true"}
     define(

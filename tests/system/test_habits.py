@@ -71,7 +71,7 @@ def test_declared_files_are_rolled_back_sealed_and_guarded(lab, wall):
     wall.run()
     assert names(lab.work) == ["old [1]", "step_1_1", "step_2_0"]
     assert (lab.work / "old [1]").read_text() == "old\n1\n2\n"
-    assert {name: file["is_restart"] for name, file in sealed(lab, "1_SIM").items()} == {
+    assert {name: file.get("is_restart", False) for name, file in sealed(lab, "1_SIM").items()} == {
         "old [1]": False,
         "step_1_1/a": True,
     }

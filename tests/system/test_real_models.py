@@ -194,4 +194,5 @@ def test_decadal_recovers_with_auto_for_its_lists(lab):
     lab.finish(daemon)
     assert repeated(lab) == {job: ["timeout", "completed"]}
     assert "The seals agree" in lab.stint("diff", "calm", "run").stdout
-    assert tree(lab.run_dir / "archive", but=[".stint*"]) == tree(lab.folder / "calm/archive", but=[".stint*"])
+    manifests = [(lab.folder / run / "archive/19601101/fc0/SHA256SUMS").read_text() for run in ("run", "calm")]
+    assert manifests[0] == manifests[1]

@@ -164,9 +164,10 @@ def test_an_adopted_restart_is_guarded_like_any_other(lab, chain, half_finished)
     lab.stint("adopt", "workflow.yml", "--run-dir", "run")
     lab.write("old/a/SIM_2.rst", "0" * 64 + "\n")
     lab.stint("hold", "run", "a_2_POST")  # Or the repair might stop it halfway.
-    lab.stint("run", "run", status=1)
+    daemon = lab.spawn("stint", "run", "run")
+    lab.wait_until_completed("a_3_SIM")
     lab.stint("release", "run", "a_2_POST")
-    lab.stint("run", "run")
+    lab.finish(daemon)
     chain.check(again=dict.fromkeys(half_finished[:3], 0), work=lab.folder / "old")
 
 

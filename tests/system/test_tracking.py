@@ -369,3 +369,30 @@ def test_the_library_needs_only_glibc_2_17(lab):
     lab.run()
     needs = subprocess.check_output(["objdump", "-p", *lab.run_dir.glob("bin/*.so")], text=True)
     assert max(tuple(map(int, version.split("."))) for version in re.findall(r"GLIBC_([\d.]+)", needs)) <= (2, 17)
+
+
+AS_BETWEEN_DISKS = "strace -o /dev/null -e inject=rename,renameat,renameat2:error=EXDEV mv"
+
+
+@pytest.mark.parametrize("move", ["mv", AS_BETWEEN_DISKS], ids=["on one disk", "between two"])
+def test_a_file_that_was_moved_in_goes_back(lab, move):
+    for name in ("a", "d/b"):
+        lab.write(name, "staged\n")
+    script = f"{move} ../../a ../../d .; echo more | tee -a a >>d/b; {FAIL_ONCE}"
+    define(lab, A={"RETRIALS": 1, "SCRIPT": script, "SEAL": "auto"})
+    lab.run()
+    assert tree(lab.work) == {"a": b"staged\nmore\n", "d": None, "d/b": b"staged\nmore\n"}
+
+
+@pytest.mark.parametrize("chunk", [1, 3])
+def test_an_edit_before_a_rerun_is_not_undone_unasked(lab, chunk):
+    namelist = lab.write("run/work/namelist", "step=0 dt=10\n")
+    script = "sed -i s/step=./step=%CHUNK%/ namelist; cp namelist out_%CHUNK%"
+    define(lab, SIM=CHAIN | {"SCRIPT": script, "SEAL": "auto"})
+    lab.run()
+    namelist.write_text("step=3 dt=20\n")
+    lab.stint("rerun", "run", f"{chunk}_SIM", "--yes")
+    assert f"{namelist} has been edited" in lab.run(status=1).stderr
+    lab.stint("retry", "run")
+    lab.run()
+    assert (lab.work / "out_3").read_text() == "step=3 dt=20\n"

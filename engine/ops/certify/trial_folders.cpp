@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/paths.hpp"
+#include "engine/ops/folder_claims.hpp"
 #include "engine/runner/tracking/folders.hpp"
 #include "engine/runner/tracking/originals.hpp"
 
@@ -27,7 +28,10 @@ TrialFolders::TrialFolders(const Campaign& campaign, const TrialPlan& plan)
       return path_below(root, other) && (path_below(other, run_dir_) || !path_below(root, run_dir_));
     };
     if (std::ranges::none_of(roots_, covers)) roots_.insert(root);
-    for (auto folder = root; !fs::exists(folder); folder = folder.parent_path()) new_folders_.insert(folder);
+  }
+  for (const auto& marked : folders_to_mark(campaign)) all.insert(marked / kMarkersFolder);
+  for (auto folder : all) {
+    for (; !fs::exists(folder); folder = folder.parent_path()) new_folders_.insert(folder);
   }
   found_ = list();
 }
@@ -98,16 +102,17 @@ void TrialFolders::put_back(const Strings& paths, const host::Path& to) const {
     }
   }
   for (const auto& path : paths) {
-    const auto was = found_.find(path);
-    if (was == found_.end()) continue;
-    const auto copy = store / "found" / host::Path(path).relative_path();
-    const auto mode = was->second.mode;
-    if (S_ISDIR(mode)) host::make_folder(path);
-    if (S_ISREG(mode)) host::copy_whole(copy, path);
-    if (S_ISLNK(mode)) host::make_link(host::link_of(copy), path);
-    if (S_ISREG(mode)) runner::set_modified({.path = path, .modified_ns = was->second.modified_ns});
-    if (S_ISREG(mode) || S_ISDIR(mode)) ::chmod(path.c_str(), mode & ALLPERMS);
+    if (const auto was = found_.find(path); was != found_.end())
+      put_back(path, was->second, store / "found" / host::Path(path).relative_path());
   }
+}
+
+void TrialFolders::put_back(const std::string& path, const runner::Inode& was, const host::Path& copy) {
+  if (S_ISDIR(was.mode)) host::make_folder(path);
+  if (S_ISREG(was.mode)) host::copy_whole(copy, path);
+  if (S_ISLNK(was.mode)) host::make_link(host::link_of(copy), path);
+  if (S_ISREG(was.mode)) runner::set_modified({.path = path, .modified_ns = was.modified_ns});
+  if (S_ISREG(was.mode) || S_ISDIR(was.mode)) ::chmod(path.c_str(), was.mode & ALLPERMS);
 }
 
 void TrialFolders::remove_new_roots() const {

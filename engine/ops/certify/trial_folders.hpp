@@ -23,7 +23,8 @@ class TrialFolders {
   [[nodiscard]] static bool is_stints(const std::string& real) { return contains(real + "/", "/.stint/"); }
   // Moves what is at these paths below `to`, and puts back what was there.
   void put_back(const Strings& paths, const host::Path& to) const;
-  // Removes the empty folders that were made above the roots.
+  static void put_back(const std::string& path, const runner::Inode& was, const host::Path& copy);
+  // Removes the empty folders that were made for the roots, and for the marks of the campaign.
   void remove_new_roots() const;
 
   const host::Path store;  // In the trial's run directory.

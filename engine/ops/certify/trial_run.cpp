@@ -12,6 +12,7 @@
 #include "engine/ops/folder_claims.hpp"
 #include "engine/ops/request.hpp"
 #include "engine/runner/tracking/folders.hpp"
+#include "engine/runner/tracking/tracking.hpp"
 #include "host/process.hpp"
 #include "transfer/sha256.hpp"
 
@@ -57,10 +58,15 @@ class Gathering {
     for (const auto& attempt : record.attempts) {
       const auto ending = attempt.ending.value_or(journal::Ending{.ended = host::now()});
       run_.kills += ending.outcome == journal::Outcome::timeout && ending.is_free ? 1 : 0;
-      // The last attempt of a job that has failed has its list only in its logs.
-      const runner::WriteLog log(journal::Aside{files.aside_dir}.tracking(job.name, attempt.number));
-      for (const auto& [path, met] : log.paths)
-        (met.kind == kNew || met.kind == kOriginal ? touched_ : outside_).insert(path);
+      const auto tracking = journal::Aside{files.aside_dir}.tracking(job.name, attempt.number);
+      const runner::WriteLog log(tracking);
+      for (const auto& [path, met] : log.paths) {
+        if (met.kind == kOriginal && !folders.contains(path)) {
+          moved_in_.try_emplace(path, met.inode, tracking / "kept" / std::to_string(met.inode.number));
+        } else {
+          (met.kind == kNew || met.kind == kOriginal ? touched_ : outside_).insert(path);
+        }
+      }
       const auto writes = attempt.writes.value_or(journal::Writes{.blind = files.rules.is_tracked ? "" : "the job"});
       if (!writes.blind.empty()) job.blind = writes.blind;
       if (!job.blind.empty() || (!attempt.writes && !log.paths.empty() && !log.blind.empty()))
@@ -103,10 +109,27 @@ class Gathering {
     return changes;
   }
 
+  // Returns the files that the jobs have moved in from elsewhere, and that cannot be taken back there.
+  [[nodiscard]] Strings take_back_moved_files() const {
+    Strings lost;
+    for (const auto& [path, known] : moved_in_) {
+      const auto& [was, copy] = known;
+      if (runner::inode_at(path)) continue;
+      if (S_ISDIR(was.mode) || runner::inode_at(copy)) {
+        TrialFolders::put_back(path, was, copy);
+      } else {
+        lost.push_back(path);
+      }
+    }
+    return lost;
+  }
+
   void note_ends(const Strings& own) {
     for (const auto& path : own) {
       const auto now = runner::inode_at(path);
-      if (TrialFolders::is_stints(path) || is_ignored(path) || (is_in_log_dir(path) && !touched_.contains(path)) ||
+      // A person may have removed it.
+      const bool may_be_anothers = is_in_log_dir(path) || (!now && blind_times_.empty());
+      if (TrialFolders::is_stints(path) || is_ignored(path) || (may_be_anothers && !touched_.contains(path)) ||
           (now && !S_ISREG(now->mode) && !S_ISLNK(now->mode)))
         continue;
       run_.hashes[path] = !now                 ? ""
@@ -148,6 +171,7 @@ class Gathering {
   std::vector<Span> blind_times_;
   std::set<std::string> touched_;
   std::set<std::string> outside_;
+  std::map<std::string, std::pair<runner::Inode, host::Path>> moved_in_;  // Each with its copy.
   std::set<host::Path> log_dirs_;
 };
 
@@ -175,6 +199,11 @@ TrialRun run_trial(workflow::Source source, const TrialPlan& plan, const TrialFo
   if (fs::exists(layout.database())) end_jobs(layout);
   Gathering gathering(campaign, run);
   for (const JobId job : plan.jobs) gathering.add(job);
+  // Before anything is tidied away. The run stays where it is.
+  if (const auto lost = gathering.take_back_moved_files(); !lost.empty())
+    throw Failure("the trial has moved {} into its folders, and has no copy to put back. Nothing has been tidied away.",
+                  runner::some_of(lost));
+  release_folders(campaign);
   const auto own = gathering.own_of(folders.changes());
   gathering.note_ends(own);
   folders.put_back(own, run.copies);

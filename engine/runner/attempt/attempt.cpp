@@ -11,6 +11,7 @@
 #include "engine/runner/attempt/inputs.hpp"
 #include "engine/runner/attempt/job_environment.hpp"
 #include "engine/runner/attempt/observer.hpp"
+#include "engine/runner/attempt/sealing.hpp"
 #include "engine/runner/attempt/trial_kill.hpp"
 #include "engine/runner/attempt/unfinished_work.hpp"
 #include "engine/runner/files/checkpoint.hpp"
@@ -20,7 +21,6 @@
 #include "engine/runner/files/workspace.hpp"
 #include "engine/runner/tracking/tracking.hpp"
 #include "slurm_adapter/client.hpp"
-#include "transfer/sha256.hpp"
 
 namespace stint::runner {
 namespace {
@@ -30,8 +30,6 @@ using journal::Mark;
 using journal::Outcome;
 
 constexpr std::int64_t kSecondsToSaveScratch = 120;
-
-bool is_own_fault(Outcome outcome) { return outcome == Outcome::failed || outcome == Outcome::invalid_output; }
 
 class AttemptRun {
  public:
@@ -140,7 +138,7 @@ class AttemptRun {
       if (auto ending = run_archive()) return *ending;
       return seal({});
     }
-    if (auto exit = left_unsealed()) {
+    if (auto exit = left_unsealed(attempt_files_, claimed_.history, claimed_.parents)) {
       attempt_files_.say("the script had already ended well, so only its seal is left to finish");
       if (auto ending = order_.script.empty() ? std::nullopt : run_archive()) return *ending;
       inputs_ = std::move(exit->inputs);
@@ -272,19 +270,6 @@ class AttemptRun {
     return false;
   }
 
-  // The files of an earlier attempt whose script ended well, if only the hashing was cut short.
-  std::optional<journal::Snapshot> left_unsealed() {
-    for (const auto& attempt : std::views::reverse(claimed_.history.attempts)) {
-      const auto outcome = attempt.ending ? attempt.ending->outcome : Outcome::lost;
-      if (outcome == Outcome::completed || is_own_fault(outcome)) break;
-      if (!attempt.has_started_script) continue;
-      const auto& exit = attempt.exit;
-      if (exit && exit->parents == claimed_.parents && attempt_files_.are_untouched(exit->files)) return exit;
-      break;
-    }
-    return std::nullopt;
-  }
-
   Launch launch(Strings argv) {
     Launch result{.argv = std::move(argv),
                   .variables = {"STINT_RUNNER=" + ledger_.layout.runner().string(),
@@ -402,16 +387,7 @@ class AttemptRun {
   Ending seal(Files files, std::optional<journal::Writes> writes = {}) {
     if (auto ending = order_.files.verify.empty() ? std::nullopt : check_with("VERIFY", in_shell(order_.files.verify)))
       return *ending;
-    Files unhashed;
-    std::erase_if(files, [&](const journal::FileRecord& file) {
-      // VERIFY may have changed it.
-      const bool is_known = !file.sha256.empty() && attempt_files_.are_untouched({file});
-      if (!is_known) unhashed.push_back(file);
-      return !is_known;
-    });
-    attempt_files_.hash_whole(unhashed);
-    append(files, std::move(unhashed));
-    files = by_path(std::move(files));
+    files = with_hashes(attempt_files_, std::move(files));  // Only now, since VERIFY may change them.
     auto compared = files;
     if (!order_.files.fingerprint.empty()) {
       Fingerprints prints(attempt_files_, files);
@@ -425,17 +401,7 @@ class AttemptRun {
         number_,
         machine_.now(),
         {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
-    const bool passes_parents_on = !declares_files() && !order_.archive && !compared.empty();
-    seal.digest = digest_of({std::move(compared), claimed_.parents});
-    if (passes_parents_on) seal.digest = transfer::sha256_of_text(seal.digest + digest_of({{}, claimed_.parents}));
-    // A digest goes by paths too, and the run directory may have moved since the same files were sealed.
-    const auto is_same = [](const journal::FileRecord& a, const journal::FileRecord& b) {
-      return a.path == b.path && a.sha256 == b.sha256;
-    };
-    if (const auto& old = claimed_.history.withdrawal;
-        old && !passes_parents_on && old->seal.accepted.empty() && !seal.snapshot.files.empty() &&
-        std::ranges::equal(old->seal.snapshot.files, seal.snapshot.files, is_same))
-      seal.digest = old->seal.digest;
+    seal.digest = digest_for(order_, claimed_.history, seal.snapshot, std::move(compared));
     machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
     is_sealed_ = ledger_.append(job_, journal::Sealed{seal, std::move(writes)});
     if (!is_sealed_) return stopped();
@@ -467,14 +433,6 @@ class AttemptRun {
 };
 
 }  // namespace
-
-// A job that declares no files passes its parents' changes on.
-std::string digest_of(const journal::Snapshot& snapshot) {
-  std::string text;
-  for (const auto& file : snapshot.files) text += file.sha256 + file.path + '\0';
-  for (const auto& parent : snapshot.parents) text += snapshot.files.empty() ? parent.digest : "";
-  return transfer::sha256_of_text(text);
-}
 
 void run_attempt(Machine& machine, journal::Ledger& ledger, const Slot& slot, const Claimed& claimed,
                  const std::function<void()>& announce) {

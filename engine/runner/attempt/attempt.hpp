@@ -14,8 +14,6 @@ struct Claimed {
   journal::Claim claim;
 };
 
-std::string digest_of(const journal::Snapshot& snapshot);
-
 // Rolls back, guards, runs and seals, and records how that ended.
 void run_attempt(Machine& machine, journal::Ledger& ledger, const Slot& slot, const Claimed& claimed,
                  const std::function<void()>& announce);

@@ -48,7 +48,8 @@ std::optional<FileRecord> AttemptFiles::look_at(const host::Path& path) const {
 Files AttemptFiles::matching(const Strings& globs) const {
   Files files;
   for (const auto& glob : globs) {
-    for (const auto& match : machine.host().glob_files(order.work_dir, glob)) {
+    const bool is_name = glob == host::escape_glob(glob) && !glob.ends_with('/');
+    for (const auto& match : is_name ? Strings{glob} : machine.host().glob_files(order.work_dir, glob)) {
       if (auto file = look_at(in_work_dir(match))) files.push_back(std::move(*file));
     }
   }
@@ -151,9 +152,12 @@ void AttemptFiles::hash_whole(Files& files) const {
       throw InvalidOutput(fmt::format("{} is not whole: {}", file.path, *defect));
   }
   hash(files);
-  for (const auto& file : files) {
-    if (!are_untouched({file})) throw InvalidOutput(file.path + " changed while it was being sealed");
-  }
+  std::erase_if(files, [&](const FileRecord& file) {
+    if (are_untouched({file})) return false;
+    if (!file.is_auto) throw InvalidOutput(file.path + " changed while it was being sealed");
+    say(file.path + " is not sealed, since somebody else is writing it");
+    return true;
+  });
 }
 
 Files AttemptFiles::damaged(const Files& files) const {
@@ -191,7 +195,7 @@ void AttemptFiles::keep_copy(const FileRecord& file, const host::Path& folder) c
 
 void AttemptFiles::remove_copies(const host::Path& folder) const {
   if (!machine.remove_tree(folder)) return;
-  const auto top = journal::Aside{order.aside_dir}.kept();
+  const auto top = journal::Aside{order.aside_dir}.root;
   for (auto above = folder.parent_path(); above != top; above = above.parent_path()) machine.remove_empty_folder(above);
 }
 

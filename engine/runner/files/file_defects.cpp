@@ -128,7 +128,7 @@ std::optional<std::string> fortran_defect(std::istream& file, std::uint64_t size
 std::optional<std::string> defect_of_file(const host::Path& path, const host::Path& like) {
   std::ifstream file(path, std::ios::binary);
   if (!file) return std::nullopt;  // Hashing it names the cause.
-  const auto size = std::filesystem::file_size(path);
+  const auto size = static_cast<std::uint64_t>(file.seekg(0, std::ios::end).tellg());
   const auto is_named = [&](const Strings& endings) {
     return std::ranges::count(endings, lower(path.extension().string())) > 0;
   };

@@ -38,6 +38,7 @@ class Rollback {
     // First, since other paths may lead through them.
     if (!was_sealed()) restore_folder_links(before_.files);
     restore_folder_links(inputs_.all());
+    if (was_sealed()) find_edits_since_seal();
     cut_back_grown_files();
     inputs_.check();
     // A finished job's files may be their only copy, so they stay until it is sure to run.
@@ -151,6 +152,20 @@ class Rollback {
         edits_.insert(file.path);
         inputs_.bad.push_back({order_.job, last_->number, *current});
       }
+    }
+  }
+
+  // A setting is often changed just before a rerun, in a file that the job rewrites itself.
+  void find_edits_since_seal() {
+    Writers writers(attempt_files_, 0);
+    for (const auto& file : writes_&& attempt_files_.machine.can_track() ? writes_->originals : Files{}) {
+      const auto now = file.is_auto && !file.has_grown ? attempt_files_.look_at(file.path) : std::nullopt;
+      if (!now || !now->has_content() || !writers.is_edited(*now) || is_redone(*now) ||
+          (!file.sha256.empty() && attempt_files_.damaged({file}).empty()))
+        continue;
+      edited_since_seal_.push_back(file.path);
+      settled_.insert(file.path);
+      inputs_.leave_out(file.path);
     }
   }
 
@@ -277,12 +292,21 @@ class Rollback {
   }
 
   void ask_about(const Strings& lost) {
-    if (lost.empty()) return;
+    if (lost.empty() && edited_since_seal_.empty()) return;
     const bool has_agreed = std::ranges::any_of(history_.attempts, [&](const journal::Attempt& attempt) {
       return attempt.number > last_->number && attempt.ending && attempt.ending->is_question && attempt.has_new_budget;
     });
-    if (has_agreed)
-      return attempt_files_.say("these are not rolled back, and you have agreed to that: " + some_of(lost));
+    if (has_agreed) {
+      auto both = lost;
+      std::ranges::copy(edited_since_seal_, std::back_inserter(both));
+      return attempt_files_.say("these are not rolled back, and you have agreed to that: " + some_of(both));
+    }
+    if (!edited_since_seal_.empty())
+      throw Question(
+          "{} has been edited, and the job changes that too, so it cannot be rolled back. Make it what the job is to "
+          "start from, or remove it to get back the version from before the job{}",
+          some_of(edited_since_seal_),
+          lost.empty() ? "" : ". There is no copy from before of " + some_of(lost) + ", so put that right too");
     const bool is_seen = writes_ && writes_->blind.empty();
     throw Question(
         "it cannot be rolled back: attempt {} {} changed {}, and there is no copy from before. Put back or remove what "
@@ -338,7 +362,8 @@ class Rollback {
   std::optional<journal::Writes> writes_;
   std::optional<Writers> writers_;
   std::set<std::string> edits_;
-  std::set<std::string> settled_;  // They have been cut back.
+  std::set<std::string> settled_;  // They have been cut back, or must stay as they are.
+  Strings edited_since_seal_;
   bool awaits_makers_ = false;
 };
 

@@ -95,7 +95,13 @@ bool SealedInputs::is_no_longer_needed(const FileRecord& file) {
   auto& writers = writers_.try_emplace(maker, attempt_files_, lineage_.seal_of(maker).sealed + 1).first->second;
   const auto now = attempt_files_.look_at(file.path);
   const bool has_rotted = now && now->size == file.size && now->modified_ns == file.modified_ns;
-  const auto writer = has_rotted ? std::nullopt : writers.last_changed_by(file.path);
+  // What a failed job has left half done matters to the chain that goes on from it, unless that has only been added.
+  const auto is_previous = [&](const journal::Guard& guard) { return guard.is_previous && guard.job == maker; };
+  const bool counts_failures =
+      std::ranges::none_of(attempt_files_.order.guards, is_previous) ||
+      (now && now->size > file.size && attempt_files_.machine.hash_start(file.path, file.size) == file.sha256);
+  const auto writer = has_rotted ? std::nullopt : writers.last_changed_by(file.path, counts_failures);
+  if (!writer && !has_rotted && attempt_files_.damaged({file}).empty()) return true;  // It has just been rolled back.
   if (writer)
     attempt_files_.say(
         fmt::format("{} has {} {} since {} sealed it", *writer, now ? "changed" : "removed", file.path, maker));

@@ -22,6 +22,9 @@ class SealedInputs {
   // For a file from before the job that is no input: the hash of a sealed version of which there is a copy, or nothing.
   [[nodiscard]] std::string hash_of_kept_version(const journal::FileRecord& file) const;
 
+  void leave_out(const std::string& path) {
+    std::erase_if(files_, [&](const journal::FileRecord& file) { return file.path == path; });
+  }
   void check();
   [[nodiscard]] const Files& damaged() const { return damaged_; }
   // Leaves a damaged one to the daemon.

@@ -59,7 +59,8 @@ std::string CampaignFolders::real(const host::Path& path) {
   const auto [folder, is_new] = real_folders_.try_emplace(path.parent_path());
   if (is_new) {
     std::error_code unresolved;
-    folder->second = std::filesystem::weakly_canonical(folder->first, unresolved);
+    folder->second = std::filesystem::canonical(folder->first, unresolved);
+    if (unresolved) folder->second = std::filesystem::weakly_canonical(folder->first, unresolved);
     if (unresolved) folder->second = folder->first;
   }
   return path.filename() == "." ? folder->second : folder->second / path.filename();

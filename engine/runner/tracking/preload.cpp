@@ -49,8 +49,8 @@ std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolder
   const auto& layout = attempt_files.ledger.layout;
   const auto jobs = layout.root == order.aside_dir ? journal::Layout{aside.root}.jobs() : real_path(layout.jobs());
   for (const auto& own : {jobs, aside.kept(), aside.quarantine(), aside.tracking()}) add(kSetOwn, own);
-  if (order.trial == Trial::killed) add(kSetHalt, std::to_string(halt_after));
-  if (!order.files.has_files()) return text;
+  if (order.trial != Trial::none) add(kSetHalt, std::to_string(halt_after));
+  if (!order.files.has_files() && order.trial == Trial::none) return text;
   add(kSetKeeps, "");
   for (const auto& pattern : folders.ignored()) add(kSetIgnore, pattern);
   for (const auto& path : watched_files(previous)) {

@@ -170,7 +170,7 @@ Strings Tracking::removed_files() const {
 
 void remove_logs(const AttemptFiles& attempt_files, int attempt) {
   std::error_code still_in_use;
-  if (!attempt_files.machine.can_track()) return;
+  if (!attempt_files.machine.can_track() || attempt_files.order.trial != Trial::none) return;  // certify reads them.
   // Most have only this node's log.
   const auto folder = folder_of(attempt_files, attempt);
   ::unlink((folder / (host::host_name() + ".log")).c_str());

@@ -13,6 +13,8 @@ host::Path lists_for(const journal::Order& order, const std::string& real_folder
          fmt::format("{:016x}", track_hash(real_folder.data(), real_folder.size()));
 }
 
+host::Path in_real_folder(const host::Path& path) { return real_path(path.parent_path()) / path.filename(); }
+
 }  // namespace
 
 void forget_lane(const AttemptFiles& attempt_files, const Files& files) {
@@ -76,14 +78,38 @@ std::vector<Writers::Writer> Writers::of(const std::string& real) {
   return writers;
 }
 
-std::optional<std::string> Writers::last_changed_by(const std::string& path) {
+std::optional<std::string> Writers::last_changed_by(const std::string& path, bool counts_failures) {
   constexpr Time kClocksApart = 5 * kSecond;
   if (!attempt_files_.machine.can_track()) return std::nullopt;
   const Time changed = host::stamp_of(path).value_or(host::FileStamp{}).modified_ns / 1'000'000;
-  for (const auto& writer : of(real_path(host::Path(path).parent_path()) / host::Path(path).filename())) {
-    if (!writer.ended || (writer.is_sealed && changed <= *writer.ended + kClocksApart)) return writer.job;
+  for (const auto& writer : of(in_real_folder(path))) {
+    if (!writer.ended || (writer.is_sealed ? changed <= *writer.ended + kClocksApart : counts_failures))
+      return writer.job;
   }
   return std::nullopt;
+}
+
+bool Writers::is_edited(const journal::FileRecord& file) {
+  constexpr Time kSlack = 2 * kSecond;
+  const auto real = in_real_folder(file.path);
+  const auto& names = names_in(real.parent_path());
+  const auto lanes = names.find(real.filename());
+  if (lanes == names.end()) return false;
+  Time last_end = 0;
+  std::optional<journal::FileRecord> as_left;
+  for (const auto& [lane, listed] : lanes->second) {
+    const auto record = attempt_files_.ledger.read(listed.job);
+    const auto& ending = record.attempt(listed.attempt).ending;
+    if (!ending || (ending->outcome != journal::Outcome::completed && !ending->is_quiet)) return false;
+    if (ending->ended < last_end) continue;
+    last_end = ending->ended;
+    const auto seal = record.seal.value_or(record.withdrawal.value_or(journal::Withdrawal{}).seal);
+    const auto* sealed = seal.attempt == listed.attempt ? find_file(seal.snapshot.files, file.path) : nullptr;
+    as_left = sealed != nullptr ? std::optional(*sealed) : std::nullopt;
+  }
+  const Time changed = file.modified_ns / 1'000'000;
+  return as_left ? file.modified_ns > as_left->modified_ns && !attempt_files_.damaged({*as_left}).empty()
+                 : changed > last_end + kSlack;
 }
 
 }  // namespace stint::runner

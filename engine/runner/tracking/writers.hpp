@@ -21,7 +21,9 @@ class Writers {
   // The last of each lane, unless that work has been withdrawn or rolled back.
   std::vector<Writer> of(const std::string& real);
   // One of those that is still at work, or is sealed and has left the file as it is now.
-  std::optional<std::string> last_changed_by(const std::string& path);
+  std::optional<std::string> last_changed_by(const std::string& path, bool counts_failures = false);
+  // Whether a person has changed the file since the last job did, be that work withdrawn or not.
+  bool is_edited(const journal::FileRecord& file);
 
  private:
   struct Listed {
