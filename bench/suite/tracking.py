@@ -43,10 +43,11 @@ def model(bench: Bench, name: str, before: str, command: str) -> None:
         {{ {command}; }} >model.log
         echo $began $EPOCHREALTIME
     """
-    ways = in_job(bench.folder(), work, 9, {"PROCESSORS": 2})
-    # The fastest round is the one that the machine's other guests have disturbed least.
-    tracked, plain = (min(ended - began for began, ended in rounds) for rounds in ways)
-    bench.report(f"{name} on 2 ranks", "s", tracked, "without the library", plain, 1.01)
+    ways = in_job(bench.folder(), work, 15, {"PROCESSORS": 2})
+    tracked, plain = ([ended - began for began, ended in rounds] for rounds in ways)
+    # The machine's speed drifts, so each run is held against its neighbour.
+    ratio = median(ours / theirs for ours, theirs in zip(tracked, plain, strict=True))
+    bench.report(f"{name} on 2 ranks", "s", ratio * median(plain), "without the library", median(plain), 1.01)
 
 
 def calls(bench: Bench) -> None:
@@ -68,7 +69,7 @@ def calls(bench: Bench) -> None:
     new, again, passing = added(0)
     bench.report("Added to the open of a new file", "µs", new, "allowed", 10e-6, 1)
     bench.report("Added to a further open for writing", "µs", again, "allowed", 10e-6, 1)
-    bench.report("Added to a write and a read", "µs", passing, "one open's allowance", 10e-6, 0.01)
+    bench.report("Added to a write and a read", "µs", max(passing, 0), "one open's allowance", 10e-6, 0.01)
     bench.report("The open of a new file beside 100,000 others", "µs", added(100_000)[0], "allowed", 10e-6, 1)
 
 
@@ -82,11 +83,11 @@ def measure(bench: Bench) -> None:
     calls(bench)
     logs(bench)
     variables = "-var seed 1 -var chunk 1 -var from none -var to ."
-    longer = f"sed 's/^run .*/run 3000/' {MODELS}/lammps/melt.in >melt.in"
+    longer = f"sed 's/^run .*/run 1500/' {MODELS}/lammps/melt.in >melt.in"
     model(bench, "LAMMPS", longer, f"srun lmp -in melt.in -screen none {variables}")
     case = f"""
         export WM_PROJECT_DIR=/usr/share/openfoam; cp -r {MODELS}/openfoam/case/* .
-        foamDictionary system/controlDict -entry endTime -set 10; blockMesh; decomposePar"""
+        foamDictionary system/controlDict -entry endTime -set 2; blockMesh; decomposePar"""
     model(bench, "OpenFOAM", case, "srun icoFoam -parallel")
     start = """
         export OMP_NUM_THREADS=1; ebm init --start 20000101 --member fc0 --out a.nc
