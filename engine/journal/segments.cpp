@@ -145,7 +145,7 @@ int Segments::last_number() const {
 
 // An older block may hold a seal that has been revoked since, so none is given in place of one that may be lost.
 std::optional<Block> Segments::find(const std::string& job) const {
-  const Block lost{job, {""}};
+  Block lost{job, {""}};
   bool may_have_lost_it = false;
   for (int last = last_number(), index = last; index > 0;) {
     const auto lines = search(index, long_hash_of(job));
@@ -156,7 +156,7 @@ std::optional<Block> Segments::find(const std::string& job) const {
     if (!lines) {  // It has yet to be written, or a purge has taken it.
       auto all = blocks(index--);
       if (const auto own = std::ranges::find(all, job, &Block::job); own != all.end())
-        return may_have_lost_it ? lost : std::move(*own);
+        return std::move(may_have_lost_it ? lost : *own);
       may_have_lost_it = may_have_lost_it || all.empty();
       continue;
     }
@@ -165,7 +165,7 @@ std::optional<Block> Segments::find(const std::string& job) const {
       auto found = blocks_in(host_->read_part(file, static_cast<std::int64_t>(hex_in(line, 26)),
                                               static_cast<std::int64_t>(hex_in(line, 39))));
       if (found.empty()) return lost;
-      if (found[0].job == job) return may_have_lost_it ? lost : std::move(found[0]);
+      if (found[0].job == job) return std::move(may_have_lost_it ? lost : found[0]);
     }
     index -= span_of(index);
   }
