@@ -15,6 +15,10 @@ if(STINT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # C is used only for libraries that are loaded into other people's uninstrumented programs.
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers}>")
+  # GCC would guard each of UBSan's million records as a global, and the loader relocate them all, at every start.
+  # UBSan checks the bounds of our own global arrays.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=asan-globals=0>")
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
   add_link_options("$<$<LINK_LANGUAGE:CXX>:${sanitizers}>")
 endif()
 

@@ -60,7 +60,9 @@ pid_t spawn(const Command& command, const std::array<int, 3>& streams, int flags
   auto argv = command.argv;
   auto variables = environment_for(command);
   pid_t child = -1;
-  const int error = posix_spawnp(&child, argv.at(0).c_str(), &actions, &attributes, pointers_to(argv).data(),
+  const bool is_to_be_found = is_environment_replaced() && !contains(argv.at(0), "/");
+  const auto program = (is_to_be_found ? find_program(argv[0]) : std::nullopt).value_or(argv.at(0));
+  const int error = posix_spawnp(&child, program.c_str(), &actions, &attributes, pointers_to(argv).data(),
                                  pointers_to(variables).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
@@ -105,11 +107,15 @@ CommandResult run_command(const Command& command) {
   CommandResult result;
   std::string_view input = command.input;
   const auto started = Clock::now();
-  const auto overdue = [&] { return command.deadline && Clock::now() - started > *command.deadline; };
+  const auto overdue = [&] {
+    const auto waited = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - started);
+    if (command.gives_way && is_time_to_give_way && !result.gave_way) result.gave_way = is_time_to_give_way(waited);
+    return result.gave_way || (command.deadline && waited > *command.deadline);
+  };
   while ((out.read_end.get() >= 0 || err.read_end.get() >= 0) && !overdue()) {
     std::array<pollfd, 3> watched{
         {{in.write_end.get(), POLLOUT, 0}, {out.read_end.get(), POLLIN, 0}, {err.read_end.get(), POLLIN, 0}}};
-    if (::poll(watched.data(), watched.size(), 200) <= 0) continue;
+    if (::poll(watched.data(), watched.size(), 100) <= 0) continue;
     if (watched[0].revents != 0) feed(in.write_end, input);
     if (watched[1].revents != 0) drain(out.read_end, result.out);
     if (watched[2].revents != 0) drain(err.read_end, result.err);

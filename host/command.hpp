@@ -21,14 +21,18 @@ struct Command {
   Strings drop;
   Strings keep;
   Strings set;  // NAME=VALUE
-  std::optional<std::chrono::seconds> deadline = std::chrono::seconds(60);
+  std::optional<std::chrono::milliseconds> deadline = std::chrono::seconds(60);
+  bool gives_way = false;  // Its caller can bear an early time-out.
 };
+// If set, it is asked again and again while such a command runs, with the time so far.
+inline std::function<bool(std::chrono::milliseconds)> is_time_to_give_way;
 
 struct CommandResult {
   int status = 0;  // As a shell gives it: 128 + N for signal N, and 127 if it could not start.
   bool timed_out = false;
   std::string out;
   std::string err;
+  bool gave_way = false;
   [[nodiscard]] bool ok() const { return status == 0 && !timed_out; }
 };
 

@@ -16,13 +16,15 @@
 
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
+#include "host/nfs.hpp"
 
 namespace stint::host {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_absence() { return errno == ENOENT || errno == ENOTDIR; }
+// The last is how NFS tells that another node has removed it.
+bool is_absence() { return errno == ENOENT || errno == ENOTDIR || errno == ESTALE; }
 
 std::optional<FileStamp> stamp_in(const struct stat& status) {
   if (!S_ISREG(status.st_mode)) return std::nullopt;
@@ -30,6 +32,7 @@ std::optional<FileStamp> stamp_in(const struct stat& status) {
 }
 
 std::optional<Descriptor> open_if_present(const Path& path) {
+  see_afresh(path);
   const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd >= 0) return Descriptor(fd, path);
   if (!is_absence()) throw_errno("read", path);
@@ -60,7 +63,7 @@ class Draft {
     // The folder is nearly always there, and each look at it is a request to a metadata server.
     int fd = ::open(path_.c_str(), kFlags | O_CLOEXEC, mode);
     // Packing may remove it again while it is empty.
-    for (int tries = 0; fd < 0 && errno == ENOENT && tries < 3; ++tries) {
+    for (int tries = 0; fd < 0 && is_absence() && tries < 3; ++tries) {
       make_folder(path_.parent_path());
       fd = ::open(path_.c_str(), kFlags | O_CLOEXEC, mode);
     }
@@ -85,9 +88,14 @@ class Draft {
 }  // namespace
 
 std::optional<std::string> read_file(const Path& path) {
-  const auto file = open_if_present(path);
-  if (!file) return std::nullopt;
-  return read_rest(*file);
+  for (int tries = 1;; ++tries) {
+    try {
+      const auto file = open_if_present(path);
+      return file ? std::optional(read_rest(*file)) : std::nullopt;
+    } catch (const SystemFailure& error) {
+      if (error.number != ESTALE || tries == 5) throw;  // Another node has replaced it meanwhile.
+    }
+  }
 }
 
 std::string read_end(const Path& path, std::int64_t most_bytes) {
@@ -140,12 +148,19 @@ void write_private_file(const Path& path, std::string_view content) {
   draft.rename_to(path, Durability::cached);
 }
 
+void write_secret_file(const Path& path, std::string_view content) {
+  Draft draft(path);
+  draft.fill(content, Durability::synced, 0600);
+  draft.rename_to(path, Durability::synced);
+}
+
 bool create_file(const Path& path, std::string_view content) {
   const Draft draft(path);
   draft.fill(content, Durability::synced);
   if (::link(draft.path().c_str(), path.c_str()) != 0) {
     if (errno != EEXIST) throw_errno("write", path);
     // NFS repeats a request whose answer was lost, and then reports our own link as taken.
+    see_afresh(draft.path());
     if (fs::hard_link_count(draft.path()) < 2) return false;
   }
   sync_folder(path.parent_path());
@@ -153,13 +168,17 @@ bool create_file(const Path& path, std::string_view content) {
 }
 
 void make_folder(const Path& path) {
-  std::error_code unknown;
+  const auto is_there = [&] {
+    std::error_code unknown;
+    see_afresh(path);
+    return fs::is_directory(path, unknown);
+  };
   // Another process may remove the parent again while it is empty.
-  for (int tries = 1; !path.empty() && !fs::is_directory(path, unknown); ++tries) {
+  for (int tries = 1; !path.empty() && !is_there(); ++tries) {
     if (before_making_folder) before_making_folder();
     make_folder(path.parent_path());
     if (::mkdir(path.c_str(), 0777) == 0) return sync_folder(path.parent_path());
-    if ((errno != EEXIST && errno != ENOENT) || tries == 3) throw_errno("make the folder", path);
+    if ((errno != EEXIST && errno != ENOENT && errno != ESTALE) || tries == 3) throw_errno("make the folder", path);
   }
 }
 
@@ -167,6 +186,7 @@ void sync_folder(const Path& path) { Descriptor(path.empty() ? "." : path, O_RDO
 
 // opendir would also stat the folder, which costs a parallel file system one more request.
 Strings list_folder(const Path& path) {
+  see_afresh(path);
   const int fd = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (fd < 0 && is_absence()) return {};
   if (fd < 0) throw_errno("list", path);
@@ -174,7 +194,7 @@ Strings list_folder(const Path& path) {
   Strings names;
   std::vector<dirent64> buffer(120);
   while (const auto count = ::syscall(SYS_getdents64, fd, buffer.data(), buffer.size() * sizeof(dirent64))) {
-    if (count < 0 && errno == ENOENT) break;  // It has just been removed.
+    if (count < 0 && is_absence()) break;  // It has just been removed.
     if (count < 0) throw_errno("list", path);
     const auto* start = reinterpret_cast<const char*>(buffer.data());
     for (const char* at = start; at < start + count; at += reinterpret_cast<const dirent64*>(at)->d_reclen) {
@@ -186,6 +206,7 @@ Strings list_folder(const Path& path) {
 }
 
 void remove_file(const Path& path) {
+  see_afresh(path);
   if (::unlink(path.c_str()) != 0 && !is_absence()) throw_errno("remove", path);
 }
 
@@ -193,16 +214,19 @@ void remove_empty_folder(const Path& path) { ::rmdir(path.c_str()); }
 
 void replace_file(const Path& from, const Path& to) {
   make_folder(to.parent_path());
+  see_afresh(from);
   if (::rename(from.c_str(), to.c_str()) != 0 && errno != ENOENT) throw_errno("replace", to);
 }
 
 std::optional<FileStamp> stamp_of(const Path& path) {
+  see_afresh(path);
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 && !is_absence()) throw_errno("look at", path);
   return stamp_in(status);
 }
 
 std::pair<std::optional<FileStamp>, std::string> stamp_and_link_of(const Path& path) {
+  see_afresh(path);
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0 && !is_absence()) throw_errno("look at", path);
   if (S_ISLNK(status.st_mode)) return {stamp_of(path), link_of(path)};
@@ -210,11 +234,13 @@ std::pair<std::optional<FileStamp>, std::string> stamp_and_link_of(const Path& p
 }
 
 std::string link_of(const Path& path) {
+  see_afresh(path);
   std::error_code not_a_link;
   return fs::read_symlink(path, not_a_link);
 }
 
 std::optional<std::int64_t> birth_ns(const Path& path) {
+  see_afresh(path);
   struct statx status {};
   if (::statx(AT_FDCWD, path.c_str(), 0, STATX_BTIME, &status) != 0 || (status.stx_mask & STATX_BTIME) == 0)
     return std::nullopt;
@@ -241,6 +267,7 @@ void copy_whole(const Path& from, const Path& to) {
 
 Path move_aside(const Path& from, const Path& to) {
   make_folder(to.parent_path());
+  see_afresh(to);
   Path target = to;
   for (int n = 1; fs::exists(fs::symlink_status(target)); ++n) target = fmt::format("{}.{}", to.string(), n);
   if (::rename(from.c_str(), target.c_str()) == 0) return target;

@@ -9,7 +9,8 @@
 
 #include "base/text.hpp"
 
-// Files of this machine. Absence is an answer; any other error throws a Failure that names the file.
+// Files of this machine. Absence is an answer; any other error throws a Failure that names the file. No answer comes
+// from the cache of an NFS client.
 namespace stint::host {
 
 using Path = std::filesystem::path;
@@ -39,6 +40,8 @@ std::string read_part(const Path& path, std::int64_t from, std::int64_t most_byt
 void write_file(const Path& path, std::string_view content, Durability durability = Durability::synced);
 // The same, for a file that none but the user and the group may read.
 void write_private_file(const Path& path, std::string_view content);
+// The same, for the user alone.
+void write_secret_file(const Path& path, std::string_view content);
 // As write_file, but of several callers on any nodes only one gets true, and the file is never replaced.
 bool create_file(const Path& path, std::string_view content);
 

@@ -1,27 +1,50 @@
 #include "host/glob.hpp"
 
+#include <dirent.h>
 #include <glob.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <memory>
 
 #include "host/descriptor.hpp"
+#include "host/nfs.hpp"
 
 namespace stint::host {
 namespace {
+
+glob_t past_caches() {
+  glob_t hooks{};
+  hooks.gl_opendir = [](const char* path) -> void* {
+    see_afresh(path);
+    return ::opendir(path);
+  };
+  hooks.gl_readdir = [](void* folder) { return ::readdir(static_cast<DIR*>(folder)); };
+  hooks.gl_closedir = [](void* folder) { ::closedir(static_cast<DIR*>(folder)); };
+  hooks.gl_stat = [](const char* path, struct stat* status) {
+    see_afresh(path);
+    return ::stat(path, status);
+  };
+  hooks.gl_lstat = [](const char* path, struct stat* status) {
+    see_afresh(path);
+    return ::lstat(path, status);
+  };
+  return hooks;
+}
 
 class Matches {
  public:
   Matches(const Path& base, const std::string& pattern)
       : prefix_(pattern.starts_with('/') ? "" : (base / "").string()) {
-    glob_t found{};
+    auto found = past_caches();
     const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
     // A folder that fails to list must not read as empty: its files would later pass for new.
     const auto is_fatal = [](const char*, int error) {
       return error == ENOENT || error == ENOTDIR || error == EACCES ? 0 : 1;
     };
-    const int status = ::glob((escape_glob(prefix_) + pattern).c_str(), GLOB_NOSORT, is_fatal, &found);
+    const int status =
+        ::glob((escape_glob(prefix_) + pattern).c_str(), GLOB_NOSORT | GLOB_ALTDIRFUNC, is_fatal, &found);
     if (status != 0 && status != GLOB_NOMATCH) throw_errno("list", prefix_ + pattern);
     for (const std::string match : std::span(found.gl_pathv, found.gl_pathc)) {
       // For a name without wildcards, glob ignores the slash.

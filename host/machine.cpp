@@ -5,8 +5,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <mutex>
 #include <random>
 
 #include "host/descriptor.hpp"
@@ -14,6 +16,14 @@
 namespace stint::host {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// setenv would not do: other threads may be reading.
+std::mutex replacing;
+std::optional<Strings> replacement;
+
+}  // namespace
 
 Time now() {
   return std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch())
@@ -47,15 +57,34 @@ int usable_cores() {
   return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-Strings environment() {
+Strings inherited_environment() {
   Strings variables;
   for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
   return variables;
 }
 
+void replace_environment(Strings variables) {
+  const std::scoped_lock lock(replacing);
+  replacement = std::move(variables);
+}
+
+Strings environment() {
+  const std::scoped_lock lock(replacing);
+  return replacement ? *replacement : inherited_environment();
+}
+
 std::string environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+  const std::scoped_lock lock(replacing);
+  if (const char* own = std::getenv(name); !replacement) return own != nullptr ? own : "";
+  const auto start = std::string(name) + '=';
+  const auto found =
+      std::ranges::find_if(*replacement, [&](const std::string& each) { return each.starts_with(start); });
+  return found != replacement->end() ? found->substr(start.size()) : "";
+}
+
+bool is_environment_replaced() {
+  const std::scoped_lock lock(replacing);
+  return replacement.has_value();
 }
 
 fs::path own_executable() { return fs::read_symlink("/proc/self/exe"); }

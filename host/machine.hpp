@@ -21,6 +21,11 @@ int usable_cores();
 Strings environment();
 // Empty if it is not set.
 std::string environment_value(const char* name);
+// From now on those two give these variables, and commands are found by them and get them.
+void replace_environment(Strings variables);
+bool is_environment_replaced();
+// What this process was started with.
+Strings inherited_environment();
 
 std::filesystem::path own_executable();
 // Searches PATH, and then `more_folders`.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <fstream>
 #include <map>
 
 #include "base/error.hpp"
@@ -151,5 +152,20 @@ std::vector<pid_t> descendants_running(pid_t ancestor, std::string_view program)
 }
 
 Strings arguments_of(pid_t pid) { return nul_separated(pid, "cmdline"); }
+
+std::int64_t memory_kills() {
+  std::int64_t kills = 0;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const auto fields = split(line, ':');
+    // A cgroup that is not Slurm's is shared with others.
+    if (fields.size() != 3 || !(fields[1].empty() || fields[1] == "memory") || !contains(fields[2], "/step_")) continue;
+    std::ifstream counts(fields[1].empty() ? "/sys/fs/cgroup" + fields[2] + "/memory.events"
+                                           : "/sys/fs/cgroup/memory" + fields[2] + "/memory.oom_control");
+    std::string name;
+    for (std::int64_t count = 0; counts >> name >> count;) kills += name == "oom_kill" ? count : 0;
+  }
+  return kills;
+}
 
 }  // namespace stint::host

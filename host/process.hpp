@@ -40,6 +40,9 @@ std::set<std::string> files_being_written();
 // The topmost descendants that run this program. Unlike descendants_of, it reads nothing of unrelated processes.
 std::vector<pid_t> descendants_running(pid_t ancestor, std::string_view program);
 
+// How many processes of this one's cgroup the kernel has killed for their memory.
+std::int64_t memory_kills();
+
 // Empty for a process that has ended or may not be read.
 Strings arguments_of(pid_t pid);
 

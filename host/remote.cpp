@@ -9,15 +9,19 @@ constexpr int kProtocol = 1;
 constexpr std::string_view kFrameMark = "stint-says ";
 
 Json json_of(const Command& command) {
-  return {{"argv", command.argv}, {"input", command.input},
-          {"drop", command.drop}, {"keep", command.keep},
-          {"set", command.set},   {"seconds", command.deadline ? command.deadline->count() : 0}};
+  return {{"argv", command.argv},
+          {"input", command.input},
+          {"drop", command.drop},
+          {"keep", command.keep},
+          {"set", command.set},
+          {"seconds", command.deadline ? std::chrono::ceil<std::chrono::seconds>(*command.deadline).count() : 0}};
 }
 
 Command command_of(const Json& json) {
   const std::chrono::seconds deadline(json.at("seconds").get<std::int64_t>());
-  return {json.at("argv"), json.at("input"), json.at("drop"),
-          json.at("keep"), json.at("set"),   deadline.count() > 0 ? std::optional(deadline) : std::nullopt};
+  return {json.at("argv"), json.at("input"),
+          json.at("drop"), json.at("keep"),
+          json.at("set"),  deadline.count() > 0 ? std::optional<std::chrono::milliseconds>(deadline) : std::nullopt};
 }
 
 Json call_on(const char* name, const Path& path, Json with = {}) {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "slurm_adapter/site.hpp"
+#include "slurm_adapter/variables.hpp"
 
 namespace stint::slurm {
 namespace {
@@ -33,16 +34,29 @@ std::string lines_to_run(std::span<const Strings> tasks) {
 
 std::string batch_script(const Submission& submission) {
   // With --export=NONE among a user's directives, ranks would otherwise lose what the script exports.
-  return fmt::format("#!/bin/bash\n{}export SLURM_EXPORT_ENV=ALL\n{}", directives(submission.request),
+  std::string exports;
+  for (const auto& variable : submission.variables) exports += " " + shell_quote(variable);
+  return fmt::format("#!/bin/bash\n{}export SLURM_EXPORT_ENV=ALL{}\n{}", directives(submission.request), exports,
                      lines_to_run(submission.tasks.empty() ? std::span(&submission.argv, 1) : submission.tasks));
 }
 
-host::Command slurm_command(Strings argv, std::string input = {}) {
-  // SBATCH_* beats #SBATCH, SQUEUE_* and SCANCEL_* hide jobs, and an enclosing job's SLURM_* breaks srun.
+host::Command slurm_command(Strings argv, const std::string& cluster) {
+  if (!cluster.empty()) argv.insert(argv.begin() + 1, "--clusters=" + cluster);
+  // SQUEUE_* and SCANCEL_* hide jobs, and an enclosing job's SLURM_* breaks srun.
   return {.argv = std::move(argv),
-          .input = std::move(input),
-          .drop = {"SBATCH_", "SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SCONTROL_", "SLURM_", "SRUN_CPUS_PER_TASK="},
-          .keep = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_MPI_TYPE="}};
+          .drop = {"SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SCONTROL_", "SLURM_", "SRUN_CPUS_PER_TASK="},
+          .keep = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_CLUSTERS=", "SLURM_JWT=", "SLURM_MPI_TYPE="},
+          .gives_way = true};
+}
+
+host::Command lookup_command(Strings squeue, const std::string& cluster) {
+  squeue.insert(squeue.end(), {"--array", "--noheader", "--states=all"});
+  return slurm_command(std::move(squeue), cluster);
+}
+
+std::optional<std::vector<QueueEntry>> entries_in(const host::CommandResult& result) {
+  if (!result.ok() && !contains(result.err, "Invalid job id")) return std::nullopt;
+  return parse_queue(result.out);
 }
 
 host::Command sbatch(const Submission& submission, const std::string& mode) {
@@ -61,8 +75,13 @@ host::Command sbatch(const Submission& submission, const std::string& mode) {
   // This replaces the user's own list, which must stand. One in a file cannot be added to.
   if (const auto own = excluded_by(submission.request); !submission.avoid.empty() && !contains(own, "/"))
     argv.push_back("--exclude=" + join(submission.avoid, ",") + (own.empty() ? "" : "," + own));
-  if (!submission.setup.empty()) argv = after_setup(submission.setup, std::move(argv));
-  return slurm_command(std::move(argv), batch_script(submission));
+  auto command = slurm_command(std::move(argv), submission.cluster);
+  command.input = batch_script(submission);
+  const auto overruled = variables_overruled_by(submission.request);
+  command.drop.insert(command.drop.end(), overruled.begin(), overruled.end());
+  if (overruled.back() != "SLURM_HINT=") command.keep.emplace_back("SLURM_HINT=");
+  if (!submission.setup.empty()) command.argv = after_setup(submission.setup, std::move(command.argv));
+  return command;
 }
 
 }  // namespace
@@ -74,7 +93,12 @@ Strings after_setup(const std::string& setup, Strings argv) {
   return argv;
 }
 
-host::CommandResult Client::run(Strings argv) { return host_.run_command(slurm_command(std::move(argv))); }
+std::chrono::milliseconds usual_patience() {
+  const auto seconds = parse_integer(host::environment_value("STINT_SLURM_PATIENCE"));
+  return std::chrono::milliseconds(seconds ? *seconds * kSecond : 600);
+}
+
+host::CommandResult Client::run(Strings argv) { return host_.run_command(slurm_command(std::move(argv), cluster_)); }
 
 host::Command submit_command(const Submission& submission) { return sbatch(submission, "--parsable"); }
 
@@ -85,20 +109,33 @@ SubmitReply Client::submit(const Submission& submission) {
 SubmitReply Client::test(const Submission& submission) {
   const auto result = host_.run_command(sbatch(submission, "--test-only"));
   if (result.ok()) return {.answer = Answer::accepted};
-  if (!contains(result.err, "node configuration is not available")) return read_submit_reply(result);
-  // The test says this also while nodes are merely down, and a real job would wait for them.
-  Strings sinfo{"sinfo", "--all", "--noheader", "--states=down,drain,fail,maint,no_respond,unknown", "--format=%N"};
+  if (contains(result.err, "node configuration is not available")) return without_nodes(submission, result);
+  auto reply = read_submit_reply(result);
+  if (!reply.is_at_own_limit()) return reply;
+  const auto own = queue();
+  const auto has_ended = [](const QueueEntry& entry) { return slurm::has_ended(entry.phase); };
+  if (own && std::ranges::all_of(*own, has_ended))
+    std::tie(reply.answer, reply.remedy) = std::pair(Answer::refused, kNoJobAllowed);
+  return reply;
+}
+
+// The test says this also while nodes are merely down, and a real job would wait for them.
+SubmitReply Client::without_nodes(const Submission& submission, const host::CommandResult& test) {
+  Strings sinfo{"sinfo", "--all", "--noheader", "--states=down,drain,fail,maint,no_respond,unknown", "--format=|%N"};
   if (const auto& partition = submission.request.components.front().partition; !partition.empty())
     sinfo.push_back("--partition=" + partition);
-  if (words(run(sinfo).out).empty()) return read_submit_reply(result);
+  const auto is_node = [](const std::string& line) { return line.starts_with('|') && line.size() > 1; };
+  if (std::ranges::none_of(words(run(sinfo).out, "\n"), is_node)) return read_submit_reply(test);
   return {.answer = Answer::try_later, .message = "the nodes that are up cannot run it, so it may wait for ever"};
 }
 
-host::Command queue_command() {
-  return slurm_command({"squeue", "--me", "--all", "--array", "--noheader", "--states=all", kQueueFormat});
+host::Command queue_command(const std::string& cluster) {
+  // A federation may have moved a job to a sibling.
+  return slurm_command(
+      {"squeue", "--me", "--all", "--array", "--noheader", "--states=all", "--federation", kQueueFormat}, cluster);
 }
 
-std::optional<std::vector<QueueEntry>> Client::queue() { return queue_in(host_.run_command(queue_command())); }
+std::optional<std::vector<QueueEntry>> Client::queue() { return queue_in(host_.run_command(queue_command(cluster_))); }
 
 std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& result) {
   if (!result.ok() || contains(result.err, "squeue: error")) return std::nullopt;
@@ -106,29 +143,30 @@ std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& resul
 }
 
 std::optional<std::vector<QueueEntry>> Client::look_up(const std::string& ids) {
-  return entries_of({"squeue", "--jobs=" + ids, kQueueFormat});
+  return entries_in(host_.run_command(lookup_command({"squeue", "--jobs=" + ids, kQueueFormat}, cluster_)));
 }
 
 // Asked for "12_3", the controller sends every task of the array; asked for a task's own number, it does so only for
 // the last. Without --local, squeue first asks about a federation.
-std::optional<std::vector<QueueEntry>> Client::look_up_self(const std::string& id, const std::string& number) {
-  auto entries = entries_of({"squeue", "--jobs=" + (number.empty() ? id : number), "--local",
-                             "--Format=JobArrayID:|,State:|,Reason:|,PreemptTime:"});
+std::optional<OwnJob> Client::look_up_self(const std::string& id, const std::string& number,
+                                           std::chrono::milliseconds patience) {
+  auto command = lookup_command({"squeue", "--jobs=" + (number.empty() ? id : number), "--local",
+                                 "--Format=JobArrayID:|,State:|,Reason:|,PreemptTime:|,tres-alloc:"},
+                                "");
+  command.deadline = patience;
+  const auto entries = entries_in(host_.run_command(command));
   if (!entries) return std::nullopt;
-  std::erase_if(*entries, [&](const QueueEntry& entry) { return entry.id != id; });
-  for (auto& entry : *entries) {
-    // During a partition's GraceTime, Slurm ends the steps and still shows the job as running.
-    const auto preempted_at = std::exchange(entry.name, {});
-    if (entry.phase == Phase::running && is_digits(preempted_at.substr(0, 1))) entry.phase = Phase::preempted;
-  }
-  return entries;
+  const auto own = std::ranges::find(*entries, id, &QueueEntry::id);
+  if (own == entries->end()) return OwnJob{.is_forgotten = true};
+  // During a partition's GraceTime, Slurm ends the steps and still shows the job as running.
+  const bool is_chosen = own->phase == Phase::running && is_digits(own->name.substr(0, 1));
+  return OwnJob{is_chosen ? Phase::preempted : own->phase, own->reason, weighted_billing(own->name)};
 }
 
-std::optional<std::vector<QueueEntry>> Client::entries_of(Strings squeue) {
-  squeue.insert(squeue.end(), {"--array", "--noheader", "--states=all"});
-  const auto result = run(std::move(squeue));
-  if (!result.ok() && !contains(result.err, "Invalid job id")) return std::nullopt;
-  return parse_queue(result.out);
+std::vector<QueueEntry> Client::ties() {
+  auto command = slurm_command({"squeue", "--me", "--all", "--array", "--noheader", "--format=%i|%T|%E|%j"}, cluster_);
+  command.deadline = std::chrono::seconds(20);
+  return parse_queue(host_.run_command(command).out);
 }
 
 Strings Client::jobs_started_in(const host::Path& folder) {
@@ -141,13 +179,15 @@ Strings Client::jobs_started_in(const host::Path& folder) {
 }
 
 std::vector<QueueEntry> Client::history(const Strings& ids) {
-  return parse_queue(run({"sacct", "--jobs=" + join(ids, ","), "--allocations", "--noheader", "--parsable2",
-                          "--format=JobID,State,ExitCode,JobName"})
-                         .out);
+  auto entries = parse_queue(run({"sacct", "--jobs=" + join(ids, ","), "--allocations", "--noheader", "--parsable2",
+                                  "--format=JobID,State,ExitCode,JobName"})
+                                 .out);
+  std::erase_if(entries, [](const QueueEntry& entry) { return !has_ended(entry.phase); });
+  return entries;
 }
 
 std::vector<Partition> Client::partitions() {
-  return parse_partitions(run({"sinfo", "--all", "--noheader", "--format=%P|%l"}).out);
+  return parse_partitions(run({"sinfo", "--all", "--exact", "--noheader", "--format=%P|%l|%a|%c|%X|%Y"}).out);
 }
 
 std::optional<std::int64_t> Client::largest_array() {

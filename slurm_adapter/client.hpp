@@ -17,6 +17,8 @@ struct Submission {
   // In place of `argv`, what each task of an array runs, all of one length. In the log's name, kTaskMark stands for the
   // task's number.
   std::vector<Strings> tasks;
+  std::string cluster;  // Empty for the login node's own.
+  Strings variables;    // For the job, as NAME=VALUE.
 };
 inline constexpr std::string_view kTaskMark = "<TASK>";
 
@@ -25,14 +27,26 @@ Strings after_setup(const std::string& setup, Strings argv);
 
 // The halves of Client::submit and Client::queue, for a caller that will not wait between them.
 host::Command submit_command(const Submission& submission);
-host::Command queue_command();
+host::Command queue_command(const std::string& cluster);
 std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& result);
+
+// What a job learns when it asks about itself.
+struct OwnJob {
+  Phase phase = Phase::running;  // It is `preempted` as soon as Slurm has chosen the job for that.
+  std::string reason;
+  std::int64_t billing = 0;  // By the site's weights, if it has any.
+  bool is_forgotten = false;
+};
+
+// For how long a call that usually takes milliseconds may keep a person or a node waiting. Under a site's rate limit,
+// Slurm's commands sleep for up to minutes.
+std::chrono::milliseconds usual_patience();
 
 // Slurm's commands on one host, each with a deadline and without the variables that would change their meaning.
 // A query that fails gives nothing, which is not the same as an empty answer.
 class Client {
  public:
-  explicit Client(host::Host& host) : host_(host) {}
+  explicit Client(host::Host& host, std::string cluster = {}) : host_(host), cluster_(std::move(cluster)) {}
 
   SubmitReply submit(const Submission& submission);
   // Asks whether the submission would be accepted, and makes no job.
@@ -43,11 +57,14 @@ class Client {
   // The same for some ids, with commas between them. A job that is forgotten has no entry.
   std::optional<std::vector<QueueEntry>> look_up(const std::string& ids);
   // The same for the job that asks, at less cost to the controller. `number` is its SLURM_JOB_ID, if that is known.
-  // The entry has no name, and is `preempted` as soon as Slurm has chosen the job for that.
-  std::optional<std::vector<QueueEntry>> look_up_self(const std::string& id, const std::string& number);
+  std::optional<OwnJob> look_up_self(const std::string& id, const std::string& number,
+                                     std::chrono::milliseconds patience = std::chrono::minutes(1));
+  // This user's jobs that have yet to end. In place of a reason, each has the ids that it waits for, as Slurm writes
+  // them.
+  std::vector<QueueEntry> ties();
   // The ids of this user's jobs that have yet to end, and were submitted to start below the folder.
   Strings jobs_started_in(const host::Path& folder);
-  // What accounting remembers of these ids; none where there is no accounting.
+  // Those of these ids that accounting knows to have ended. It may show a runaway job as running for ever.
   std::vector<QueueEntry> history(const Strings& ids);
   std::vector<Partition> partitions();
   // MaxArraySize. Nothing if Slurm does not say.
@@ -62,9 +79,10 @@ class Client {
 
  private:
   host::CommandResult run(Strings argv);
-  std::optional<std::vector<QueueEntry>> entries_of(Strings squeue);
+  SubmitReply without_nodes(const Submission& submission, const host::CommandResult& test);
 
   host::Host& host_;
+  std::string cluster_;
 };
 
 }  // namespace stint::slurm

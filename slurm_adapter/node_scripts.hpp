@@ -10,7 +10,7 @@ namespace stint::slurm {
 inline constexpr std::string_view kOnNodes = R"sh(is_partial=
 on_each_of() (
   count=$(scontrol show hostnames "$1" | wc -l) && shift
-  unset "${!SLURM_NTASKS@}" "${!SLURM_NPROCS@}" SLURM_{TASK_PROLOG,CPU_BIND,DISTRIBUTION,EXACT} SRUN_CPUS_PER_TASK
+  unset "${!SLURM_NTASKS@}" "${!SLURM_NPROCS@}" SLURM_{TASK_PROLOG,CPU_BIND,DISTRIBUTION,EXACT,TRES_PER_TASK} SRUN_CPUS_PER_TASK
   srun --overlap --nodes="$count" --ntasks="$count" --ntasks-per-node=1 --mpi=none --kill-on-bad-exit=0 \
     --immediate=30 --chdir=/ "$@"
 )

@@ -20,7 +20,7 @@ class ProcessScheduler : public Scheduler {
 
   std::optional<std::int64_t> largest_array() override { return 1; }
 
-  Look look() override { return {}; }
+  Look look(const Strings& /*clusters*/) override { return {}; }
 
   // A process on another login node has no entry.
   std::vector<QueueEntry> find(std::span<const Submitted> slots) override {

@@ -68,6 +68,8 @@ constexpr KnownError kErrors[] = {
      "Slurm is not set up here. Run on a login node, or start a private Slurm: eval \"$(stint sandbox up)\""},
     {"Unable to process configuration file", Answer::refused, "Point SLURM_CONF at a running Slurm, or unset it."},
     {"option '--x11", Answer::refused, "Only a site's plug-in gives sbatch that option. Remove X11."},
+    {"invalid entry for --cluster", Answer::refused, "Set CLUSTER to one that `sacctmgr show clusters` lists."},
+    {"No cluster '", Answer::refused, "Set CLUSTER to one that `sacctmgr show clusters` lists."},
     {"Invalid generic resource", Answer::refused, "Set GPUS and GRES to what `sinfo -o '%P %G'` lists."},
     {"Invalid feature", Answer::refused, "Set CONSTRAINT to what `sinfo -o '%P %f'` lists."},
     {"EXPORT failed", Answer::refused, "Correct the EXPORT command."},
@@ -115,11 +117,12 @@ std::vector<QueueEntry> parse_queue(std::string_view text) {
     auto component = take_until(line, '|');
     const auto id = take_until(component, '+');
     if ((!component.empty() && component != "0") || !is_job_id(id)) continue;
-    const auto phase = phase_of(take_until(line, '|'));
-    if (line.find('|') == std::string_view::npos) continue;
+    const auto state = take_until(line, '|');
+    // A federation leaves this where a sibling cluster has taken the job.
+    if (state == "REVOKED" || line.find('|') == std::string_view::npos) continue;
     const auto reason = take_until(line, '|');
     const auto task = id.substr(std::min(id.find('_'), id.size()));
-    entries.push_back({std::string(id), phase, std::string(reason), std::string(line).append(task)});
+    entries.push_back({std::string(id), phase_of(state), std::string(reason), std::string(line).append(task)});
   }
   return entries;
 }
@@ -178,6 +181,18 @@ bool never_starts(std::string_view reason) {
   return std::ranges::any_of(kParts, [&](std::string_view part) { return contains(reason, part); });
 }
 
+std::string_view remedy_for_wait(std::string_view reason) {
+  if (awaits_turn(reason)) return {};
+  if (never_starts(reason)) return "Have the limit raised, or ask for less and `stint reload`.";
+  if (contains(reason, "RunMinutes")) return {};
+  if (contains(reason, "Grp") && (contains(reason, "Minutes") || contains(reason, "Wall")))
+    return "Ask the site for more, or set another PROJECT or a shorter WALLCLOCK and `stint reload`.";
+  if (reason == "PartitionDown" || reason == "PartitionInactive")
+    return "Ask the site when it is back, or set another PARTITION and `stint reload`.";
+  if (reason == "JobHeldAdmin") return "Ask the site why.";
+  return contains(reason, "requeued held") || reason == "JobHeldUser" ? "`squeue --me` has its id." : "";
+}
+
 bool awaits_turn(std::string_view reason) { return reason == "Dependency" || reason == "None"; }
 
 std::string explain_reason(std::string_view reason) {
@@ -203,9 +218,9 @@ std::string explain_reason(std::string_view reason) {
       {"PartitionConfig", "its partition has no such nodes"},
       {"BadConstraints", "no node meets its constraints"},
       {"RunMinutes", "running jobs use all that a limit of your account or QOS allows"},
-      {"MinutesLimit", "the allocation of its account or QOS has too few hours left"},
-      {"BillingMinutes", "the allocation of its account or QOS has too few hours left"},
       {"PerJob", "it asks for more than one job may have"},
+      {"GrpWall", "the allocation of its account or QOS has too few hours left"},
+      {"Minutes", "the allocation of its account or QOS has too few hours left"},
       {"JobsLimit", "as many jobs are running as the site allows"},
       {"MaxJobsPer", "as many jobs are running as the site allows"},
       {"InvalidAccount", "its account is not valid"},
@@ -237,13 +252,29 @@ int allocated_cpus(const Strings& environment) {
   return static_cast<int>(std::max(of_first, of_components));
 }
 
+std::int64_t weighted_billing(std::string_view resources) {
+  const auto count_of_kind = [pieces = words(resources, "|,=_")](const char* kind) {
+    const auto found = std::ranges::find(pieces, kind);
+    return std::distance(found, pieces.end()) > 1 ? parse_integer(found[1]).value_or(0) : 0;
+  };
+  return count_of_kind("billing") != count_of_kind("cpu") ? count_of_kind("billing") : 0;
+}
+
+bool SubmitReply::is_at_own_limit() const {
+  return contains(message, "MaxSubmitJob") && !contains(message, "PerAccount");
+}
+bool SubmitReply::needs_person() const {
+  return contains(message, "Partition in DOWN state") || contains(message, "Required partition not available") ||
+         contains(message, "submissions disabled") || contains(message, "nodes that are up");
+}
 bool SubmitReply::has_missed_controller() const { return contains(message, "Unable to contact"); }
 bool SubmitReply::has_bad_dependency() const { return contains(message, "dependency problem"); }
 
 std::string_view SubmitReply::key_to_blame() const {
   constexpr std::pair<std::string_view, std::string_view> kKeys[] = {
       {"EXPORT", "EXPORT"},          {"Wall", "WALLCLOCK"},   {"time limit is", "WALLCLOCK"},
-      {"nvalid account", "PROJECT"}, {"nvalid qos", "QUEUE"}, {"nvalid partition", "PARTITION"}};
+      {"nvalid account", "PROJECT"}, {"nvalid qos", "QUEUE"}, {"nvalid partition", "PARTITION"},
+      {"cluster", "CLUSTER"}};
   for (const auto& [words, key] : kKeys) {
     if (contains(message, words)) return key;
   }
@@ -274,8 +305,22 @@ std::vector<Partition> parse_partitions(std::string_view text) {
   std::vector<Partition> partitions;
   for (const auto& line : words(text, "\n")) {
     const auto fields = split(line, '|');
-    if (fields.size() != 2) continue;
-    partitions.push_back({std::string(trim(fields[0], "*")), fields[0].ends_with('*'), parse_slurm_time(fields[1])});
+    if (fields.size() != 6) continue;
+    const auto number = [&](std::size_t at) {
+      return std::max<std::int64_t>(parse_integer(trim(fields[at], "+")).value_or(1), 1);
+    };
+    Partition found{std::string(trim(fields[0], "*")),
+                    fields[0].ends_with('*'),
+                    parse_slurm_time(fields[1]),
+                    fields[2] == "up",
+                    number(3),
+                    std::max<std::int64_t>(number(3) / (number(4) * number(5)), 1)};
+    const auto known = std::ranges::find(partitions, found.name, &Partition::name);
+    if (known == partitions.end()) {
+      partitions.push_back(std::move(found));
+    } else {
+      known->node_cpus = std::max(known->node_cpus, found.node_cpus);
+    }
   }
   return partitions;
 }

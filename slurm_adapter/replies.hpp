@@ -32,6 +32,7 @@ struct QueueEntry {
   Phase phase = Phase::pending;
   std::string reason;
   std::string name;
+  std::string cluster;  // Empty for the login node's own.
 };
 
 // "1234", or "1234_5" for a task of an array.
@@ -54,6 +55,8 @@ bool shows_cancelled_step(std::string_view output, const std::string& job_number
 
 // True for the reasons with which a job waits until somebody changes a limit.
 bool never_starts(std::string_view reason);
+// What a person can do about a job that is pending for this reason. Empty if it passes by itself.
+std::string_view remedy_for_wait(std::string_view reason);
 // The job waits for those that it is tied to, or the scheduler has yet to look at it.
 bool awaits_turn(std::string_view reason);
 
@@ -62,6 +65,9 @@ std::string explain_reason(std::string_view reason);
 
 // The CPUs of the job whose variables these are, as NAME=VALUE.
 int allocated_cpus(const Strings& environment);
+
+// The billing in a list such as "cpu=256,mem=1G,billing=128". 0 if it only counts the CPUs.
+std::int64_t weighted_billing(std::string_view resources);
 
 enum class Answer {
   accepted,
@@ -79,9 +85,18 @@ struct SubmitReply {
 
   [[nodiscard]] bool has_missed_controller() const;
   [[nodiscard]] bool has_bad_dependency() const;
+  // Only the end of one of this user's own jobs could make room.
+  [[nodiscard]] bool is_at_own_limit() const;
+  // It is not refused for good, but no job that ends will change the answer.
+  [[nodiscard]] bool needs_person() const;
   // The workflow's key that a refusal is about, or nothing.
   [[nodiscard]] std::string_view key_to_blame() const;
 };
+
+// Some sites turn jobs down in that way when there is no account, or nothing left on it.
+inline constexpr const char* kNoJobAllowed =
+    "If you have no jobs in the queue, the account may not submit any: set the platform's PROJECT, and see that its "
+    "allocation is not spent.";
 
 SubmitReply read_submit_reply(const host::CommandResult& result);
 
@@ -89,9 +104,12 @@ struct Partition {
   std::string name;
   bool is_default = false;
   std::optional<std::int64_t> max_seconds;
+  bool is_up = true;
+  std::int64_t node_cpus = 0;      // Of its largest node.
+  std::int64_t cpus_per_core = 1;  // More if Slurm counts hardware threads.
 };
 
-// Lines of "name|time limit".
+// Lines of "name|time limit|availability|CPUs|sockets|cores of a socket", one for each kind of node.
 std::vector<Partition> parse_partitions(std::string_view text);
 
 }  // namespace stint::slurm

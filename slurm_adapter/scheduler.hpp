@@ -8,7 +8,7 @@
 
 namespace stint::slurm {
 
-// What the daemon needs of whatever starts its slots on one machine.
+// What the daemon needs of whatever starts its slots on one machine. Ids are those of one cluster there.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
@@ -18,6 +18,8 @@ class Scheduler {
   virtual std::optional<std::vector<SubmitReply>> submit(std::span<const Submission> submissions) = 0;
   // The most tasks in one submission. Nothing if it does not say.
   virtual std::optional<std::int64_t> largest_array() = 0;
+
+  virtual std::vector<Partition> partitions() { return {}; }
 
   struct Submitted {
     std::string id;
@@ -31,8 +33,8 @@ class Scheduler {
     std::vector<QueueEntry> entries;  // Each name ends in a dot and the slot's token.
     std::optional<Silence> silence;
   };
-  // The user's jobs in its queue.
-  virtual Look look() = 0;
+  // The user's jobs in the queues of these clusters.
+  virtual Look look(const Strings& clusters) = 0;
   // What else it can tell of slots that were not among those. It passes over the ones that are not its own.
   virtual std::vector<QueueEntry> find(std::span<const Submitted> slots) = 0;
 
@@ -49,7 +51,7 @@ using RunAside = std::function<std::optional<std::vector<host::CommandResult>>(s
                                                                                const std::vector<host::Command>&)>;
 inline constexpr std::string_view kSubmitting = "sbatch";
 
-std::unique_ptr<Scheduler> make_slurm_scheduler(host::Host& host, RunAside run_aside);
+std::unique_ptr<Scheduler> make_slurm_scheduler(host::Host& host, const std::string& cluster, RunAside run_aside);
 // Starts each slot at once as a process, for a platform of TYPE ps.
 std::unique_ptr<Scheduler> make_process_scheduler(host::Host& host);
 

@@ -5,7 +5,8 @@ namespace {
 
 class SlurmScheduler : public Scheduler {
  public:
-  SlurmScheduler(host::Host& host, RunAside run_aside) : client_(host), run_aside_(std::move(run_aside)) {}
+  SlurmScheduler(host::Host& host, const std::string& cluster, RunAside run_aside)
+      : client_(host, cluster), run_aside_(std::move(run_aside)) {}
 
   std::optional<std::vector<SubmitReply>> submit(std::span<const Submission> submissions) override {
     std::vector<host::Command> commands;
@@ -19,11 +20,20 @@ class SlurmScheduler : public Scheduler {
 
   std::optional<std::int64_t> largest_array() override { return client_.largest_array(); }
 
-  Look look() override {
-    const auto results = run_aside_("squeue", {queue_command()});
-    auto entries = results ? queue_in(results->at(0)) : std::nullopt;
-    if (!entries) return {.silence = results ? Silence::down : Silence::slow};
-    return {std::move(*entries)};
+  std::vector<Partition> partitions() override { return client_.partitions(); }
+
+  Look look(const Strings& clusters) override {
+    std::vector<host::Command> commands;
+    std::ranges::transform(clusters, std::back_inserter(commands), queue_command);
+    const auto results = run_aside_("squeue", commands);
+    if (!results || results->back().gave_way) return {.silence = Silence::slow};
+    Look look;
+    for (std::size_t at = 0; at < results->size(); ++at) {
+      auto entries = queue_in(results->at(at));
+      if (!entries) return {.silence = Silence::down};
+      for (auto& entry : *entries) look.entries.emplace_back(std::move(entry)).cluster = clusters.at(at);
+    }
+    return look;
   }
 
   std::vector<QueueEntry> find(std::span<const Submitted> slots) override {
@@ -56,8 +66,8 @@ class SlurmScheduler : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_slurm_scheduler(host::Host& host, RunAside run_aside) {
-  return std::make_unique<SlurmScheduler>(host, std::move(run_aside));
+std::unique_ptr<Scheduler> make_slurm_scheduler(host::Host& host, const std::string& cluster, RunAside run_aside) {
+  return std::make_unique<SlurmScheduler>(host, cluster, std::move(run_aside));
 }
 
 }  // namespace stint::slurm

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "host/machine.hpp"
+
 namespace stint::slurm {
 
 host::Command for_part_of_job(const Part& part) {
@@ -15,6 +17,8 @@ host::Command for_part_of_job(const Part& part) {
   set({"SLURM_NTASKS", "SLURM_NPROCS"}, part.tasks);
   set({"SLURM_CPUS_PER_TASK"}, part.threads);
   if (part.tasks_per_node > 0) set({"SLURM_NTASKS_PER_NODE"}, part.tasks_per_node);
+  // A step would take all that the job has on a node. With 0, it may use that and leaves it to others too.
+  if (!host::environment_value("SLURM_MEM_PER_NODE").empty()) set({"SLURM_MEM_PER_NODE"}, 0);
   if (part.nodes > 0) {
     set({"SLURM_JOB_NUM_NODES", "SLURM_NNODES"}, part.nodes);
     return command;

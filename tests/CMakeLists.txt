@@ -1,4 +1,4 @@
-find_package(Catch2 2 REQUIRED)
+find_package(Catch2 REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 add_subdirectory(simulation)
@@ -24,5 +24,5 @@ endforeach()
 find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 set(pytest ${SYSTEM_PYTHON} -B -m pytest -q -p no:cacheprovider --bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 # Tests on Slurm mostly wait, so many run at once, and those that wait for a time limit share Slurm's 30 s tick.
-add_test(NAME system COMMAND ${pytest} -n 8 -m "not alone and not large" ${CMAKE_CURRENT_SOURCE_DIR}/system)
+add_test(NAME system COMMAND ${pytest} -n 8 -m "not alone and not large and not guest" ${CMAKE_CURRENT_SOURCE_DIR}/system)
 add_test(NAME demo COMMAND ${pytest} -m alone ${CMAKE_CURRENT_SOURCE_DIR}/system)

@@ -25,9 +25,10 @@ enum TrackSetting {
   kSetOwn = '-',      // A folder of stint's, which is not watched.
   kSetIgnore = 'i',   // A pattern for fnmatch. No original of such a file is kept.
   kSetInode = 'n',    // That of a file which the job before has written. Reading it is recorded.
-  kSetHalt = 'h',   // For `stint certify`: halt at the next change after so many openings on this node. 0 only counts.
-  kSetSpare = 's',  // A path without its digits. Such files have only grown or been read so far.
-  kSetCopy = 'c'    // The same for those that may be overwritten in place.
+  kSetHalt = 'h',    // For `stint certify`: halt at the next change after so many openings on this node. 0 only counts.
+  kSetCached = 'x',  // A folder on NFS in which the runner has looked for names.
+  kSetSpare = 's',   // A path without its digits. Such files have only grown or been read so far.
+  kSetCopy = 'c'     // The same for those that may be overwritten in place.
 };
 
 // A log's records are "KIND INODE SIZE MODIFIED CHANGED MODE PATH", each with a NUL after it. A record is written

@@ -111,6 +111,14 @@ __attribute__((constructor)) static void note_start(void) {
   errno = saved;
 }
 
+// What the runner has found missing before the script, a rank on another node may have written by now. On NFS, the
+// script would not see that file.
+__attribute__((destructor)) static void note_end(void) {
+  static const char* const launchers[] = {"srun",    "mpirun", "mpiexec",       "orterun",
+                                          "prterun", "prte",   "mpiexec.hydra", NULL};
+  if (settings()->is_on_nfs && is_among(program_invocation_short_name, launchers)) renew_cached_folders();
+}
+
 size_t count_of(char* const* environment) {
   size_t count = 0;
   while (environment != NULL && environment[count] != NULL) ++count;

@@ -35,6 +35,7 @@ static struct Parsed* parse(void) {
     if (*item == kSetLane) found->lane = item + 1;
     if (*item == kSetAttempt) found->attempt = item + 1;
     if (*item == kSetInode) found->watches_reading = true;
+    if (*item == kSetCached) found->is_on_nfs = true;
     if (*item == kSetKeeps) found->keeps = true;
     if (*item == kSetStart) found->start = (int64_t)number_at(item + 1);
     if (*item == kSetHalt) found->counts_openings = true;
@@ -85,6 +86,12 @@ enum Place place_of(const char* real) {
   if (is_listed(real, kSetOwn, is_below)) return kNowhere;
   if (is_listed(real, kSetRoot, is_below)) return kInside;
   return is_below(real, "/dev") || is_below(real, "/proc") || is_below(real, "/sys") ? kNowhere : kOutside;
+}
+
+void renew_cached_folders(void) {
+  for (const char* item = parsed()->items; *item != '\0'; item = next_item(item)) {
+    if (*item == kSetCached) renew_folder(item + 1);
+  }
 }
 
 bool is_ignored(const char* real) { return is_listed(real, kSetIgnore, fits); }

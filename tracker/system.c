@@ -12,10 +12,22 @@
 
 static int64_t nanoseconds(int64_t seconds, int64_t rest) { return seconds * 1000000000 + rest; }
 
+void renew_folder(const char* path) {
+  struct statx unused;
+  syscall(SYS_statx, AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &unused);
+}
+
+static void renew_folder_of(const char* path) {
+  char folder[PATH_MAX];
+  snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(path, '/') - path), path);
+  renew_folder(folder);
+}
+
 bool look_at(int folder, const char* path, struct Status* status) {
   const int flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
+  if (settings()->is_on_nfs && path[0] == '/') renew_folder_of(path);
   struct statx all;
-  if (syscall(SYS_statx, folder, path, flags, STATX_BASIC_STATS | STATX_BTIME, &all) == 0) {
+  if (syscall(SYS_statx, folder, path, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS | STATX_BTIME, &all) == 0) {
     *status = (struct Status){
         makedev(all.stx_dev_major, all.stx_dev_minor),
         all.stx_ino,

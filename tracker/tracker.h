@@ -31,8 +31,10 @@ struct Status {
   uint64_t names;
 };
 
-// It follows no link at the end of the path. An empty path stands for `folder` itself.
+// It trusts no cache, and follows no link at the end of the path. An empty path stands for `folder` itself.
 bool look_at(int folder, const char* path, struct Status* status);
+// Makes an NFS client forget the names in the folder, if another node has changed it.
+void renew_folder(const char* path);
 // strtoull has a newer name in newer C libraries.
 uint64_t number_at(const char* digits);
 // Without asking the file server for anything more.
@@ -52,6 +54,7 @@ void for_each_name(const char* folder, void (*visit)(const char* name, void* con
 struct Settings {
   bool is_on;
   bool keeps;
+  bool is_on_nfs;
   bool watches_reading;
   bool counts_openings;
   int64_t halt_after;
@@ -65,6 +68,7 @@ struct Settings {
 const struct Settings* settings(void);
 enum Place { kNowhere, kOutside, kInside };
 enum Place place_of(const char* real);
+void renew_cached_folders(void);
 bool is_watched(uint64_t inode);
 bool is_ignored(const char* real);
 bool is_of_kind(const char* real, enum TrackSetting list);

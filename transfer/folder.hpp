@@ -94,6 +94,9 @@ class Folder {
   virtual void store(const std::string& name, const host::Path& file) = 0;
   // Never replaces anything, and passes over a move that it cannot make for that reason. Folders must exist.
   virtual void move(const std::vector<Move>& moves) = 0;
+  // The same, and each file gets the group and default ACL that it would have got if it had been made in its new
+  // folder.
+  virtual void move_in(const std::vector<Move>& moves) { move(moves); }
   // To the same name, with a suffix, in the folder of replaced files.
   virtual void move_aside(const std::string& name, const std::string& suffix);
   // With all that they hold. Only for what stint itself made.

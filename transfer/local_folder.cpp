@@ -2,17 +2,23 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/paths.hpp"
+#include "host/nfs.hpp"
 #include "host/process.hpp"
+#include "transfer/heritage.hpp"
 #include "transfer/read_buffer.hpp"
 
 namespace stint::transfer {
@@ -27,6 +33,7 @@ const char* leaf(const std::string& name) { return name.c_str() + (name.rfind('/
 Stamp stamp_in(int folder, const char* name, const Folder& root, const std::string& whole_name) {
   struct stat status {};
   if (folder == -1) return {};
+  host::see_afresh_at(folder, name);
   if (::fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
     if (!is_absence()) host::throw_errno("look at", root.address(whole_name));
     return {};
@@ -42,6 +49,22 @@ Stamp stamp_in(int folder, const char* name, const Folder& root, const std::stri
           .modified_ns = nanoseconds(status.st_mtim),
           .changed_ns = nanoseconds(status.st_ctim)};
 }
+
+// How to be sure that what is read back comes from a disk.
+struct Caching {
+  bool has_syncfs = false;    // Lustre's returns before its servers have written anything.
+  bool has_own_pool = false;  // That of GPFS is passed only by O_DIRECT.
+
+  explicit Caching(const host::Path& folder) {
+    constexpr std::uint32_t kWithSyncfs[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
+                                             OVERLAYFS_SUPER_MAGIC};
+    constexpr std::uint32_t kGpfs = 0x47504653;
+    struct statfs facts {};
+    ::statfs(folder.c_str(), &facts);
+    has_syncfs = std::ranges::count(kWithSyncfs, static_cast<std::uint32_t>(facts.f_type)) > 0;
+    has_own_pool = facts.f_type == kGpfs;
+  }
+};
 
 std::optional<Digest> hash_content(const host::Descriptor& file, std::span<char> buffer) {
   Hasher hasher;
@@ -81,6 +104,7 @@ int Descent::parent(std::string_view name) {
     return host::Descriptor(fd);
   };
   opened_name_ = wanted;
+  host::see_afresh(root_ / name);
   opened_ = checked(::open(root_.c_str(), kFlags));
   for (const auto& part : split(wanted, '/')) {
     if (opened_.get() >= 0 && !part.empty()) opened_ = checked(::openat(opened_.get(), part.c_str(), kFlags));
@@ -128,6 +152,7 @@ std::vector<Stamp> LocalFolder::look(const Strings& names) {
 void LocalFolder::list(const Strings& folders, const std::function<void(std::string)>& on_name) {
   for (const auto& folder : folders) {
     const auto where = address(folder);
+    host::see_afresh(where);
     const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(where.c_str()), ::closedir);
     if (!stream && is_absence()) continue;
     if (!stream) host::throw_errno("list", where);
@@ -148,7 +173,8 @@ std::vector<std::optional<Digest>> LocalFolder::hash(const Strings& names, Readi
   const std::size_t window = reading == Reading::from_disk ? 16 : 1;
   constexpr off_t kBytesAhead = off_t{256} << 10U;
   constexpr std::size_t kMostSyncedSingly = 4;
-  const bool sync_singly = names.size() <= kMostSyncedSingly;
+  const auto caching = reading != Reading::cached ? std::optional<Caching>(path()) : std::nullopt;
+  const bool sync_singly = names.size() <= kMostSyncedSingly || (caching && !caching->has_syncfs);
   if (reading != Reading::cached && !sync_singly) sync();
 
   Descent descent(path());
@@ -162,6 +188,7 @@ std::vector<std::optional<Digest>> LocalFolder::hash(const Strings& names, Readi
       if (sync_singly && ::fsync(fd) != 0 && errno != EINVAL && errno != EROFS)
         host::throw_errno("sync", address(names[i]));
       if (reading != Reading::from_disk) continue;
+      if (caching && caching->has_own_pool && ::fcntl(fd, F_SETFL, O_DIRECT) == 0) continue;
       ::posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
       ::posix_fadvise(fd, 0, kBytesAhead, POSIX_FADV_WILLNEED);
     }
@@ -212,6 +239,19 @@ void LocalFolder::move(const std::vector<Move>& moves) {
     if (rename_without_replacing(origin.parent(from), leaf(from), target.parent(to), leaf(to)) == 0) continue;
     if (errno != EEXIST && errno != ENOENT) host::throw_errno("move a file to", address(to));
   }
+}
+
+void LocalFolder::move_in(const std::vector<Move>& moves) {
+  std::map<std::string_view, std::optional<Heritage>> targets;  // With a value if the files have got another.
+  for (const auto& [from, to] : moves) {
+    const auto [target, is_new] = targets.try_emplace(parent_of(to));
+    if (is_new) target->second.emplace(address(std::string(target->first)));
+    if (is_new && target->second == Heritage(address(std::string(parent_of(from))))) target->second.reset();
+    if (const auto& heritage = target->second) heritage->give_to(address(from));
+  }
+  move(moves);
+  if (moves.empty() || Caching(path()).has_syncfs) return;
+  for (const auto& [folder, heritage] : targets) host::sync_folder(address(std::string(folder)));
 }
 
 void LocalFolder::discard(const Strings& names) {

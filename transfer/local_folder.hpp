@@ -35,6 +35,7 @@ class LocalFolder : public Folder {
   void touch(const std::string& name) override;
   void store(const std::string& name, const host::Path& file) override;
   void move(const std::vector<Move>& moves) override;
+  void move_in(const std::vector<Move>& moves) override;
   void discard(const Strings& names) override;
   void sync() override;
   std::set<std::string> files_being_written() override;

@@ -137,18 +137,24 @@ class ShellFolder : public Folder {
     // A link's line has its position for a name, after a slash, with which no file's name starts.
     const auto script = fmt::format(
         R"({}
-           n=0
+           n=0 kind=$(stat -f -c %T .)
            h() {{
              for f; do
                if [ -h "$f" ]; then s=$(readlink -n "$f" | sha256sum); echo "${{s%% *}}  /$n"
-               elif [ -f "$f" ]; then {}; set -- "$@" "$f"; fi
+               elif [ ! -f "$f" ]; then :
+               elif [ "$kind" = {} ]; then
+                 s=$(sync "$f" && dd if="$f" iflag=direct bs=8M 2>/dev/null | sha256sum) && echo "${{s%% *}}  /$n"
+               else {}; set -- "$@" "$f"; fi
                shift; n=$((n + 1))
              done
              [ $# = 0 ] || sha256sum "$@" || [ $? = 1 ]
            }}
            {})",
-        reading == Reading::cached ? "" : kSync,
-        reading == Reading::from_disk ? R"(dd if="$f" iflag=nocache count=0 2>/dev/null)" : ":", hash_calls(names));
+        reading == Reading::cached ? "" : kSync, reading == Reading::from_disk ? "gpfs" : "none",
+        reading == Reading::from_disk
+            ? fmt::format(R"({} "$f" || exit; dd if="$f" iflag=nocache count=0 2>/dev/null)", kSyncSingly)
+            : ":",
+        hash_calls(names));
     const auto found = parse_manifest(read_inside(script, "hash files"), "sha256sum");
     std::vector<std::optional<Digest>> digests;
     for (const auto& name : names) {
@@ -190,8 +196,28 @@ class ShellFolder : public Folder {
         "write " + name);
   }
 
-  void move(const std::vector<Move>& moves) override {
-    std::string script;
+  void move(const std::vector<Move>& moves) override { move_after("", moves); }
+
+  void move_in(const std::vector<Move>& moves) override {
+    std::string script = R"sh(
+      group() { if [ -g "$1" ]; then stat -c %g "$1"; else id -g; fi; }
+      acl() { getfacl -cdnE "$1" 2>/dev/null; }
+      inherit() {
+        g=$(group "$1") a=$(acl "$1"); shift
+        [ "$g$a" != "$(group "${1%/*}")$(acl "${1%/*}")" ] || return 0
+        for f; do
+          m=$(stat -c %a "$f"); chgrp -h "$g" "$f"
+          [ -h "$f" ] || { if [ "$a" ]; then echo "$a" | setfacl --set-file=- "$f"; else setfacl -b "$f"; fi; chmod "$m" "$f"; }
+        done 2>/dev/null
+      }
+    )sh";
+    std::map<std::string_view, Strings> by_folder;
+    for (const auto& [from, to] : moves) by_folder[parent_of(to)].push_back(from);
+    for (const auto& [folder, names] : by_folder) script += for_all("inherit " + argument(folder), names);
+    move_after(std::move(script), moves);
+  }
+
+  void move_after(std::string script, const std::vector<Move>& moves) {
     std::map<std::string_view, Strings> by_folder;
     for (const auto& [from, to] : moves) {
       if (leaf_of(from) == leaf_of(to)) {
@@ -246,6 +272,9 @@ class ShellFolder : public Folder {
 
  private:
   static constexpr const char* kSync = "sync -f . || exit";
+  // Elsewhere, as on Lustre, that returns before the servers have written anything.
+  static constexpr const char* kSyncSingly =
+      R"sh(case $kind in ext* | xfs | btrfs | tmpfs | overlay*) s=: ;; *) s=sync ;; esac; $s)sh";
 
   // Once inside a folder that is where it should be, no link can lead a command elsewhere.
   static std::string enter_function() { return "enter() { cd -P \"$1\" && [ \"$PWD\" = \"$1\" ]; }\n"; }

@@ -151,7 +151,7 @@ std::vector<std::optional<std::uint64_t>> Stage::place(const std::vector<Move>& 
     whole.push_back({name_of(from), to});
     names.push_back(to);
   }
-  if (can_move()) folder_.move(whole);
+  if (can_move()) folder_.move_in(whole);
   const auto stamps = folder_.look(names);
   std::vector<std::optional<std::uint64_t>> marks;
   for (std::size_t i = 0; i < stamps.size(); ++i) {

@@ -31,6 +31,18 @@ slurm::Component slurm_component(const workflow::Component& from) {
           .own_lines = from.directives};
 }
 
+// The lines that give each of a pack's jobs what this GRES gives one. None unless it is only GPUs, and each job has one
+// task or one GPU.
+Strings gpus_by_task(const std::string& gres, std::int64_t tasks) {
+  const auto parts = split(gres, ':');
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == ':' || c == '_' || c == '.' || c == '-';
+  };
+  if (parts[0] != "gpu" || !is_digits(parts.back()) || !std::ranges::all_of(gres, is_plain)) return {};
+  if (tasks == 1) return {"#SBATCH --gpus-per-task=" + gres.substr(parts[0].size() + 1)};
+  return gres == "gpu:1" ? Strings{fmt::format("#SBATCH --ntasks-per-gpu={}", tasks)} : Strings{};
+}
+
 // A section's jobs mostly differ only in their variables, so its ends stand for it. Otherwise more are checked; a
 // mistake in one that is not then fails that job when its turn comes.
 bool check_section(const graph::Graph& graph, std::size_t section, workflow::Diagnostics& diagnostics) {
@@ -117,6 +129,7 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
     rules.platforms.push_back(platform.limits);
     platforms.push_back(platform);
   }
+  if (platform.cluster.empty()) platforms[index].cluster.clear();  // This section reads it as a variable.
   const auto files = read_job_files(scope);
   auto& facts = sections_.back();
   const bool seals_copies = files.archive && files.archive->is_pull && !files.archive->sealed.empty();
@@ -206,6 +219,7 @@ slurm::Submission Campaign::submission(JobId job) const {
   const auto& known = sections_[graph.section_of(job)].asks;
   auto result = known ? known->submission : read_asks(job).submission;
   result.name = workflow.expid + "_" + lane_name(job);
+  result.cluster = platform_of(job).cluster;
   return result;
 }
 
@@ -214,11 +228,17 @@ journal::Share Campaign::share(JobId job) const {
   const auto number = [](const std::string& text, std::int64_t fallback) {
     return parse_integer(split(text, '-').back()).value_or(fallback);
   };
-  const auto nodes = number(asked.nodes, 0);
+  auto nodes = number(asked.nodes, 0);
+  const auto tasks = number(asked.tasks, std::max<std::int64_t>(nodes, 1) * number(asked.tasks_per_node, 1));
+  const auto per_node = number(asked.tasks_per_node, 0);
+  const auto fewest_nodes = per_node > 0 ? (tasks + per_node - 1) / per_node : 1;
+  // GRES counts for each node, so such a job needs nodes of its own, unless its GPUs can be counted by the task.
+  if (nodes == 0 && !asked.gres.empty() && (fewest_nodes > 1 || gpus_by_task(asked.gres, tasks).empty()))
+    nodes = fewest_nodes;
   return {.cores = cores(job),
           .nodes = nodes,
-          .tasks = number(asked.tasks, std::max<std::int64_t>(nodes, 1) * number(asked.tasks_per_node, 1)),
-          .tasks_per_node = number(asked.tasks_per_node, 0),
+          .tasks = tasks,
+          .tasks_per_node = per_node,
           .threads = number(asked.cpus_per_task, 1),
           .is_step = wrapper_of(job) != nullptr && wrapper_of(job)->starts_steps};
 }
@@ -234,6 +254,10 @@ slurm::Submission Campaign::pack_submission(const std::vector<JobId>& starts, st
   auto& asked = result.request.components.at(0);
   if (own.nodes > 0) asked.nodes = std::to_string(own.nodes * copies);
   if (!asked.tasks.empty() || own.nodes == 0) asked.tasks = std::to_string(own.tasks * copies);
+  if (own.nodes == 0 && !asked.gres.empty()) {
+    std::ranges::move(gpus_by_task(std::exchange(asked.gres, {}), own.tasks), std::back_inserter(asked.own_lines));
+    asked.tasks_per_node.clear();
+  }
   // Jobs that share a node would also share its --mem, and each step would claim all of that.
   constexpr std::int64_t kMebibyte = 1 << 20;
   const auto bytes =
@@ -255,6 +279,14 @@ std::string Campaign::lane_name(JobId job) const {
     if (has_differed) shared.*part = graph::Place::kNone;
   }
   return workflow.job_name(shared);
+}
+
+Strings Campaign::clusters_at(std::size_t site) const {
+  std::set<std::string> names;
+  for (const auto& platform : platforms) {
+    if (platform.is_slurm && platform.login == sites[site].login) names.insert(platform.cluster);
+  }
+  return names.empty() ? Strings{""} : Strings(names.begin(), names.end());
 }
 
 bool Campaign::consumes() const {

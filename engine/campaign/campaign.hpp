@@ -44,6 +44,8 @@ class Campaign {
     return sections_[sections_[section].staged.value_or(section)].site;
   }
   [[nodiscard]] bool uses_slurm(std::size_t site) const { return sites[site].has_slurm; }
+  // Those that its platforms name, with an empty one for the login node's own.
+  [[nodiscard]] Strings clusters_at(std::size_t site) const;
   [[nodiscard]] bool archives() const;
   [[nodiscard]] bool consumes() const;
   // Worked out when it is first asked for.

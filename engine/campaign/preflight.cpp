@@ -10,18 +10,25 @@
 namespace stint {
 namespace {
 
-void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request& request, bool is_pack,
-                      const std::vector<slurm::Partition>& partitions, workflow::Diagnostics& diagnostics) {
-  const auto& asked = request.components.front();
-  const auto partition = std::ranges::find_if(partitions, [&](const slurm::Partition& candidate) {
-    return asked.partition.empty() ? candidate.is_default : candidate.name == asked.partition;
+const slurm::Partition* partition_of(const slurm::Request& request, const std::vector<slurm::Partition>& partitions) {
+  const auto& name = request.components.front().partition;
+  const auto found = std::ranges::find_if(partitions, [&](const slurm::Partition& candidate) {
+    return name.empty() ? candidate.is_default : candidate.name == name;
   });
-  const auto limit = partition == partitions.end() ? std::nullopt : partition->max_seconds;
+  return found != partitions.end() ? &*found : nullptr;
+}
+
+void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request& request, bool is_pack,
+                      const slurm::Partition* partition, workflow::Diagnostics& diagnostics) {
+  const auto& asked = request.components.front();
+  const auto limit = partition == nullptr ? std::nullopt : partition->max_seconds;
   if (!limit || request.seconds <= *limit) return;
   workflow::Scope scope(campaign.workflow, campaign.graph.place(job), diagnostics);
   const auto* written = scope.setting("WALLCLOCK");
   // A QOS may lift the limit, and a site's filter or a directive may choose another partition.
-  const bool is_certain = asked.qos.empty() && asked.own_lines.empty() && asked.reservation.empty();
+  const bool is_certain = asked.qos.empty() && asked.own_lines.empty() && asked.reservation.empty() &&
+                          host::environment_value("SBATCH_QOS").empty() &&
+                          host::environment_value("SBATCH_PARTITION").empty();
   diagnostics.add(is_certain ? workflow::Severity::error : workflow::Severity::warning,
                   written != nullptr ? written->where : scope.section.keys->key_where,
                   "{} asks for {}, but the partition {} allows {}, so Slurm would queue it for ever.{}",
@@ -31,8 +38,7 @@ void check_time_limit(const Campaign& campaign, JobId job, const slurm::Request&
 
 void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workflow::Diagnostics& diagnostics,
                               std::size_t site) {
-  slurm::Client client(host);
-  std::optional<std::vector<slurm::Partition>> partitions;
+  std::map<std::string, std::vector<slurm::Partition>> partitions;  // By cluster.
   std::set<std::string> asked;
   std::set<std::string> refusals;
   // False if Slurm cannot say.
@@ -40,18 +46,27 @@ void ask_slurm_about_sections(const Campaign& campaign, host::Host& host, workfl
     const auto& section = campaign.workflow.sections[campaign.graph.section_of(job)];
     submission.argv = {"true"};
     submission.log = "/dev/null";
-    if (!asked.insert(directives(submission.request) + submission.setup).second) return true;
+    if (!asked.insert(directives(submission.request) + submission.setup + submission.cluster).second) return true;
+    slurm::Client client(host, submission.cluster);
     auto reply = client.test(submission);
     if (is_pack) reply.remedy += kSmallerPacks;
     if (reply.answer == slurm::Answer::refused) {
       if (refusals.insert(reply.message).second) diagnostics.add(refusal(campaign, job, reply));
-    } else if (reply.answer != slurm::Answer::accepted) {
+      return true;
+    }
+    if (reply.answer != slurm::Answer::accepted && !reply.needs_person()) {
       diagnostics.warn(section.keys->key_where, "Slurm cannot check {} now: {}", section.name, reply.message);
       return false;
-    } else {
-      if (!partitions) partitions = client.partitions();
-      check_time_limit(campaign, job, submission.request, is_pack, *partitions, diagnostics);
     }
+    if (!partitions.contains(submission.cluster)) partitions[submission.cluster] = client.partitions();
+    const auto* partition = partition_of(submission.request, partitions[submission.cluster]);
+    const bool is_down =
+        partition != nullptr && !partition->is_up && host::environment_value("SBATCH_PARTITION").empty();
+    if (is_down || reply.needs_person())
+      diagnostics.add(workflow::Severity::waits, section.keys->key_where,
+                      "{} cannot start until the site or you change something: {}.", section.name,
+                      is_down ? fmt::format("the partition {} is down", partition->name) : reply.message);
+    check_time_limit(campaign, job, submission.request, is_pack, partition, diagnostics);
     return true;
   };
   for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {

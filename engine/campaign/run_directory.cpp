@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "base/paths.hpp"
+#include "engine/campaign/environment.hpp"
 #include "engine/campaign/state_folder.hpp"
 #include "engine/journal/ledger.hpp"
 #include "engine/store/store.hpp"
@@ -197,6 +198,7 @@ void freeze(const Campaign& campaign) {
   copy_project_files(source, project, source.project_dir);
   host::make_folder(layout.inbox());
   host::create_file(layout.id(), host::random_hex(6) + "\n");
+  save_environment(layout, lasting_variables());
   host::LocalHost host;
   journal::Ledger(host, layout).put_control({});
   host::write_file(layout.frozen(), workflow::freeze(source));

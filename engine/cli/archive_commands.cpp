@@ -126,18 +126,22 @@ Strings command_for(const transfer::ArchiveRequest& request) {
   return argv;
 }
 
-std::int64_t wall_time(const ArchiveArguments& arguments, slurm::Client& slurm) {
+slurm::Partition partition_named(const std::string& name, slurm::Client& slurm) {
+  for (auto& partition : slurm.partitions()) {
+    if (name.empty() ? partition.is_default : partition.name == name) return std::move(partition);
+  }
+  return {};
+}
+
+std::int64_t wall_time(const ArchiveArguments& arguments, const slurm::Partition& partition) {
   constexpr std::int64_t kDay = 86400;
-  if (!arguments.time.empty()) {
-    const auto seconds = parse_slurm_time(arguments.time);
-    if (seconds.value_or(0) <= 0) throw UserError("--time is \"{}\". Write it as 12:00:00.", arguments.time);
-    return *seconds;
-  }
-  for (const auto& partition : slurm.partitions()) {
-    if (arguments.partition.empty() ? partition.is_default : partition.name == arguments.partition)
-      return partition.max_seconds.value_or(kDay);
-  }
-  return kDay;
+  if (arguments.time.empty()) return partition.max_seconds.value_or(kDay);
+  const auto seconds = parse_slurm_time(arguments.time);
+  if (seconds.value_or(0) <= 0) throw UserError("--time is \"{}\". Write it as 12:00:00.", arguments.time);
+  if (partition.max_seconds && seconds > partition.max_seconds)
+    throw UserError("--time is {}, but the partition {} allows {}. Leave it out.", arguments.time, partition.name,
+                    clock_duration(*partition.max_seconds));
+  return seconds.value_or(0);
 }
 
 int submit(transfer::ArchiveRequest request, const ArchiveArguments& arguments) {
@@ -146,15 +150,23 @@ int submit(transfer::ArchiveRequest request, const ArchiveArguments& arguments) 
   request.exclude.push_back(log);  // The current folder may lie in the source.
   host::LocalHost here;
   slurm::Client slurm(here);
+  const auto partition = partition_named(
+      arguments.partition.empty() ? host::environment_value("SBATCH_PARTITION") : arguments.partition, slurm);
+  const std::int64_t streams = arguments.streams.value_or(4);
   slurm::Submission submission{.name = "stint-archive",
-                               .request = {.seconds = wall_time(arguments, slurm)},
+                               .request = {.seconds = wall_time(arguments, partition)},
                                .argv = command_for(request),
                                .log = std::filesystem::absolute(log)};
-  auto& resources = submission.request.components.emplace_back(
-      slurm::Component{.partition = arguments.partition,
-                       .account = arguments.account,
-                       .tasks = "1",
-                       .cpus_per_task = std::to_string(arguments.streams.value_or(4))});
+  auto& resources = submission.request.components.emplace_back(slurm::Component{
+      .partition = arguments.partition,
+      .account = arguments.account,
+      .tasks = "1",
+      .cpus_per_task = std::to_string(partition.node_cpus > 0 ? std::min(streams, partition.node_cpus) : streams)});
+  // Slurm would queue some requests that can never start.
+  auto trial = submission;
+  trial.log = "/dev/null";
+  if (const auto reply = slurm.test(trial); reply.answer == slurm::Answer::refused)
+    throw UserError("Slurm refuses the job: {} {}", reply.message, reply.remedy);
 
   Strings ids;
   while (std::ssize(ids) < arguments.slots.value_or(3)) {

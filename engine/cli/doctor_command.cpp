@@ -1,59 +1,63 @@
 #include "base/error.hpp"
-#include "base/json.hpp"
 #include "base/names.hpp"
-#include "base/paths.hpp"
 #include "engine/cli/commands.hpp"
-#include "engine/cli/doctor.hpp"
+#include "engine/cli/reading.hpp"
+#include "engine/ops/machines.hpp"
 #include "engine/report/table.hpp"
-#include "host/machine.hpp"
+#include "engine/runner/doctor/doctor.hpp"
 
 namespace stint::cli {
 namespace {
 
-constexpr const char* kLevelNames[] = {"ok", "note", "problem"};
-
 struct DoctorArguments {
   std::string folder = ".";
-  std::string partition;
-  std::string account;
-  bool submits = false;
+  std::string workflow;
+  std::string platform;
+  doctor::Visit visit;
   bool as_json = false;
 };
 
-bool is_problem(const Finding& finding) { return finding.level == Finding::Level::problem; }
-
-Findings examine(const DoctorArguments& arguments) {
-  Findings found;
-  check_slurm(found);
-  const bool has_slurm = std::ranges::none_of(found, is_problem);
-  const auto scratch = real_path(arguments.folder) / (".stint-doctor-" + host::random_hex(8));
-  try {
-    host::make_folder(scratch);
-    check_file_system(scratch, found);
-    if (arguments.submits && has_slurm) check_compute_node(scratch, arguments.partition, arguments.account, found);
-  } catch (const Failure& error) {
-    found.push_back({Finding::Level::problem, "file system", error.what(), "Name a folder that you may write in."});
+// The first Slurm job of the platform tells what a test job must ask for.
+std::string examine_platform(const DoctorArguments& arguments, doctor::Visit visit) {
+  const WorkflowArguments files{arguments.workflow};
+  Reading reading(files, Reading::Purpose::run);
+  const auto campaign = reading.campaign(reading.source());
+  reading.show_problems();
+  for (std::size_t section = 0; section < campaign->workflow.sections.size(); ++section) {
+    const JobId job = campaign->graph.section_begin(section);
+    if (job == campaign->graph.section_end(section)) continue;
+    const auto& platform = campaign->platform_of(job);
+    if (arguments.platform.empty() ? !platform.is_slurm : platform.name != upper(arguments.platform)) continue;
+    const auto asked = campaign->submission(job).request.components.at(0);
+    if (visit.partition.empty()) visit.partition = asked.partition;
+    if (visit.account.empty()) visit.account = asked.account;
+    visit.cluster = platform.cluster;
+    const auto site = campaign->site_of(job);
+    if (site == kHere) return doctor::examine_call(visit.text());
+    visit.folder = campaign->sites[site].layout.root;
+    return ops::Machines(*campaign).run_runner(site, "examine", visit.text());
   }
-  std::error_code never_made;
-  std::filesystem::remove_all(scratch, never_made);
-  check_login_node(found);
-  return found;
+  throw UserError("no job of {} runs on {}. Give --platform a name under its PLATFORMS.", arguments.workflow,
+                  arguments.platform.empty() ? "Slurm" : arguments.platform);
 }
 
-int doctor(const DoctorArguments& arguments) {
+int examine(const DoctorArguments& arguments) {
   if (!std::filesystem::is_directory(arguments.folder))
     throw UserError("{} is no folder. Name the one that will hold your run directories.", arguments.folder);
-  const auto found = examine(arguments);
-  auto json = Json::array();
+  if (arguments.workflow.empty() && !arguments.platform.empty())
+    throw UserError("--platform needs the --workflow that defines it.");
+  auto visit = arguments.visit;
+  visit.folder = arguments.folder;
+  const auto text =
+      arguments.workflow.empty() ? doctor::examine_call(visit.text()) : examine_platform(arguments, visit);
+  const auto found = doctor::findings_in(text);
   std::vector<Strings> rows;
   for (const auto& finding : found) {
-    const auto* level = kLevelNames[index_of(finding.level)];
-    json.push_back({{"level", level}, {"topic", finding.topic}, {"text", finding.text}, {"remedy", finding.remedy}});
-    rows.push_back({level, finding.topic, finding.text});
+    rows.push_back({std::string(doctor::kLevelNames[index_of(finding.level)]), finding.topic, finding.text});
     if (!finding.remedy.empty()) rows.push_back({"", "", finding.remedy});
   }
-  fmt::print("{}", arguments.as_json ? dump_output(json) : report::format_table(rows));
-  return std::ranges::any_of(found, is_problem) ? kWorkFailed : kDone;
+  fmt::print("{}", arguments.as_json ? text : report::format_table(rows));
+  return std::ranges::count(found, doctor::Finding::Level::problem, &doctor::Finding::level) > 0 ? kWorkFailed : kDone;
 }
 
 }  // namespace
@@ -62,11 +66,14 @@ void add_doctor_command(Command& stint) {
   auto command = stint.add("doctor", "Check a site, and say what to set",
                            "It looks at Slurm, its limits, the file system, rsync and the clocks, and exits 1 if it "
                            "finds a problem.\nExample: stint doctor /scratch/me --job");
-  auto& arguments = command.does<DoctorArguments>(doctor);
+  auto& arguments = command.does<DoctorArguments>(examine);
   command.optional_argument("DIR", arguments.folder, "Where your run directories will be (default: here)")
-      .flag("--job", arguments.submits, "Also check a compute node, with one job of a minute")
-      .option("--partition", "NAME", arguments.partition, "For that job")
-      .option("--account", "NAME", arguments.account, "For that job")
+      .flag("--job", arguments.visit.submits, "Also check two compute nodes, with one job of a minute")
+      .option("--partition", "NAME", arguments.visit.partition, "For that job")
+      .option("--account", "NAME", arguments.visit.account, "For that job")
+      .option("--workflow", "WORKFLOW", arguments.workflow,
+              "Check the machine of this workflow's Slurm jobs, also over SSH")
+      .option("--platform", "NAME", arguments.platform, "Which of its platforms, if not the first")
       .json_flag(arguments.as_json);
 }
 

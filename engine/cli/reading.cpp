@@ -61,6 +61,7 @@ std::unique_ptr<Campaign> Reading::campaign(workflow::Source source) {
 void Reading::show_problems() {
   constexpr std::size_t kMostShown = 200;
   const auto is_error = [&](const workflow::Diagnostic& found) {
+    if (found.severity == Severity::waits) return purpose_ == Purpose::check;
     if (found.severity == Severity::ambiguous) return !is_run_directory(arguments_.workflow);
     if (found.severity == Severity::doubtful) return !is_lenient_ && purpose_ != Purpose::shape;
     return found.severity == Severity::error || (found.severity == Severity::unrunnable && purpose_ == Purpose::run);

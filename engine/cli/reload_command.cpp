@@ -1,3 +1,4 @@
+#include "engine/campaign/environment.hpp"
 #include "engine/cli/commands.hpp"
 #include "engine/cli/reading.hpp"
 #include "engine/cli/run_arguments.hpp"
@@ -17,6 +18,7 @@ struct ReloadArguments {
   std::string from;
   Strings sets;
   Strings unsets;
+  bool takes_environment = false;
   bool is_agreed = false;
   bool is_dry_run = false;
   bool as_json = false;
@@ -43,6 +45,7 @@ Json as_json(const ops::Reload& effect, const graph::Graph& before, const graph:
   Json json{{"applied", is_applied},
             {"changes", Json::array()},
             {"project_files", Strings(effect.project_files.begin(), effect.project_files.end())},
+            {"environment", effect.variables},
             {"added", ops::names_of(after, effect.jobs.added)},
             {"removed", ops::names_of(before, effect.jobs.removed)},
             {"redone", ops::names_of(after, effect.redone)}};
@@ -82,7 +85,13 @@ int reload(const ReloadArguments& arguments) {
   const auto campaign = reading.campaign(std::move(source));
   reading.show_problems();
   const auto& graph = campaign->graph;
-  ops::Reload effect(run, *campaign);
+  ops::Reload effect(run, *campaign, arguments.takes_environment);
+  if (!arguments.takes_environment) enter_environment(run.layout);
+  if (!arguments.takes_environment && !effect.variables.empty())
+    fmt::print(
+        stderr,
+        "stint: this shell's environment differs in {}. The campaign keeps its own, unless you add --environment.\n",
+        printable(join(effect.variables, " ")));
   const bool has_changes = effect.has_changes();
   const auto json =
       arguments.as_json ? as_json(effect, progress.graph, graph, has_changes && !arguments.is_dry_run) : Json();
@@ -117,6 +126,7 @@ void add_reload_command(Command& stint) {
       .option("--set", "KEY.PATH=VALUE", arguments.sets, "Override one key from now on; may be repeated")
       .option("--unset", "KEY.PATH", arguments.unsets, "Drop an earlier --set")
       .option("--from", "WORKFLOW", arguments.from, "Where the files are now, if they have moved")
+      .flag("--environment", arguments.takes_environment, "Give later jobs this shell's variables and modules")
       .flag("-y,--yes", arguments.is_agreed, "Apply it without asking")
       .flag("-n,--dry-run", arguments.is_dry_run, "Only show the difference")
       .json_flag(arguments.as_json);

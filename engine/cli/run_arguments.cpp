@@ -21,9 +21,10 @@ int conclude_request(OpenRun& run, const journal::Answer& answer) {
   if (const auto status = run.status(); status.state == "stopped" && !status.daemon)
     fmt::print(stderr, "stint: no daemon is running. To go on: stint run {}\n", run.shown());
   if (answer.has_reached_slurm) return kDone;
-  fmt::print(stderr,
-             "stint: warning: Slurm does not answer, so queued slots are not yet cancelled. None will start a job that "
-             "it should not.\n");
+  fmt::print(
+      stderr,
+      "stint: warning: Slurm does not answer yet, so its queue has still to follow. No slot will start a job that "
+      "it should not.\n");
   return kDone;
 }
 

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "base/paths.hpp"
+#include "engine/campaign/environment.hpp"
 #include "engine/campaign/preflight.hpp"
 #include "engine/campaign/run_directory.hpp"
 #include "engine/cli/prepare.hpp"
@@ -123,11 +124,32 @@ void check_clusters(const Campaign& campaign, daemon::Links& links, bool once) {
   reading.show_problems();
 }
 
+void take_environment(const Layout& layout, bool once) {
+  const auto saved = saved_environment(layout);
+  if (!saved && host::stamp_of(layout.environment()))
+    return say("stint: warning: you may not read the campaign's environment, so the jobs that you submit get yours.");
+  if (!saved && once) return;  // That of a scrontab is not worth keeping.
+  try {
+    save_environment(layout, saved.value_or(lasting_variables()));  // A purge may have taken one of the two.
+  } catch (const Failure& error) {
+    say(fmt::format("stint: warning: {}", error.what()));
+  }
+  enter_environment(layout);
+  auto names = differing_variables(saved.value_or(lasting_variables()), lasting_variables());
+  std::erase_if(names, [](const std::string& name) { return !name.ends_with("PATH") && name != "LOADEDMODULES"; });
+  if (!once && !names.empty())
+    say(fmt::format(
+        "stint: the campaign keeps the environment that it was started in. Yours has another {}; to use it: "
+        "stint reload {} --environment",
+        join(names, ", "), shown(layout)));
+}
+
 int run(const RunArguments& arguments) {
   const auto layout = prepare(arguments);
   ops::register_campaign(layout);
   if (arguments.detach) return detach(layout, arguments);
   auto campaign = frozen_campaign(layout);
+  take_environment(layout, arguments.once);
   ops::require_folders_kept(*campaign);
   require_slurm(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);

@@ -30,6 +30,7 @@ store::AttemptRow row_of(const std::string& job, const journal::Attempt& attempt
     row.ended = ending->ended;
     row.exit_code = ending->exit_code;
     row.detail = ending->detail;
+    row.billed = ending->billed;
   }
   return row;
 }
@@ -97,9 +98,14 @@ std::vector<JobId> AttemptLog::add(JobId job, const journal::JobRecord& record, 
 void AttemptLog::record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before) {
   conditions_.spent_core_ms += attempt.core_milliseconds() - known_before;
 
-  if (!campaign_.rules.budget_core_ms || attempt.cores == 0) return;
-  conditions_.cores_granted[campaign_.graph.section_of(job)] = attempt.cores;
-  ports_.store.put_fact(fmt::format("granted:{}", campaign_.graph.section_of(job)), std::to_string(attempt.cores));
+  // The billing is known only once an attempt has ended.
+  const auto section = campaign_.graph.section_of(job);
+  if (!campaign_.rules.budget_core_ms || attempt.cores == 0 ||
+      (attempt.billed == 0 && billed_sections_.contains(section)))
+    return;
+  if (attempt.billed > 0) billed_sections_.insert(section);
+  conditions_.cores_granted[section] = attempt.charged_cores();
+  ports_.store.put_fact(fmt::format("granted:{}", section), std::to_string(attempt.charged_cores()));
 }
 
 std::vector<JobId> AttemptLog::record_ending(JobId job, const journal::Attempt& attempt,

@@ -41,6 +41,7 @@ class AttemptLog {
     Time last = 0;
   };
   std::map<std::pair<std::size_t, std::string>, NodeFaults> node_faults_;
+  std::set<std::size_t> billed_sections_;
 };
 
 }  // namespace stint::daemon

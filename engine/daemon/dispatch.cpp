@@ -165,12 +165,13 @@ void Dispatcher::end_stopped_slots(std::size_t site) {
   const auto is_stopped = [&](const std::string& name) {
     return stopped.contains(std::string(slots_.token_in(name).value_or("")));
   };
-  if (table_.sites.slurm_at(site)->cancel_running(is_stopped)) watch_.poll_soon();
+  for (const auto& cluster : table_.campaign.clusters_at(site)) {
+    if (table_.sites.slurm_at(site, cluster)->cancel_running(is_stopped)) watch_.poll_soon();
+  }
 }
 
 // Re-ties come first, since cancelling a slot releases whatever is still tied to it.
 bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
-  const auto scheduler = table_.sites.slurm_at(site);
   auto& updates_not_before = updates_not_before_[site];
   const auto is_retie = [](const plan::Placement& placement) { return placement.action == Action::retie; };
   if (plan.cancels.empty() && std::ranges::none_of(plan.placements, is_retie)) return true;
@@ -191,6 +192,7 @@ bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
   for (const auto& placement : plan.placements) {
     if (!is_retie(placement)) continue;
     const auto& id = slots_.row(placement.slot).scheduler_id;
+    const auto scheduler = table_.sites.slurm_at(site, slots_.cluster_of(placement.slot));
     auto after = submitter_.ids_of(placement.wanted.after);
     std::ranges::copy(submitter_.last_slot_of(placement.job), std::back_inserter(after));
     if (!scheduler->retie(id, after) && !scheduler->retie(id, submitter_.ids_of(placement.wanted.after))) {
@@ -202,27 +204,36 @@ bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
     slots_.set_after(placement.slot, placement.wanted.after);
     table_.events.log("retied", placement.job, fmt::format("Slurm job {} will now run it", id));
   }
+  std::map<std::string, std::vector<SlotId>> by_cluster;
+  for (const SlotId id : plan.cancels) by_cluster[slots_.cluster_of(id)].push_back(id);
+  bool plan_holds = true;
+  for (const auto& [cluster, cancels] : by_cluster) {
+    if (!cancel(*table_.sites.slurm_at(site, cluster), cancels, plan_holds)) return put_off();
+  }
+  updates_not_before = 0;
+  return plan_holds || put_off();
+}
+
+// False if Slurm has not answered.
+bool Dispatcher::cancel(slurm::Scheduler& scheduler, const std::vector<SlotId>& slots, bool& plan_holds) {
   Strings ids;
-  for (const SlotId id : plan.cancels) {
+  for (const SlotId id : slots) {
     if (slurm::is_job_id(slots_.row(id).scheduler_id)) ids.push_back(slots_.row(id).scheduler_id);
   }
-  if (!ids.empty() && !scheduler->cancel_pending(ids)) return put_off();
+  if (!ids.empty() && !scheduler.cancel_pending(ids)) return false;
   if (!ids.empty())
     table_.events.log("cancelled_slots", std::nullopt, "cancelled slots that had nothing to take: " + join(ids, " "));
   // One that had just started was spared. It still takes a place, so the plan no longer holds.
-  const auto left = ids.empty() ? std::vector<slurm::QueueEntry>{} : scheduler->look_up(ids);
-  if (!left) return put_off();
-  updates_not_before = 0;
-  bool plan_holds = true;
-  for (const SlotId id : plan.cancels) {
+  const auto left = ids.empty() ? std::vector<slurm::QueueEntry>{} : scheduler.look_up(ids);
+  if (!left) return false;
+  for (const SlotId id : slots) {
     const bool has_started = std::ranges::any_of(*left, [&](const slurm::QueueEntry& entry) {
       return entry.id == slots_.row(id).scheduler_id && entry.phase == slurm::Phase::running;
     });
-    if (has_started) slots_.set_started(id);
-    if (!has_started) slots_.remove(id);
+    has_started ? slots_.set_started(id) : slots_.remove(id);
     plan_holds = plan_holds && !has_started;
   }
-  return plan_holds || put_off();
+  return true;
 }
 
 void Dispatcher::mark_queued(std::size_t site, const plan::Plan& plan) {

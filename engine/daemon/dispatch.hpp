@@ -25,6 +25,7 @@ class Dispatcher {
   bool write_missing_orders(const plan::Plan& plan);
   bool find_inputs(const plan::Plan& plan);
   bool retie_and_cancel(std::size_t site, const plan::Plan& plan);
+  bool cancel(slurm::Scheduler& scheduler, const std::vector<SlotId>& slots, bool& plan_holds);
   void end_stopped_slots(std::size_t site);
   void mark_queued(std::size_t site, const plan::Plan& plan);
   void publish_waits(const plan::Plan& plan);

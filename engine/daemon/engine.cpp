@@ -65,7 +65,8 @@ Standing Engine::step() {
   dispatcher_.reap();
   slots_.remove_ended();
   watch_.read_notes();
-  watch_.poll_if_due();
+  // A daemon has seen the queue lately, and a person is waiting.
+  if (!table_.ports.is_lasting || !watch_.can_put_poll_off()) watch_.poll_if_due();
   reachability_.cut_off();
   if (!table_.sites.is_any_busy() && watch_.take_sign_of_requests()) requests_.apply_all();
   for (const JobId job : table_.attempts.breaker.take_probes(now)) table_.refresh(job);

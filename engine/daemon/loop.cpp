@@ -7,8 +7,10 @@
 
 #include <thread>
 
+#include "engine/campaign/environment.hpp"
 #include "engine/campaign/run_directory.hpp"
 #include "engine/campaign/state_folder.hpp"
+#include "engine/daemon/giving_way.hpp"
 #include "host/machine.hpp"
 #include "host/questions.hpp"
 
@@ -75,6 +77,7 @@ class Session {
       campaign_ = frozen_campaign(layout_);
       links_.follow(*campaign_);
     }
+    if (host::is_environment_replaced()) enter_environment(layout_);  // A reload may have changed it.
     const auto folder = make_second_copy(layout_);
     auto& store = store_.emplace(layout_.database(), store::Store::Access::write);
     // A daemon that a person starts frees the retries that were held. Passes and restarts keep them.
@@ -126,6 +129,7 @@ class Loop {
  public:
   Loop(std::unique_ptr<Campaign> campaign, const journal::Lease& lease, Links& links, const LoopOptions& options)
       : longest_pause_(std::max(kShortestPause, std::chrono::seconds(campaign->config.poll_seconds))),
+        layout_(campaign->layout),
         session_(std::move(campaign), lease, links, options),
         options_(options) {}
 
@@ -153,6 +157,7 @@ class Loop {
     try {
       session_.look_for_purge();
       session_.with_engine([&](Engine& engine) {
+        const GivingWay giving_way(engine, layout_, steps_waited_);
         standing_ = engine.step();
         rest = std::chrono::milliseconds(engine.rest());
         // Under scrontab, whatever a pass has started dies with it.
@@ -176,6 +181,8 @@ class Loop {
   }
 
   std::chrono::seconds longest_pause_;
+  journal::Layout layout_;
+  std::map<std::string, int> steps_waited_;  // By request.
   Session session_;
   const LoopOptions& options_;
   asio::io_context context_{1};

@@ -21,7 +21,7 @@ void Queue::add(std::vector<slurm::QueueEntry> found) {
     // Should Slurm have made two jobs of one sbatch, a twin that has yet to start is a stray.
     const auto& own = slots_->row(*id).scheduler_id;
     if (entry.phase == slurm::Phase::pending && own != entry.id && slurm::is_job_id(own)) {
-      twins_.push_back(entry.id);
+      twins_.push_back(&entry);
     } else {
       known_.emplace_back(*id, &entry);
     }
@@ -44,10 +44,13 @@ const slurm::QueueEntry* Queue::with_token(std::string_view token) const {
   return found == unknown_.end() ? nullptr : found->second;
 }
 
-Strings Queue::strays() const {
-  auto ids = twins_;
+Strings Queue::strays(const std::string& cluster) const {
+  Strings ids;
+  for (const auto* twin : twins_) {
+    if (twin->cluster == cluster) ids.push_back(twin->id);
+  }
   for (const auto& [token, entry] : unknown_) {
-    if (entry->phase == slurm::Phase::pending) ids.push_back(entry->id);
+    if (entry->phase == slurm::Phase::pending && entry->cluster == cluster) ids.push_back(entry->id);
   }
   std::ranges::sort(ids, std::greater{},
                     [](const std::string& id) { return std::pair(parse_integer(split(id, '_')[0]).value_or(0), id); });

@@ -13,8 +13,9 @@ remote::Cluster* Sites::cluster_of(JobId job) const {
   return campaign_.site_of(job) == kHere ? nullptr : ports_.clusters.at(campaign_.site_of(job) - 1);
 }
 
-std::unique_ptr<slurm::Scheduler> Sites::slurm_at(std::size_t site, std::optional<Time> until) const {
-  return slurm::make_slurm_scheduler(host_at(site), [=, this](std::string_view purpose, const auto& commands) {
+std::unique_ptr<slurm::Scheduler> Sites::slurm_at(std::size_t site, const std::string& cluster,
+                                                  std::optional<Time> until) const {
+  return slurm::make_slurm_scheduler(host_at(site), cluster, [=, this](std::string_view purpose, const auto& commands) {
     if (site == kHere || !ports_.is_lasting || !until) return std::optional(host_at(site).run_commands(commands));
     return ports_.clusters.at(site - 1)->run_aside(purpose, commands, *until - ports_.now());
   });

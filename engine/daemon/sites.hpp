@@ -20,13 +20,15 @@ class Sites {
   // Null for a job on this machine.
   [[nodiscard]] remote::Cluster* cluster_of(JobId job) const;
   // A cluster that has not answered by `until` is left busy; see Cluster::run_aside. Without it, each call waits.
-  [[nodiscard]] std::unique_ptr<slurm::Scheduler> slurm_at(std::size_t site, std::optional<Time> until = {}) const;
+  [[nodiscard]] std::unique_ptr<slurm::Scheduler> slurm_at(std::size_t site, const std::string& cluster,
+                                                           std::optional<Time> until = {}) const;
   [[nodiscard]] std::unique_ptr<slurm::Scheduler> processes_at(std::size_t site) const {
     return slurm::make_process_scheduler(host_at(site));
   }
   [[nodiscard]] std::unique_ptr<slurm::Scheduler> scheduler_of(JobId job, std::optional<Time> until = {}) const {
     const auto site = campaign_.site_of(job);
-    return campaign_.platform_of(job).is_slurm ? slurm_at(site, until) : processes_at(site);
+    return campaign_.platform_of(job).is_slurm ? slurm_at(site, campaign_.platform_of(job).cluster, until)
+                                               : processes_at(site);
   }
   // A busy site counts as down until it has answered.
   [[nodiscard]] bool is_up(std::size_t site) const;

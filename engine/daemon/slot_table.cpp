@@ -99,7 +99,9 @@ void SlotTable::load() {
 }
 
 // Random, so that a rebuilt database cannot repeat the token of a slot that is still queued.
-std::string SlotTable::new_token(JobId job) const { return token_start(job) + table_.ports.host.random_hex(10); }
+std::string SlotTable::new_token(JobId job, bool is_pack) const {
+  return token_start(job) + (is_pack ? "p-" : "") + table_.ports.host.random_hex(10);
+}
 
 std::string SlotTable::token_start(JobId job) const {
   const auto section = table_.graph.section_of(job);

@@ -12,7 +12,7 @@ class SlotTable {
   void load();
   // Nothing may be submitted until the token is committed.
   const store::SlotRow& add(SlotId id, const plan::Slot& slot, bool is_for_ready_job, const std::string& token);
-  [[nodiscard]] std::string new_token(JobId job) const;
+  [[nodiscard]] std::string new_token(JobId job, bool is_pack = false) const;
   // With CONCURRENT, it tells the slots of the job's section from all others.
   [[nodiscard]] std::string token_start(JobId job) const;
   void set_submitted(SlotId id, const std::string& scheduler_id);
@@ -36,6 +36,9 @@ class SlotTable {
   // The token in a Slurm job's name, if it is this campaign's.
   [[nodiscard]] std::optional<std::string_view> token_in(std::string_view job_name) const;
 
+  [[nodiscard]] const std::string& cluster_of(SlotId id) const {
+    return table_.campaign.platform_of(table_.conditions.slots.at(id).first).cluster;
+  }
   [[nodiscard]] std::size_t site_of(SlotId id) const {
     return table_.campaign.site_of(table_.conditions.slots.at(id).first);
   }

@@ -49,12 +49,12 @@ bool Submitter::drop_if_hindered(const plan::Placement& placement, Setbacks& set
   const bool is_cut_off = setbacks.is_slurm_away && table_.campaign.platform_of(placement.job).is_slurm;
   if (!setbacks.refused && !is_cut_off && !setbacks.stopped_sections.contains(section) && has_ties(placement))
     return false;
-  if (is_cut_off && setbacks.stopped_sections.insert(section).second) pause(section, "");
+  if (is_cut_off && setbacks.stopped_sections.insert(section).second) pause(section);
   slots_.remove(placement.slot);
   return true;
 }
 
-std::vector<Submitter::Placements> Submitter::arrays_among(std::size_t site, const Placements& placements) {
+std::vector<Submitter::Placements> Submitter::arrays_among(const Placements& placements) {
   const auto& campaign = table_.campaign;
   const auto fewest = static_cast<std::size_t>(std::max(campaign.config.min_array, 2));
   if (campaign.config.min_array == 0 || placements.size() < fewest) return {};
@@ -72,9 +72,10 @@ std::vector<Submitter::Placements> Submitter::arrays_among(std::size_t site, con
   for (const auto& [asks, group] : alike) {
     if (group.size() < fewest) continue;
     constexpr std::int64_t kSlurmsDefault = 1001;
-    if (!largest_arrays_.contains(site))
-      largest_arrays_[site] = table_.sites.slurm_at(site)->largest_array().value_or(kSlurmsDefault);
-    const auto most = static_cast<std::size_t>(largest_arrays_[site]);
+    const auto& platform = campaign.platform_of(group[0]->job).name;
+    if (!largest_arrays_.contains(platform))
+      largest_arrays_[platform] = table_.sites.scheduler_of(group[0]->job)->largest_array().value_or(kSlurmsDefault);
+    const auto most = static_cast<std::size_t>(largest_arrays_[platform]);
     for (auto rest = std::span(group); std::min(rest.size(), most) >= 2; rest = rest.subspan(arrays.back().size()))
       arrays.emplace_back(rest.begin(), rest.begin() + static_cast<std::ptrdiff_t>(std::min(rest.size(), most)));
   }
@@ -104,17 +105,36 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
   const auto add = [&](const plan::Placement* placement, const std::string& token) {
     slots_.add(placement->slot, placement->wanted, table_.state.is_ready(placement->job), token);
   };
-  pass.arrays = arrays_among(site, pass.singles);
+  pass.arrays = arrays_among(pass.singles);
   for (const auto& array : pass.arrays) {
     const auto token = slots_.new_token(array[0]->job);
     for (std::size_t task = 0; task < array.size(); ++task) add(array[task], fmt::format("{}_{}", token, task));
   }
   for (const auto* placement : pass.singles) {
-    if (!table_.conditions.slots.contains(placement->slot)) add(placement, slots_.new_token(placement->job));
+    if (!table_.conditions.slots.contains(placement->slot))
+      add(placement, slots_.new_token(placement->job, placement->wanted.is_pack()));
+    learn_cores(placement->job);
   }
   table_.commit();  // A crash from here on leaves tokens to look for.
   passes_[site] = std::move(pass);
   advance(site);
+}
+
+// A job is told only how many CPUs it has, which may be hardware threads.
+void Submitter::learn_cores(JobId job) {
+  const auto key = std::pair(table_.campaign.site_of(job), table_.campaign.platform_of(job).cluster);
+  if (!table_.campaign.platform_of(job).is_slurm || cpus_per_core_.contains(key)) return;
+  auto& store = table_.ports.store;
+  const auto fact = fmt::format("cpus_per_core:{}:{}", table_.campaign.sites[key.first].name, key.second);
+  if (store.fact(fact).empty()) {
+    const auto partitions = table_.sites.scheduler_of(job)->partitions();
+    std::string text = partitions.empty() ? "" : " ";
+    for (const auto& partition : partitions) {
+      if (partition.cpus_per_core > 1) text += fmt::format("{} {} ", partition.name, partition.cpus_per_core);
+    }
+    store.put_fact(fact, text);
+  }
+  cpus_per_core_[key] = trim(store.fact(fact));
 }
 
 void Submitter::go_on() {
@@ -137,7 +157,7 @@ void Submitter::advance(std::size_t site) {
   const Time until = table_.ports.now() + kPatienceWithSlurm;
   while (pass.next_single < pass.singles.size()) {
     const bool takes_array = !pass.arrays.empty() && !pass.setbacks.is_slurm_away;
-    pass.is_waiting = !(takes_array ? submit_next_array(site, pass, until) : submit_next_batch(site, pass, until));
+    pass.is_waiting = !(takes_array ? submit_next_array(site, pass, until) : submit_next_batch(pass, until));
     if (pass.is_waiting) return table_.commit();
     pass.sent.clear();
   }
@@ -172,7 +192,7 @@ bool Submitter::submit_next_array(std::size_t site, Pass& pass, Time until) {
 }
 
 // Slots go in batches, since each batch may cost a round trip. One ends where a slot needs an id from it.
-bool Submitter::submit_next_batch(std::size_t site, Pass& pass, Time until) {
+bool Submitter::submit_next_batch(Pass& pass, Time until) {
   const auto left = std::span(pass.singles).subspan(pass.next_single);
   const auto is_in_slurm = [&](const plan::Placement* placement) {
     return table_.campaign.platform_of(placement->job).is_slurm;
@@ -194,7 +214,8 @@ bool Submitter::submit_next_batch(std::size_t site, Pass& pass, Time until) {
     const auto& last = *left[replies->size() - 1];
     const auto& wished = pass.sent[replies->size() - 1];
     if (has_ties(last) && (!wished.avoid.empty() || wished.after.size() > last.wanted.after.size()))
-      reply = table_.sites.slurm_at(site)->submit(std::array{submission_for(last)}).value_or(Replies{reply}).at(0);
+      reply =
+          table_.sites.scheduler_of(last.job)->submit(std::array{submission_for(last)}).value_or(Replies{reply}).at(0);
   }
   for (auto& reply : *replies) take_reply(*pass.singles[pass.next_single++], std::move(reply), pass.setbacks);
   return true;
@@ -228,9 +249,20 @@ void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply 
   if (reply.answer == Answer::refused) setbacks.refused = refusal(table_.campaign, placement.job, reply);
   if (reply.answer == Answer::unclear) watch_.poll_soon();
   if (reply.answer != Answer::unclear) slots_.remove(placement.slot);
-  if (!setbacks.refused)
-    pause(section,
-          fmt::format("Slurm did not take a job of {}, so stint waits and tries again: {}", name, reply.message));
+  const auto shares_limit = [&](SlotId id) {
+    return slots_.site_of(id) == table_.campaign.site_of(placement.job) &&
+           slurm::is_job_id(slots_.row(id).scheduler_id);
+  };
+  // A slot that has just ended may still count, so a first refusal says little.
+  const bool is_stuck =
+      reply.is_at_own_limit() && pauses_[section] >= 2 * kSecond && std::ranges::none_of(slots_.live(), shares_limit);
+  if (!setbacks.refused) {
+    pause(section);
+    table_.events.notice("sbatch:" + name,
+                         fmt::format("Slurm did not take a job of {}, so stint waits and tries again: {}{}", name,
+                                     reply.message, is_stuck ? std::string(". ") + slurm::kNoJobAllowed : ""),
+                         is_stuck || reply.needs_person() ? "alarm" : "notice");
+  }
   setbacks.is_slurm_away = reply.answer == Answer::unclear || reply.has_missed_controller();
   setbacks.stopped_sections.insert(section);
 }
@@ -262,6 +294,9 @@ slurm::Submission Submitter::submission_for(const plan::Placement& placement) co
   submission.request.seconds = row.seconds;
   submission.argv = runner_command(placement);
   submission.after = ids_of(wanted.after);
+  if (const auto known = cpus_per_core_.find({campaign.site_of(placement.job), submission.cluster});
+      known != cpus_per_core_.end() && !known->second.empty())
+    submission.variables = {"STINT_CPUS_PER_CORE=" + known->second};
   submission.log = campaign.sites[campaign.site_of(placement.job)].layout.slot_log(row.token);
   return submission;
 }
@@ -273,12 +308,11 @@ slurm::Submission Submitter::wish_for(const plan::Placement& placement) const {
   return wish;
 }
 
-void Submitter::pause(std::size_t section, const std::string& why) {
+void Submitter::pause(std::size_t section) {
   auto& length = pauses_[section];
   length = std::clamp<Time>(length * 2, kSecond, std::max(table_.campaign.config.poll_seconds, 2) * kSecond);
   table_.conditions.section_paused_until[section] = table_.ports.now() + length;
   table_.has_changed = true;
-  if (!why.empty()) table_.events.notice("sbatch:" + table_.campaign.workflow.sections[section].name, why);
 }
 
 }  // namespace stint::daemon

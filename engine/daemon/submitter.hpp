@@ -40,9 +40,9 @@ class Submitter {
   void advance(std::size_t site);
   // Both give false if Slurm has not answered by `until`.
   bool submit_next_array(std::size_t site, Pass& pass, Time until);
-  bool submit_next_batch(std::size_t site, Pass& pass, Time until);
+  bool submit_next_batch(Pass& pass, Time until);
   std::optional<Replies> submit(JobId first, const Pass& pass, Time until);
-  [[nodiscard]] std::vector<Placements> arrays_among(std::size_t site, const Placements& placements);
+  [[nodiscard]] std::vector<Placements> arrays_among(const Placements& placements);
   [[nodiscard]] slurm::Submission submission_for_array(std::size_t site, const Placements& array) const;
   [[nodiscard]] bool has_ties(const plan::Placement& placement) const;
   bool drop_if_hindered(const plan::Placement& placement, Setbacks& setbacks);
@@ -50,14 +50,17 @@ class Submitter {
   [[nodiscard]] Strings runner_command(const plan::Placement& placement) const;
   [[nodiscard]] slurm::Submission submission_for(const plan::Placement& placement) const;
   void take_reply(const plan::Placement& placement, slurm::SubmitReply reply, Setbacks& setbacks);
-  void pause(std::size_t section, const std::string& why);
+  void pause(std::size_t section);
+  void learn_cores(JobId job);
 
   JobTable& table_;
   SlotTable& slots_;
   Watch& watch_;
   std::map<std::size_t, Pass> passes_;  // By site.
   std::map<std::size_t, Time> pauses_;  // Each section's last pause, while Slurm keeps saying "not now".
-  std::map<std::size_t, std::int64_t> largest_arrays_;  // By site.
+  std::map<std::string, std::int64_t> largest_arrays_;  // By platform.
+  // By site and cluster: the name and number of each partition that has more than one.
+  std::map<std::pair<std::size_t, std::string>, std::string> cpus_per_core_;
   int unknown_errors_ = 0;
 };
 

@@ -16,7 +16,7 @@ constexpr Time kSecondLook = 3 * kSecond;
 void Watch::read_notes() {
   for (const auto& [name, note] : table_.ledger.notes(read_notes_)) {
     read_notes_.insert(name);
-    has_requests_ = has_requests_ || note.has_request;
+    if (note.has_request) has_requests_ = has_new_request_ = true;
     if (const auto job = table_.graph.find(note.job)) table_.refresh(*job);
     if (const auto job = table_.graph.find(note.awaited)) table_.look_into(*job);
     if (!note.notice.empty()) table_.events.say_once(note.notice);
@@ -125,8 +125,8 @@ std::optional<Queue> Watch::ask_slurm(std::size_t site, const std::vector<SlotId
   const auto is_in_slurm = [&](SlotId id) { return slurm::is_job_id(slots_.row(id).scheduler_id); };
   if (table_.sites.is_up(site) && !table_.campaign.uses_slurm(site) && std::ranges::none_of(asked, is_in_slurm))
     return queue;
-  const auto scheduler = table_.sites.slurm_at(site, table_.ports.now() + kPatienceWithSlurm);
-  auto look = scheduler->look();
+  const auto clusters = table_.campaign.clusters_at(site);
+  auto look = table_.sites.slurm_at(site, "", table_.ports.now() + kPatienceWithSlurm)->look(clusters);
   if (look.silence == slurm::Scheduler::Silence::slow) return std::nullopt;
   is_silent_[site] = look.silence.has_value();
   const auto& name = table_.campaign.sites[site].name;
@@ -136,7 +136,11 @@ std::optional<Queue> Watch::ask_slurm(std::size_t site, const std::vector<SlotId
                                     : "");
   if (look.silence) return std::nullopt;
   queue.add(std::move(look.entries));
-  queue.add(scheduler->find(missing_from(queue, asked)));
+  for (const auto& cluster : clusters) {
+    auto own = asked;
+    std::erase_if(own, [&](SlotId id) { return slots_.cluster_of(id) != cluster; });
+    queue.add(table_.sites.slurm_at(site, cluster)->find(missing_from(queue, own)));
+  }
   return queue;
 }
 
@@ -162,6 +166,7 @@ bool Watch::poll(std::size_t site) {
     if (table_.state.of(job) == JobState::running && can_judge(job)) follow_open_attempt(job, *queue);
   }
   if (has_answered) cancel_strays(site, *queue);
+  if (has_answered) tell_of_waits();
   (has_answered ? table_.has_moved_on : table_.has_changed) = true;
   return has_answered;
 }
@@ -191,17 +196,23 @@ void Watch::follow(SlotId id, const Queue& queue) {
     slots_.set_started(id);
     table_.refresh_lanes_of(slot);  // In case its note was lost.
   }
-  const auto& section = table_.campaign.workflow.sections[table_.graph.section_of(slot.first)].name;
-  if (slurm::never_starts(entry.reason)) {
-    if (!slot.is_pack() && table_.give_up_if_grown(slot.first, slot.seconds, entry.reason)) return;
-    table_.events.notice("stuck:" + section,
-                         fmt::format("Slurm will not start {} as it is asked for ({}). Have the limit raised, or ask "
-                                     "for less and `stint reload`.",
-                                     section, entry.reason),
-                         "alarm");
-  } else if (entry.phase == slurm::Phase::running) {
-    table_.events.notice("stuck:" + section, "");
+  if (slurm::never_starts(entry.reason) && !slot.is_pack())
+    table_.give_up_if_grown(slot.first, slot.seconds, entry.reason);
+}
+
+// Once for each section, and for as long as it lasts.
+void Watch::tell_of_waits() {
+  std::map<std::string, std::string> texts;
+  for (const auto& [id, slot] : table_.conditions.slots) {
+    const auto& reason = slots_.row(id).reason;
+    const auto remedy = reason.empty() || slot.phase != Phase::pending ? "" : slurm::remedy_for_wait(reason);
+    if (remedy.empty() || table_.state.of(slot.first) == JobState::failed) continue;
+    const auto& section = table_.campaign.workflow.sections[table_.graph.section_of(slot.first)].name;
+    texts.try_emplace(section,
+                      fmt::format("Slurm will not start {}: {}. {}", section, slurm::explain_reason(reason), remedy));
   }
+  for (const auto& [section, text] : table_.ports.store.facts_starting("notice:stuck:")) texts.try_emplace(section);
+  for (const auto& [section, text] : texts) table_.events.notice("stuck:" + section, text, "alarm");
 }
 
 void Watch::follow_open_attempt(JobId job, const Queue& queue) {
@@ -238,11 +249,13 @@ bool Watch::heartbeat_has_stopped(const std::string& job, int attempt) {
 
 // A slot that was given up as never made, and then turned up. It would do no harm, but would hold a place.
 void Watch::cancel_strays(std::size_t site, const Queue& queue) {
-  const auto ids = queue.strays();
-  if (ids.empty()) return;
-  table_.ports.confirm_lease();
-  if (table_.sites.slurm_at(site)->cancel_pending(ids))
-    table_.events.log("cancelled_slots", std::nullopt, "cancelled stray slots " + join(ids, " "));
+  for (const auto& cluster : table_.campaign.clusters_at(site)) {
+    const auto ids = queue.strays(cluster);
+    if (ids.empty()) continue;
+    table_.ports.confirm_lease();
+    if (table_.sites.slurm_at(site, cluster)->cancel_pending(ids))
+      table_.events.log("cancelled_slots", std::nullopt, "cancelled stray slots " + join(ids, " "));
+  }
 }
 
 }  // namespace stint::daemon

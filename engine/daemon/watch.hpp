@@ -21,6 +21,10 @@ class Watch {
   void poll_at_once() { next_poll_.reset(); }
   // Whether its Slurm failed the last poll.
   [[nodiscard]] bool is_silent(std::size_t site) const { return is_silent_.contains(site) && is_silent_.at(site); }
+  // For one step, in which a user's command is applied first.
+  bool can_put_poll_off() {
+    return std::exchange(has_new_request_, false) && next_poll_ && !table_.sites.is_any_busy();
+  }
   // Whether a user's command may be waiting.
   bool take_sign_of_requests() { return std::exchange(has_requests_, false); }
 
@@ -32,6 +36,7 @@ class Watch {
                                                                       const std::vector<SlotId>& asked) const;
   std::optional<Queue> ask_slurm(std::size_t site, const std::vector<SlotId>& asked);
   void follow(SlotId id, const Queue& queue);
+  void tell_of_waits();
   void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
   std::int64_t count_up(const std::string& fact);
   void count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot);
@@ -46,6 +51,7 @@ class Watch {
   std::optional<Time> next_poll_;
   std::map<std::size_t, bool> is_silent_;  // By site.
   bool has_requests_ = true;
+  bool has_new_request_ = false;
 };
 
 }  // namespace stint::daemon

@@ -107,7 +107,7 @@ STINT_SPARSE_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha2
                     has_grown, is_auto, fingerprint)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_SPARSE_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full,
-                    stopped_cleanly, is_quiet, is_question, bad_inputs, unsealed_job)
+                    stopped_cleanly, is_quiet, is_question, bad_inputs, billed, unsealed_job)
 STINT_SPARSE_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs, removed, resumed, tracked_from, is_in_sight)
 STINT_SPARSE_FIELDS(Writes, paths, originals, made_folders, removed_folders, elsewhere, shared, young, blind, habits,
                     is_final)
@@ -146,7 +146,7 @@ STINT_SPARSE_FIELDS(Exited, attempt, files, writes)
 STINT_FIELDS(Tracked, attempt, writes)
 STINT_FIELDS(Left, attempt, files)
 STINT_FIELDS(Ended, attempt, ending)
-STINT_SPARSE_FIELDS(Sealed, seal, writes)
+STINT_SPARSE_FIELDS(Sealed, seal, writes, billed)
 STINT_FIELDS(Revoked, not_before, is_cleared, stopped)
 STINT_FIELDS(Reset, not_before, is_cleared, stopped)
 STINT_FIELDS(Accepted, attempt, files, by, why)

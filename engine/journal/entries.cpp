@@ -153,8 +153,11 @@ class Folder {
     job_.loss.clear();
     if (entry.seal.attempt == 0) return;
     if (entry.writes) add_writes(attempt(entry.seal.attempt), *entry.writes);
-    attempt(entry.seal.attempt).ending = {
-        .outcome = Outcome::completed, .ended = entry.seal.sealed, .exit_code = 0, .by_runner = true};
+    attempt(entry.seal.attempt).ending = {.outcome = Outcome::completed,
+                                          .ended = entry.seal.sealed,
+                                          .exit_code = 0,
+                                          .by_runner = true,
+                                          .billed = entry.billed};
   }
 
   void operator()(const Suspended& /*entry*/) { withdraw({}); }

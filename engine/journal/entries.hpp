@@ -86,6 +86,7 @@ struct Ended {
 struct Sealed {
   Seal seal;
   std::optional<Writes> writes;  // Unless an `Exited` has them.
+  int billed = 0;                // As an Ending's.
 };
 // An ancestor is being redone, and the seal waits to see whether that gives the same bytes.
 struct Suspended {};

@@ -15,6 +15,9 @@ inline std::string campaign_of_token(const std::string& token) {
   return dash == std::string::npos ? "" : token.substr(0, dash);
 }
 
+// The token of a pack, or of a slot under CONCURRENT, has a middle part. Any other slot needs all that it is tied to.
+inline bool needs_all_ties(std::string_view token) { return token.find('-') == token.rfind('-'); }
+
 inline constexpr std::string_view kHelpersFolder = "helpers";
 inline constexpr std::string_view kEntrySuffix = ".entry";
 
@@ -24,6 +27,7 @@ struct Layout {
 
   [[nodiscard]] std::filesystem::path frozen() const { return root / "campaign.json"; }
   [[nodiscard]] std::filesystem::path id() const { return root / "id"; }
+  [[nodiscard]] std::filesystem::path environment() const { return root / "environment"; }
   [[nodiscard]] std::filesystem::path database() const { return root / "state.db"; }
   [[nodiscard]] std::filesystem::path runner() const { return root / "bin" / "stint-runner"; }
   [[nodiscard]] std::filesystem::path daemon_log() const { return root / "daemon.log"; }

@@ -261,6 +261,7 @@ struct Ending {
   bool is_quiet = false;         // All of its processes ended by themselves, so no rank writes later.
   bool is_question = false;      // The job is held until the user has seen to what `detail` says.
   std::vector<BadInput> bad_inputs;
+  int billed = 0;            // What the site charges for each of its hours, if that goes by weights.
   std::string unsealed_job;  // The question is about this job's lost seal, and is settled if that comes back.
 };
 
@@ -357,7 +358,7 @@ struct Note {
   bool is_excused = false;        // The reason passes by itself.
   bool has_request = false;       // It is from a user's command.
   std::string notice;             // For the user, once in a campaign.
-  std::int64_t idle_core_ms = 0;  // What a pack has cost beyond its attempts.
+  std::int64_t idle_core_ms = 0;  // What its slot has cost beyond its attempts.
   std::string awaited;            // The job whose seal or order the slot did not find.
   bool is_last = false;           // Its runner adds no more to the job's log.
 };

@@ -6,6 +6,7 @@
 #include "engine/daemon/loop.hpp"
 #include "engine/ops/reopening.hpp"
 #include "engine/upgrade/old_records.hpp"
+#include "engine/workflow/settings/job_settings.hpp"
 #include "engine/workflow/syntax/encoding.hpp"
 
 namespace stint::ops {
@@ -83,9 +84,12 @@ report::Status OpenRun::status() {
 report::Why OpenRun::why(graph::JobId job, bool may_ask_slurm) {
   const auto pending_reason = [&](const store::SlotRow& slot) {
     host::LocalHost host;
+    workflow::Diagnostics already_shown;
+    workflow::Scope scope(graph().workflow(), graph().place(job), already_shown);
+    const auto cluster = read_platform(scope).cluster;
     // The slot may be in another machine's Slurm.
     const auto entries = may_ask_slurm && host::list_folder(layout.links()).empty()
-                             ? slurm::Client(host).look_up(slot.scheduler_id)
+                             ? slurm::Client(host, cluster).look_up(slot.scheduler_id)
                              : std::nullopt;
     if (!entries && slot.reason.empty() && !slot.after.empty()) return slurm::explain_reason("Dependency");
     if (!entries)

@@ -1,6 +1,7 @@
 #include "engine/ops/reload.hpp"
 
 #include "base/names.hpp"
+#include "engine/campaign/environment.hpp"
 #include "engine/campaign/run_directory.hpp"
 #include "engine/daemon/requests.hpp"
 #include "engine/ops/folder_claims.hpp"
@@ -71,6 +72,22 @@ void check_same_machines(OpenRun& run, const Campaign& after) {
   }
 }
 
+// A slot's id means another job on another cluster.
+void check_same_clusters(OpenRun& run, const Campaign& after) {
+  const auto slots = run.store().slots();
+  const auto before = slots.empty() ? nullptr : run.campaign();
+  for (const auto& slot : slots) {
+    const auto old = before->graph.find(slot.first_job);
+    const auto job = after.graph.find(slot.first_job);
+    if (!old) continue;
+    const auto& was = before->platform_of(*old);
+    const auto same = std::ranges::find(after.platforms, was.name, &workflow::Platform::name);
+    if ((job ? after.platform_of(*job).cluster : same != after.platforms.end() ? same->cluster : "") != was.cluster)
+      throw UserError("{} has a Slurm job, and its CLUSTER would change. First: stint stop {}, and let its jobs end.",
+                      slot.first_job, run.shown());
+  }
+}
+
 std::vector<JobId> jobs_redone(const report::Progress& progress, const graph::Graph& after,
                                const graph::Difference& difference) {
   const auto has_work = [&](std::optional<JobId> old) {
@@ -87,7 +104,8 @@ std::vector<JobId> jobs_redone(const report::Progress& progress, const graph::Gr
 
 }  // namespace
 
-Reload::Reload(OpenRun& run, const Campaign& after) : run_(run), after_(after) {
+Reload::Reload(OpenRun& run, const Campaign& after, bool takes_environment)
+    : run_(run), after_(after), takes_environment_(takes_environment) {
   run.require_upgraded();
   const auto& progress = run.progress();
   const auto& frozen = progress.graph.workflow().source;
@@ -95,6 +113,7 @@ Reload::Reload(OpenRun& run, const Campaign& after) : run_(run), after_(after) {
   check_same_campaign(progress.graph.workflow(), after.workflow, progress);
   check_same_folders(progress, after);
   check_same_machines(run, after);
+  check_same_clusters(run, after);
   if (after.graph.size() == 0)
     throw UserError("the new workflow has no jobs. To end the campaign: stint stop {}", run.shown());
 
@@ -110,6 +129,11 @@ Reload::Reload(OpenRun& run, const Campaign& after) : run_(run), after_(after) {
   if (current.workflow != frozen.workflow) changes.push_back({"WORKFLOW", frozen.workflow, current.workflow});
   if (changes.empty() && current.sets != frozen.sets)
     changes.push_back({"--set", join(frozen.sets, " "), join(current.sets, " ")});
+  const auto saved = saved_environment(run.layout);
+  if (saved || takes_environment) variables = differing_variables(saved.value_or(Strings{}), lasting_variables());
+  // Only the names, since a value may be a secret.
+  if (takes_environment && !variables.empty())
+    changes.push_back({"environment", "the campaign's", "this shell's " + join(variables, " ")});
   request_ = {.verb = journal::Verb::reload,
               .jobs = names_of(progress.graph, jobs.with_new_parent),
               .frozen = std::move(frozen_text),
@@ -124,12 +148,16 @@ journal::Answer Reload::apply() {
   claim_folders(after_, Claiming::with_files);
   if (inputs_) inputs_->bring();
   copy_project_files(after_.workflow.source, project_files, request_.staged);
+  // Before the request, since the daemon reads it as it takes that.
+  const auto replaced = takes_environment_ ? saved_environment(run_.layout) : std::nullopt;
+  if (takes_environment_) save_environment(run_.layout, lasting_variables());
   // A request that is left waiting throws a Failure, and still needs them.
   try {
     auto answer = send(run_, request_);
     std::filesystem::remove_all(request_.staged);
     return answer;
   } catch (const UserError&) {
+    if (replaced) save_environment(run_.layout, *replaced);
     std::filesystem::remove_all(request_.staged);
     throw;
   }

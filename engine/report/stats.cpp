@@ -32,13 +32,14 @@ struct Account {
       const auto& shift = shifts[i];
       waits.push_back(shift.started - shift.queued);
       if (shift.outcome == Outcome::running) continue;
-      figures.spent.add(shift.duration(), shift.cores);
+      figures.spent.add(shift.duration(), shift.charged);
       const bool has_failed = shift.outcome != Outcome::completed;
       const bool is_redone = i < redone && (shift.kept > 0 || !has_failed);
       if (has_failed)
-        figures.losses[journal::kOutcomeNames[index_of(shift.outcome)]].add(shift.duration() - shift.kept, shift.cores);
-      if (is_redone) figures.losses[kRedone].add(shift.kept, shift.cores);
-      if (has_failed || is_redone) figures.lost.add(shift.duration() - (is_redone ? 0 : shift.kept), shift.cores);
+        figures.losses[journal::kOutcomeNames[index_of(shift.outcome)]].add(shift.duration() - shift.kept,
+                                                                            shift.charged);
+      if (is_redone) figures.losses[kRedone].add(shift.kept, shift.charged);
+      if (has_failed || is_redone) figures.lost.add(shift.duration() - (is_redone ? 0 : shift.kept), shift.charged);
     }
   }
 
@@ -61,7 +62,7 @@ class Stretch {
       last_ = std::max(last_, shift.ended);
       if (i < redone || shift.kept == 0) continue;
       runs_.emplace_back(shift.started, shift.started + shift.kept);
-      core_ms_ += shift.kept * shift.cores;
+      core_ms_ += shift.kept * shift.charged;
     }
   }
 

@@ -23,6 +23,7 @@ Entry entry_of(const store::AttemptRow& row) {
           {.number = row.number,
            .outcome = enum_named<Outcome>(journal::kOutcomeNames, row.outcome).value_or(Outcome::lost),
            .cores = row.cores,
+           .charged = row.charged_cores(),
            .queued = row.queued > 0 ? std::min(row.queued, row.started) : row.started,
            .started = row.started,
            .ended = row.started + row.duration()},

@@ -11,6 +11,7 @@ struct Shift {
   int number = 0;
   journal::Outcome outcome = journal::Outcome::running;
   int cores = 0;
+  int charged = 0;  // What each of its hours costs.
   Time queued = 0;
   Time started = 0;
   Time ended = 0;  // Its start, while it runs.

@@ -11,6 +11,7 @@
 #include "engine/runner/calls/fetching.hpp"
 #include "engine/runner/calls/only_copies.hpp"
 #include "engine/runner/calls/remote_calls.hpp"
+#include "engine/runner/doctor/doctor.hpp"
 #include "engine/runner/files/checkpoint.hpp"
 #include "engine/runner/files/workspace.hpp"
 #include "engine/runner/slot/local_children.hpp"
@@ -42,12 +43,38 @@ std::string take_slurm_id() {
   return id;
 }
 
+// The daemon hands on the partitions whose CPUs are hardware threads.
+int allocated_cores() {
+  const auto known = words(host::environment_value("STINT_CPUS_PER_CORE"));
+  const auto own = std::ranges::find(known, host::environment_value("SLURM_JOB_PARTITION"));
+  const auto threads = static_cast<int>(std::distance(own, known.end()) > 1 ? parse_integer(own[1]).value_or(1) : 1);
+  return (slurm::allocated_cpus(host::environment()) + threads - 1) / threads;
+}
+
+std::optional<Time> granted_end(Time now) {
+  const auto start = parse_integer(host::environment_value("SLURM_JOB_START_TIME"));
+  const auto end = parse_integer(host::environment_value("SLURM_JOB_END_TIME"));
+  if (!start || !end) return std::nullopt;
+  // Both are by the controller's clock. A prolog may have taken some of the time.
+  constexpr Time kLongestProlog = 600 * kSecond;
+  return now + (*end - *start) * kSecond -
+         std::clamp<Time>(now - *start * kSecond, 0, std::min(kLongestProlog, (*end - *start) * kSecond / 4));
+}
+
+void drop_misleading_variables() {
+  ::unsetenv("SLURM_CLUSTERS");  // srun would ask for a new job there.
+  // From Slurm 25.05, this holds the first component's CPUs, and srun dies in a component that has others.
+  if (!host::environment_value("SLURM_HET_SIZE").empty() &&
+      host::environment_value("SLURM_TRES_PER_TASK").starts_with("cpu"))
+    ::unsetenv("SLURM_TRES_PER_TASK");
+}
+
 journal::Claim allocation(bool in_slurm) {
   if (!in_slurm) return {.user = host::user_name()};
   const auto value = host::environment_value;
   return {.slurm_id = take_slurm_id(),
           .nodes = value("SLURM_JOB_NODELIST"),
-          .cores = slurm::allocated_cpus(host::environment()),
+          .cores = allocated_cores(),
           .user = value("SLURM_JOB_USER"),
           .account = value("SLURM_JOB_ACCOUNT"),
           .partition = value("SLURM_JOB_PARTITION")};
@@ -60,6 +87,9 @@ int run_as_slot(LocalMachine& machine, const Strings& arguments) {
   Slot slot{arguments[2], arguments[3], parse_integer(arguments[4]).value_or(0),
             allocation(arguments[0] != "local-slot"), host::environment_value("SLURM_JOB_ID")};
   slot.claim.started = machine.now();
+  slot.job_cores = slot.claim.cores;
+  if (arguments[0] != "local-slot") drop_misleading_variables();
+  if (arguments[0] == "slot" || arguments[0] == "pack") slot.ends = granted_end(slot.claim.started);
   slot.claim.queued = arguments.size() > 5 ? parse_integer(arguments[5]).value_or(0) : slot.claim.started;
   const auto cores = arguments.size() > 6 ? parse_integer(arguments[6]).value_or(1) : 1;
   if (arguments[0] == "pack") {
@@ -103,6 +133,10 @@ bool run_for_stint(const std::string& task, const journal::Layout& layout) {
     fmt::print("{}", fetch_call(input()));
   } else if (task == "only-copies") {
     fmt::print("{}", only_copies_call(layout, input()));
+  } else if (task == "examine") {
+    fmt::print("{}", doctor::examine_call(input()));
+  } else if (task == "examine-nodes") {
+    doctor::examine_nodes(layout.root);
   } else if (task == "restore") {
     fmt::print("{}", restore_call(input()));
   } else {

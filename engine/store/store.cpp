@@ -17,7 +17,7 @@ CREATE TABLE attempts (
   started INTEGER NOT NULL, ended INTEGER, exit_code INTEGER, detail TEXT NOT NULL,
   queued INTEGER NOT NULL DEFAULT 0, cores INTEGER NOT NULL DEFAULT 0, user TEXT NOT NULL DEFAULT '',
   account TEXT NOT NULL DEFAULT '', "partition" TEXT NOT NULL DEFAULT '', has_progressed INTEGER NOT NULL DEFAULT 0,
-  PRIMARY KEY (job, number)) WITHOUT ROWID;
+  billed INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (job, number)) WITHOUT ROWID;
 CREATE INDEX troubled_attempts ON attempts (outcome) WHERE outcome NOT IN ('completed', 'running');
 CREATE INDEX attempts_by_start ON attempts (started, ended, outcome);
 CREATE TABLE slots (
@@ -29,9 +29,10 @@ CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 PRAGMA user_version = 4;
 COMMIT;
 )";
-// The next engine fills the column in.
+// The next engine fills `wait` in.
 constexpr const char* kFromVersion3 =
-    "BEGIN; ALTER TABLE jobs ADD wait TEXT NOT NULL DEFAULT ''; PRAGMA user_version = 4; COMMIT;";
+    "BEGIN; ALTER TABLE jobs ADD wait TEXT NOT NULL DEFAULT ''; "
+    "ALTER TABLE attempts ADD billed INTEGER NOT NULL DEFAULT 0; PRAGMA user_version = 4; COMMIT;";
 
 JobRow job_from(const Row& row) { return {row.text(0), row.text(1), row.text(2), row.text(3)}; }
 
@@ -50,7 +51,8 @@ AttemptRow attempt_from(const Row& row) {
           row.text(11),
           row.text(12),
           row.text(13),
-          row.integer(14) != 0};
+          row.integer(14) != 0,
+          static_cast<int>(row.integer(15))};
 }
 
 }  // namespace
@@ -92,10 +94,10 @@ void Store::write_out() {
         "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO UPDATE SET state = ?2, note = ?3, wait = ?4",
         {name, job.state, job.note, job.wait});
   for (const auto& [key, attempt] : rows.attempts) {
-    sqlite_.run("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    sqlite_.run("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {attempt.job, attempt.number, attempt.outcome, attempt.slurm_id, attempt.nodes, attempt.started,
                  attempt.ended, attempt.exit_code, attempt.detail, attempt.queued, attempt.cores, attempt.user,
-                 attempt.account, attempt.partition, attempt.has_progressed});
+                 attempt.account, attempt.partition, attempt.has_progressed, attempt.billed});
   }
   for (const auto& [id, slot] : rows.slots) {
     slot ? sqlite_.run("REPLACE INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

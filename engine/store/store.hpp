@@ -34,10 +34,12 @@ struct AttemptRow {
   std::string account;
   std::string partition;
   bool has_progressed = false;
+  int billed = 0;  // By the site's weights, if it has any.
 
   // Until `now`, if it has not ended.
   [[nodiscard]] Time duration(Time now = 0) const { return std::max<Time>(ended.value_or(now) - started, 0); }
-  [[nodiscard]] std::int64_t core_milliseconds() const { return duration() * cores; }
+  [[nodiscard]] int charged_cores() const { return billed > 0 ? billed : cores; }
+  [[nodiscard]] std::int64_t core_milliseconds() const { return duration() * charged_cores(); }
 };
 
 struct SlotRow {

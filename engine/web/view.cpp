@@ -87,7 +87,7 @@ Json spending_json(const report::Timesheet& sheet, const report::Progress& progr
   const Time step = (last - first) / kMostPoints + 1;
   std::vector<std::pair<double, double>> added(kMostPoints + 1);
   for_each_ended([&](const report::Shift& shift, bool is_redone) {
-    const double rate = (has_cores ? shift.cores : 1) / static_cast<double>(kHour);
+    const double rate = (has_cores ? shift.charged : 1) / static_cast<double>(kHour);
     auto& [spent, lost] = added[static_cast<std::size_t>((shift.ended - first) / step + 1)];
     spent += rate * static_cast<double>(shift.duration());
     lost += rate * static_cast<double>(shift.duration() - (is_redone ? 0 : shift.kept));

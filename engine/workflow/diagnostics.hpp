@@ -23,6 +23,7 @@ std::string to_string(const Origin& origin);
 
 enum class Severity {
   warning,
+  waits,       // Its jobs would be queued until a person acts: an error in `check` only.
   unrunnable,  // Sound, but this stint cannot run it: an error in `run` only.
   ambiguous,   // An error in the files of a workflow. One that is frozen goes on as it has been read.
   doubtful,    // Likely a typo: an error, unless the workflow says that it was written for Autosubmit.

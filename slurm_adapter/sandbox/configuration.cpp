@@ -49,6 +49,15 @@ ReturnToService=2
   return text + join(site.settings, "\n") + '\n';
 }
 
+// A later slurmd sets cgroups up even if nothing uses them, which needs root and systemd. The plug-in for version 1
+// does nothing until it is used.
+std::string cgroup_conf(const Site& site, std::string_view version) {
+  if (contains(join(site.settings, " "), "/cgroup"))
+    return "IgnoreSystemd=yes\nConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n";
+  const auto said = words(version);
+  return said.size() > 1 && said[1] >= "24.05" ? "CgroupPlugin=disabled\n" : "CgroupPlugin=cgroup/v1\n";
+}
+
 std::string task_prolog(const Site& site) {
   // Open MPI goes through libfabric, since its own TCP transport passes over loopback and listens on every address.
   // It gets no port range: ranks that search one at the same moment can pick the same port.

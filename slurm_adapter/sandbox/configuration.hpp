@@ -22,6 +22,8 @@ struct Site {
 };
 
 std::string slurm_conf(const Site& site);
+// For a slurmd that prints this as its version.
+std::string cgroup_conf(const Site& site, std::string_view version);
 // The script whose output sets the environment of every task.
 std::string task_prolog(const Site& site);
 

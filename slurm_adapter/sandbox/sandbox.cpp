@@ -105,6 +105,7 @@ void Sandbox::write_configuration(const Strings& settings) const {
                   .settings = settings};
   host::write_file(folder_ / "slurm.conf", slurm_conf(site));
   host::write_file(folder_ / "plugstack.conf", "");
+  host::write_file(folder_ / "cgroup.conf", cgroup_conf(site, host::run_command(command({"slurmd", "-V"})).out));
   host::write_file(folder_ / "munge.key", host::random_hex(256));
   fs::permissions(folder_ / "munge.key", fs::perms::owner_read);
   write_script(folder_ / "task-prolog", fmt::format("{}echo export {}\n", task_prolog(site), mark()));

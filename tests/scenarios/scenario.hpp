@@ -1,9 +1,8 @@
 #pragma once
 
-#include <catch2/catch.hpp>
-
 #include "base/names.hpp"
 #include "tests/simulation/simulation.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace stint::simulation {
 

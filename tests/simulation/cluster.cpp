@@ -48,6 +48,8 @@ host::CommandResult Cluster::answer(const host::Command& command) {
   if (program == "sbatch") return sbatch(command);
   if (program == "scontrol" && command.argv[1] == "show") return {.out = "MaxArraySize = 2\n"};
   if (program == "sacct") return error("Slurm accounting storage is disabled");
+  if (program == "sinfo") return {.out = "all*|infinite|up|8|1|8\n"};
+  if (program == "squeue" && contains(option(command, "--format="), "%E")) return ties();
   if (program == "squeue") return squeue(option(command, "--jobs="));
   world_.trace(join(command.argv, " "));
   if (program == "scontrol" && option(command, "StartTime=").empty()) {
@@ -150,6 +152,15 @@ host::CommandResult Cluster::squeue(const std::string& only_id) {
       result.out += fmt::format("{}|{}|{}|{}\n", job.id, job.state, job.reason, job.name);
   }
   return result.out.empty() && !only_id.empty() ? error("slurm_load_jobs error: Invalid job id specified") : result;
+}
+
+host::CommandResult Cluster::ties() const {
+  host::CommandResult result;
+  for (const auto& job : jobs_) {
+    if (job.ended == 0)
+      result.out += fmt::format("{}|{}|afterany:{}|{}\n", job.id, job.state, join(job.after, ":"), job.name);
+  }
+  return result;
 }
 
 void Cluster::tick() {

@@ -43,6 +43,7 @@ class Cluster {
 
   host::CommandResult sbatch(const host::Command& command);
   [[nodiscard]] host::CommandResult squeue(const std::string& only_id);
+  [[nodiscard]] host::CommandResult ties() const;
   // Returns its id.
   std::string add(const std::string& name, const std::vector<Strings>& tasks, const Strings& after,
                   bool is_unknown = false);

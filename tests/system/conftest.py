@@ -22,8 +22,11 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "large: builds stint again or needs OpenFOAM, so only scripts/test --all runs it"
     )
+    config.addinivalue_line("markers", "guest: needs the NFS or the cgroups of scripts/on-nfs")
     if hasattr(config, "workerinput"):
         return
+    # On a busy machine, any call to Slurm may seem to be under a rate limit.
+    os.environ["STINT_SLURM_PATIENCE"] = "60"
     # The workers inherit all of this, so one Slurm serves them.
     os.environ["PATH"] = f"{Path(config.getoption('bin')).resolve()}:{os.environ['PATH']}:/usr/sbin:/sbin"
     reports = Path(tempfile.mkdtemp(prefix="stint-sanitizers-"))

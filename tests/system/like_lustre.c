@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
@@ -20,6 +21,13 @@ int stat(const char* path, struct stat* status) { return in_whole_seconds(REAL(s
 
 int fstatat(int folder, const char* path, struct stat* status, int flags) {
   return in_whole_seconds(REAL(fstatat)(folder, path, status, flags), status);
+}
+
+// With AS_GPFS, it only has that name.
+int statfs(const char* path, struct statfs* facts) {
+  const int result = REAL(statfs)(path, facts);
+  facts->f_type = getenv("AS_GPFS") != NULL ? 0x47504653 : 0x0BD00BD0;
+  return result;
 }
 
 int fcntl64(int file, int command, ...) {

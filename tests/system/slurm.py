@@ -22,6 +22,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_gone(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
+    return True
+
+
 class Slurm:
     def __init__(self, *settings):
         self.folder = Path(tempfile.mkdtemp(prefix="stint-slurm-", dir="/tmp"))
@@ -52,13 +58,8 @@ class Slurm:
         return child.pid
 
     def stop_controller(self, how=signal.SIGTERM):
-        def is_gone():
-            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                return Path(f"/proc/{self.controller}/stat").read_text().split()[2] == "Z"
-            return True
-
         os.kill(self.controller, how)
-        wait_for(is_gone)
+        wait_for(lambda: is_gone(self.controller))
 
     def start_controller(self, *options):
         self.controller = self.start("slurmctld", "-D", *options)
@@ -78,7 +79,22 @@ class Slurm:
         self.start(*in_namespace("--uts"), "sh", "-c", rename)
         wait_for(lambda: self.command("scontrol", "ping", check=False).count("is UP") == 2)
 
-    def add_accounting(self, most_submitted):
+    def add_gpus(self):
+        """Four on each compute node. Any device files will do."""
+        devices = "".join(f"NodeName=n[1-4] Name=gpu File=/dev/{name}\n" for name in ("null", "zero", "full", "random"))
+        (self.folder / "gres.conf").write_text(devices)
+        self.stop_controller()
+        self.conf.write_text(self.conf.read_text().replace("CPUs=8", "CPUs=8 Gres=gpu:4"))
+        self.start_controller()
+        for node in ("n1", "n2", "n3", "n4"):
+            old = int((self.folder / f"run/{node}.process").read_text().split()[0])
+            os.kill(old, signal.SIGKILL)
+            wait_for(lambda old=old: is_gone(old))
+            self.start("slurmd", "-D", "-N", node)
+        self.command("scontrol", "update", "node=n[1-4]", "state=resume", check=False)
+        wait_for(lambda: self.command("sinfo", "-hN", "-p", "compute", "-o", "%t").split() == ["idle"] * 4)
+
+    def add_accounting(self, most_submitted=-1):
         user, port, database = getpass.getuser(), free_port(), self.folder / "run/db.sock"
         data = ["--no-defaults", f"--user={user}", f"--datadir={self.folder}/db", "--innodb-log-file-size=8M"]
         self.command("mariadb-install-db", *data, "--skip-test-db")
@@ -101,6 +117,7 @@ class Slurm:
             self.command("sacctmgr", "-i", *change.split())
         self.command("sacctmgr", "-i", "modify", "qos", "normal", "set", f"MaxSubmitJobsPerUser={most_submitted}")
         self.start_controller()
+        self.accounting = [f"AccountingStorage{key}={value}" for key, value in settings.items()]
 
 
 def in_namespace(*kinds):

@@ -58,7 +58,13 @@ def test_limits_are_reached_and_kept(lab, chain, own_slurm, key):
         echo $((running + $(squeue -h -t pending | wc -l))) >>counts
         """,
     )
-    lab.run()
+    # At first nothing starts, or a busy machine might never reach the limit.
+    lab.command("scontrol", "update", "partition=compute", "state=down")
+    counts = lab.write("counts", "")
+    daemon = lab.start()
+    wait_for(lambda: "3" in counts.read_text())
+    lab.command("scontrol", "update", "partition=compute", "state=up")
+    lab.finish(daemon)
     chain.check()
     assert max(map(int, (lab.folder / "counts").read_text().split())) == 3
 

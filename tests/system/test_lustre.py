@@ -1,5 +1,6 @@
 """Lustre's whole seconds and weak locks, with a preloaded library that stands in for it."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -65,3 +66,15 @@ os._exit(0)
 """
     lab.command("/usr/bin/python3", "-c", die)
     assert lab.status()["state"] == "completed" and "rebuilding" not in lab.stint("events", "run").stdout
+
+
+@pytest.mark.parametrize("kind", ["AS_LUSTRE", "AS_GPFS"])
+def test_each_copy_is_synced_by_itself_and_on_gpfs_read_past_the_cache(lab, kind):
+    lab.env |= {kind: "1", "ASAN_OPTIONS": lab.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+    names = [f"file{number}" for number in range(9)]
+    lab.fill(names)
+    lab.command("strace", "-fy", "-o", "calls", "-e", "trace=fsync,fcntl", "stint", "archive", "from", "to", "--purge")
+    calls = (lab.folder / "calls").read_text()
+    for name in names:
+        assert re.search(rf"fsync\(\d+<[^>]*/to/[^>]*{name}>", calls) and (lab.folder / "to" / name).exists()
+        assert bool(re.search(rf"/to/[^>]*{name}>, F_SETFL, O_RDONLY.O_DIRECT", calls)) == (kind == "AS_GPFS")

@@ -277,3 +277,19 @@ def test_a_remote_folders_name_is_no_pattern(lab):
     lab.write("run1/only", "beside")
     lab.stint("archive", *lab.on("far", "run[1]"), "to")
     assert (lab.folder / "to/only").read_text() == "here"
+
+
+@pytest.mark.parametrize("route", ["here", "far"])
+def test_a_file_gets_the_group_and_the_default_acl_that_rsync_would_give_it(lab, route):
+    lab.fill(["plain", "shared/a", "shared/deep/b"])
+    group = next((each for each in os.getgroups() if each != os.getegid()), 4321 if os.geteuid() == 0 else os.getegid())
+    for folder in (lab.folder / "to/shared", lab.folder / "by-rsync/shared"):
+        folder.mkdir(parents=True)
+        os.chown(folder, -1, group)
+        folder.chmod(0o2770)
+        lab.command("setfacl", "--default", "--modify", "user:nobody:r", folder)
+    lab.command("rsync", "-rlpt", "--no-implied-dirs", "-R", "from/./plain", "from/./shared/a", "by-rsync/")
+    lab.archive(route=route)
+    ours, theirs = (lab.command("env", "-C", top, "getfacl", "plain", "shared/a").stdout for top in ("to", "by-rsync"))
+    assert ours == theirs and "user:nobody:r" in ours
+    assert (lab.folder / "to/shared/deep/b").stat().st_gid == group

@@ -1,10 +1,9 @@
 #include "engine/runner/files/file_defects.hpp"
 
-#include <catch2/catch.hpp>
-
 #include <random>
 
 #include "host/machine.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace stint::runner {
 namespace {

@@ -1,10 +1,10 @@
-#include <catch2/catch.hpp>
 
 #include "base/json.hpp"
 #include "engine/journal/codec.hpp"
 #include "engine/journal/entries.hpp"
 #include "engine/journal/lease.hpp"
 #include "engine/journal/segments.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace stint::journal {
 namespace {

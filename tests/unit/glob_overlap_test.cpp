@@ -1,6 +1,6 @@
 #include "spec/glob_overlap.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace stint {
 namespace {

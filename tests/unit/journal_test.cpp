@@ -1,10 +1,9 @@
 #include "engine/journal/journal.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "engine/journal/packing.hpp"
 #include "engine/journal/why_not.hpp"
 #include "tests/simulation/world.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace stint::journal {
 namespace {

@@ -1,5 +1,5 @@
-#include <catch2/catch.hpp>
 
+#include "tests/unit/catch.hpp"
 #include "tests/unit/workflows.hpp"
 
 namespace stint::test {

@@ -1,5 +1,4 @@
 // Seeded through RC_PARAMS; a failure prints the smallest case that it found.
-#include <catch2/catch.hpp>
 #include <rapidcheck.h>
 
 #include <chrono>
@@ -7,6 +6,7 @@
 
 #include "base/json.hpp"
 #include "engine/graph/selector.hpp"
+#include "tests/unit/catch.hpp"
 #include "tests/unit/workflows.hpp"
 
 namespace stint::test {

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 
 #include "base/slurm_time.hpp"
 #include "slurm_adapter/client.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace stint::slurm {
 namespace {
@@ -74,10 +74,29 @@ TEST_CASE("a task of an array asks by its own number, and takes only its own lin
     }
     std::string asked;
   } canned;
-  const auto entries = Client(canned).look_up_self("7_1", "7").value_or(std::vector<QueueEntry>{});
+  const auto own = Client(canned).look_up_self("7_1", "7").value_or(OwnJob{.is_forgotten = true});
   CHECK_THAT(canned.asked, Catch::StartsWith("squeue --jobs=7 --local "));
+  CHECK_FALSE(own.is_forgotten);
+  CHECK(own.phase == Phase::running);
+}
+
+TEST_CASE("a job that a sibling cluster has taken is not shown by the line that it left behind") {
+  const auto entries = parse_queue("CLUSTER: a\n7|REVOKED|None|x\n7|PENDING|Priority|x\n");
   REQUIRE(entries.size() == 1);
-  CHECK(entries[0].phase == Phase::running);
+  CHECK(entries[0].phase == Phase::pending);
+}
+
+TEST_CASE("only a wait that does not pass by itself has a remedy") {
+  for (const char* reason : {"AssocGrpCPUMinutesLimit", "QOSGrpBillingMinutes", "PartitionDown", "PartitionConfig"})
+    CHECK_FALSE(remedy_for_wait(reason).empty());
+  for (const char* reason : {"AssocGrpCPURunMinutesLimit", "AssocGrpCpuLimit", "Priority", "Resources", "Dependency"})
+    CHECK(remedy_for_wait(reason).empty());
+}
+
+TEST_CASE("billing counts only where it is not the number of CPUs") {
+  CHECK(weighted_billing("N/A|cpu=256,mem=224G,node=1,billing=128") == 128);
+  CHECK(weighted_billing("N/A|cpu=256,node=1,billing=256") == 0);
+  CHECK(weighted_billing("N/A|") == 0);
 }
 
 TEST_CASE("a step counts as cancelled only if srun has told its script nothing") {

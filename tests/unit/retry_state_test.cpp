@@ -1,6 +1,6 @@
 #include "engine/journal/retry_state.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace stint::journal {
 namespace {

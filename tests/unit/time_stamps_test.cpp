@@ -1,6 +1,6 @@
 #include "engine/report/time_stamps.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace stint::report {
 namespace {

@@ -1,7 +1,7 @@
 // What only a campaign asks of an archive. The commands are tested in tests/system.
-#include <catch2/catch.hpp>
 
 #include "host/machine.hpp"
+#include "tests/unit/catch.hpp"
 #include "transfer/archive.hpp"
 #include "transfer/folder.hpp"
 #include "transfer/inventory.hpp"

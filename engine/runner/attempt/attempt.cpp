@@ -19,8 +19,9 @@
 #include "engine/runner/files/rollback.hpp"
 #include "engine/runner/files/tidying.hpp"
 #include "engine/runner/files/workspace.hpp"
+#include "engine/runner/slot/slot_fate.hpp"
 #include "engine/runner/tracking/tracking.hpp"
-#include "slurm_adapter/client.hpp"
+#include "slurm_adapter/replies.hpp"
 
 namespace stint::runner {
 namespace {
@@ -29,7 +30,7 @@ using journal::Ending;
 using journal::Mark;
 using journal::Outcome;
 
-constexpr std::int64_t kSecondsToSaveScratch = 120;
+constexpr Time kTimeToSaveScratch = 120 * kSecond;
 
 class AttemptRun {
  public:
@@ -46,6 +47,7 @@ class AttemptRun {
         workspace_(attempt_files_),
         observer_(attempt_files_, workspace_, claim_),
         trial_kill_(attempt_files_, claimed.history),
+        fate_(machine, ledger, slot),
         environment_(attempt_files_, slot.token, !slot.claim.slurm_id.empty()) {}
   AttemptRun(const AttemptRun&) = delete;
   AttemptRun& operator=(const AttemptRun&) = delete;
@@ -87,6 +89,10 @@ class AttemptRun {
   [[nodiscard]] bool purges() const { return order_.archive && order_.archive->purge; }
   [[nodiscard]] host::Path log() const { return ledger_.layout.log(job_, number_); }
 
+  [[nodiscard]] Time granted() const {
+    return slot_.ends ? *slot_.ends - slot_.claim.started : slot_.seconds * kSecond;
+  }
+
   [[nodiscard]] Strings in_shell(const std::string& command, const Strings& arguments = {}) const {
     Strings argv{"/bin/bash", "-e", "-o", "pipefail", "-c", command, "stint"};
     argv.insert(argv.end(), arguments.begin(), arguments.end());
@@ -108,6 +114,7 @@ class AttemptRun {
     ending.ended = machine_.now();
     ending.exit_code = exit_code_;
     ending.by_runner = true;
+    ending.billed = fate_.billed();
     if (!ending.disk_full) attempt_files_.say(ending.detail);
     if (!ending.disk_full && declares_files()) leave_notes(ending);
     ledger_.append(job_, journal::Ended{number_, ending});
@@ -312,10 +319,11 @@ class AttemptRun {
       argv.insert(argv.begin(), {"srun", "--nodes=1", "--ntasks=1", "--mpi=none", "env", "SLURM_OVERLAP=1"});
     auto script = launch(environment_.for_script(std::move(argv)));
     script.last_call = environment_.save_scratch();
-    script.last_call_at =
-        slot_.claim.started + std::max(slot_.seconds - kSecondsToSaveScratch, slot_.seconds * 3 / 4) * kSecond;
+    script.last_call_at = slot_.claim.started + std::max(granted() - kTimeToSaveScratch, granted() * 3 / 4);
     script.variables = variables_for_script(resume);
-    if (order_.warn_seconds > 0) script.warn_at = slot_.claim.started + (slot_.seconds - order_.warn_seconds) * kSecond;
+    // Where a site has cut the time to less than WARN, the script must still get somewhere.
+    const Time warning = order_.warn_seconds * kSecond;
+    if (warning > 0) script.warn_at = slot_.claim.started + (granted() > warning ? granted() - warning : granted() / 2);
     if (!order_.files.on_warning.empty()) script.on_warning = in_shell(order_.files.on_warning);
     script.stall = order_.stall_seconds * kSecond;
     script.grace = order_.grace_seconds * kSecond;
@@ -352,30 +360,23 @@ class AttemptRun {
     if (exit.cause == Exit::Cause::wall) return interrupted(Outcome::timeout);
     if (exit.cause == Exit::Cause::stall) return interrupted(Outcome::stalled);
     // Slurm signals the script before the runner, and a script may exit 0 on that. So even then, ask.
-    if (auto ending = cut_short()) return ending;
+    if (auto ending = cut_short(exit.status == 0)) return ending;
     if (auto problem = environment_.problem(exit.status))
       return Ending{.outcome = Outcome::failed, .detail = std::move(*problem), .is_hopeless = true};
     const bool is_in_doubt = exit.was_warned || exit.has_cancelled_step || !command.on_warning.empty();
     if (auto ending = as_unfinished(command, exit, is_in_doubt && ledger_.read(job_).attempt(number_).has_finished))
       return ending;
     if (exit.status == 0) return std::nullopt;
-    if (slurm::shows_out_of_memory(machine_.host().read_tail(log(), 50))) return interrupted(Outcome::out_of_memory);
+    if (exit.ran_out_of_memory || slurm::shows_out_of_memory(machine_.host().read_tail(log(), 50)))
+      return interrupted(Outcome::out_of_memory);
     return Ending{.outcome = Outcome::failed, .detail = fmt::format("{} exited with status {}", what, exit.status)};
   }
 
   // How the slot is being ended from outside, if it is.
-  std::optional<Ending> cut_short() {
-    std::optional<std::vector<slurm::QueueEntry>> entries;
-    // Slurm's TERM may hit the first squeue too.
-    for (int tries = 0; !slot_.claim.slurm_id.empty() && !entries && tries < 2; ++tries)
-      entries = slurm::Client(machine_.host()).look_up_self(slot_.claim.slurm_id, slot_.slurm_number);
-    const bool is_known = entries && !entries->empty();
-    if (!machine_.is_stopping() && (!is_known || entries->front().phase == slurm::Phase::running)) return std::nullopt;
-    is_slot_ending_ = true;
-    const bool is_ending = is_known && entries->front().phase != slurm::Phase::running;
-    const auto entry = is_ending ? entries->front() : slurm::QueueEntry{.phase = slurm::Phase::completing};
-    const auto cause = cause_of(entry, ledger_.slot_log_tail(slot_.token));
-    return interrupted(journal::interruption_named(name_of(cause)));
+  std::optional<Ending> cut_short(bool has_ended_well = false) {
+    const auto cause = fate_.cause_of_end(has_ended_well);
+    is_slot_ending_ = is_slot_ending_ || cause.has_value();
+    return cause ? std::optional(interrupted(*cause)) : std::nullopt;
   }
 
   std::optional<Ending> check_with(std::string_view key, Strings command) {
@@ -403,7 +404,7 @@ class AttemptRun {
         {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
     seal.digest = digest_for(order_, claimed_.history, seal.snapshot, std::move(compared));
     machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
-    is_sealed_ = ledger_.append(job_, journal::Sealed{seal, std::move(writes)});
+    is_sealed_ = ledger_.append(job_, journal::Sealed{seal, std::move(writes), fate_.billed()});
     if (!is_sealed_) return stopped();
     observer_.tidy_up(claimed_.history);
     if (declares_files() || !order_.files.consumes.empty()) tidy_up(attempt_files_, seal);
@@ -422,6 +423,7 @@ class AttemptRun {
   Workspace workspace_;
   Observer observer_;
   TrialKill trial_kill_;
+  SlotFate fate_;
   JobEnvironment environment_;
   Files inputs_;
   Strings removed_;

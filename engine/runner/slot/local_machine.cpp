@@ -37,6 +37,7 @@ bool has_room(const host::Path& folder) {
 }  // namespace
 
 Time LocalMachine::now() { return host::now(); }
+Time LocalMachine::time_suspended() { return runner::time_suspended(); }
 bool LocalMachine::is_stopping() { return stop_flag(); }
 
 Exit LocalMachine::run(const Launch& launch) {

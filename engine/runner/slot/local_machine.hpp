@@ -14,6 +14,7 @@ class LocalMachine : public Machine {
   CampaignHost& host() override { return host_; }
   Time now() override;
   void sleep(Time span) override;
+  Time time_suspended() override;
   bool is_stopping() override;
   void set_heartbeat(Time interval, std::function<bool()> beat) override;
 

@@ -43,6 +43,7 @@ struct Exit {
   Cause cause = Cause::own;
   int status = 0;
   bool was_warned = false;
+  bool ran_out_of_memory = false;   // The kernel has killed a process of its cgroup meanwhile.
   bool is_quiet = true;             // No process had to be killed, so no srun has left ranks behind.
   bool has_cancelled_step = false;  // It exited 0, though one of its steps got TERM from outside.
   std::string abandoned_result;     // A process had it open, had long stopped writing, and was ended.
@@ -57,6 +58,8 @@ class Machine {
   virtual host::Host& host() = 0;
   virtual Time now() = 0;
   virtual void sleep(Time span) = 0;
+  // For how long Slurm has suspended this process so far.
+  virtual Time time_suspended() { return 0; }
   // True after TERM, or once the heartbeat has returned false.
   virtual bool is_stopping() = 0;
   // Calls `beat` at every interval until it is replaced; an empty function ends it.

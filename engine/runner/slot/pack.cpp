@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/runner/slot/slot_fate.hpp"
 #include "slurm_adapter/client.hpp"
 
 namespace stint::runner {
@@ -37,6 +38,7 @@ class PackRun {
     note.is_excused = is_excused_ || !declined_.empty();
     note.idle_core_ms =
         std::max<std::int64_t>((machine_.now() - slot_.claim.started) * slot_.claim.cores - busy_core_ms_, 0);
+    if (lanes_.size() == 1 && !declined_.empty()) SlotFate(machine_, ledger_, slot_).cancel_slots_behind(declined_);
     ledger_.post(note);
   }
 
@@ -106,7 +108,10 @@ class PackRun {
     inner.claim.is_packed = true;
     inner.claim.cores = static_cast<int>(slot_.claim.cores * cores / cores_);
     // Those that start with the pack have all of its time, as they would have in a slot of their own.
-    if (has_worked_) inner.seconds -= (machine_.now() - slot_.claim.started + kSecond - 1) / kSecond;
+    if (has_worked_)
+      inner.seconds = (slot_.ends.value_or(slot_.claim.started + slot_.seconds * kSecond) + machine_.time_suspended() -
+                       machine_.now()) /
+                      kSecond;
     if (has_worked_) inner.claim.queued = machine_.now();
     children_.start(inner, order.share);
     free_cores_ -= cores;
@@ -129,8 +134,8 @@ class PackRun {
       }
     } else if (!is_ending_ && !machine_.is_stopping()) {
       // Slurm signals the scripts first, so their runners may be done before this one hears of it.
-      const auto entries = slurm::Client(machine_.host()).look_up_self(slot_.claim.slurm_id, slot_.slurm_number);
-      is_ending_ = entries && (entries->empty() || entries->front().phase != slurm::Phase::running);
+      const auto own = slurm::Client(machine_.host()).look_up_self(slot_.claim.slurm_id, slot_.slurm_number);
+      is_ending_ = own && (own->is_forgotten || own->phase != slurm::Phase::running);
     }
   }
 

@@ -5,6 +5,7 @@
 #include "engine/journal/why_not.hpp"
 #include "engine/runner/attempt/attempt.hpp"
 #include "engine/runner/files/attempt_files.hpp"
+#include "engine/runner/slot/slot_fate.hpp"
 #include "slurm_adapter/client.hpp"
 
 namespace stint::runner {
@@ -32,7 +33,9 @@ class SlotRun {
         note.why_empty = empty->why;
         note.is_excused = empty->is_excused;
         note.awaited = empty->awaited;
+        if (!slot_.is_inner()) note.idle_core_ms = (machine_.now() - slot_.claim.started) * slot_.claim.cores;
       }
+      if (!slot_.is_inner()) SlotFate(machine_, ledger_, slot_).cancel_slots_behind(job_);
     } catch (const std::runtime_error& error) {
       note.why_empty = error.what();
     }

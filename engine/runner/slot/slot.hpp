@@ -14,6 +14,8 @@ struct Slot {
   std::int64_t seconds = 0;
   journal::Claim claim;      // What its claims say of it. `queued` is when it was submitted.
   std::string slurm_number;  // Its SLURM_JOB_ID, which for a task of an array is not its id.
+  std::optional<Time> ends;  // If Slurm says. A site may grant less time than was asked for.
+  int job_cores = 0;         // Those of the whole Slurm job.
   // Within a pack, it stands for one try at `first_job`, and `seconds` is the time that is left.
   [[nodiscard]] bool is_inner() const { return claim.is_packed; }
 };

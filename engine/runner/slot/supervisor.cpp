@@ -24,6 +24,7 @@ namespace {
 constexpr Time kGrace = 2 * kSecond;
 
 std::atomic<bool> stopping = false;
+std::atomic<Time> suspended = 0;
 std::atomic<int> wake_reader = -1;
 std::atomic<int> wake_writer = -1;
 
@@ -80,7 +81,7 @@ void warn(const Launch& launch) {
 
 class StallWatch {
  public:
-  explicit StallWatch(const Launch& launch) : launch_(launch), next_look_(host::now() + launch.grace) {}
+  explicit StallWatch(const Launch& launch) : launch_(launch), next_look_(host::now() - suspended + launch.grace) {}
 
   bool has_stalled(Time now) {
     // A few looks in each period keep the load on the file system low.
@@ -104,7 +105,7 @@ class StallWatch {
 // may have sent to a file of its own.
 class StepWatch {
  public:
-  explicit StepWatch(const Launch& launch) : launch_(launch), next_look_(host::now() + kSecond / 4) {}
+  explicit StepWatch(const Launch& launch) : launch_(launch), next_look_(host::now() - suspended + kSecond / 4) {}
 
   void look(Time now) {
     if (launch_.slurm_number.empty() || now < next_look_) return;
@@ -177,13 +178,18 @@ void request_stop() { on_signal(SIGTERM); }
 void wait_for_signal(Time longest) {
   pollfd wake{wake_reader, POLLIN, 0};
   std::array<char, 256> drained{};
+  const Time before = host::now();
   if (::poll(&wake, 1, static_cast<int>(std::clamp<Time>(longest, 0, kSecond))) > 0) {
     [[maybe_unused]] const auto count = ::read(wake.fd, drained.data(), drained.size());
   }
+  if (const Time waited = host::now() - before; waited > 2 * kSecond) suspended += waited;
 }
+
+Time time_suspended() { return suspended; }
 
 Exit supervise(const Launch& launch) {
   std::filesystem::current_path(launch.work_dir);
+  const auto earlier_kills = host::memory_kills();
   const pid_t script =
       host::start_command({.argv = launch.argv, .set = launch.variables}, launch.log, host::Session::same);
   Exit exit;
@@ -195,11 +201,11 @@ Exit supervise(const Launch& launch) {
     const auto goes_on = [&] {
       exit.abandoned_result.clear();
       return reap_children(script, status) && exit.cause == Exit::Cause::own &&
-             (!status || (status == 0 && writers.is_at_work(host::now(), exit.abandoned_result)));
+             (!status || (status == 0 && writers.is_at_work(host::now() - suspended, exit.abandoned_result)));
     };
     for (StallWatch watch(launch); goes_on();) {
       wait_for_signal(kSecond / 2);
-      const auto now = host::now();
+      const auto now = host::now() - suspended;  // Slurm does not count that time either.
       if (launch.warn_at && now >= *launch.warn_at && !std::exchange(exit.was_warned, true)) warn(launch);
       if (launch.last_call_at && now >= *launch.last_call_at && !std::exchange(has_called, true))
         host::start_command({.argv = launch.last_call}, launch.log, host::Session::same);
@@ -217,6 +223,7 @@ Exit supervise(const Launch& launch) {
   exit.has_cancelled_step = status == 0 && steps.has_cancelled_step();
   exit.is_quiet = end_descendants(script, status);
   exit.status = status.value_or(-1);
+  exit.ran_out_of_memory = exit.status != 0 && !launch.slurm_number.empty() && host::memory_kills() > earlier_kills;
   return exit;
 }
 

@@ -14,6 +14,8 @@ const std::atomic<bool>& stop_flag();
 void request_stop();
 // Returns early when a child ends or a stop is requested.
 void wait_for_signal(Time longest);
+// The time for which this process was stopped during such waits.
+Time time_suspended();
 
 Exit supervise(const Launch& launch);
 

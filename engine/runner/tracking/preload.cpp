@@ -6,6 +6,7 @@
 #include "base/embedded_file.hpp"
 #include "base/paths.hpp"
 #include "engine/runner/tracking/write_log.hpp"
+#include "host/nfs.hpp"
 
 namespace stint::tracker {
 std::span<const EmbeddedFile> embedded_files();
@@ -29,6 +30,23 @@ std::optional<std::string> install_library(AttemptFiles& attempt_files) {
   return file;
 }
 
+// Shallow ones first, since a variable has room for only so many.
+Strings cached_folders(const journal::Order& order, const std::vector<host::Path>& own) {
+  constexpr std::size_t kMost = 100;
+  // The script's globs have yet to be looked at.
+  for (const auto* globs : {&order.files.restarts, &order.files.outputs, &order.files.state}) {
+    for (const auto& glob : *globs) host::see_afresh(host::Path(order.work_dir) / glob);
+  }
+  host::see_afresh(host::Path(order.work_dir) / ".");
+  auto folders = host::nfs_folders_looked_into();
+  std::erase_if(folders, [&](const std::string& folder) {
+    return std::ranges::any_of(own, [&](const host::Path& root) { return path_below(folder, root).has_value(); });
+  });
+  std::ranges::stable_sort(folders, {}, [](const std::string& folder) { return std::ranges::count(folder, '/'); });
+  folders.resize(std::min(folders.size(), kMost));
+  return folders;
+}
+
 std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolders& folders,
                          const journal::Writes& previous, std::int64_t halt_after) {
   const auto& order = attempt_files.order;
@@ -48,7 +66,9 @@ std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolder
   for (const auto& root : folders.real_roots()) add(kSetRoot, root);
   const auto& layout = attempt_files.ledger.layout;
   const auto jobs = layout.root == order.aside_dir ? journal::Layout{aside.root}.jobs() : real_path(layout.jobs());
-  for (const auto& own : {jobs, aside.kept(), aside.quarantine(), aside.tracking()}) add(kSetOwn, own);
+  const std::vector own{jobs, aside.kept(), aside.quarantine(), aside.tracking()};
+  for (const auto& each : own) add(kSetOwn, each);
+  for (const auto& each : cached_folders(order, own)) add(kSetCached, each);
   if (order.trial != Trial::none) add(kSetHalt, std::to_string(halt_after));
   if (!order.files.has_files() && order.trial == Trial::none) return text;
   add(kSetKeeps, "");

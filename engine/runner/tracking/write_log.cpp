@@ -4,6 +4,8 @@
 
 #include <sstream>
 
+#include "host/nfs.hpp"
+
 namespace stint::runner {
 namespace {
 
@@ -16,6 +18,7 @@ std::pair<std::size_t, std::int64_t> rank_of(const WriteLog::Met& met) {
 }  // namespace
 
 std::optional<Inode> inode_at(const host::Path& path) {
+  host::see_afresh(path);
   struct stat found {};
   if (::lstat(path.c_str(), &found) != 0) return std::nullopt;
   const auto nanoseconds = [](const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };

@@ -175,6 +175,12 @@ Platform read_platform(Scope& scope) {
   };
   Platform platform{scope.platform_name(), type != "ps" && type != "local", read_limits(find, diagnostics),
                     read_login(scope)};
+  const auto* cluster = scope.is_own_variable("CLUSTER") ? nullptr : scope.of_platform("CLUSTER");
+  platform.cluster = read_text(cluster, diagnostics).value_or("");
+  if (platform.cluster == "all" || platform.cluster.find_first_of(", \t\n") != std::string::npos)
+    diagnostics.add(
+        Severity::unrunnable, cluster->where,
+        "CLUSTER must name one cluster, since jobs can wait for each other only there. Make a platform for each.");
   if (!platform.is_slurm && find("TOTALJOBS", "TOTAL_JOBS") == nullptr) platform.limits.total = kDefaultLocalJobs;
   return platform;
 }

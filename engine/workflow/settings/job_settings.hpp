@@ -22,7 +22,8 @@ struct Platform {
   std::string name;
   bool is_slurm = false;  // Otherwise its jobs are plain processes.
   JobLimits limits;
-  Login login;  // It has no hosts for this machine.
+  Login login;          // It has no hosts for this machine.
+  std::string cluster;  // For --clusters.
 };
 
 Platform read_platform(Scope& scope);

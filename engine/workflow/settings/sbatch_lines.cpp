@@ -40,7 +40,7 @@ constexpr Row kReplaced[] = {{"job-name", "stint names its Slurm jobs itself."},
 
 constexpr Row kRefused[] = {{"array", "Use MEMBERS or SPLITS instead."},
                             {"dependency", "Use DEPENDENCIES instead."},
-                            {"clusters", "Run stint on that cluster instead."},
+                            {"clusters", "Set the platform's CLUSTER instead."},
                             {"wait", "Remove it."},
                             {"test-only", "Remove it."},
                             {"wrap", "Put the command in SCRIPT instead."}};

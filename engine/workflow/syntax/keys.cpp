@@ -152,6 +152,7 @@ constexpr Key kPlatform[] = {
     {"TYPE", "The scheduler.", "slurm ps"},
     {"HOST", "Its login hosts. localhost, or nothing, means this machine."},
     {"SSH_CONFIG", "A configuration file for ssh, in place of the user's own."},
+    {"CLUSTER", "For --clusters, where one login node serves several."},
     {"SSH_MASTER", "Go through an open OpenSSH master connection.", "true false"},
     {"STINT_PATH", "The folder there that holds stint-runner."},
     {"ADD_PROJECT_TO_HOST", "Log in to HOST-PROJECT.", "true false"},

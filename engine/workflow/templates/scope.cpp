@@ -51,24 +51,23 @@ const Node* Scope::own(std::string_view key) {
   return of_wrapper != nullptr ? of_wrapper : unless_being_filled(section.keys->get(key));
 }
 
+bool Scope::is_own_variable(std::string_view key) {
+  if (section.keys->get(key) == nullptr && key_of(platform_keys(), key) == nullptr) return false;
+  const auto names_it = [&](std::string_view text) {
+    const auto capitals = upper(text);
+    return std::ranges::any_of(std::array{"%CURRENT_", "%HPC", "."},
+                               [&](const char* start) { return contains(capitals, fmt::format("{}{}%", start, key)); });
+  };
+  const std::function<bool(const Node&)> has_use = [&](const Node& node) {
+    return names_it(node.text) || std::ranges::any_of(node.children, has_use);
+  };
+  const auto& script = main_template();
+  return has_use(*section.keys) || (platform_keys() != nullptr && has_use(*platform_keys())) ||
+         (script && names_it(script->text));
+}
+
 const Node* Scope::addition(std::string_view key) {
-  const auto* written = section.keys->get(key) != nullptr ? section.keys->get(key) : key_of(platform_keys(), key);
-  if (written != nullptr && workflow.is_autosubmit) {
-    const auto names_it = [&](std::string_view text) {
-      const auto capitals = upper(text);
-      return std::ranges::any_of(std::array{"%CURRENT_", "%HPC", "."}, [&](const char* start) {
-        return contains(capitals, fmt::format("{}{}%", start, key));
-      });
-    };
-    const std::function<bool(const Node&)> has_use = [&](const Node& node) {
-      return names_it(node.text) || std::ranges::any_of(node.children, has_use);
-    };
-    const auto& script = main_template();
-    if (has_use(*section.keys) || (platform_keys() != nullptr && has_use(*platform_keys())) ||
-        (script && names_it(script->text)))
-      return nullptr;
-  }
-  return setting(key);
+  return workflow.is_autosubmit && is_own_variable(key) ? nullptr : setting(key);
 }
 
 const Node* Scope::of_platform(std::string_view key) { return filled(key_of(platform_keys(), key)); }

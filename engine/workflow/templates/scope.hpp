@@ -32,6 +32,8 @@ class Scope {
   const Node* setting(std::string_view key);
   // The same for a key that stint adds to the language. Null if an Autosubmit workflow has it for a variable.
   const Node* addition(std::string_view key);
+  // Whether the section or its platform sets the key, and the job's template or keys read it.
+  bool is_own_variable(std::string_view key);
   const Node* filled(const Node* node);
   const Node& keep(Node node) { return filled_.emplace_back(std::move(node)); }
   // True if the section or its script sets the key itself.

@@ -5,11 +5,12 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "engine/cli/doctor.hpp"
+#include "base/paths.hpp"
+#include "engine/runner/doctor/doctor.hpp"
 #include "host/command.hpp"
 #include "host/machine.hpp"
 
-namespace stint::cli {
+namespace stint::doctor {
 namespace {
 
 using Level = Finding::Level;
@@ -24,6 +25,42 @@ std::string kind_of(const host::Path& folder) {
   const auto* kind =
       std::ranges::find(kKinds, static_cast<std::uint32_t>(facts.f_type), [](const auto& pair) { return pair.first; });
   return kind == std::end(kKinds) ? "of an unknown kind" : kind->second;
+}
+
+// After the file system's name, both programs print: used, soft and hard limit, and grace, for blocks and then for
+// files.
+std::optional<std::int64_t> files_left_in_quota(const host::Path& folder, const std::string& kind) {
+  const auto argv = kind == "Lustre" ? Strings{"lfs", "quota", "-q", "-u", host::user_name(), folder}
+                                     : Strings{"quota", "--no-wrap", "--raw-grace", "--filesystem-list", folder};
+  const auto said =
+      words(replace_all(host::run_command({.argv = argv, .deadline = std::chrono::seconds(10)}).out, "*", ""));
+  if (said.size() < 9) return std::nullopt;
+  const auto from_end = [&](std::size_t place) { return parse_integer(said[said.size() - place]).value_or(0); };
+  const auto limit = from_end(3) > 0 ? from_end(3) : from_end(2);
+  return limit > 0 ? std::optional(std::max<std::int64_t>(limit - from_end(4), 0)) : std::nullopt;
+}
+
+// A project's quota shows in the size of its folder's file system.
+void check_inodes(const host::Path& folder, const std::string& kind, const struct statvfs& space, Findings& found) {
+  const auto quota = files_left_in_quota(folder, kind);
+  if (!quota && space.f_files == 0) return found.push_back({Level::ok, "inodes", "it shows no limit on files"});
+  const auto left =
+      std::min(quota.value_or(INT64_MAX), space.f_files > 0 ? static_cast<std::int64_t>(space.f_favail) : INT64_MAX);
+  const bool are_few = left < 100'000;
+  found.push_back(
+      {are_few ? Level::note : Level::ok, "inodes",
+       fmt::format("{} more files fit {}", left, left == quota ? "your quota" : "here"),
+       are_few ? "Count your model's files. stint needs about 10 for each job that is queued or running." : ""});
+}
+
+void check_purge(const host::Path& folder, Findings& found) {
+  const auto scratch = host::environment_value("SCRATCH");
+  const auto path = lower(folder.string());
+  if (contains(path, "scratch") || path.starts_with("/tmp/") ||
+      (!scratch.empty() && path_below(folder, real_path(scratch))))
+    found.push_back(
+        {Level::note, "purge", "this looks like a scratch, where sites delete files after some weeks",
+         "stint's records come back from your state folder, but results do not. Give the workflow an ARCHIVE."});
 }
 
 void check_rsync(Findings& found) {
@@ -50,8 +87,9 @@ void check_file_system(const host::Path& folder, Findings& found) {
                      "On a cluster, keep run directories where compute nodes see them. --job tests that."});
   if (kind != "local") found.push_back({Level::ok, "file system", text});
   if (free_gb < 1 || (space.f_files > 0 && space.f_favail < 10'000))
-    found.push_back({Level::problem, "file system", "it is nearly full",
-                     "Free some space. A campaign's records take about 10 files for each job."});
+    found.push_back({Level::problem, "file system", "it is nearly full", "Free some space, or ask for more."});
+  check_inodes(folder, kind, space, found);
+  check_purge(folder, found);
   if ((space.f_flag & ST_NOEXEC) != 0)
     found.push_back({Level::problem, "file system", "it is mounted noexec, so a campaign's runner cannot start",
                      "Choose another for run directories."});
@@ -88,4 +126,4 @@ void check_login_node(Findings& found) {
     found.push_back({Level::note, "login node", "processes are killed at logout", kUsePasses});
 }
 
-}  // namespace stint::cli
+}  // namespace stint::doctor
