@@ -61,7 +61,8 @@ constexpr KnownError kErrors[] = {
     {"MaxWall", Answer::refused, "Lower WALLCLOCK, or choose a QUEUE with a longer limit."},
     {"time limit is invalid", Answer::refused, "Lower WALLCLOCK, or choose a PARTITION with a longer limit."},
     {"node configuration is not available", Answer::refused,
-     "Ask for no more nodes, cores, memory or devices than the partition has (`sinfo -Nl`)."},
+     "Ask for no more nodes, cores, memory or devices than the partition has (`sinfo -Nl`). Slurm also says this "
+     "of an allocation that is spent (`sshare -l`)."},
     {"More processors requested", Answer::refused, "Lower PROCESSORS or THREADS, or choose a larger PARTITION."},
     {"Node count specification invalid", Answer::refused, "Lower NODES, or choose a larger PARTITION."},
     {"configuration source", Answer::refused,

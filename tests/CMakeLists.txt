@@ -14,7 +14,7 @@ target_link_libraries(unit-tests PRIVATE simulation stint_report Catch2::Catch2W
 add_test(NAME unit COMMAND unit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
 
-# The sanitizers make it ten times slower, so scripts/test runs more seeds without them.
+# The sanitizers make it ten times slower, so scripts/test --all runs more seeds without them.
 add_test(NAME simulation COMMAND simulate --seeds 200)
 foreach(part claim guard token)
   add_test(NAME simulation-catches-a-broken-${part} COMMAND simulate --seeds 2000 --break ${part})
@@ -24,5 +24,5 @@ endforeach()
 find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 set(pytest ${SYSTEM_PYTHON} -B -m pytest -q -p no:cacheprovider --bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 # Tests on Slurm mostly wait, so many run at once, and those that wait for a time limit share Slurm's 30 s tick.
-add_test(NAME system COMMAND ${pytest} -n 8 -m "not alone and not large and not guest" ${CMAKE_CURRENT_SOURCE_DIR}/system)
+add_test(NAME system COMMAND ${pytest} -n 8 -m "not alone and not large and not guest and not new_slurm" ${CMAKE_CURRENT_SOURCE_DIR}/system)
 add_test(NAME demo COMMAND ${pytest} -m alone ${CMAKE_CURRENT_SOURCE_DIR}/system)

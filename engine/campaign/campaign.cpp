@@ -254,6 +254,9 @@ slurm::Submission Campaign::pack_submission(const std::vector<JobId>& starts, st
   auto& asked = result.request.components.at(0);
   if (own.nodes > 0) asked.nodes = std::to_string(own.nodes * copies);
   if (!asked.tasks.empty() || own.nodes == 0) asked.tasks = std::to_string(own.tasks * copies);
+  // Slurm would otherwise heap the tasks on the first node.
+  if (own.nodes > 0 && !asked.tasks.empty() && asked.tasks_per_node.empty())
+    asked.tasks_per_node = std::to_string((own.tasks + own.nodes - 1) / own.nodes);
   if (own.nodes == 0 && !asked.gres.empty()) {
     std::ranges::move(gpus_by_task(std::exchange(asked.gres, {}), own.tasks), std::back_inserter(asked.own_lines));
     asked.tasks_per_node.clear();

@@ -74,7 +74,8 @@ void enter_environment(const journal::Layout& layout) {
   const auto saved = *variables;
   for (auto& own : host::inherited_environment()) {
     const auto has_its_name = [&](const std::string& each) { return name_in(each) == name_in(own); };
-    if (is_of_this_login(own) && std::ranges::none_of(saved, has_its_name)) variables->push_back(std::move(own));
+    const bool is_needed = is_of_this_login(own) || own.starts_with("SLURM_CONF");
+    if (is_needed && std::ranges::none_of(saved, has_its_name)) variables->push_back(std::move(own));
   }
   host::replace_environment(std::move(*variables));
 }

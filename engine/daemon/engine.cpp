@@ -130,6 +130,7 @@ void Engine::pack_if_due(bool is_last) {
   for (const SlotId id : slots_.live()) live_slots.push_back(slots_.row(id).token);
   table_.keeper.pack(live_slots, is_last);
   if (is_last || !table_.ports.is_lasting) table_.commit();
+  if (is_last) table_.ports.store.come_to_rest();
 }
 
 void Engine::give_up(const std::string& why) {

@@ -124,6 +124,11 @@ void Store::commit() {
   if (sqlite_.is_in_transaction()) sqlite_.run("COMMIT");
 }
 
+void Store::come_to_rest() {
+  commit();
+  sqlite_.run_script("PRAGMA journal_mode = DELETE");
+}
+
 void Store::roll_back() {
   facts_.reset();
   unwritten_ = {};

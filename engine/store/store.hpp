@@ -91,6 +91,8 @@ class Store {
   [[nodiscard]] bool has_changes() const { return unwritten_.size() > 0 || sqlite_.is_in_transaction(); }
   void commit();
   void roll_back();
+  // Commits, and removes the journal's file, which is kept between commits only for speed.
+  void come_to_rest();
 
   void for_each_job(const std::function<void(const JobRow&)>& visit);
   void for_each_unfinished_job(const std::function<void(const JobRow&)>& visit);

@@ -12,7 +12,7 @@ import threading
 from pathlib import Path
 
 PROGRAMS = ["sh", "rsync", "chmod", "dd", "head", "mkdir", "mv", "readlink", "rm", "rmdir", "sha256sum", "stat"]
-PROGRAMS += ["sync", "tail", "touch"]
+PROGRAMS += ["sync", "tail", "touch", "chgrp", "id"]
 
 
 def program(name):

@@ -10,7 +10,7 @@ import pytest
 from lab import wait_for
 from slurm import Slurm
 
-NOTIFY = "NOTIFY: {COMMAND: 'cat >>../told', DELAY: 0, EVERY: 0}\nCONFIG: {SAFETYSLEEPTIME: 1}\n"
+NOTIFY = "NOTIFY: {COMMAND: 'cat >>../told', DELAY: 1s, EVERY: 1s}\nCONFIG: {SAFETYSLEEPTIME: 1}\n"
 
 
 def told(lab):
@@ -45,14 +45,19 @@ def test_under_accounting(lab, own_slurm):
 
     fresh("{A: {SCRIPT: sleep 1, PARTITION: gold, PROCESSORS: 2}}")
     limit("MaxSubmitJobs=0")
-    refused = wait_for(lambda: lab.stint("check", "workflow.yml", "--slurm", status=None).stderr.count("not spent"))
-    assert refused and lab.stint("check", "workflow.yml", "--slurm", status=2)
+    wait_for(lambda: "AssocMaxSubmit" in lab.stint("check", "workflow.yml", "--slurm", status=None).stderr, 30)
+    assert "allocation is not spent" in lab.stint("check", "workflow.yml", "--slurm", status=2).stderr
 
-    limit("MaxSubmitJobs=-1", "GrpTRESMins=cpu=0")
-    wait_for(lambda: "AssocMaxSubmit" not in lab.stint("check", "workflow.yml", "--slurm", status=None).stderr)
-    assert "too few hours left" in lab.stint("check", "workflow.yml", "--slurm", status=2).stderr
+    limit("MaxSubmitJobs=-1")
+    wait_for(lambda: lab.stint("check", "workflow.yml", "--slurm", status=None).returncode == 0, 30)
+    lab.command("scontrol", "update", "partition=gold", "state=down")
     daemon = lab.start()
-    wait_for(lambda: "too few hours left" in told(lab))
+    wait_for(lab.slots)
+    limit("GrpTRESMins=cpu=0")
+    wait_for(lambda: "cpu=0(" in lab.command("scontrol", "show", "assoc_mgr").stdout)
+    lab.command("scontrol", "update", "partition=gold", "state=up")
+    wait_for(lambda: "too few hours left" in told(lab), 60)
+    assert lab.stint("check", "workflow.yml", "--slurm", status=2)
     limit("GrpTRESMins=cpu=-1")
     lab.finish(daemon)
     attempt = lab.jobs()["A"]["attempts"][0]
@@ -162,7 +167,7 @@ def test_warn_goes_by_the_time_that_the_site_has_granted(lab):
         JOBS:
           A:
             SCRIPT: until [ -e warned ]; do sleep 0.1; done; stint_finished
-            RECOVERY: {WARN: 115, WARN_COMMAND: touch warned}
+            RECOVERY: {WARN: 115s, WARN_COMMAND: touch warned}
     """)
     lab.run()
     assert lab.outcomes("A") == ["completed"]

@@ -40,6 +40,7 @@ def test_a_campaign_keeps_its_environment_until_a_reload_takes_another(lab):
     assert (lab.work / "3").read_text().split() == ["second", "second-key", "third"]
 
 
+@pytest.mark.new_slurm
 def test_a_real_scrontab_drives_a_campaign_in_the_environment_that_it_began_in(lab, own_slurm):
     own_slurm("ScronParameters=enable")
     lab.workflow(CHAIN, head="DEFAULT: {HPCARCH: c}\nPLATFORMS: {c: {TYPE: slurm, WALLCLOCK: '00:10'}}\n")

@@ -281,7 +281,9 @@ def test_the_runner_makes_few_file_operations(lab):
     trace = (lab.folder / f"trace.{lab.jobs()['2_A']['attempts'][0]['slurm_id']}").read_text().splitlines()
     own = [line for line in trace if str(lab.run_dir) in re.sub("AT_FDCWD<[^>]*>", "", line) and "resumed" not in line]
     print(len(own), "operations", *own, sep="\n")
-    assert 20 < len(own) <= 100
+    # It looks at the id twice or more, as time passes, and a slow run has heartbeats.
+    main = [line for line in own if line.split()[0] == own[0].split()[0] or ".rst" in line or "tracking" in line]
+    assert 20 < len([line for line in main if f'{lab.run_dir}/id"' not in line]) <= 98
 
 
 def test_local_scratch_stays_on_the_nodes_if_one_could_not_save_it(lab):

@@ -153,7 +153,7 @@ def test_banners_cluster_suffixes_and_inherited_variables(lab, chain):
     chain.hook("a_1_SIM", "step", "srun true; sleep 3")
     lab.wrap("sbatch", """echo Welcome; echo 'quota: 12' >&2; set -o pipefail; $real "$@" | sed 's/$/;sandbox/'""")
     lab.wrap("squeue", """echo '|| Maintenance | on | Monday ||'; $real "$@" """)
-    lab.env |= {"SBATCH_PARTITION": "none", "SBATCH_ARRAY_INX": "1-3", "SBATCH_WAIT": "1", "SQUEUE_NAMES": "none"}
+    lab.env |= {"SBATCH_JOB_NAME": "none", "SBATCH_ARRAY_INX": "1-3", "SBATCH_WAIT": "1", "SQUEUE_NAMES": "none"}
     lab.env |= {"SCANCEL_PARTITION": "none", "SLURM_MEM_PER_CPU": "1", "SLURM_MEM_PER_NODE": "1", "SLURM_NTASKS": "99"}
     assert "Slurm did not" not in lab.run().stderr
     chain.check()

@@ -289,6 +289,8 @@ def test_a_file_gets_the_group_and_the_default_acl_that_rsync_would_give_it(lab,
         folder.chmod(0o2770)
         lab.command("setfacl", "--default", "--modify", "user:nobody:r", folder)
     lab.command("rsync", "-rlpt", "--no-implied-dirs", "-R", "from/./plain", "from/./shared/a", "by-rsync/")
+    for program in ("getfacl", "setfacl") if route == "far" else ():
+        (lab.sshd.folder / "bin" / program).symlink_to(shutil.which(program))
     lab.archive(route=route)
     ours, theirs = (lab.command("env", "-C", top, "getfacl", "plain", "shared/a").stdout for top in ("to", "by-rsync"))
     assert ours == theirs and "user:nobody:r" in ours
