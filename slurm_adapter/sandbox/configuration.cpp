@@ -70,7 +70,8 @@ echo export OMPI_MCA_mpi_yield_when_idle=1
 echo export FI_PROVIDER=tcp,ofi_rxm
 echo export FI_TCP_IFACE=lo
 )";
-  if (!site.preload.empty()) text += fmt::format("echo export LD_PRELOAD={}\n", site.preload);
+  if (!site.preload.empty())
+    text += fmt::format("echo \"export LD_PRELOAD=${{LD_PRELOAD:+$LD_PRELOAD:}}{}\"\n", site.preload);
   return text;
 }
 

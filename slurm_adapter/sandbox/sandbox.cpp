@@ -114,8 +114,9 @@ void Sandbox::write_configuration(const Strings& settings) const {
 void Sandbox::install_resolver() const {
   host::copy_whole(host::own_executable().parent_path().parent_path() / "lib" / "libstint-loopback.so", resolver());
   for (const char* name : {"sacct", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun"}) {
-    write_script(folder_ / "bin" / name, fmt::format("#!/bin/sh\nLD_PRELOAD={} exec {} \"$@\"\n", resolver().string(),
-                                                     shell_quote(program(name))));
+    write_script(folder_ / "bin" / name,
+                 fmt::format("#!/bin/sh\nLD_PRELOAD=${{LD_PRELOAD:+$LD_PRELOAD:}}{} exec {} \"$@\"\n",
+                             resolver().string(), shell_quote(program(name))));
   }
 }
 

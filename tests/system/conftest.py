@@ -65,6 +65,7 @@ def pytest_runtest_makereport(item):
     # With a runner in each run directory, the tests' folders would add up to 50 GB.
     if report.when == "teardown" and not item.has_failed and hasattr(item, "folder"):
         shutil.rmtree(item.folder, ignore_errors=True)
+        item.folder.mkdir(exist_ok=True)  # Or a later test gets this name, which an NFS client may remember.
 
 
 @pytest.fixture

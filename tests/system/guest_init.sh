@@ -3,7 +3,9 @@
 #   guest_init.sh REPOSITORY NFS_VERSION COMMAND...
 repository=$1 version=$2
 shift 2
-export PATH=/run/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/tmp LANG=C.UTF-8 USER=root
+export PATH=/run/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/tmp LANG=C.UTF-8 USER=root NO_COLOR=1
+
+enable_controllers() { sed -E "s/[a-z]+/+&/g" "$1/cgroup.controllers" >"$1/cgroup.subtree_control"; }
 
 mount_all() {
   mount -t proc proc /proc
@@ -18,9 +20,9 @@ mount_all() {
   [[ -d $repository/tests ]] || mount -t hostfs -o "$repository" none "$repository"
   hostname localhost
   ip link set lo up
-  echo "+memory +cpu +cpuset" >/sys/fs/cgroup/cgroup.subtree_control || echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+  enable_controllers /sys/fs/cgroup
   mkdir /sys/fs/cgroup/system.slice
-  sed 's/[a-z]\+/+&/g' /sys/fs/cgroup/cgroup.subtree_control >/sys/fs/cgroup/system.slice/cgroup.subtree_control
+  enable_controllers /sys/fs/cgroup/system.slice
 }
 
 serve() {
@@ -36,7 +38,7 @@ serve() {
   rpc.statd --no-notify
   exportfs -i -o rw,no_root_squash,no_subtree_check,fsid=0,insecure 127.0.0.1:/run/export
   rpc.nfsd --grace-time 10 --lease-time 10 8
-  rpc.mountd
+  rpc.mountd 2>/dev/null # It misses IPv6.
 }
 
 connect() {
@@ -47,7 +49,10 @@ connect() {
 #!/bin/sh
 exec unshare --mount sh -c 'mount -t nfs -o vers=$version,nosharecache 127.0.0.1:$export /mnt && cd "\$PWD" && exec "\$@"' sh "\$@"
 END
-  printf '#!/bin/sh\ncd /; exec as-node /usr/sbin/slurmd "$@"\n' >/run/bin/slurmd
+  cat >/run/bin/slurmd <<'END'
+#!/bin/sh
+cd / && exec unshare --uts sh -c 'hostname "${3:-none}" && exec as-node /usr/sbin/slurmd "$@"' sh "$@"
+END
   chmod +x /run/bin/*
   mount -t nfs -o "vers=$version" "127.0.0.1:$export" /mnt
 }
@@ -58,6 +63,7 @@ END
   serve
   connect
   cd "$repository"
+  dmesg --console-off
   "$@"
 )
 echo "The command has ended with status $?."

@@ -27,7 +27,7 @@ def test_the_nodes_do_have_caches_that_hide_a_new_file(lab):
 @pytest.mark.parametrize("track", ["true", "false"])
 def test_a_file_that_another_node_writes_is_sealed(lab, track):
     script = f"{ON_OTHER_NODE} sh -c 'mkdir -p sub; echo %CHUNK% | tee -a log >sub/r%CHUNK%'"
-    two_nodes(lab, script, f"SEAL: {{RESTARTS: sub/r%CHUNK%, STATE: log}}, RECOVERY: {{TRACK: {track}, STALL: 60}}", 2)
+    two_nodes(lab, script, f"SEAL: {{RESTARTS: sub/r%CHUNK%, STATE: log}}, RECOVERY: {{TRACK: {track}, STALL: 60s}}", 2)
     lab.run()
     assert [lab.outcomes(f"{chunk}_SIM") for chunk in (1, 2)] == [["completed"]] * 2
 
