@@ -39,6 +39,14 @@ def test_what_another_node_wrote_before_a_crash_is_rolled_back(lab, seal):
     assert lab.command("as-node", "cat", lab.work / "out").stdout == "once\n"
 
 
+def test_another_node_reads_the_file_that_a_rollback_has_put_back(lab):
+    lab.write("run/work/state", "first\n")
+    script = f"{ON_OTHER_NODE} sh -c 'cat state >seen; echo second >new; mv new state'; [ %FAIL_COUNT% = 1 ]"
+    two_nodes(lab, script, "RETRIALS: 1, SEAL: auto")
+    lab.run()
+    assert lab.command("as-node", "cat", lab.work / "seen").stdout == "first\n"
+
+
 def test_the_runners_look_does_not_hide_a_file_from_the_script(lab):
     two_nodes(lab, f"{ON_OTHER_NODE} sh -c 'echo made >out'; cat out >copy", "SEAL: {OUTPUTS: [out, copy]}")
     lab.run()

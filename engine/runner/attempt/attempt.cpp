@@ -173,6 +173,7 @@ class AttemptRun {
     before.parents = claimed_.parents;
     if (declares_files()) attempt_files_.record_start(before, claimed_.history.entries + 1);
     outwait_coarse_times(before.files);
+    if (!history.attempts.empty()) environment_.renew_other_nodes();
     if (auto ending = run_rollback_command(resume)) return *ending;
     if (auto ending = run_script(resume)) return *ending;
     // Many models never look at whether a write has failed.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "host/nfs.hpp"
 #include "slurm_adapter/node_scripts.hpp"
 
 namespace stint::runner {
@@ -114,6 +115,20 @@ void JobEnvironment::prepare() const {
   if (scratch_.empty()) return;
   attempt_files_.machine.host().make_folder(scratch_);
   std::filesystem::permissions(scratch_, std::filesystem::perms::owner_all);
+}
+
+// Opening a folder makes an NFS client ask whether it has changed. The list is too long for a command line.
+void JobEnvironment::renew_other_nodes() const {
+  constexpr std::string_view kOnAll =
+      R"sh(on_nodes all 'while IFS= read -rd "" folder; do true <"$folder"; done 2>/dev/null; true'
+[[ -z $is_partial ]])sh";
+  const auto folders = is_in_slurm_ ? host::nfs_folders_looked_into() : Strings{};
+  if (folders.empty()) return;
+  const std::string end(1, '\0');
+  const auto result = attempt_files_.machine.host().run_command(
+      {.argv = {"/bin/bash", "-c", std::string(slurm::kOnNodes) + std::string(kOnAll)},
+       .input = join(folders, end) + end});
+  if (!result.ok()) attempt_files_.machine.sleep(60 * kSecond);  // The longest that a client keeps a name by default.
 }
 
 void JobEnvironment::set_stripes() const {

@@ -12,6 +12,8 @@ class JobEnvironment {
   void add_to_task_prolog(std::string lines) { more_prolog_ = std::move(lines); }
   // Makes what the script needs: striped folders, the node's scratch folder, and helpers for its ranks.
   void prepare() const;
+  // After a rollback on NFS, another node would reach a file in quarantine under its old name.
+  void renew_other_nodes() const;
   // The command with the modules loaded and the variables set.
   [[nodiscard]] Strings in_environment(Strings argv) const;
   // The same, under the profiler too.

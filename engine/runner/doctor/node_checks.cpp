@@ -4,20 +4,16 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/embedded_file.hpp"
 #include "engine/runner/doctor/doctor.hpp"
+#include "engine/runner/tracking/preload.hpp"
 #include "host/host.hpp"
 #include "slurm_adapter/client.hpp"
-#include "tracker/format.h"
-
-namespace stint::tracker {
-std::span<const EmbeddedFile> embedded_files();
-}
 
 namespace stint::doctor {
 namespace {
 
 constexpr const char* kReport = "findings";
+constexpr const char* kLibrary = "tracker.so";
 constexpr Time kLargestSkew = 10 * kSecond;
 
 Finding judged(bool is_sound, const char* topic, const char* if_sound, const std::string& if_not, const char* remedy) {
@@ -37,11 +33,10 @@ void check_two_nodes(const host::Path& folder, std::int64_t nodes, Findings& fou
     ln "written.$SLURM_PROCID" first 2>/dev/null && echo linked
     LD_PRELOAD=./$1 grep -q "$1" /proc/self/maps && echo loaded)sh";
   const auto last = folder / fmt::format("written.{}", nodes - 1);
-  host::write_file(folder / STINT_TRACK_LIBRARY ".so", tracker::embedded_files().front().content);
+  host::write_file(folder / kLibrary, runner::tracking_library());
   host::stamp_of(last);  // As a runner looks before a script, which a cache may remember.
   const auto began = host::now();
-  const auto step =
-      host::run_command({.argv = {"srun", "--mpi=none", "/bin/sh", "-c", kOnEach, folder, STINT_TRACK_LIBRARY ".so"}});
+  const auto step = host::run_command({.argv = {"srun", "--mpi=none", "/bin/sh", "-c", kOnEach, folder, kLibrary}});
   const bool is_seen = host::stamp_of(last).has_value();
   const auto said = words(step.out);
   if (said.empty())

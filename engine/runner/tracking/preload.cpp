@@ -17,7 +17,7 @@ namespace {
 
 // Its name has its hash, since a newer runner may come while jobs have the old one loaded.
 std::optional<std::string> install_library(AttemptFiles& attempt_files) {
-  const auto content = tracker::embedded_files().front().content;
+  const auto content = tracking_library();
   const auto name = fmt::format(STINT_TRACK_LIBRARY "-{:016x}.so", track_hash(content.data(), content.size()));
   // LD_PRELOAD has no way to quote these.
   const auto can_be_named = [](const std::string& path) {
@@ -82,6 +82,8 @@ std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolder
 }
 
 }  // namespace
+
+std::string_view tracking_library() { return tracker::embedded_files().front().content; }
 
 std::span<const std::string> watched_files(const journal::Writes& previous) {
   constexpr std::size_t kMost = 200;

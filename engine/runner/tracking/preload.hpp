@@ -5,6 +5,9 @@
 
 namespace stint::runner {
 
+// The bytes of the library, which the runner carries.
+std::string_view tracking_library();
+
 // What makes an attempt's processes load the library.
 struct Preload {
   Strings variables;
