@@ -108,7 +108,8 @@ SubmitReply Client::submit(const Submission& submission) {
 
 SubmitReply Client::test(const Submission& submission) {
   const auto result = host_.run_command(sbatch(submission, "--test-only"));
-  if (result.ok()) return {.answer = Answer::accepted};
+  if (result.ok() && !has_spent_account(submission)) return {.answer = Answer::accepted};
+  if (result.ok()) return {.answer = Answer::try_later, .message = "the allocation of its account is spent"};
   if (contains(result.err, "node configuration is not available")) return without_nodes(submission, result);
   auto reply = read_submit_reply(result);
   if (!reply.is_at_own_limit()) return reply;
@@ -117,6 +118,13 @@ SubmitReply Client::test(const Submission& submission) {
   if (own && std::ranges::all_of(*own, has_ended))
     std::tie(reply.answer, reply.remedy) = std::pair(Answer::refused, kNoJobAllowed);
   return reply;
+}
+
+// sbatch's test does not look at that.
+bool Client::has_spent_account(const Submission& submission) {
+  const auto& account = submission.request.components.front().account;
+  const auto shares = run({"sshare", "--noheader", "--parsable2", "--format=Account,User,GrpTRESMins,GrpTRESRaw"}).out;
+  return is_spent(shares, account);
 }
 
 // The test says this also while nodes are merely down, and a real job would wait for them.

@@ -79,6 +79,7 @@ class Client {
 
  private:
   host::CommandResult run(Strings argv);
+  bool has_spent_account(const Submission& submission);
   SubmitReply without_nodes(const Submission& submission, const host::CommandResult& test);
 
   host::Host& host_;

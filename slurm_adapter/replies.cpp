@@ -266,7 +266,8 @@ bool SubmitReply::is_at_own_limit() const {
 }
 bool SubmitReply::needs_person() const {
   return contains(message, "Partition in DOWN state") || contains(message, "Required partition not available") ||
-         contains(message, "submissions disabled") || contains(message, "nodes that are up");
+         contains(message, "submissions disabled") || contains(message, "nodes that are up") ||
+         contains(message, "account is spent");
 }
 bool SubmitReply::has_missed_controller() const { return contains(message, "Unable to contact"); }
 bool SubmitReply::has_bad_dependency() const { return contains(message, "dependency problem"); }

@@ -26,4 +26,22 @@ std::optional<std::int64_t> lowest_limit(std::string_view text, const Strings& n
   return lowest;
 }
 
+bool is_spent(std::string_view shares, const std::string& account) {
+  std::map<std::string, bool> spent;
+  Strings own;
+  for (const auto& line : words(shares, "\n")) {
+    const auto fields = split(line, '|');
+    if (fields.size() != 4) continue;
+    if (!fields[1].empty() && (account.empty() || lower(account) == fields[0])) own.push_back(fields[0]);
+    auto usage = parse_config(replace_all(fields[3], ",", "\n"));
+    for (const auto& [kind, limit] : parse_config(replace_all(fields[2], ",", "\n"))) {
+      // A limit of 0 on GPUs, say, does not stop a job that has none.
+      if (kind == "cpu" || kind == "billing" || kind == "node")
+        spent[fields[0]] =
+            spent[fields[0]] || parse_integer(usage[kind]).value_or(0) >= parse_integer(limit).value_or(INT64_MAX);
+    }
+  }
+  return !own.empty() && std::ranges::all_of(own, [&](const std::string& name) { return spent[name]; });
+}
+
 }  // namespace stint::slurm

@@ -24,10 +24,10 @@ def test_a_partition_that_is_down_fails_the_check_and_is_told_until_it_is_back(l
     assert "the partition compute is down" in lab.stint("check", "workflow.yml", "--slurm", status=2).stderr
     daemon = lab.start()
     wait_for(lambda: "its partition is down" in told(lab))
-    assert "Ask the site when it is back" in lab.stint("status", "run").stdout
+    assert "Ask the site when it is back" in lab.status()["notices"][0]
     lab.command("scontrol", "update", "partition=compute", "state=up")
     lab.finish(daemon)
-    assert "Ask the site" not in lab.stint("status", "run").stdout
+    assert not lab.status()["notices"]
 
 
 def test_under_accounting(lab, own_slurm):
@@ -57,7 +57,7 @@ def test_under_accounting(lab, own_slurm):
     wait_for(lambda: "cpu=0(" in lab.command("scontrol", "show", "assoc_mgr").stdout)
     lab.command("scontrol", "update", "partition=gold", "state=up")
     wait_for(lambda: "too few hours left" in told(lab), 60)
-    assert lab.stint("check", "workflow.yml", "--slurm", status=2)
+    assert "is spent" in lab.stint("check", "workflow.yml", "--slurm", status=2).stderr
     limit("GrpTRESMins=cpu=-1")
     lab.finish(daemon)
     attempt = lab.jobs()["A"]["attempts"][0]
