@@ -43,7 +43,7 @@ def test_under_accounting(lab, own_slurm):
         head = f"DEFAULT: {{HPCARCH: c}}\nPLATFORMS: {{c: {{TYPE: slurm, WALLCLOCK: '00:10'{platform}}}}}\n"
         lab.workflow(f"{NOTIFY}JOBS: {jobs}\n", head=head)
 
-    fresh("{A: {SCRIPT: sleep 1, PARTITION: gold, PROCESSORS: 2}}")
+    fresh("{A: {SCRIPT: sleep 1, PARTITION: gold, PROCESSORS: 2}}", ", PROJECT: proj")
     limit("MaxSubmitJobs=0")
     wait_for(lambda: "AssocMaxSubmit" in lab.stint("check", "workflow.yml", "--slurm", status=None).stderr, 30)
     assert "allocation is not spent" in lab.stint("check", "workflow.yml", "--slurm", status=2).stderr
