@@ -171,7 +171,19 @@ Files AttemptFiles::damaged(const Files& files) const {
     (is_alike && current->size == file.size ? alike : bad).push_back(file);
   }
   auto hashed = alike;
-  hash(hashed);
+  // A job beside this one may take a file away between the look and the reading.
+  for (bool is_hashed = false; !is_hashed;) {
+    try {
+      hash(hashed);
+      is_hashed = true;
+    } catch (const Failure&) {
+      const auto gone = std::ranges::find_if(alike, [&](const FileRecord& file) { return !look_at(file.path); });
+      if (gone == alike.end()) throw;
+      bad.push_back(*gone);
+      alike.erase(gone);
+      hashed = alike;
+    }
+  }
   for (std::size_t i = 0; i < alike.size(); ++i) {
     if (hashed[i].sha256 != alike[i].sha256) bad.push_back(alike[i]);
   }
@@ -190,7 +202,11 @@ void AttemptFiles::quarantine(const std::string& path) const {
 }
 
 void AttemptFiles::keep_copy(const FileRecord& file, const host::Path& folder) const {
-  if (file.has_content() && !look_at(folder / file.sha256)) machine.copy_whole(file.path, folder / file.sha256);
+  try {
+    if (file.has_content() && !look_at(folder / file.sha256)) machine.copy_whole(file.path, folder / file.sha256);
+  } catch (const std::runtime_error&) {
+    if (!file.is_auto || look_at(file.path)) throw;  // Otherwise a job beside this one has consumed it.
+  }
 }
 
 void AttemptFiles::remove_copies(const host::Path& folder) const {
