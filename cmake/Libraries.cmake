@@ -38,6 +38,13 @@ add_library(stint_crypto INTERFACE)
 if(STINT_PORTABLE OR (STATIC_CRYPTO AND HAVE_STATIC_RUNTIME AND NOT STINT_SANITIZE))
   target_include_directories(stint_crypto SYSTEM INTERFACE ${OPENSSL_INCLUDE_DIR})
   target_link_libraries(stint_crypto INTERFACE ${STATIC_CRYPTO})
+  # Debian 13's OpenSSL is built with compression.
+  foreach(name z zstd)
+    find_library(STATIC_${name} lib${name}.a)
+    if(STATIC_${name})
+      target_link_libraries(stint_crypto INTERFACE ${STATIC_${name}})
+    endif()
+  endforeach()
   # A shared yaml-cpp would bring a second C++ runtime, so without this one stint keeps the shared runtime.
   get_target_property(yaml_file yaml-cpp LOCATION)
   cmake_path(GET yaml_file PARENT_PATH yaml_folder)
