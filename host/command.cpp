@@ -176,7 +176,7 @@ CommandResult stream_command(const Command& command, const std::function<void(st
 
 pid_t start_command(const Command& command, const std::filesystem::path& log, Session session) {
   const Descriptor nothing("/dev/null", O_RDONLY);
-  const Descriptor output(log, O_WRONLY | O_CREAT | O_APPEND);
+  const auto output = log.empty() ? Descriptor(::dup(STDOUT_FILENO)) : Descriptor(log, O_WRONLY | O_CREAT | O_APPEND);
   const pid_t child =
       spawn(command, {nothing.get(), output.get(), output.get()}, session == Session::own ? POSIX_SPAWN_SETSID : 0);
   if (child < 0) throw_errno("run", command.argv[0]);

@@ -45,7 +45,7 @@ CommandResult stream_command(const Command& command, const std::function<void(st
 
 enum class Session { same, own };
 
-// Starts the command with no input and its output appended to `log`. The caller reaps it.
+// Starts the command with no input and its output appended to `log`, or else to ours. The caller reaps it.
 pid_t start_command(const Command& command, const std::filesystem::path& log, Session session);
 
 // A command whose input and output are one socket. It is killed, with its process group, when this object goes.

@@ -36,13 +36,23 @@ Strings list_proc(pid_t pid, std::string_view folder) {
   }
 }
 
-std::optional<Entry> entry_of(pid_t pid) {
-  // Fields are counted from the state, which follows the name; the name may itself hold blanks and brackets.
-  constexpr std::size_t kParent = 1;
-  constexpr std::size_t kThreads = 17;
-  constexpr std::size_t kStartTime = 19;
+constexpr std::size_t kParent = 1;
+constexpr std::size_t kFirstCpuTime = 11;
+constexpr std::size_t kThreads = 17;
+constexpr std::size_t kStartTime = 19;
+
+// Fields are counted from the state, which follows the name; the name may itself hold blanks and brackets.
+Strings stat_of(pid_t pid) {
   const auto text = read_proc(pid, "stat");
-  const auto fields = words(std::string_view(text).substr(text.rfind(')') + 1));
+  return words(std::string_view(text).substr(text.rfind(')') + 1));
+}
+
+Time time_in(const Strings& fields, std::size_t at) {
+  return at < fields.size() ? parse_integer(fields[at]).value_or(0) * kSecond / ::sysconf(_SC_CLK_TCK) : 0;
+}
+
+std::optional<Entry> entry_of(pid_t pid) {
+  const auto fields = stat_of(pid);
   if (fields.size() <= kStartTime || fields[0] == "X") return std::nullopt;
   // A process whose first thread has ended shows as a zombie, and its other threads run on.
   if (fields[0] == "Z" && parse_integer(fields[kThreads]) <= 1) return std::nullopt;
@@ -143,12 +153,33 @@ std::vector<pid_t> descendants_running(pid_t ancestor, std::string_view program)
   for (const auto& thread : list_proc(ancestor, "task")) {
     for (const auto& word : words(read_proc(ancestor, "task/" + thread + "/children"))) {
       const auto child = static_cast<pid_t>(parse_integer(word).value_or(0));
-      std::ranges::copy(
-          trim(read_proc(child, "comm")) == program ? std::vector{child} : descendants_running(child, program),
-          std::back_inserter(found));
+      std::ranges::copy(program_of(child) == program ? std::vector{child} : descendants_running(child, program),
+                        std::back_inserter(found));
     }
   }
   return found;
+}
+
+Usage usage_of(pid_t pid) {
+  Usage usage;
+  const auto fields = stat_of(pid);
+  for (std::size_t at = kFirstCpuTime; at < kFirstCpuTime + 4; ++at) usage.cpu += time_in(fields, at);
+  const auto counts = words(read_proc(pid, "io"));
+  if (counts.size() > 3) usage.bytes_written = parse_integer(counts[3]).value_or(0);
+  return usage;
+}
+
+Time age_of(pid_t pid) {
+  timespec since_boot{};
+  ::clock_gettime(CLOCK_BOOTTIME, &since_boot);
+  return since_boot.tv_sec * kSecond + since_boot.tv_nsec / 1'000'000 - time_in(stat_of(pid), kStartTime);
+}
+
+std::string program_of(pid_t pid) { return std::string(trim(read_proc(pid, "comm"))); }
+
+std::string target_of(pid_t pid, int descriptor) {
+  std::error_code gone;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/fd/{}", pid, descriptor), gone);
 }
 
 Strings arguments_of(pid_t pid) { return nul_separated(pid, "cmdline"); }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 // The processes of this machine, as /proc shows them.
 namespace stint::host {
@@ -39,6 +40,18 @@ Strings files_written_by(pid_t pid);
 std::set<std::string> files_being_written();
 // The topmost descendants that run this program. Unlike descendants_of, it reads nothing of unrelated processes.
 std::vector<pid_t> descendants_running(pid_t ancestor, std::string_view program);
+
+// What a process and the children that it has reaped have done so far.
+struct Usage {
+  Time cpu = 0;
+  std::int64_t bytes_written = 0;
+};
+Usage usage_of(pid_t pid);
+// These two also know a zombie.
+Time age_of(pid_t pid);
+std::string program_of(pid_t pid);
+// A path, or a word such as "pipe:[123]".
+std::string target_of(pid_t pid, int descriptor);
 
 // How many processes of this one's cgroup the kernel has killed for their memory.
 std::int64_t memory_kills();

@@ -11,7 +11,25 @@
 namespace stint::slurm {
 namespace {
 
-constexpr const char* kQueueFormat = "--format=%i|%T|%r|%j";
+constexpr const char* kQueueFormat = "--format=%i|%T|%r|%j|%k";
+
+// In the comment of a job that has been renamed, as on its sbatch line, this comes before its first name.
+constexpr std::string_view kFirstName = "--job-name=";
+
+// The names end in a bar and such a text, and then in the number of an array's task.
+std::vector<QueueEntry> as_submitted(std::vector<QueueEntry> entries) {
+  for (auto& entry : entries) {
+    const auto bar = entry.name.find('|');
+    if (bar == std::string::npos) continue;
+    const auto task = entry.id.substr(std::min(entry.id.find('_'), entry.id.size()));
+    entry.name.resize(entry.name.size() - task.size());
+    const auto mark = entry.name.rfind(kFirstName);
+    if (mark != std::string::npos && mark > bar) entry.name.erase(0, mark + kFirstName.size());
+    entry.name.resize(std::min(entry.name.find_first_of("| "), entry.name.size()));
+    entry.name += task;
+  }
+  return entries;
+}
 
 std::string after_any(const Strings& ids) { return ids.empty() ? "" : "afterany:" + join(ids, ":"); }
 
@@ -147,11 +165,12 @@ std::optional<std::vector<QueueEntry>> Client::queue() { return queue_in(host_.r
 
 std::optional<std::vector<QueueEntry>> queue_in(const host::CommandResult& result) {
   if (!result.ok() || contains(result.err, "squeue: error")) return std::nullopt;
-  return parse_queue(result.out);
+  return as_submitted(parse_queue(result.out));
 }
 
 std::optional<std::vector<QueueEntry>> Client::look_up(const std::string& ids) {
-  return entries_in(host_.run_command(lookup_command({"squeue", "--jobs=" + ids, kQueueFormat}, cluster_)));
+  auto entries = entries_in(host_.run_command(lookup_command({"squeue", "--jobs=" + ids, kQueueFormat}, cluster_)));
+  return entries ? std::optional(as_submitted(std::move(*entries))) : std::nullopt;
 }
 
 // Asked for "12_3", the controller sends every task of the array; asked for a task's own number, it does so only for
@@ -172,9 +191,27 @@ std::optional<OwnJob> Client::look_up_self(const std::string& id, const std::str
 }
 
 std::vector<QueueEntry> Client::ties() {
-  auto command = slurm_command({"squeue", "--me", "--all", "--array", "--noheader", "--format=%i|%T|%E|%j"}, cluster_);
+  auto command =
+      slurm_command({"squeue", "--me", "--all", "--array", "--noheader", "--format=%i|%T|%E|%j|%k"}, cluster_);
   command.deadline = std::chrono::seconds(20);
-  return parse_queue(host_.run_command(command).out);
+  return as_submitted(parse_queue(host_.run_command(command).out));
+}
+
+void Client::rename(const std::string& id, const std::string& name, std::chrono::milliseconds patience) {
+  auto query = slurm_command({"squeue", "--jobs=" + id, "--local", "--noheader", "--format=%j|%k"}, cluster_);
+  query.deadline = patience;
+  const auto answer = host_.run_command(query);
+  const auto line = answer.out.substr(0, answer.out.find('\n'));
+  const auto bar = line.find('|');
+  if (!answer.ok() || bar == std::string::npos || contains(line, kFirstName)) return;
+  const auto comment = line.substr(bar + 1);
+  auto update =
+      slurm_command({"scontrol", "update", "JobId=" + id, "JobName=" + name,
+                     fmt::format("Comment={}{}{}", comment.empty() || comment == "(null)" ? "" : comment + " ",
+                                 kFirstName, line.substr(0, bar))},
+                    cluster_);
+  update.deadline = patience;
+  host_.run_command(update);
 }
 
 Strings Client::jobs_started_in(const host::Path& folder) {
@@ -188,8 +225,9 @@ Strings Client::jobs_started_in(const host::Path& folder) {
 
 std::vector<QueueEntry> Client::history(const Strings& ids) {
   auto entries = parse_queue(run({"sacct", "--jobs=" + join(ids, ","), "--allocations", "--noheader", "--parsable2",
-                                  "--format=JobID,State,ExitCode,JobName"})
+                                  "--format=JobID,State,ExitCode,JobName,SubmitLine"})
                                  .out);
+  entries = as_submitted(std::move(entries));
   std::erase_if(entries, [](const QueueEntry& entry) { return !has_ended(entry.phase); });
   return entries;
 }

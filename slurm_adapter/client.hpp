@@ -70,6 +70,8 @@ class Client {
   // MaxArraySize. Nothing if Slurm does not say.
   std::optional<std::int64_t> largest_array();
 
+  // The queries above go on giving the job its first name, which moves to the end of its comment.
+  void rename(const std::string& id, const std::string& name, std::chrono::milliseconds patience);
   // Spares jobs that have started. Give the tail of a chain first: cancelling a job releases those behind it.
   bool cancel_pending(const Strings& ids);
   // Whatever their state.

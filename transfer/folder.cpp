@@ -31,6 +31,13 @@ std::uint64_t Stamp::mark() const {
 Location parse_location(const std::string& text) {
   Location location{.path = text};
   if (const auto colon = end_of_host(text)) location = {text.substr(0, *colon), text.substr(*colon + 1)};
+  // Either could be meant, and a purge must not rest on a guess.
+  std::error_code unseen;
+  if (!location.host.empty() && std::filesystem::is_directory(text, unseen))
+    throw UserError(
+        "{0} is a folder here, and also reads as host:path. Write ./{0} for the folder; for the host, rename the "
+        "folder.",
+        text);
   if (location.path.empty()) throw UserError("\"{}\" names no folder. Is a variable empty?", text);
   if (location.host.empty()) return location;
   constexpr const char* kHostCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@[]:%";

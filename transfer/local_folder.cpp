@@ -175,6 +175,7 @@ std::vector<std::optional<Digest>> LocalFolder::hash(const Strings& names, Readi
   constexpr std::size_t kMostSyncedSingly = 4;
   const auto caching = reading != Reading::cached ? std::optional<Caching>(path()) : std::nullopt;
   const bool sync_singly = names.size() <= kMostSyncedSingly || (caching && !caching->has_syncfs);
+  const bool has_own_pool = caching && caching->has_own_pool;
   if (reading != Reading::cached && !sync_singly) sync();
 
   Descent descent(path());
@@ -188,7 +189,7 @@ std::vector<std::optional<Digest>> LocalFolder::hash(const Strings& names, Readi
       if (sync_singly && ::fsync(fd) != 0 && errno != EINVAL && errno != EROFS)
         host::throw_errno("sync", address(names[i]));
       if (reading != Reading::from_disk) continue;
-      if (caching && caching->has_own_pool && ::fcntl(fd, F_SETFL, O_DIRECT) == 0) continue;
+      if (has_own_pool && ::fcntl(fd, F_SETFL, O_DIRECT) == 0) continue;
       ::posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
       ::posix_fadvise(fd, 0, kBytesAhead, POSIX_FADV_WILLNEED);
     }

@@ -7,6 +7,7 @@
 #include "engine/campaign/readers.hpp"
 #include "engine/workflow/settings/resources.hpp"
 #include "engine/workflow/settings/setup_settings.hpp"
+#include "engine/workflow/settings/values.hpp"
 #include "engine/workflow/templates/script.hpp"
 
 namespace stint {
@@ -103,7 +104,7 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
   const auto& graph = campaign.graph;
   const auto& lanes = campaign.lanes();
   workflow::Diagnostics diagnostics;
-  workflow::Scope scope(campaign.workflow, graph.place(job), diagnostics, true);
+  workflow::Scope scope(campaign.workflow, graph.place(job), diagnostics, workflow::LateFiles::required);
   auto files = read_job_files(scope);
   const auto script = read_script(scope);
   const auto recovery = read_recovery(scope);
@@ -133,7 +134,14 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
                        .grace_seconds = recovery.grace_seconds,
                        .warn_seconds = recovery.warn_seconds};
   order.trial = campaign.workflow.source.trial;
-  order.step_prefix = files.log_dir / fmt::format("{}_{}_CHECKPOINT_", campaign.workflow.expid, order.job);
+  order.name = fmt::format("{}_{}", campaign.workflow.expid, order.job);
+  const auto stem = (files.log_dir / order.name).string();
+  order.step_prefix = stem + "_CHECKPOINT_";
+  if (campaign.workflow.is_autosubmit) {
+    order.autosubmit_stem = stem;
+  } else if (const auto& written = scope.script_request().job_name) {
+    order.name = read_text(scope.filled(&*written), diagnostics).value_or(order.name);
+  }
   if (!script.body.empty()) order.script = pieces_of(script.text());
   for (const auto& extra : script.additional_files)
     order.additional_files.push_back({files.log_dir / extra.name, pieces_of(extra.text)});

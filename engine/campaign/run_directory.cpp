@@ -101,8 +101,8 @@ void check_run_directory(const journal::Layout& layout) {
 
 std::vector<fs::path> changed_project_files(const workflow::Source& current, const workflow::Source& frozen) {
   std::vector<fs::path> names;
-  if (current.project.type == workflow::Project::Type::none ||
-      (!current.commit.empty() && current.commit == frozen.commit))
+  if (current.project.type == workflow::Project::Type::none || (current.is_clone && current.commit == frozen.commit) ||
+      current.file_base == current.project_dir)
     return names;
   list_project(current, {}, names);
   // A job may have changed the copy, as a build does, so only what was edited since counts.
@@ -194,7 +194,8 @@ void freeze(const Campaign& campaign) {
   const auto& source = campaign.workflow.source;
   install_runner(layout);
   std::vector<fs::path> project;
-  if (source.project.type != workflow::Project::Type::none) list_project(source, {}, project);
+  if (source.project.type != workflow::Project::Type::none && source.file_base != source.project_dir)
+    list_project(source, {}, project);
   copy_project_files(source, project, source.project_dir);
   host::make_folder(layout.inbox());
   host::create_file(layout.id(), host::random_hex(6) + "\n");

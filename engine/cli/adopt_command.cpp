@@ -104,6 +104,7 @@ void add_adopt_command(Command& stint) {
                            "It reads every file, so for many, run it under srun.\n"
                            "Example: stint adopt ~/autosubmit/a000 --dry-run");
   auto& arguments = command.does<AdoptArguments>(adopt);
+  arguments.takes_experiment_over = true;
   arguments.add_to(command);
   add_selection(command, arguments.selection);
   command.flag("-n,--dry-run", arguments.is_dry_run, "List the jobs, and change nothing").json_flag(arguments.as_json);

@@ -30,7 +30,14 @@ workflow::ProjectFiles clone_project(const workflow::Project& project, const std
     update.insert(update.end(), project.submodules.begin(), project.submodules.end());
     git(update);
   }
-  return {folder, git({"-C", folder, "rev-parse", "HEAD"})};
+  return {folder, git({"-C", folder, "rev-parse", "HEAD"}), true};
+}
+
+std::string commit_of(const std::filesystem::path& folder) {
+  if (!std::filesystem::exists(folder / ".git")) return {};
+  const auto result = host::run_command(
+      {.argv = {"git", "-C", folder, "rev-parse", "--verify", "HEAD"}, .drop = {"GIT_DIR=", "GIT_WORK_TREE="}});
+  return result.ok() ? std::string(trim(result.out)) : "";
 }
 
 }  // namespace stint::cli

@@ -12,6 +12,31 @@ namespace stint::cli {
 
 using workflow::Severity;
 
+namespace {
+
+std::optional<workflow::Source> begun_in(const std::filesystem::path& run_dir) {
+  if (!is_run_directory(run_dir)) return std::nullopt;
+  auto frozen = frozen_source({run_dir});
+  const bool differs = frozen.keeps_old_values || !frozen.experiment_dir.empty();
+  return differs && has_begun({run_dir}) ? std::optional(std::move(frozen)) : std::nullopt;
+}
+
+// Sections that FOR has made, or that share a template, have the same faults. `line` has the warnings of one line.
+std::string as_one_warning(std::span<const workflow::Diagnostic> line) {
+  Strings texts;
+  for (auto found = line.begin(); found != line.end(); ++found) {
+    const auto is_alike = [&](const workflow::Diagnostic& other) {
+      return other.kind == found->kind && other.where.column == found->where.column;
+    };
+    if (std::any_of(line.begin(), found, is_alike)) continue;
+    const auto more = std::ranges::count_if(line, is_alike) - 1;
+    texts.push_back(more == 0 ? found->message : fmt::format("{} ({} more like it.)", found->message, more));
+  }
+  return join(texts, " Also: ");
+}
+
+}  // namespace
+
 void WorkflowArguments::add_to(Command& command, const char* run_dir_help) {
   command
       .argument("WORKFLOW", workflow,
@@ -43,6 +68,9 @@ workflow::Source Reading::load_files(Strings variables) {
                                             return clone_project(project,
                                                                  clone_.emplace().path() / project.destination);
                                           },
+                                      .commit_of = commit_of,
+                                      .begun_in = begun_in,
+                                      .takes_experiment_over = arguments_.takes_experiment_over,
                                       .needs_templates = purpose_ != Purpose::shape};
   auto loaded = attempt([&] { return load(request, diagnostics); });
   is_lenient_ = loaded.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr;
@@ -74,11 +102,19 @@ void Reading::show_problems() {
     return std::tuple(is_error(found), found.where.file ? std::string_view(*found.where.file) : "", found.where.line,
                       found.where.column);
   });
-  if (problems.size() > kMostShown)
-    fmt::print(stderr, "stint: the first {} problems are left out.\n", problems.size() - kMostShown);
-  for (const auto& found : std::span(problems).last(std::min(problems.size(), kMostShown))) {
-    fmt::print(stderr, "{}: {}: {}\n", to_string(found.where), is_error(found) ? "error" : "warning", found.message);
+  Strings lines;
+  for (auto first = problems.begin(); first != problems.end();) {
+    const auto end = std::find_if(first + 1, problems.end(), [&](const workflow::Diagnostic& other) {
+      return is_error(other) || workflow::to_string({other.where.file, other.where.line}) !=
+                                    workflow::to_string({first->where.file, first->where.line});
+    });
+    lines.push_back(fmt::format("{}: {}: {}", to_string(first->where), is_error(*first) ? "error" : "warning",
+                                as_one_warning({first, end})));
+    first = end;
   }
+  if (lines.size() > kMostShown)
+    fmt::print(stderr, "stint: the first {} problems are left out.\n", lines.size() - kMostShown);
+  for (const auto& line : std::span(lines).last(std::min(lines.size(), kMostShown))) fmt::print(stderr, "{}\n", line);
   if (std::ranges::any_of(problems, is_error)) throw Rejected();
 }
 

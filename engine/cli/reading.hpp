@@ -15,6 +15,7 @@ struct WorkflowArguments {
   std::string workflow;
   std::string run_dir;
   Strings sets;
+  bool takes_experiment_over = false;
 
   void add_to(Command& command, const char* run_dir_help = "The run directory (default: EXPID-run, here)");
 };

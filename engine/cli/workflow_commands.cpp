@@ -10,6 +10,7 @@
 #include "engine/report/graph_formats.hpp"
 #include "engine/report/selection.hpp"
 #include "engine/report/status.hpp"
+#include "engine/workflow/check.hpp"
 #include "engine/workflow/syntax/keys.hpp"
 #include "engine/workflow/templates/script.hpp"
 
@@ -33,10 +34,23 @@ void print_values(const workflow::Node& node, const std::string& path) {
   fmt::print("{}: |  # {}\n  {}\n", path, to_string(node.where), replace_all(trim(text, "\n"), "\n", "\n  "));
 }
 
+std::string yet_to_come(const std::string& file) {
+  return printable(file) + " does not exist yet, so an earlier job must make it";
+}
+
 int check(const ReadingArguments& arguments) {
   Reading reading(arguments, Reading::Purpose::check);
   const auto campaign = reading.campaign(reading.source());
   if (reading.diagnostics.has_errors()) reading.show_problems();
+  const auto& graph = campaign->graph;
+  std::set<std::string> files_to_come;
+  for (std::size_t section = 0; section < campaign->workflow.sections.size(); ++section) {
+    if (const auto first = graph.section_begin(section); first < graph.section_end(section))
+      std::ranges::move(reading.attempt([&] {
+        return check_late_files(campaign->workflow, graph.place(first), reading.diagnostics);
+      }),
+                        std::inserter(files_to_come, files_to_come.end()));
+  }
   if (arguments.ask_slurm) {
     ops::Machines(*campaign).preflight(reading.diagnostics, workflow::Severity::error);
     reading.show_problems();
@@ -45,7 +59,7 @@ int check(const ReadingArguments& arguments) {
     look_for_inputs(*campaign, host, reading.diagnostics);
     reading.show_problems();
   }
-  const auto& graph = campaign->graph;
+  for (const auto& file : files_to_come) fmt::print(stderr, "note: {}\n", yet_to_come(file));
   Strings unsealed;
   for (std::size_t section = 0; section < campaign->workflow.sections.size(); ++section) {
     const auto first = graph.section_begin(section);
@@ -87,11 +101,14 @@ int inspect(const ReadingArguments& arguments) {
   const auto campaign = reading.campaign(reading.source());
   reading.show_problems();
   const auto job = report::job_named(campaign->graph, arguments.name);
-  workflow::Scope scope(campaign->workflow, campaign->graph.place(job), reading.diagnostics);
+  const auto place = campaign->graph.place(job);
+  reading.attempt([&] { return check_late_files(campaign->workflow, place, reading.diagnostics); });
+  workflow::Scope scope(campaign->workflow, place, reading.diagnostics, workflow::LateFiles::if_there);
   const auto script = reading.attempt([&] { return read_script(scope); });
   auto notes = job_notes(*campaign, job, scope);
   reading.show_problems();
   if (scope.is_checked_late()) notes += "# its template is read when the job is submitted\n";
+  for (const auto& file : scope.files_to_come) notes += fmt::format("# {}\n", yet_to_come(file));
   for (const auto& extra : script.additional_files) notes += fmt::format("# has the additional file {}\n", extra.name);
   const auto submission = campaign->submission(job);
   const auto request =

@@ -84,8 +84,9 @@ std::vector<JobId> AttemptLog::add(JobId job, const journal::JobRecord& record, 
     ports_.store.put_attempt(row);
     record_cost(job, row, index < known.size() ? known[index].core_milliseconds() : 0);
     if (index >= known.size()) {
-      const auto where =
-          row.slurm_id.empty() ? "on this machine" : fmt::format("as Slurm job {} on {}", row.slurm_id, row.nodes);
+      const auto& hosts = campaign_.platform_of(job).login.hosts;
+      const auto where = row.slurm_id.empty() ? "on " + (hosts.empty() ? "this machine" : join(hosts, " or "))
+                                              : fmt::format("as Slurm job {} on {}", row.slurm_id, row.nodes);
       events_.log(
           "started", job,
           fmt::format("started {}{}", attempt.number > 1 ? fmt::format("attempt {} ", attempt.number) : "", where));

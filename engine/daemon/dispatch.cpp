@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/names.hpp"
+#include "engine/campaign/experiment_folder.hpp"
 #include "engine/campaign/orders.hpp"
 #include "engine/journal/inputs.hpp"
 #include "engine/remote/cluster.hpp"
@@ -74,6 +75,7 @@ std::optional<journal::Order> Dispatcher::order_for(JobId job) {
   }
   if (const auto most = table_.campaign.rules.sections[table_.graph.section_of(job)].concurrency)
     std::tie(order->concurrent, order->peers_token) = std::pair(*most, slots_.token_start(job));
+  write_additional_files(table_.campaign, *order);
   order->epoch = table_.campaign.workflow.source.revision;
   // A transfer of STAGE goes to the login host that works.
   if (const auto far = table_.campaign.site_needed_by(table_.graph.section_of(job));

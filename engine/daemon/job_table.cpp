@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/names.hpp"
+#include "engine/campaign/experiment_folder.hpp"
 #include "engine/remote/cluster.hpp"
 
 namespace stint::daemon {
@@ -250,12 +251,18 @@ void JobTable::append(JobId job, const journal::Entry& entry) {
     commit();
   }
   ports.confirm_lease();
-  if (cluster == nullptr) return static_cast<void>(ledger.append(name, entry));
-  for (auto* other : ports.clusters) {
-    if (other != cluster) other->flush();
+  if (std::holds_alternative<journal::Reinstated>(entry)) set_completed_marker(campaign, job, sites.host_of(job), true);
+  if (cluster == nullptr) {
+    ledger.append(name, entry);
+  } else {
+    for (auto* other : ports.clusters) {
+      if (other != cluster) other->flush();
+    }
+    if (is_known || withdraws) cluster->put_back(ledger.block(name));  // A purge there may have taken entries.
+    cluster->append(name, entry);
   }
-  if (is_known || withdraws) cluster->put_back(ledger.block(name));  // A purge there may have taken entries.
-  cluster->append(name, entry);
+  // Afterwards, since a runner that is about to seal makes it first.
+  if (withdraws) set_completed_marker(campaign, job, sites.host_of(job), false);
 }
 
 void JobTable::put_orders(std::span<const JobId> jobs, std::vector<journal::Order> orders) {

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "engine/campaign/environment.hpp"
+#include "engine/campaign/experiment_folder.hpp"
 #include "engine/campaign/run_directory.hpp"
 #include "engine/campaign/state_folder.hpp"
 #include "engine/daemon/giving_way.hpp"
@@ -78,6 +79,7 @@ class Session {
       links_.follow(*campaign_);
     }
     if (host::is_environment_replaced()) enter_environment(layout_);  // A reload may have changed it.
+    write_merged_configuration(*campaign_);
     const auto folder = make_second_copy(layout_);
     auto& store = store_.emplace(layout_.database(), store::Store::Access::write);
     // A daemon that a person starts frees the retries that were held. Passes and restarts keep them.

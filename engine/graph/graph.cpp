@@ -15,6 +15,7 @@ Graph::Graph(const workflow::Workflow& workflow, workflow::Diagnostics& diagnost
   }
   parents_ = link_parents(workflow, layouts_, conditions_, diagnostics);
   remove_edgeless();
+  remove_left_out_members(diagnostics);
   link_children();
   measure_depths(diagnostics);
   check_names(diagnostics);
@@ -35,18 +36,54 @@ void Graph::remove_edgeless() {
   const auto none_goes = [&] { return std::find(goes.begin(), goes.end(), true) == goes.end(); };
   if (none_goes()) return;
   for (const auto link : parents_.links) goes[link.job] = false;
-  if (none_goes()) return;
+  if (!none_goes()) remove(goes);
+}
 
-  std::vector<JobId> new_id(count + 1);
-  for (JobId node = 0; node < count; ++node) {
-    new_id[node + 1] = new_id[node] + (goes[node] ? 0 : 1);
-    if (goes[node]) continue;
-    if (node < size()) laid_out_as_.push_back(node);
-    parents_.start[new_id[node] + 1] = parents_.start[node + 1];
+void Graph::remove_left_out_members(workflow::Diagnostics& diagnostics) {
+  const auto& is_left_out = workflow_->experiment.is_left_out;
+  if (is_left_out.empty()) return;
+  std::vector<bool> goes(parents_.start.size() - 1);
+  for (JobId job = 0; job < size(); ++job) {
+    const int member = place(job).member;
+    goes[job] = member != Place::kNone && is_left_out[static_cast<std::size_t>(member)];
   }
-  parents_.start.resize(new_id[count] + 1);
-  for (auto& link : parents_.links) link.job = new_id[link.job];
-  for (auto& start : section_start_) start = new_id[start];
+  const auto is_gone = [&](Link link) { return goes[link.job]; };
+  for (JobId barrier = size(); barrier < goes.size(); ++barrier)
+    goes[barrier] = std::ranges::all_of(parents_.of(barrier), is_gone);
+  for (JobId job = 0; job < size(); ++job) {
+    if (goes[job] || place(job).member == Place::kNone) continue;
+    const auto all = parents(job);
+    const auto lost = std::ranges::find_if(all, is_gone);
+    if (lost == all.end()) continue;
+    diagnostics.add(workflow::Severity::doubtful, workflow_->source.tree.get("EXPERIMENT.RUN_ONLY_MEMBERS")->where,
+                    "{} would run without its parent {}. Add that member to RUN_ONLY_MEMBERS.", name(job),
+                    name(lost->job));
+    break;
+  }
+  remove(goes);
+}
+
+// With their edges.
+void Graph::remove(const std::vector<bool>& goes) {
+  const auto count = static_cast<JobId>(goes.size());
+  std::vector<JobId> new_id(count + 1);
+  for (JobId node = 0; node < count; ++node) new_id[node + 1] = new_id[node] + (goes[node] ? 0 : 1);
+  std::vector<JobId> laid_out_as;
+  auto& [start, links] = parents_;
+  std::uint32_t kept = 0;
+  for (JobId node = 0, first = 0; node < count; ++node) {
+    const auto end = start[node + 1];
+    for (auto at = std::exchange(first, end); at < end && !goes[node]; ++at) {
+      if (!goes[links[at].job]) links[kept++] = {new_id[links[at].job], links[at].condition};
+    }
+    if (goes[node]) continue;
+    if (node < size()) laid_out_as.push_back(laid_out_as_.empty() ? node : laid_out_as_[node]);
+    start[new_id[node] + 1] = kept;
+  }
+  links.resize(kept);
+  start.resize(new_id[count] + 1);
+  laid_out_as_ = std::move(laid_out_as);
+  for (auto& first : section_start_) first = new_id[first];
 }
 
 void Graph::link_children() {

@@ -72,6 +72,8 @@ class Graph {
   }
 
   void remove_edgeless();
+  void remove_left_out_members(workflow::Diagnostics& diagnostics);
+  void remove(const std::vector<bool>& goes);
   void link_children();
   void measure_depths(workflow::Diagnostics& diagnostics);
   void report_cycle(const std::vector<std::uint32_t>& unmet, workflow::Diagnostics& diagnostics) const;

@@ -72,7 +72,7 @@ bool passes(const Graph& graph, JobId job, const std::vector<DateFilter>& dates)
 std::vector<bool> left_out_by_rerun(const Graph& graph, workflow::Diagnostics& diagnostics) {
   const auto& workflow = graph.workflow();
   const auto* rerun = workflow.source.tree.get("RERUN.RERUN");
-  if (!read_boolean(rerun, diagnostics).value_or(false)) return {};
+  if (!read_switch(rerun, diagnostics).value_or(false)) return {};
   const auto* list = workflow.source.tree.get("RERUN.RERUN_JOBLIST");
   if (list == nullptr) {
     diagnostics.error(rerun->where, "RERUN is on, but RERUN_JOBLIST is empty. List the jobs to run.");

@@ -98,9 +98,9 @@ STINT_FIELDS(Outdated, job, readers)
 STINT_FIELDS(Consumed, by, attempt, paths)
 STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step)
 STINT_SPARSE_FIELDS(Order, job, next, lane, starts_chain, is_per_chunk, parents, far_parents, guards, rivals, budget,
-                    interpreter, script, additional_files, archive, root_dir, work_dir, aside_dir, step_prefix, files,
-                    setup, share, chunk, makers, outdated, retained, expired, stall_seconds, grace_seconds,
-                    warn_seconds, concurrent, peers_token, epoch, retired_slots, trial)
+                    interpreter, script, additional_files, archive, root_dir, work_dir, aside_dir, name,
+                    autosubmit_stem, step_prefix, files, setup, share, chunk, makers, outdated, retained, expired,
+                    stall_seconds, grace_seconds, warn_seconds, concurrent, peers_token, epoch, retired_slots, trial)
 STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
 
 STINT_SPARSE_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link,

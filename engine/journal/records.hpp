@@ -185,7 +185,9 @@ struct Order {
   std::string root_dir;
   std::string work_dir;
   std::string aside_dir;
-  std::string step_prefix;  // With a number, the file that as_checkpoint makes.
+  std::string name;             // For SLURM_JOB_NAME.
+  std::string autosubmit_stem;  // In that dialect: the path that the names of its files in the log dir start with.
+  std::string step_prefix;      // With a number, the file that as_checkpoint makes.
   FileRules files;
   JobSetup setup;
   Share share;

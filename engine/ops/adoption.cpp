@@ -3,6 +3,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "engine/campaign/experiment_folder.hpp"
 #include "engine/campaign/orders.hpp"
 #include "engine/campaign/run_directory.hpp"
 #include "engine/journal/codec.hpp"
@@ -40,8 +41,9 @@ void Adoption::read_jobs() {
 
 void Adoption::read_markers() {
   const auto& workflow = campaign_.workflow;
-  std::set<SitePath> folders{{kHere, workflow.source.workflow / "tmp"},
-                             {kHere, workflow.source.workflow / "tmp" / ("LOG_" + workflow.expid)}};
+  const auto& source = workflow.source;
+  const auto tmp = (source.experiment_dir.empty() ? source.workflow : source.experiment_dir) / "tmp";
+  std::set<SitePath> folders{{kHere, tmp}, {kHere, tmp / ("LOG_" + workflow.expid)}};
   for (std::size_t section = 0; section < workflow.sections.size(); ++section) {
     if (const JobId first = graph_.section_begin(section); first < graph_.section_end(section))
       folders.emplace(campaign_.site_of(first), campaign_.files(first).log_dir);
@@ -295,6 +297,7 @@ void Adoption::seal(const std::function<void(JobId)>& on_sealed) {
     auto there = ledger_at(site);
     there.append(own_name, journal::Sealed{seal});
     if (site != kHere) ledger_.put_back(there.block(own_name));
+    set_completed_marker(campaign_, job, machines_.at(site), true);
     on_sealed(job);
   }
   for (const auto& [job, path] : leftovers) {

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/paths.hpp"
 #include "engine/runner/attempt/archiving.hpp"
+#include "engine/runner/attempt/unfinished_work.hpp"
 #include "engine/runner/calls/agent.hpp"
 #include "engine/runner/calls/fetching.hpp"
 #include "engine/runner/calls/only_copies.hpp"
@@ -152,6 +153,19 @@ host::Path as_declared(const std::string& name, const host::Path& work_dir) {
   return inside ? work_dir / *inside : path;
 }
 
+// Slurm kills what a step leaves behind, so a script that runs as one needs a supervisor on its node.
+int supervise_step(AttemptFiles& attempt_files, Strings argv) {
+  become_supervisor();
+  const Workspace workspace(attempt_files);
+  const auto before = attempt_files.job_record().attempt(attempt_files.attempt).before.value_or(journal::Snapshot{});
+  const auto exit = supervise({.argv = std::move(argv), .work_dir = attempt_files.order.work_dir, .results = [&] {
+                                 return workspace.results_since(before);
+                               }});
+  if (!exit.helpers.empty()) fmt::print("stint: {}\n", words_on_helpers(exit));
+  if (const auto ending = as_unfinished({}, exit, false)) throw Failure("{}", ending->detail);
+  return exit.cause == Exit::Cause::own ? exit.status : 1;
+}
+
 int run_for_script(LocalMachine& machine, const Strings& arguments) {
   journal::Ledger ledger(machine.host(), {host::environment_value("STINT_RUN_DIR")});
   const auto job = host::environment_value("STINT_JOB");
@@ -164,6 +178,7 @@ int run_for_script(LocalMachine& machine, const Strings& arguments) {
   if (!order || !record.is_open(attempt)) throw Failure("this attempt of {} has been ended.", job);
   AttemptFiles attempt_files(machine, ledger, *order, attempt);
 
+  if (arguments[0] == "supervise") return supervise_step(attempt_files, {arguments.begin() + 1, arguments.end()});
   if (arguments[0] == "step") {
     attempt_files.mark(attempt, journal::Mark::stepped);
     host::write_file(order->step_prefix + std::to_string(attempt_files.job_record().attempt(attempt).steps), "");

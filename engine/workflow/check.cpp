@@ -145,6 +145,18 @@ bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagno
   return varies;
 }
 
+Strings check_late_files(const Workflow& workflow, const Place& place, Diagnostics& diagnostics) {
+  Diagnostics found;
+  Scope scope(workflow, place, found, LateFiles::if_there);
+  if (!scope.is_checked_late()) return {};
+  read_script(scope);
+  for (auto each : found.all()) {
+    each.severity = Severity::warning;
+    diagnostics.add(std::move(each));
+  }
+  return scope.files_to_come;
+}
+
 void check_apart(const Workflow& workflow, const Place& one, const Place& other, Diagnostics& diagnostics) {
   Scope first(workflow, one, diagnostics);
   Scope second(workflow, other, diagnostics);

@@ -83,7 +83,7 @@ Filter read_filter(const Node& node, bool is_entry, Diagnostics& diagnostics) {
   if (const auto* status = options->get("MIN_TRIGGER_STATUS")) read_status(*status, filter, diagnostics);
   filter.from_step = read_integer(options->get("FROM_STEP"), {0}, diagnostics);
   for (const char* key : {"FAIL_OK", "OPTIONAL"})
-    filter.weak = read_boolean(options->get(key), diagnostics).value_or(false) || filter.weak;
+    filter.weak = read_switch(options->get(key), diagnostics).value_or(false) || filter.weak;
 
   const Node* selectors = nullptr;
   for (const Axis axis : {kDate, kMember, kChunk, kSplit}) {

@@ -112,6 +112,21 @@ void read_dates(const Node* list, Experiment& experiment, Diagnostics& diagnosti
   report_repeat(experiment.date_names, list, diagnostics);
 }
 
+void read_chosen_members(const Node* list, Experiment& experiment, Diagnostics& diagnostics) {
+  if (list == nullptr) return;
+  std::set<std::string> chosen;
+  for (const auto& name : expand_list(join(words_of(*list, ", \t\n"), " "), list->where)) chosen.insert(upper(name));
+  if (chosen.empty()) return;
+  auto unknown = chosen;
+  for (const auto& member : experiment.members) {
+    experiment.is_left_out.push_back(!chosen.contains(upper(member)));
+    unknown.erase(upper(member));
+  }
+  if (!unknown.empty())
+    diagnostics.error(list->where, "RUN_ONLY_MEMBERS names {}, which is no member. Correct it, or add it to MEMBERS.",
+                      *unknown.begin());
+}
+
 void check_last_year(const Experiment& experiment, const Node* chunks, Diagnostics& diagnostics) {
   constexpr std::int64_t kPerYear[] = {8784, 366, 12, 1};
   if (!experiment.chunk_unit || experiment.dates.empty() || chunks == nullptr) return;
@@ -150,10 +165,14 @@ Experiment read_experiment(const Source& source, Diagnostics& diagnostics) {
   experiment.calendar = read_calendar(keys->get("CALENDAR"), diagnostics);
   if (const auto unit = read_choice(keys->get("CHUNKSIZEUNIT"), kUnitNames, diagnostics))
     experiment.chunk_unit = static_cast<Unit>(*unit);
-  experiment.chunk_size = read_integer(keys->get("CHUNKSIZE"), {1}, diagnostics).value_or(1);
-  experiment.first_chunk = read_integer(keys->get("CHUNKINI"), {1, limits::kJobs}, diagnostics).value_or(1);
+  // Experiments of Autosubmit's that have no chunks write 0 in all three.
+  const int least = source.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr ? 0 : 1;
+  experiment.chunk_size = read_integer(keys->get("CHUNKSIZE"), {least}, diagnostics).value_or(1);
+  experiment.first_chunk =
+      std::max(read_integer(keys->get("CHUNKINI"), {least, limits::kJobs}, diagnostics).value_or(1), 1);
   const auto* chunks = keys->get("NUMCHUNKS");
-  experiment.last_chunk = read_integer(chunks, {experiment.first_chunk, limits::kJobs}, diagnostics).value_or(0);
+  if (least > 0 || keys->text_at("NUMCHUNKS") != "0")
+    experiment.last_chunk = read_integer(chunks, {experiment.first_chunk, limits::kJobs}, diagnostics).value_or(0);
   read_dates(keys->get("DATELIST"), experiment, diagnostics);
   check_last_year(experiment, chunks, diagnostics);
 
@@ -169,13 +188,14 @@ Experiment read_experiment(const Source& source, Diagnostics& diagnostics) {
           named->text);
     experiment.table = read_member_table(*file, diagnostics);
     experiment.members = std::move(experiment.table.members);
-    return experiment;
+  } else {
+    experiment.members = read_names(members, diagnostics);
+    for (const auto& member : experiment.members) {
+      if (!check_name(member, "a member", members->where, diagnostics)) break;
+    }
+    report_repeat(experiment.members, members, diagnostics);
   }
-  experiment.members = read_names(members, diagnostics);
-  for (const auto& member : experiment.members) {
-    if (!check_name(member, "a member", members->where, diagnostics)) break;
-  }
-  report_repeat(experiment.members, members, diagnostics);
+  if (!source.keeps_old_values) read_chosen_members(keys->get("RUN_ONLY_MEMBERS"), experiment, diagnostics);
   return experiment;
 }
 

@@ -21,6 +21,7 @@ struct Experiment {
   Strings date_names;
   int date_digits = 8;
   Strings members;
+  std::vector<bool> is_left_out;  // For each member, if RUN_ONLY_MEMBERS is set.
   MemberTable table;
   int first_chunk = 1;
   int last_chunk = 0;

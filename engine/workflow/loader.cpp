@@ -12,6 +12,7 @@
 #include "engine/workflow/syntax/placeholder.hpp"
 #include "engine/workflow/syntax/substitution.hpp"
 #include "engine/workflow/syntax/yaml.hpp"
+#include "engine/workflow/trial_experiment.hpp"
 
 namespace stint::workflow {
 namespace {
@@ -38,6 +39,12 @@ struct Include {
   Origin where;
   fs::path folder;  // Of the file that names it.
 };
+
+// As in plots-%OPTIONS.PLOTS%.yml, which exists only for the values that switch something on.
+bool is_switch(std::string_view written, std::string_view resolved) {
+  const auto folder = placeholder_at(written, 0);
+  return contains(written.substr(folder ? folder->typed.size() : 0), "%") || contains(resolved, "%");
+}
 
 class Loader {
  public:
@@ -75,7 +82,8 @@ class Loader {
       experiment_ = folder_;
       folder_ /= "conf";
       top_files_ = yaml_files_in(folder_);
-    } else if (folder_.filename() == "conf" && fs::is_directory(folder_.parent_path() / "proj")) {
+    } else if (folder_.filename() == "conf" &&
+               (fs::is_directory(folder_.parent_path() / "proj") || fs::is_directory(folder_.parent_path() / "tmp"))) {
       experiment_ = folder_.parent_path();
     }
     if (top_files_.empty())
@@ -132,7 +140,24 @@ class Loader {
     know("DEFAULT.EXPID", expid);
     if (written != nullptr) sets_.back().value.where = written->where;
     run_dir_ = real_path(request_.run_dir.empty() ? fs::path(expid + "-run") : request_.run_dir);
-    know("ROOTDIR", run_dir_.string());
+    is_autosubmit_ = outline_.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr;
+    if (const auto begun = request_.begun_in ? request_.begun_in(run_dir_) : std::nullopt) {
+      adopted_ = begun->experiment_dir;
+      keeps_old_values_ = begun->keeps_old_values;
+    } else if (request_.takes_experiment_over && is_autosubmit_ && !experiment_.empty() &&
+               fs::is_directory(experiment_ / "tmp")) {
+      adopted_ = experiment_;
+    }
+    know("ROOTDIR", root_dir().string());
+    capitalise_platform(outline_);
+    capitalise_platform(known_);
+  }
+
+  const fs::path& root_dir() const { return adopted_.empty() ? run_dir_ : adopted_; }
+
+  void capitalise_platform(Node& tree) const {
+    if (auto* name = tree.find("DEFAULT.HPCARCH"); name != nullptr && is_autosubmit_ && !keeps_old_values_)
+      name->text = upper(name->text);
   }
 
   std::string default_expid() const {
@@ -194,7 +219,7 @@ class Loader {
     if (known_.find("PROJDIR") != nullptr) return;
     const auto project = project_so_far();
     if (last_chance || project.type != Project::Type::none)
-      know("PROJDIR", (run_dir_ / "proj" / project.destination).string());
+      know("PROJDIR", (root_dir() / "proj" / project.destination).string());
   }
 
   fs::path from_home(const std::string& path) const {
@@ -208,7 +233,7 @@ class Loader {
     const auto fetched = experiment_ / "proj" / project.destination;
     ProjectFiles files;
     if (!experiment_.empty() && fs::is_directory(fetched)) {
-      files.folder = fetched;
+      files = {fetched, project.type == Project::Type::git && request_.commit_of ? request_.commit_of(fetched) : ""};
     } else if (project.type == Project::Type::svn) {
       diagnostics_.add(
           missing_project(), project.where,
@@ -283,6 +308,7 @@ class Loader {
       for (const auto& name : words(names, is_list_of_words ? kBlanks : ",")) {
         const auto path = readable(include.folder / from_home(name));
         if (!fs::exists(path)) {
+          if (is_autosubmit_ && is_switch(include.path, name)) continue;
           diagnostics_.add(Severity::doubtful, include.where,
                            "CUSTOM_CONFIG names {}, which does not exist. Correct the path, or remove it.",
                            shown_path(path));
@@ -344,6 +370,8 @@ class Loader {
         tree_.put(set.path, set.value);
         set.applied = true;
       }
+      is_autosubmit_ = is_autosubmit_ || tree_.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr;
+      capitalise_platform(tree_);
       normalise_dependencies(tree_);
       substitute(tree_, known_, late, budget_);
       again = expand_loops(tree_, budget_, diagnostics_);
@@ -353,15 +381,19 @@ class Loader {
   Source finish() {
     Source source{.workflow = real_path(request_.workflow),
                   .run_dir = run_dir_,
+                  .experiment_dir = adopted_,
                   .project_dir = known_.text_at("PROJDIR"),
                   .file_base = folder_,
-                  .project = read_project(tree_, diagnostics_)};
+                  .project = read_project(tree_, diagnostics_),
+                  .keeps_old_values = keeps_old_values_};
     // Now, so that the table is looked for beside the workflow first, and in a project only then.
     if (const auto table = tree_.text_at("EXPERIMENT.MEMBERS_FROM"); !table.empty()) std::ignore = source.file(table);
     if (source.project.type != Project::Type::none && request_.needs_templates) {
       source.file_base = project_files().folder;
       source.commit = project_files().commit;
+      source.is_clone = project_files().is_clone;
     }
+    if (is_autosubmit_) let_trial_experiment_sleep(tree_, folder_, diagnostics_);
     source.sets = request_.sets;
     for (const auto& entry : known_.children) {
       if (entry.key.starts_with("AS_ENV")) source.environment.push_back(entry.key + "=" + entry.text);
@@ -378,6 +410,9 @@ class Loader {
   fs::path folder_;
   fs::path experiment_;
   fs::path run_dir_;
+  fs::path adopted_;
+  bool is_autosubmit_ = false;
+  bool keeps_old_values_ = false;
   std::vector<fs::path> top_files_;
   std::set<fs::path> merged_;
   std::map<fs::path, Node> parsed_;

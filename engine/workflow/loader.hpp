@@ -13,6 +13,10 @@ struct LoadRequest {
   Strings environment;             // NAME=VALUE
   // Makes a git project's files available, or throws. It is called at most once, and only if they are needed.
   std::function<ProjectFiles(const Project&)> clone;
+  std::function<std::string(const std::filesystem::path&)> commit_of;
+  // The campaign that has begun in a run directory, if any. Its folders must stay what they are.
+  std::function<std::optional<Source>(const std::filesystem::path&)> begun_in;
+  bool takes_experiment_over = false;
   bool needs_templates = true;
 };
 

@@ -17,7 +17,7 @@ Project read_project(const Node& tree, Diagnostics& diagnostics) {
     project.origin = read_text(origin, diagnostics).value_or("");
     project.branch = tree.text_at("GIT.PROJECT_BRANCH");
     project.commit = tree.text_at("GIT.PROJECT_COMMIT");
-    project.single_branch = read_boolean(tree.get("GIT.FETCH_SINGLE_BRANCH"), diagnostics).value_or(true);
+    project.single_branch = read_switch(tree.get("GIT.FETCH_SINGLE_BRANCH"), diagnostics).value_or(true);
     if (const auto* submodules = tree.get("GIT.PROJECT_SUBMODULES")) {
       const auto all_or_none = parse_boolean(submodules->text);
       project.fetch_submodules = all_or_none.value_or(true);

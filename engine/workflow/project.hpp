@@ -27,6 +27,7 @@ Project read_project(const Node& tree, Diagnostics& diagnostics);
 struct ProjectFiles {
   std::filesystem::path folder;
   std::string commit;
+  bool is_clone = false;
 };
 
 }  // namespace stint::workflow

@@ -93,6 +93,8 @@ std::string freeze(const Source& source) {
       {"sets", source.sets},
       {"environment", source.environment},
       {"revision", source.revision},
+      {"experiment_dir", source.experiment_dir.string()},
+      {"keeps_old_values", source.keeps_old_values},
       {"origins", Json::array()},
       {"files", Json::array()}};
   if (source.trial != Trial::none) document["trial"] = source.trial;
@@ -111,9 +113,11 @@ Source thaw(std::string_view frozen, const std::filesystem::path& file) {
   Source source{.tree = codec.decode(document.at("tree")),
                 .workflow = text("workflow"),
                 .run_dir = text("run_dir"),
+                .experiment_dir = document.value("experiment_dir", ""),
                 .project_dir = text("project_dir"),
                 .file_base = text("file_base"),
                 .commit = text("commit"),
+                .keeps_old_values = document.value("keeps_old_values", true),
                 .sets = document.value("sets", Strings{}),
                 .environment = document.value("environment", Strings{}),
                 .revision = document.value("revision", 0),

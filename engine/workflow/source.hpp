@@ -20,17 +20,25 @@ struct Source {
   Node tree;
   std::filesystem::path workflow;  // What the user named.
   std::filesystem::path run_dir;
-  std::filesystem::path project_dir;  // PROJDIR, inside the run directory.
+  std::filesystem::path experiment_dir;  // Autosubmit's own folder, if the campaign has taken it over.
+  std::filesystem::path project_dir;     // PROJDIR, inside ROOTDIR.
   // Where FILE starts. Until the campaign is frozen, that is the project's origin and not yet PROJDIR.
   std::filesystem::path file_base;
   Project project;
   std::string commit;
+  bool is_clone = false;  // So its files are those of the commit.
+  // It began when some of Autosubmit's variables had other values, such as an empty %MEMBER%, and its folders rest on
+  // those.
+  bool keeps_old_values = false;
   Strings sets;  // These two are what the files were read with, so that a reload can do the same.
   Strings environment;
   int revision = 0;  // The number of reloads.
   Trial trial = Trial::none;
   mutable std::map<std::string, TextFile> files;
 
+  [[nodiscard]] const std::filesystem::path& root_dir() const {
+    return experiment_dir.empty() ? run_dir : experiment_dir;
+  }
   [[nodiscard]] std::filesystem::path locate(const std::string& name) const;
   // A file as it was when first asked for; null if there is none.
   [[nodiscard]] const TextFile* file(const std::string& name) const;

@@ -27,7 +27,9 @@ void read_axes(Section& section, const Node& tree, Diagnostics& diagnostics) {
     section.has_axis.at(axis) = tree.get(fmt::format("EXPERIMENT.{}", kAxisKeys[axis])) != nullptr ||
                                 (axis == kMember && tree.get("EXPERIMENT.MEMBERS_FROM") != nullptr);
   }
-  if (!section.has_axis.at(innermost)) {
+  if (section.running == Running::chunk && tree.text_at("EXPERIMENT.NUMCHUNKS") == "0") {
+    diagnostics.error(running->where, "{} runs per chunk, but NUMCHUNKS is 0. Raise it.", section.name);
+  } else if (!section.has_axis.at(innermost)) {
     diagnostics.error(running->where, "{} runs per {}, but there is no EXPERIMENT.{}. Set it.", section.name,
                       running->text, kAxisKeys[innermost]);
   }
@@ -93,7 +95,7 @@ Workflow::Workflow(Source loaded, Diagnostics& diagnostics)
     read_axes(section, source.tree, diagnostics);
     read_splits(section, source.tree, experiment, diagnostics);
     section.dependencies = read_dependencies(keys, names, diagnostics);
-    section.delete_when_edgeless = read_boolean(keys.get("DELETE_WHEN_EDGELESS"), diagnostics).value_or(true) &&
+    section.delete_when_edgeless = read_switch(keys.get("DELETE_WHEN_EDGELESS"), diagnostics).value_or(true) &&
                                    keys.get("DEPENDENCIES") != nullptr;
   }
 }

@@ -49,6 +49,7 @@ class Workflow {
   Workflow(const Workflow&) = delete;
   Workflow& operator=(const Workflow&) = delete;
 
+  [[nodiscard]] bool has_autosubmit_values() const { return is_autosubmit && !source.keeps_old_values; }
   // Without the EXPID.
   [[nodiscard]] std::string job_name(const Place& place) const;
 

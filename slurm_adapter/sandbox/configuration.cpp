@@ -5,7 +5,8 @@
 namespace stint::sandbox {
 
 std::string slurm_conf(const Site& site) {
-  auto text = fmt::format(R"(ClusterName=sandbox
+  auto text =
+      fmt::format(R"(ClusterName=sandbox
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={port}
 SrunPortRange={low}-{high}
@@ -25,7 +26,7 @@ TmpFS={dir}/tmp/%n
 PlugStackConfig={dir}/plugstack.conf
 TaskProlog={dir}/task-prolog
 MailProg=/bin/true
-MpiDefault=pmix
+MpiDefault={mpi}
 # Neither of these needs root.
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -36,9 +37,9 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 ReturnToService=2
 )",
-                          fmt::arg("host", site.host), fmt::arg("user", site.user),
-                          fmt::arg("dir", site.folder.string()), fmt::arg("port", site.first_port),
-                          fmt::arg("low", site.first_port + 10), fmt::arg("high", site.first_port + kPortCount - 1));
+                  fmt::arg("mpi", site.has_pmix ? "pmix" : "none"), fmt::arg("host", site.host),
+                  fmt::arg("user", site.user), fmt::arg("dir", site.folder.string()), fmt::arg("port", site.first_port),
+                  fmt::arg("low", site.first_port + 10), fmt::arg("high", site.first_port + kPortCount - 1));
   int port = site.first_port;
   for (const auto node : kNodes) {
     text += fmt::format("NodeName={0} NodeHostname={0} NodeAddr=127.0.0.1 Port={1} CPUs={2} RealMemory=16000\n", node,
@@ -64,7 +65,7 @@ std::string task_prolog(const Site& site) {
   std::string text = R"(#!/bin/sh
 echo export OMPI_MCA_pml=cm
 echo export OMPI_MCA_mtl=ofi
-echo export OMPI_MCA_mtl_ofi_provider_include=tcp
+echo 'export OMPI_MCA_mtl_ofi_provider_include=tcp;ofi_rxm'
 echo export OMPI_MCA_btl=self
 echo export OMPI_MCA_mpi_yield_when_idle=1
 echo export FI_PROVIDER=tcp,ofi_rxm

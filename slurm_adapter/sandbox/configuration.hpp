@@ -19,6 +19,7 @@ struct Site {
   int first_port = 0;
   std::string preload;  // The library that resolves the host's name to 127.0.0.1, where one is needed.
   Strings settings;     // slurm.conf lines that win over ours.
+  bool has_pmix = true;
 };
 
 std::string slurm_conf(const Site& site);

@@ -97,14 +97,18 @@ void Sandbox::write_configuration(const Strings& settings) const {
   }
   const bool needs_resolver = !host_name_is_loopback();
   if (needs_resolver) install_resolver();
-  const Site site{.folder = folder_,
-                  .host = split(host::host_name(), '.').front(),
-                  .user = host::user_name(),
-                  .first_port = find_free_ports(kPortCount),
-                  .preload = needs_resolver ? resolver().string() : "",
-                  .settings = settings};
+  Site site{.folder = folder_,
+            .host = split(host::host_name(), '.').front(),
+            .user = host::user_name(),
+            .first_port = find_free_ports(kPortCount),
+            .preload = needs_resolver ? resolver().string() : "",
+            .settings = settings};
   host::write_file(folder_ / "slurm.conf", slurm_conf(site));
   host::write_file(folder_ / "plugstack.conf", "");
+  // Without that plug-in, every srun would fail, and not only those of MPI programs.
+  const auto plugins = host::run_command(command({"srun", "--mpi=list"}));
+  site.has_pmix = contains(plugins.out + plugins.err, "pmix_v");
+  if (!site.has_pmix) host::write_file(folder_ / "slurm.conf", slurm_conf(site));
   host::write_file(folder_ / "cgroup.conf", cgroup_conf(site, host::run_command(command({"slurmd", "-V"})).out));
   host::write_file(folder_ / "munge.key", host::random_hex(256));
   fs::permissions(folder_ / "munge.key", fs::perms::owner_read);

@@ -106,7 +106,10 @@ class Slurm:
         dbd_conf = self.folder / "slurmdbd.conf"
         dbd_conf.write_text("\n".join([*shared, *own, *storage, f"PidFile={self.folder}/run/slurmdbd.pid\n"]))
         dbd_conf.chmod(0o600)
-        self.start("slurmdbd", "-D", env={"MYSQL_UNIX_PORT": str(database)})
+        preload = self.folder / "bin/columns.so"
+        self.command("cc", "-shared", "-fPIC", "-o", preload, Path(__file__).with_name("mariadb_columns.c"))
+        libraries = ":".join(map(str, self.folder.glob("bin/*.so")))
+        self.start("slurmdbd", "-D", env={"MYSQL_UNIX_PORT": str(database), "LD_PRELOAD": libraries})
         self.stop_controller()
         settings = {"Type": "accounting_storage/slurmdbd", "Host": "127.0.0.1", "Port": port}
         settings |= {"Pass": f"{self.folder}/run/munge.sock", "Enforce": "associations,limits,qos"}
@@ -116,6 +119,7 @@ class Slurm:
         for change in ("add cluster sandbox", "add account proj", f"add user {user} Account=proj DefaultAccount=proj"):
             self.command("sacctmgr", "-i", *change.split())
         self.command("sacctmgr", "-i", "modify", "qos", "normal", "set", f"MaxSubmitJobsPerUser={most_submitted}")
+        (self.folder / "state/clustername").unlink()  # The database gives the cluster another id.
         self.start_controller()
         self.accounting = [f"AccountingStorage{key}={value}" for key, value in settings.items()]
 

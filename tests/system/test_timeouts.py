@@ -129,6 +129,6 @@ def test_a_wall_time_that_grows_past_the_partitions_limit_fails_only_its_job(lab
 def test_a_model_in_the_background_may_take_its_time_after_the_warning(lab):
     lab.write("model", "trap 'sleep 5; touch saved; exit' USR1; while :; do sleep 0.1; done")
     script = "if [ -e saved ]; then exit; fi; bash ../../model &"
-    lab.workflow(f"JOBS: {{A: {{SCRIPT: '{script}', RETRIALS: 1, WALLCLOCK: '00:10', RECOVERY: {{WARN: 590s}}}}}}")
+    lab.workflow(f"JOBS: {{A: {{SCRIPT: '{script}', RETRIALS: 1, WALLCLOCK: '00:10', RECOVERY: {{WARN: 597s}}}}}}")
     lab.run()
     assert lab.outcomes("A") == ["timeout", "completed"]

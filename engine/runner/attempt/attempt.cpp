@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/paths.hpp"
 #include "engine/journal/retry_state.hpp"
 #include "engine/runner/attempt/archiving.hpp"
+#include "engine/runner/attempt/autosubmit_files.hpp"
 #include "engine/runner/attempt/fingerprints.hpp"
 #include "engine/runner/attempt/inputs.hpp"
 #include "engine/runner/attempt/job_environment.hpp"
@@ -47,6 +49,7 @@ class AttemptRun {
         workspace_(attempt_files_),
         observer_(attempt_files_, workspace_, claim_),
         trial_kill_(attempt_files_, claimed.history),
+        autosubmit_files_(attempt_files_, claimed.fail_count),
         fate_(machine, ledger, slot),
         environment_(attempt_files_, slot.token, !slot.claim.slurm_id.empty()) {}
   AttemptRun(const AttemptRun&) = delete;
@@ -118,6 +121,7 @@ class AttemptRun {
     if (!ending.disk_full) attempt_files_.say(ending.detail);
     if (!ending.disk_full && declares_files()) leave_notes(ending);
     ledger_.append(job_, journal::Ended{number_, ending});
+    if (!ending.disk_full) autosubmit_files_.end(false);
   }
 
   void leave_notes(const Ending& ending) {
@@ -140,6 +144,7 @@ class AttemptRun {
     if (const auto control = ledger_.control(); control.mode == journal::Mode::stopped || control.epoch > order_.epoch)
       return {.outcome = Outcome::cancelled, .detail = "a stop or a reload came as it started", .is_free = true};
     machine_.host().make_folder(order_.work_dir);
+    autosubmit_files_.start(claimed_.history, claim_.started);
     // Half of the inputs may be purged by now, so only the archive is taken up again.
     if (marks_archive() && was_archiving()) {
       if (auto ending = run_archive()) return *ending;
@@ -184,6 +189,10 @@ class AttemptRun {
     if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive();
     if (auto ending = run_archive()) return *ending;
     auto files = observer_.finish();
+    // Nothing shows that such a file is whole.
+    std::erase_if(files, [&](const journal::FileRecord& file) {
+      return file.is_auto && !helpers_files_.empty() && helpers_files_.contains(real_path(file.path));
+    });
     for (const auto& path : order_.archive ? pulled_outputs(attempt_files_, *order_.archive) : Strings{}) {
       if (auto file = attempt_files_.look_at(path)) files.push_back(std::move(*file));
     }
@@ -296,6 +305,8 @@ class AttemptRun {
   Strings variables_for_script(const Strings& resume) {
     auto variables = launch({}).variables;
     variables.push_back("STINT_RESUME=" + join(resume, "\n"));
+    if (!slot_.claim.slurm_id.empty() && !order_.name.empty()) variables.push_back("SLURM_JOB_NAME=" + order_.name);
+    if (!order_.autosubmit_stem.empty()) variables.push_back("job_name_ptrn=" + order_.autosubmit_stem);
     std::ranges::copy(observer_.preload.variables, std::back_inserter(variables));
     return variables;
   }
@@ -313,11 +324,13 @@ class AttemptRun {
       for (int step = 1; step <= attempt.steps; ++step) host.remove_file(order_.step_prefix + std::to_string(step));
     }
     environment_.prepare();
+    if (!order_.autosubmit_stem.empty()) fate_.take_name(order_.name);
     auto argv = order_.interpreter;
     argv.push_back(file);
     // A job with more tasks starts its own steps.
     if (slot_.is_inner() && order_.share.is_step && order_.share.tasks == 1)
-      argv.insert(argv.begin(), {"srun", "--nodes=1", "--ntasks=1", "--mpi=none", "env", "SLURM_OVERLAP=1"});
+      argv.insert(argv.begin(), {"srun", "--nodes=1", "--ntasks=1", "--mpi=none", "env", "SLURM_OVERLAP=1",
+                                 ledger_.layout.runner(), "supervise"});
     auto script = launch(environment_.for_script(std::move(argv)));
     script.last_call = environment_.save_scratch();
     script.last_call_at = slot_.claim.started + std::max(granted() - kTimeToSaveScratch, granted() * 3 / 4);
@@ -333,7 +346,7 @@ class AttemptRun {
       auto watched = any_time(order_.files.checkpoints.globs);
       for (const auto& glob : order_.files.watched) watched.push_back(environment_.with_variables(glob));
       auto files = workspace_.declared_files();
-      for (const auto& path : order_.files.seals_all ? observer_.results() : std::set<std::string>{})
+      for (const auto& path : order_.files.seals_all ? observer_.written() : Strings{})
         watched.push_back(host::escape_glob(path));
       append(files, attempt_files_.matching(watched));
       for (const auto& found : files) signs += fmt::format(" {} {}", found.size, found.modified_ns);
@@ -358,6 +371,8 @@ class AttemptRun {
     const auto exit = machine_.run(command);
     is_quiet_ = is_quiet_ && exit.is_quiet;
     if (exit.cause == Exit::Cause::own) exit_code_ = exit.status;
+    helpers_files_.insert(exit.helpers_files.begin(), exit.helpers_files.end());
+    if (!exit.helpers.empty()) attempt_files_.say(words_on_helpers(exit));
     if (exit.cause == Exit::Cause::wall) return interrupted(Outcome::timeout);
     if (exit.cause == Exit::Cause::stall) return interrupted(Outcome::stalled);
     // Slurm signals the script before the runner, and a script may exit 0 on that. So even then, ask.
@@ -404,6 +419,7 @@ class AttemptRun {
         machine_.now(),
         {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
     seal.digest = digest_for(order_, claimed_.history, seal.snapshot, std::move(compared));
+    autosubmit_files_.end(true);
     machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
     is_sealed_ = ledger_.append(job_, journal::Sealed{seal, std::move(writes), fate_.billed()});
     if (!is_sealed_) return stopped();
@@ -424,10 +440,12 @@ class AttemptRun {
   Workspace workspace_;
   Observer observer_;
   TrialKill trial_kill_;
+  AutosubmitFiles autosubmit_files_;
   SlotFate fate_;
   JobEnvironment environment_;
   Files inputs_;
   Strings removed_;
+  std::set<std::string> helpers_files_;
   bool checkpoint_was_invalid_ = false;
   bool is_sealed_ = false;
   bool is_slot_ending_ = false;

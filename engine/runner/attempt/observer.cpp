@@ -42,14 +42,8 @@ void Observer::tell(const std::string& what_is_unseen) const {
                  "which. Only those of such a program's files that SEAL lists are sealed and rolled back."});
 }
 
-std::set<std::string> Observer::results() const {
-  std::set<std::string> paths;
-  for (const auto& found : workspace_.declared_files()) paths.insert(real_path(found.path));
-  if (!attempt_files_.order.files.seals_all) return paths;
-  for (const auto& path :
-       Tracking(attempt_files_, {.number = attempt_files_.attempt, .claim = claim_}, before_).writes.paths)
-    paths.insert(real_path(path));
-  return paths;
+Strings Observer::written() const {
+  return Tracking(attempt_files_, {.number = attempt_files_.attempt, .claim = claim_}, before_).writes.paths;
 }
 
 // A job that changes a file which an ancestor has sealed seals it anew, so that the path goes by its newest writer.

@@ -16,8 +16,9 @@ class Observer {
   // Empty if the attempt is not tracked.
   Preload preload;
 
-  // The real paths of the files that it would seal now.
-  [[nodiscard]] std::set<std::string> results() const;
+  [[nodiscard]] Results results() const { return workspace_.results_since(before_); }
+  // The files that it has been seen to write so far.
+  [[nodiscard]] Strings written() const;
   // The files to seal, some with their hashes. Throws InvalidOutput.
   Files finish();
   std::optional<journal::Writes> writes;

@@ -23,11 +23,23 @@ std::optional<journal::Ending> as_unfinished(const Launch& command, const Exit& 
     return Ending{.outcome = Outcome::cancelled,
                   .detail = "one of its steps was cancelled, so its exit 0 counts only after stint_finished"};
   }
+  if (!exit.failed_leftover.empty()) {
+    return Ending{.outcome = Outcome::failed,
+                  .detail = fmt::format("{}, which the script left running, exited with status {}",
+                                        exit.failed_leftover, exit.status)};
+  }
   if (exit.abandoned_result.empty()) return std::nullopt;
   return Ending{.outcome = Outcome::invalid_output,
                 .detail = fmt::format("it exited 0, but a process that it left running still had {} open. Have the "
                                       "script end that process, or wait for it",
                                       exit.abandoned_result)};
+}
+
+std::string words_on_helpers(const Exit& exit) {
+  return fmt::format(
+      "ended what the script left running, as it showed no work on the results: {}. If it has work to "
+      "finish, end the script with `wait`",
+      join(Strings(exit.helpers.begin(), exit.helpers.end()), ", "));
 }
 
 }  // namespace stint::runner

@@ -9,4 +9,7 @@ namespace stint::runner {
 // status can be believed.
 std::optional<journal::Ending> as_unfinished(const Launch& command, const Exit& exit, bool has_said_finished);
 
+// For the log, if processes that it left were ended.
+std::string words_on_helpers(const Exit& exit);
+
 }  // namespace stint::runner

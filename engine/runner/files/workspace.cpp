@@ -194,6 +194,21 @@ Files Workspace::made_since(const journal::Snapshot& before_script, std::optiona
   return by_path(std::move(made));
 }
 
+Results Workspace::results_since(const journal::Snapshot& before_script) const {
+  const auto& rules = attempt_files_.order.files;
+  Results results{.are_listed = rules.lists_files() || rules.takes_declarations};
+  if (!results.are_listed) return results;
+  auto trial = *this;
+  try {
+    std::optional<journal::Writes> unknown;
+    results.are_all_there = !trial.made_since(before_script, unknown).empty();
+  } catch (const InvalidOutput&) {
+    results.are_all_there = false;
+  }
+  for (const auto& found : trial.declared_files()) results.paths.insert(real_path(found.path));
+  return results;
+}
+
 void record_what_is_left(AttemptFiles& attempt_files) {
   const auto before = snapshot_with_declarations(attempt_files, attempt_files.attempt);
   if (!before) return;

@@ -17,6 +17,13 @@ class Stopped : public std::exception {
   [[nodiscard]] const char* what() const noexcept override { return "this attempt has been ended."; }
 };
 
+// The files that a section lists under SEAL.
+struct Results {
+  bool are_listed = false;
+  std::set<std::string> paths;  // The real ones.
+  bool are_all_there = false;
+};
+
 // One command of an attempt, with everything that it starts.
 struct Launch {
   Strings argv;
@@ -34,8 +41,8 @@ struct Launch {
   Time grace = 0;  // Silence counts only after it.
   // A value that changes for as long as the job is getting somewhere.
   std::function<std::string()> activity;
-  // The real paths of the job's results. A process that the command leaves behind may finish those that it has open.
-  std::function<std::set<std::string>()> results;
+  // If set, processes that the command leaves behind are waited for while they may be at work.
+  std::function<Results()> results;
 };
 
 struct Exit {
@@ -46,7 +53,11 @@ struct Exit {
   bool ran_out_of_memory = false;   // The kernel has killed a process of its cgroup meanwhile.
   bool is_quiet = true;             // No process had to be killed, so no srun has left ranks behind.
   bool has_cancelled_step = false;  // It exited 0, though one of its steps got TERM from outside.
-  std::string abandoned_result;     // A process had it open, had long stopped writing, and was ended.
+  // These are about the processes that it left behind.
+  std::string failed_leftover;          // One has failed, and `status` is its own.
+  std::string abandoned_result;         // One had it open, had long stopped writing, and was ended.
+  std::set<std::string> helpers;        // The programs that were ended, as they did no work.
+  std::set<std::string> helpers_files;  // The real paths of what those had open.
 };
 
 // The node that a runner is on: its clock, files and processes. The runner's logic touches nothing else, so that a

@@ -35,6 +35,14 @@ std::optional<journal::Outcome> SlotFate::cause_of_end(bool has_script_ended_wel
   return journal::interruption_named(name_of(cause_of(entry, ledger_.slot_log_tail(slot_.token))));
 }
 
+void SlotFate::take_name(const std::string& name) {
+  using std::chrono::milliseconds;
+  if (slot_.claim.slurm_id.empty() || slot_.is_inner()) return;
+  const auto patience =
+      std::max(slurm::usual_patience(), milliseconds(std::min<Time>(slot_.seconds * 10, 30 * kSecond)));
+  slurm::Client(machine_.host()).rename(slot_.claim.slurm_id, name, patience);
+}
+
 void SlotFate::cancel_slots_behind(const std::string& job) {
   if (slot_.claim.slurm_id.empty()) return;
   const auto record = ledger_.recall(job);

@@ -17,6 +17,8 @@ class SlotFate {
 
   // If only the user can make the job run again, cancels the slots that would start for nothing as this one ends.
   void cancel_slots_behind(const std::string& job);
+  // For squeue to show, unless the slot is a pack.
+  void take_name(const std::string& name);
 
  private:
   Machine& machine_;

@@ -10,8 +10,8 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <map>
 
+#include "engine/runner/slot/leftovers.hpp"
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
 #include "host/process.hpp"
@@ -74,9 +74,15 @@ void warn_below(pid_t parent) {
   }
 }
 
+// Its status is dropped, or it would pass for that of a process which the script has left.
+void start_aside(host::Command command, const Launch& launch) {
+  command.argv.insert(command.argv.begin(), {"/bin/sh", "-c", R"("$@" || :)", "sh"});
+  host::start_command(command, launch.log, host::Session::same);
+}
+
 void warn(const Launch& launch) {
   if (launch.on_warning.empty()) return warn_below(::getpid());
-  host::start_command({.argv = launch.on_warning, .set = launch.variables}, launch.log, host::Session::same);
+  start_aside({.argv = launch.on_warning, .set = launch.variables}, launch);
 }
 
 class StallWatch {
@@ -132,33 +138,6 @@ class StepWatch {
   Time next_look_;
 };
 
-// A launcher may return before the process that it has forked is done.
-class WriterWatch {
- public:
-  explicit WriterWatch(const Launch& launch) : launch_(launch) {}
-
-  // Whether a process that is left has a result open, which it names, and has written to one lately.
-  bool is_at_work(Time now, std::string& open_result) {
-    constexpr Time kLongestPause = 120 * kSecond;
-    if (!launch_.results) return false;
-    const auto results = launch_.results();
-    for (const auto& process : host::descendants_of(::getpid())) {
-      for (const auto& file : host::files_written_by(process.pid)) {
-        if (!results.contains(file)) continue;
-        open_result = file;
-        const auto stamp = host::stamp_of(file);
-        if (std::exchange(stamps_[file], stamp) != stamp) written_ = now;
-      }
-    }
-    return !open_result.empty() && now - written_ < kLongestPause;
-  }
-
- private:
-  const Launch& launch_;
-  std::map<std::string, std::optional<host::FileStamp>> stamps_;
-  Time written_ = 0;
-};
-
 }  // namespace
 
 void become_supervisor() {
@@ -196,21 +175,29 @@ Exit supervise(const Launch& launch) {
   std::optional<int> status;
   bool has_called = launch.last_call.empty();
   StepWatch steps(launch);
-  WriterWatch writers(launch);
+  const Time started = host::now() - suspended;
+  std::optional<Leftovers> leftovers;
   try {
     const auto goes_on = [&] {
-      exit.abandoned_result.clear();
-      return reap_children(script, status) && exit.cause == Exit::Cause::own &&
-             (!status || (status == 0 && writers.is_at_work(host::now() - suspended, exit.abandoned_result)));
+      if (!leftovers) {
+        const bool has_children = reap_children(script, status);
+        exit.status = status.value_or(-1);
+        if (!has_children || !status) return has_children && exit.cause == Exit::Cause::own;
+        leftovers.emplace(launch, started, host::now() - suspended);
+      }
+      return exit.cause == Exit::Cause::own && leftovers->are_awaited(host::now() - suspended, exit);
     };
     for (StallWatch watch(launch); goes_on();) {
-      wait_for_signal(kSecond / 2);
+      wait_for_signal(leftovers ? kMoment : kSecond / 2);
       const auto now = host::now() - suspended;  // Slurm does not count that time either.
-      if (launch.warn_at && now >= *launch.warn_at && !std::exchange(exit.was_warned, true)) warn(launch);
+      if (launch.warn_at && now >= *launch.warn_at && !std::exchange(exit.was_warned, true)) {
+        warn(launch);
+        if (leftovers) leftovers->renew_patience(now);
+      }
       if (launch.last_call_at && now >= *launch.last_call_at && !std::exchange(has_called, true))
-        host::start_command({.argv = launch.last_call}, launch.log, host::Session::same);
+        start_aside({.argv = launch.last_call}, launch);
       steps.look(now);
-      if (watch.has_stalled(now)) exit.cause = Exit::Cause::stall;
+      if (watch.has_stalled(now) && (!leftovers || leftovers->are_surely_at_work())) exit.cause = Exit::Cause::stall;
       if ((launch.wall_at && now >= *launch.wall_at) || (launch.is_over && launch.is_over()))
         exit.cause = Exit::Cause::wall;
       if (stopping) exit.cause = Exit::Cause::stopped;
@@ -220,9 +207,9 @@ Exit supervise(const Launch& launch) {
     throw;
   }
   // Before stint ends a step that the script has left running, which Slurm reports alike.
-  exit.has_cancelled_step = status == 0 && steps.has_cancelled_step();
+  exit.has_cancelled_step = exit.status == 0 && steps.has_cancelled_step();
   exit.is_quiet = end_descendants(script, status);
-  exit.status = status.value_or(-1);
+  if (!leftovers) exit.status = status.value_or(-1);
   exit.ran_out_of_memory = exit.status != 0 && !launch.slurm_number.empty() && host::memory_kills() > earlier_kills;
   return exit;
 }

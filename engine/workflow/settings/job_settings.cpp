@@ -9,6 +9,7 @@
 #include "engine/workflow/settings/staging.hpp"
 #include "engine/workflow/settings/values.hpp"
 #include "engine/workflow/syntax/placeholder.hpp"
+#include "engine/workflow/templates/variables.hpp"
 #include "spec/archive_limits.hpp"
 
 namespace stint::workflow {
@@ -56,7 +57,7 @@ bool check_no_empty_variable(Scope& scope, const Node& path) {
     if (!found) continue;
     auto alone = path;
     alone.text = found->typed;
-    if (scope.filled(&scope.keep(std::move(alone))) == nullptr) {
+    if (scope.filled(&scope.keep(std::move(alone))) == nullptr || is_of_absent_axis(scope, found->name)) {
       scope.diagnostics.error(
           path.where,
           "{} is empty for {}, so ARCHIVE.{} would name another folder than it seems to. Remove it, or change RUNNING.",
@@ -229,7 +230,7 @@ Recovery read_recovery(Scope& scope) {
   Recovery recovery;
   recovery.retrials =
       read_integer(first_set({scope.setting("RETRIALS"), scope.of_config("RETRIALS")}), {0}, diagnostics).value_or(0);
-  recovery.skippable = read_boolean(scope.own("SKIPPABLE"), diagnostics).value_or(false);
+  recovery.skippable = read_switch(scope.own("SKIPPABLE"), diagnostics).value_or(false);
   read_retry_delay(scope, recovery);
   if (group(scope, "RECOVERY") == nullptr) return recovery;
   recovery.timeouts = read_integer(scope.own("RECOVERY.TIMEOUTS"), {1}, diagnostics).value_or(recovery.timeouts);

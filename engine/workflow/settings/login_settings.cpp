@@ -29,7 +29,7 @@ Login read_login(Scope& scope) {
   const auto text = [&](std::string_view key) { return read_text(scope.of_platform(key), diagnostics).value_or(""); };
   Login login{words_of(*host, ", \t"), text("USER"), text("SSH_CONFIG"),
               read_boolean(scope.of_platform("SSH_MASTER"), diagnostics).value_or(false), text("STINT_PATH")};
-  const bool adds_project = read_boolean(scope.of_platform("ADD_PROJECT_TO_HOST"), diagnostics).value_or(false);
+  const bool adds_project = read_switch(scope.of_platform("ADD_PROJECT_TO_HOST"), diagnostics).value_or(false);
   for (auto& name : login.hosts) {
     if (adds_project) name += "-" + text("PROJECT");
     check_login_name(name, *host, diagnostics);

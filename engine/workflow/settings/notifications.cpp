@@ -31,7 +31,7 @@ Strings read_addresses(const Node& tree, Diagnostics& diagnostics) {
   const auto* is_on = tree.get("MAIL.NOTIFICATIONS");
   if (const auto* to = tree.get("MAIL.TO"); to != nullptr && is_on == nullptr)
     diagnostics.warn(to->where, "no mail is sent unless MAIL has NOTIFICATIONS: true.");
-  if (!read_boolean(is_on, diagnostics).value_or(false)) return {};
+  if (!read_switch(is_on, diagnostics).value_or(false)) return {};
   const auto* written = tree.get("MAIL.TO");
   if (written == nullptr) {
     diagnostics.add(Severity::doubtful, is_on->where, "MAIL has no TO, so no mail is sent. Give it an address.");

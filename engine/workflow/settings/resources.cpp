@@ -81,7 +81,9 @@ Strings custom_lines(Scope& scope, const Node* custom, std::size_t component) {
 Strings directive_lines(Scope& scope, std::size_t component) {
   const auto* own = scope.own("CUSTOM_DIRECTIVES");
   const auto* written = scope.section.keys->find("CUSTOM_DIRECTIVES");
-  const bool replaces = own != nullptr || (written != nullptr && written->is_list());
+  const bool is_emptied = written != nullptr && scope.workflow.is_autosubmit &&
+                          (!written->text.empty() || written->style == Node::Style::quoted);
+  const bool replaces = own != nullptr || is_emptied || (written != nullptr && written->is_list());
   auto lines = custom_lines(scope, replaces ? own : scope.of_platform("CUSTOM_DIRECTIVES"), component);
   Strings of_script;
   for (const auto& line : scope.script_request().other_lines) {
@@ -96,6 +98,14 @@ Strings directive_lines(Scope& scope, std::size_t component) {
 // Of two keys that exclude each other, the one that was set closer to the job stands.
 int closeness(Scope& scope, std::string_view key) { return scope.own(key) != nullptr ? 2 : scope.sets(key) ? 1 : 0; }
 
+// Such a script leaves the number of tasks to Slurm, unless it names one.
+bool is_sbatch_script(Scope& scope) {
+  if (scope.is_checked_late()) return false;
+  const auto& script = scope.main_template();
+  return scope.script_request().has_lines ||
+         (script && script->text.starts_with("#!") && !scope.workflow.is_autosubmit);
+}
+
 void read_size(Scope& scope, std::size_t index, Component& component) {
   auto& diagnostics = scope.diagnostics;
   const auto* nodes = component_value(scope, "NODES", index);
@@ -104,15 +114,18 @@ void read_size(Scope& scope, std::size_t index, Component& component) {
   if (parse_integer(component.nodes) == 0) component.nodes.clear();
 
   const auto processors = read_integer(component_value(scope, "PROCESSORS", index), {1}, diagnostics);
-  // A script that gives both means both, and one that gives only tasks per node leaves the count to Slurm.
-  const bool script_counts = closeness(scope, "NODES") == 1 && scope.sets("PROCESSORS");
-  const bool implied = !component.nodes.empty() || (!processors && closeness(scope, "TASKS") == 1);
-  if (script_counts || !implied) component.processors = std::to_string(processors.value_or(1));
+  // A script that gives both means both.
+  const int of_nodes = closeness(scope, "NODES");
+  const bool script_counts =
+      scope.sets("PROCESSORS") && of_nodes < 2 && (of_nodes == 1 || closeness(scope, "PROCESSORS") == 1);
+  if (script_counts || (component.nodes.empty() && (processors || !is_sbatch_script(scope))))
+    component.processors = std::to_string(processors.value_or(1));
 
   if (const int tasks = tasks_per_node(scope, index); tasks > 0) component.tasks = std::to_string(tasks);
-  if (const auto threads = read_integer(component_value(scope, "THREADS", index), {0}, diagnostics); threads > 1) {
+  // Autosubmit takes 1 for "not set".
+  const int fewest = scope.workflow.is_autosubmit && closeness(scope, "THREADS") != 1 ? 2 : 1;
+  if (const auto threads = read_integer(component_value(scope, "THREADS", index), {0}, diagnostics); threads >= fewest)
     component.threads = std::to_string(threads.value_or(1));
-  }
 }
 
 std::int64_t cores_of(const Component& component, std::int64_t per_node) {
@@ -155,8 +168,8 @@ Component read_component(Scope& scope, std::size_t index) {
       .constraint = one_line(item_of(scope, scope.addition("CONSTRAINT"), index), diagnostics),
       .gres = read_gres(scope, index),
       .distribution = read_distribution(scope),
-      .exclusive = read_boolean(value("EXCLUSIVE"), diagnostics).value_or(false),
-      .x11 = read_boolean(value("X11"), diagnostics).value_or(false),
+      .exclusive = read_switch(value("EXCLUSIVE"), diagnostics).value_or(false),
+      .x11 = read_switch(value("X11"), diagnostics).value_or(false),
       .directives = directive_lines(scope, index)};
   read_size(scope, index, component);
   const int lead = closeness(scope, "MEMORY") - closeness(scope, "MEMORY_PER_TASK");

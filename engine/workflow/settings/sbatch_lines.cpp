@@ -12,9 +12,9 @@ using Row = std::pair<std::string_view, std::string_view>;
 
 constexpr Row kLongNames[] = {{"A", "account"}, {"a", "array"},      {"c", "cpus-per-task"}, {"C", "constraint"},
                               {"D", "chdir"},   {"d", "dependency"}, {"e", "error"},         {"G", "gpus"},
-                              {"H", "hold"},    {"J", "job-name"},   {"M", "clusters"},      {"N", "nodes"},
-                              {"n", "ntasks"},  {"o", "output"},     {"p", "partition"},     {"q", "qos"},
-                              {"t", "time"},    {"W", "wait"}};
+                              {"H", "hold"},    {"i", "input"},      {"J", "job-name"},      {"M", "clusters"},
+                              {"N", "nodes"},   {"n", "ntasks"},     {"o", "output"},        {"p", "partition"},
+                              {"q", "qos"},     {"t", "time"},       {"W", "wait"}};
 
 constexpr Row kKeys[] = {{"time", "WALLCLOCK"},
                          {"qos", "QUEUE"},
@@ -38,7 +38,7 @@ constexpr Row kReplaced[] = {{"job-name", "stint names its Slurm jobs itself."},
                              {"time-min", "stint has to know the wall time."},
                              {"signal", "Set the section's RECOVERY.WARN instead."}};
 
-constexpr Row kRefused[] = {{"array", "Use MEMBERS or SPLITS instead."},
+constexpr Row kRefused[] = {{"input", "Redirect the input in the script instead."},
                             {"dependency", "Use DEPENDENCIES instead."},
                             {"clusters", "Set the platform's CLUSTER instead."},
                             {"wait", "Remove it."},
@@ -74,11 +74,42 @@ Strings typed_words(std::string_view text) {
   return found;
 }
 
+// "1-7:2,10%4" as the members of a section.
+std::string workflow_for_array(const std::string& tasks) {
+  constexpr std::size_t kMostListed = 200;
+  const auto limit = split(tasks, '%');
+  Strings members;
+  for (const auto& item : words(limit[0], ",")) {
+    Strings numbers;
+    for (const auto& word : words(item, "-:"))
+      numbers.push_back(is_digits(word) ? std::to_string(parse_integer(word).value_or(0)) : word);
+    const auto step = numbers.size() == 3 ? parse_integer(numbers[2]).value_or(1) : 1;
+    if (step <= 1) {
+      members.push_back(numbers.size() > 1 ? numbers[0] + "-" + numbers[1] : join(numbers, ""));
+      continue;
+    }
+    const auto last = parse_integer(numbers[1]).value_or(0);
+    for (auto task = parse_integer(numbers[0]).value_or(0); task <= last && members.size() < kMostListed;
+         task += std::min(step, last + 1 - task))
+      members.push_back(std::to_string(task));
+  }
+  if (members.size() >= kMostListed) members.emplace_back("...");
+  return fmt::format(
+      "Make each task a member. Remove the option, put `export SLURM_ARRAY_TASK_ID=%MEMBER%` below the #SBATCH lines, "
+      "and "
+      "write in the workflow:\n  EXPERIMENT:\n    MEMBERS: \"[{}]\"\n  JOBS:\n    YOUR_SECTION:\n      RUNNING: "
+      "member{}",
+      join(members, " "), limit.size() > 1 ? "\n      CONCURRENT: " + limit[1] : "");
+}
+
 void add_option(const SbatchOption& option, const Origin& where, ScriptRequest& request) {
   const auto key = find_row(kKeys, option.name);
   if (option.name == "exclusive" && option.value.empty())
     return request.keys.put("EXCLUSIVE", Node::scalar("true", where));
-  if (!key) return request.other_lines.push_back(Node::scalar("#SBATCH " + option.typed, where));
+  // Such as --nodes=1,2,4 or --ntasks=2k, which the keys cannot hold.
+  const bool is_slurms_own = (key == "NODES" || key == "PROCESSORS") && !contains(option.value, "%") &&
+                             option.value.find_first_of(",:kK") != std::string::npos;
+  if (!key || is_slurms_own) return request.other_lines.push_back(Node::scalar("#SBATCH " + option.typed, where));
   // Slurm reads 90 and 90:00 as minutes, where WALLCLOCK would read hours.
   const auto seconds = key == "WALLCLOCK" ? parse_slurm_time(option.value) : std::nullopt;
   request.keys.put(*key, Node::scalar(seconds ? clock_duration(*seconds) : option.value, where));
@@ -113,8 +144,10 @@ bool check_sbatch_option(const SbatchOption& option, const Origin& where, Diagno
     diagnostics.warn(where, "#SBATCH --{} is left out. {}", option.name, *why);
     return false;
   }
-  if (const auto remedy = find_guarded(kRefused, option.name)) {
-    diagnostics.error(where, "#SBATCH --{} would take the job out of stint's hands. {}", option.name, *remedy);
+  const bool is_array = option.name.size() >= 2 && std::string_view("array").starts_with(option.name);
+  if (const auto remedy = find_guarded(kRefused, option.name); remedy || is_array) {
+    diagnostics.error(where, "#SBATCH --{} would take the job out of stint's hands. {}", option.name,
+                      remedy ? std::string(*remedy) : workflow_for_array(option.value));
     return false;
   }
   return true;
@@ -128,6 +161,8 @@ ScriptRequest read_sbatch_lines(std::string_view script, const Origin& start, Di
     script.remove_prefix(std::min(line.size() + 1, script.size()));
     if (!trim(line).empty() && !trim(line).starts_with('#')) break;
     for (const auto& option : sbatch_options(line)) {
+      request.has_lines = true;
+      if (option.name == "job-name" && !request.job_name) request.job_name = Node::scalar(option.value, where);
       if (option.name == "hetjob") {
         // The later components are passed on whole.
         request.other_lines.push_back(Node::scalar("#SBATCH hetjob", where));

@@ -22,6 +22,8 @@ std::vector<SbatchOption> sbatch_options(std::string_view line);
 struct ScriptRequest {
   Node keys = Node::mapping();  // The options that have a key in the language, such as WALLCLOCK.
   std::vector<Node> other_lines;
+  bool has_lines = false;
+  std::optional<Node> job_name;
 };
 
 ScriptRequest read_sbatch_lines(std::string_view script, const Origin& start, Diagnostics& diagnostics);

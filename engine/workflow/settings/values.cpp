@@ -57,6 +57,15 @@ std::optional<bool> read_boolean(const Node* node, Diagnostics& diagnostics) {
   return reject(*node, "true or false.", diagnostics);
 }
 
+std::optional<bool> read_switch(const Node* node, Diagnostics& diagnostics) {
+  if (node == nullptr || !node->is_scalar() || contains(node->text, "%")) return read_boolean(node, diagnostics);
+  const auto word = lower(trim(node->text));
+  if (!parse_boolean(word) && word != "no" && word != "off" && word != "none" && word != "0")
+    diagnostics.add(Severity::doubtful, node->where, "{} is \"{:.60}\", which counts as false. Write true or false.",
+                    node->key, node->text);
+  return word == "true";
+}
+
 std::optional<std::size_t> read_choice(const Node* node, std::span<const std::string_view> choices,
                                        Diagnostics& diagnostics) {
   if (node == nullptr) return std::nullopt;

@@ -19,6 +19,8 @@ std::optional<std::string> read_text(const Node* node, Diagnostics& diagnostics)
 std::optional<int> read_integer(const Node* node, Bounds bounds, Diagnostics& diagnostics);
 std::optional<double> read_number(const Node* node, Bounds bounds, Diagnostics& diagnostics);
 std::optional<bool> read_boolean(const Node* node, Diagnostics& diagnostics);
+// For the keys that Autosubmit has, where anything but true is false.
+std::optional<bool> read_switch(const Node* node, Diagnostics& diagnostics);
 // The position of the value among `choices`, which are in lower case.
 std::optional<std::size_t> read_choice(const Node* node, std::span<const std::string_view> choices,
                                        Diagnostics& diagnostics);

@@ -64,7 +64,7 @@ constexpr Key kExperiment[] = {
     {"CHUNKSIZE", "Units in a chunk."},
     {"CALENDAR", "The model's calendar.",
      "standard noleap 360_day all_leap julian proleptic_gregorian gregorian 365_day 366_day"},
-    idle("RUN_ONLY_MEMBERS", "Every member runs."),
+    {"RUN_ONLY_MEMBERS", "Only these members have jobs."},
 };
 
 constexpr Key kSplit[] = {

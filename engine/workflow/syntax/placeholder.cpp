@@ -59,6 +59,20 @@ Strings cut_at_commas(std::string_view text) {
   return pieces;
 }
 
+bool shapes_path(std::string_view text, const Placeholder& found) {
+  constexpr std::string_view kQuotes = "\"'";
+  auto before = text.substr(0, found.offset);
+  before.remove_prefix(before.rfind('\n') + 1);
+  if (trim(before).starts_with('#')) return false;
+  const auto after = text.substr(found.offset + found.typed.size());
+  const auto last = before.find_last_not_of(kQuotes);
+  const auto first = after.find_first_not_of(kQuotes);
+  const char left = last == std::string_view::npos ? ' ' : before[last];
+  const char right = first == std::string_view::npos ? ' ' : after[first];
+  const auto is_edge = [](char c) { return contains("/ \t\n;|&(),=<>}", {&c, 1}); };
+  return left == '*' || right == '*' || ((left == '/' || right == '/') && is_edge(left) && is_edge(right));
+}
+
 bool looks_like_format(std::string_view name) {
   if (std::isalpha(static_cast<unsigned char>(name[0])) == 0) return name[0] != '_';
   return name.size() == 1 || name == "dT" || name == "FT" || (name.size() == 2 && contains("_.-", name.substr(1)));

@@ -39,4 +39,7 @@ Strings cut_at_commas(std::string_view text);
 // True for what is likelier a piece of a date, printf or Slurm pattern than a name: %j_%, %s.%, %03d_%.
 bool looks_like_format(std::string_view name);
 
+// Whether it is a whole folder of a path, or narrows a wildcard, in a line that is no comment.
+bool shapes_path(std::string_view text, const Placeholder& found);
+
 }  // namespace stint::workflow

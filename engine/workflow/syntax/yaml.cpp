@@ -1,10 +1,12 @@
 #include "engine/workflow/syntax/yaml.hpp"
 
+#include <yaml-cpp/emitter.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
 #include <charconv>
+#include <functional>
 #include <map>
 #include <sstream>
 #include <unordered_map>
@@ -243,6 +245,26 @@ Node parse_yaml(std::string text, const std::string& file, SizeBudget& budget, D
   }
   report_lookalikes(tree, text, diagnostics);
   return tree;
+}
+
+std::string to_yaml(const Node& tree) {
+  YAML::Emitter out;
+  const std::function<void(const Node&)> emit = [&](const Node& node) {
+    if (node.is_scalar()) {
+      // Other readers take 02:00 for a number.
+      const bool is_text = node.style != Node::Style::plain || contains(node.text, ":") || node.text.empty();
+      out << (is_text ? YAML::DoubleQuoted : YAML::Auto) << node.text;
+      return;
+    }
+    out << (node.is_list() ? YAML::BeginSeq : YAML::BeginMap);
+    for (const auto& child : node.children) {
+      if (node.is_mapping()) out << YAML::Key << child.key << YAML::Value;
+      emit(child);
+    }
+    out << (node.is_list() ? YAML::EndSeq : YAML::EndMap);
+  };
+  emit(tree);
+  return std::string(out.c_str()) + "\n";
 }
 
 }  // namespace stint::workflow

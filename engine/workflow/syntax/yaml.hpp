@@ -10,4 +10,7 @@ namespace stint::workflow {
 // Throws Fatal for text that cannot be parsed.
 Node parse_yaml(std::string text, const std::string& file, SizeBudget& budget, Diagnostics& diagnostics);
 
+// Numbers and booleans that were written without quotes stay so.
+std::string to_yaml(const Node& tree);
+
 }  // namespace stint::workflow

@@ -31,7 +31,7 @@ Origin text_start(const Node& node) {
 
 }  // namespace
 
-Scope::Scope(const Workflow& of, const Place& at, Diagnostics& problems, bool late_files)
+Scope::Scope(const Workflow& of, const Place& at, Diagnostics& problems, LateFiles late_files)
     : workflow(of), section(of.sections.at(at.section)), place(at), diagnostics(problems), late_files_(late_files) {}
 
 // "QUEUE: %CURRENT_QUEUE%" in a section means the platform's, so a key is not set while it is itself being filled.
@@ -130,7 +130,9 @@ std::string Scope::fill(std::string_view text, const Origin& start, bool is_temp
   const auto value = [&](const Placeholder& found) {
     if (found.width > 0 && found.name == "FAIL_COUNT")
       diagnostics.error(origin_at(text, found.offset, start), "FAIL_COUNT cannot be padded. Use printf in the script.");
-    return is_safe(found) ? std::nullopt : variable(found.name, start);
+    auto filled_in = is_safe(found) ? std::nullopt : variable(found.name, start);
+    if (filled_in && filled_in->empty()) check_not_widened(text, found, start);
+    return filled_in;
   };
   const auto drop_unknown = [&](const Placeholder& found) {
     if (is_safe(found) || (workflow.is_autosubmit && found.width > 0)) return false;
@@ -144,6 +146,18 @@ std::string Scope::fill(std::string_view text, const Origin& start, bool is_temp
   auto result = fill_placeholders(text, {value, drop_unknown, workflow.is_autosubmit});
   --depth_;
   return result;
+}
+
+void Scope::check_not_widened(std::string_view text, const Placeholder& found, const Origin& start) {
+  // A platform's WORKDIR serves sections with and without the axis.
+  const bool is_shared =
+      !being_filled_.empty() && being_filled_.front() == key_of(keys_of_platform(platform_.value_or("")), "WORKDIR");
+  if (is_shared || !is_of_absent_axis(*this, found.name) || !shapes_path(text, found)) return;
+  diagnostics.add(workflow.is_autosubmit ? Severity::warning : Severity::ambiguous,
+                  origin_at(text, found.offset, start),
+                  "{} is empty for {}, so this path would take in more than it seems to. Remove it, write * if all are "
+                  "meant, or change RUNNING.",
+                  found.typed, section.name);
 }
 
 std::optional<std::string> Scope::variable(const std::string& name, const Origin& where) {
@@ -176,11 +190,17 @@ Strings Scope::file_names() {
 
 std::optional<Template> Scope::file(const std::string& name, const Origin& named_at) {
   const auto& source = workflow.source;
-  if (is_checked_late() && !late_files_) return std::nullopt;
-  if (is_checked_late()) source.files.erase(name);  // An earlier job may have made it anew.
+  if (is_checked_late() && late_files_ == LateFiles::unread) return std::nullopt;
+  // An earlier job may have made it anew.
+  if (is_checked_late() && late_files_ == LateFiles::required) source.files.erase(name);
   if (const auto* found = source.file(name)) return Template{found->text, origin_in(found->shown_as, 1, 1)};
+  if (is_checked_late() && late_files_ == LateFiles::if_there) {
+    files_to_come.push_back(shown_path(source.locate(name)));
+    return std::nullopt;
+  }
   // A project that could not be fetched has been reported, and its files need not be.
-  if (!late_files_ && (source.file_base.empty() || !std::filesystem::exists(source.file_base))) return std::nullopt;
+  if (late_files_ != LateFiles::required && (source.file_base.empty() || !std::filesystem::exists(source.file_base)))
+    return std::nullopt;
   diagnostics.error(named_at, "{} needs the file {}, which does not exist. Correct the path; it starts from {}.",
                     section.name, shown_path(source.locate(name)),
                     source.project.type == Project::Type::none ? "the workflow's folder" : "the project's folder");
@@ -252,10 +272,10 @@ std::filesystem::path Scope::root_dir(const Node* platform) {
     return found != nullptr ? found->text : "";
   };
   const auto& source = workflow.source;
-  if (text("SCRATCH_DIR").empty()) return source.run_dir / (workflow.is_autosubmit ? "tmp" : "work");
+  if (text("SCRATCH_DIR").empty()) return source.root_dir() / (workflow.is_autosubmit ? "tmp" : "work");
   const auto project = text("SCRATCH_PROJECT_DIR").empty() ? text("PROJECT") : text("SCRATCH_PROJECT_DIR");
   const auto user = text("USER").empty() ? source.tree.text_at("AS_ENV_CURRENT_USER") : text("USER");
-  return (source.run_dir / fmt::format("{}/{}/{}/{}", text("SCRATCH_DIR"), project, user, workflow.expid))
+  return (source.root_dir() / fmt::format("{}/{}/{}/{}", text("SCRATCH_DIR"), project, user, workflow.expid))
       .lexically_normal();
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/workflow/settings/sbatch_lines.hpp"
+#include "engine/workflow/syntax/placeholder.hpp"
 #include "engine/workflow/workflow.hpp"
 
 namespace stint::workflow {
@@ -18,11 +19,13 @@ struct Template {
   Origin start;
 };
 
+// What to do about a template that an earlier job may make.
+enum class LateFiles { unread, if_there, required };
+
 // The keys and variables as one job sees them.
 class Scope {
  public:
-  // A template that an earlier job makes is read only with `late_files`.
-  Scope(const Workflow& of, const Place& at, Diagnostics& problems, bool late_files = false);
+  Scope(const Workflow& of, const Place& at, Diagnostics& problems, LateFiles late_files = LateFiles::unread);
 
   // These give a key with its placeholders filled, or null if it is not set. The result lives as long as the scope.
   const Node* own(std::string_view key);
@@ -65,16 +68,18 @@ class Scope {
   Diagnostics& diagnostics;
   // Set once a variable is used whose value differs among the section's jobs.
   bool used_place = false;
+  Strings files_to_come;  // The late ones that were not there.
 
  private:
   std::optional<std::string> variable(const std::string& name, const Origin& where);
   std::string fill(std::string_view text, const Origin& start, bool is_template);
+  void check_not_widened(std::string_view text, const Placeholder& found, const Origin& start);
   void fill_tree(Node& node);
   const Node* own_or_script(std::string_view key);
   const Node* unless_being_filled(const Node* node);
   std::string choose_platform();
 
-  bool late_files_;
+  LateFiles late_files_;
   bool in_template_ = false;
   int depth_ = 0;
   std::size_t filled_bytes_ = 0;

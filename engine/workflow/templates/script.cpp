@@ -73,14 +73,15 @@ std::string with_preamble(std::string body, Language language, bool is_autosubmi
     const auto future = ("\n" + body).rfind("\nfrom __future__ ");
     return body.insert(future == std::string::npos ? 0 : body.find('\n', future) + 1, kPythonFunctions);
   }
-  // The empty trap keeps the warning before the wall from ending the shell. Autosubmit's templates may end in a test
-  // that is false, so there the last command's status does not count.
   constexpr std::string_view kExplain =
       R"(trap '[[ $- != *e* ]] || echo "stint: set -e ends the script at: $BASH_COMMAND" >&2' ERR; set -e)";
-  constexpr const char* kWait = "until wait; do :; done";  // That warning interrupts a plain `wait`.
-  return fmt::format("{}; trap : USR1; {} -o pipefail\n{}\n{}\n", kBashFunctions,
-                     is_autosubmit ? "set -xuve" : kExplain, body,
-                     is_autosubmit ? kWait : fmt::format("stint_status=$?; {}; exit $stint_status", kWait));
+  // A login shell's `exit` runs ~/.bash_logout, which was not written for `set -e`.
+  constexpr std::string_view kLogOut =
+      R"sh(if shopt -q login_shell; then exit() { set -- "${1-$?}"; set +e; builtin exit "$1"; }; fi)sh";
+  // The empty trap keeps the warning before the wall from ending the shell. Autosubmit's templates may end in a test
+  // that is false, so there the last command's status does not count.
+  return fmt::format("{}; {}; trap : USR1; {} -o pipefail\n{}{}", kBashFunctions, kLogOut,
+                     is_autosubmit ? "set -xuve" : kExplain, body, is_autosubmit ? "\ntrue\n" : "");
 }
 
 }  // namespace

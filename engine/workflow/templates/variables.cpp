@@ -190,6 +190,38 @@ Value wrapper_variable(Scope& s, std::string_view name) {
   return std::nullopt;
 }
 
+// Where Autosubmit's value is not the one of stint's own dialect.
+Value autosubmit_value(Scope& s, std::string_view name) {
+  // Empty, it would turn `rm -rf out/%MEMBER%/` into the removal of every member's folder.
+  if (name == "MEMBER" && s.place.member == Place::kNone) return "None";
+  if (!name.starts_with("CURRENT_")) return std::nullopt;
+  const auto key = name.substr(8);
+  if (key == "METRIC_FOLDER") {
+    s.used_place = true;
+    return fmt::format("{}/{}_{}", text_or(s.of_config(key), s.log_dir(s.platform_keys()).string()), s.workflow.expid,
+                       s.workflow.job_name(s.place));
+  }
+  if (s.platform_name() != "LOCAL" || s.platform_keys() != nullptr || s.section.keys->get(key) != nullptr)
+    return std::nullopt;
+  if (key == "ARCH") return "local";
+  if (key == "HOST") return "localhost";
+  if (key == "ROOTDIR") return s.workflow.source.root_dir().string();
+  return key == "SCRATCH_DIR" ? Value(s.root_dir(nullptr).string()) : std::nullopt;
+}
+
+// Autosubmit takes an underscore for the dot of a path, as in %DEFAULT_EXPID%.
+const Node* find_loosely(const Node& mapping, std::string_view path) {
+  for (const auto& entry : mapping.children) {
+    if (entry.key.empty() || !path.starts_with(entry.key)) continue;
+    const auto rest = path.substr(entry.key.size());
+    const auto* found = rest.empty()                        ? &entry
+                        : contains("._", rest.substr(0, 1)) ? find_loosely(entry, rest.substr(1))
+                                                            : nullptr;
+    if (found != nullptr) return found;
+  }
+  return nullptr;
+}
+
 void add_paths(const Node& node, const std::string& prefix, Strings& names) {
   constexpr std::size_t kEnough = 5000;
   for (const auto& child : node.children) {
@@ -202,6 +234,7 @@ void add_paths(const Node& node, const std::string& prefix, Strings& names) {
 }  // namespace
 
 std::optional<std::string> variable_value(Scope& scope, const std::string& name) {
+  if (auto value = scope.workflow.has_autosubmit_values() ? autosubmit_value(scope, name) : std::nullopt) return value;
   auto value = date_variable(scope.workflow, scope.place, name);
   if (const auto found = place_variables().find(name); found != place_variables().end()) value = found->second(scope);
   if (value) {
@@ -219,10 +252,19 @@ std::optional<std::string> variable_value(Scope& scope, const std::string& name)
   for (const auto family : {platform_variable, component_variable, wrapper_variable}) {
     if (auto found = family(scope, name)) return found;
   }
+  if (const auto* found =
+          scope.workflow.has_autosubmit_values() ? find_loosely(scope.workflow.source.tree, name) : nullptr)
+    return text_or(scope.filled(found));
   // Autosubmit lacks these, so a user's key of the same name comes first.
   if (name != "CHUNK_NEXT" && name != "CHUNK_PREVIOUS") return std::nullopt;
   scope.used_place = true;
   return std::to_string(chunk_of(scope) + (name == "CHUNK_NEXT" ? 1 : -1));
+}
+
+bool is_of_absent_axis(Scope& scope, const std::string& name) {
+  if (name == "MEMBER" || scope.workflow.experiment.table.columns.contains(name))
+    return scope.place.member == Place::kNone;
+  return scope.place.date == Place::kNone && date_variable(scope.workflow, scope.place, name).has_value();
 }
 
 void check_columns(const Workflow& workflow, Diagnostics& diagnostics) {

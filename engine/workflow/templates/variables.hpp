@@ -16,4 +16,7 @@ Strings variable_names(Scope& scope);
 // Reports the columns of MEMBERS_FROM that another variable would hide.
 void check_columns(const Workflow& workflow, Diagnostics& diagnostics);
 
+// Whether the variable goes by a member or a date, and the job has none.
+bool is_of_absent_axis(Scope& scope, const std::string& name);
+
 }  // namespace stint::workflow

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "base/time.hpp"
+
+// Tells work that a script has left in the background from a helper, such as a monitor, that never ends by itself.
+// docs/language.md has the same rules in words.
+namespace stint::runner {
+
+// What one look has shown of the processes that a script has left.
+struct Signs {
+  bool lists_results = false;
+  bool has_all_results = false;
+  bool holds_result = false;        // One has a listed file open for writing.
+  bool holds_file = false;          // Or any other, but the log.
+  bool is_active = false;           // One computes, moves data, or runs a step, whose ranks are out of sight.
+  bool is_active_and_last = false;  // The script started that one as it ended, so it had nothing to help.
+};
+
+// For how long they may go on without changing a listed file. Nothing if they are surely at work.
+std::optional<Time> patience_with(const Signs& signs, Time script_duration);
+
+// One of them that has ended.
+struct Leftover {
+  int status = 0;  // As a shell gives it.
+  bool was_signalled = false;
+  bool was_started_last = false;
+  Time after_script = 0;
+};
+
+// The time in which the script's end, or its EXIT trap, takes other processes along.
+inline constexpr Time kMoment = kSecond / 4;
+
+bool has_failed(const Leftover& leftover, bool were_results_in_use);
+
+}  // namespace stint::runner
