@@ -21,16 +21,24 @@ std::optional<workflow::Source> begun_in(const std::filesystem::path& run_dir) {
   return differs && has_begun({run_dir}) ? std::optional(std::move(frozen)) : std::nullopt;
 }
 
-// Sections that FOR has made, or that share a template, have the same faults. `line` has the warnings of one line.
+// Sections that FOR has made, or that share a template, get warnings that differ only in names and numbers.
+Strings gist_of(const std::string& message) {
+  auto gist = words(message, " ,.");
+  std::erase_if(gist, [](const std::string& word) {
+    return word.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
+  });
+  return gist;
+}
+
+// `line` has the warnings of one line of a file.
 std::string as_one_warning(std::span<const workflow::Diagnostic> line) {
+  std::map<std::pair<int, Strings>, int> counts;
+  for (const auto& found : line) ++counts[{found.where.column, gist_of(found.message)}];
   Strings texts;
-  for (auto found = line.begin(); found != line.end(); ++found) {
-    const auto is_alike = [&](const workflow::Diagnostic& other) {
-      return other.kind == found->kind && other.where.column == found->where.column;
-    };
-    if (std::any_of(line.begin(), found, is_alike)) continue;
-    const auto more = std::ranges::count_if(line, is_alike) - 1;
-    texts.push_back(more == 0 ? found->message : fmt::format("{} ({} more like it.)", found->message, more));
+  for (const auto& found : line) {
+    const int count = std::exchange(counts[{found.where.column, gist_of(found.message)}], 0);
+    if (count > 0)
+      texts.push_back(count == 1 ? found.message : fmt::format("{} ({} more like it.)", found.message, count - 1));
   }
   return join(texts, " Also: ");
 }

@@ -62,12 +62,15 @@ void JobTable::load() {
   share_control();
   for (const auto& [job, decision] : decisions_.all()) unsettled.insert(state.rank(job));
   if (ports.store.fact("state").empty()) rebuild(unsettled);
-  for (const auto& [depth, job] : unsettled) {
+  const auto settle = [&](JobId job) {
     if (!was_rebuilt) ever_ordered_.insert(job);
     refresh(job);
     remember_orders(job);
     if (!state.is_done(job)) maybe_packed_.insert(job);
-  }
+  };
+  for (const auto& [depth, job] : unsettled) settle(job);
+  // A purge may have gone on meanwhile, and no database was there to miss what it took.
+  if (was_rebuilt) std::ranges::for_each(keeper.restore(), settle);
   if (was_rebuilt) note_attendance();
   is_loaded_ = true;
   ledger.may_be_packed = [this](const std::string& name) {

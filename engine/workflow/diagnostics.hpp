@@ -34,7 +34,6 @@ struct Diagnostic {
   Severity severity;
   Origin where;
   std::string message;
-  std::string_view kind;  // The message before its values were filled in.
 };
 
 // An error after which reading on would make no sense.
@@ -51,8 +50,7 @@ class Diagnostics {
  public:
   template <class... Args>
   void add(Severity severity, const Origin& where, fmt::format_string<Args...> format, Args&&... args) {
-    const fmt::string_view kind = format;
-    add({severity, where, fmt::format(format, std::forward<Args>(args)...), {kind.data(), kind.size()}});
+    add({severity, where, fmt::format(format, std::forward<Args>(args)...)});
   }
   template <class... Args>
   void error(const Origin& where, fmt::format_string<Args...> format, Args&&... args) {

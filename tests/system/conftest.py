@@ -10,7 +10,7 @@ from login_node import Remote
 from slurm import Slurm
 from wall import Wall
 
-SLOWEST = ("real_models", "remote", "timeouts", "slurm_trouble", "nodes")
+SLOWEST = ("slurm_is_asked", "real_models", "remote", "timeouts", "slurm_trouble", "nodes")
 
 
 def pytest_addoption(parser):

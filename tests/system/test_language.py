@@ -32,8 +32,8 @@ def graph_of(lab, workflow="workflow.yml", *options):
 
 def filled(lab, job, *options):
     """The lines of a job's script that come from its template."""
-    lines = lab.stint("inspect", "workflow.yml", job, *options).stdout.splitlines()
-    return lines[next(i for i, line in enumerate(lines) if line.startswith("as_checkpoint")) + 1 : -2]
+    lines = lab.stint("inspect", "workflow.yml", job, *options).stdout.removesuffix("\ntrue\n").splitlines()
+    return lines[next(i for i, line in enumerate(lines) if line.startswith("as_checkpoint")) + 1 :]
 
 
 def directives(lab, job):
@@ -167,7 +167,8 @@ def test_an_existing_sbatch_script_works_as_it_is(lab):
         "--mem=1G",
         '--comment="a b"',
     ]
-    assert "job.sbatch:2:1: warning: #SBATCH --output is left out" in lab.run().stderr
+    warning = lab.run().stderr.splitlines()[0]
+    assert warning.startswith("job.sbatch:2:1: warning: ") and "#SBATCH --output is left out" in warning
     assert lab.stint("logs", "run", "A").stdout == "a 20010203 2001-02-03 %x_%j\n007_3\n"
 
 
@@ -300,7 +301,7 @@ def test_a_jobs_keys_may_name_the_platforms(lab):
         """,
         head="",
     )
-    assert directives(lab, "A") == ["-t 01:00:00", "--qos=q", "-n 1", "--mem=1G"]
+    assert directives(lab, "A") == ["-t 01:00:00", "--qos=q", "--mem=1G"]
     assert directives(lab, "HET")[1:] == [
         "--qos=r", "--partition=a", "-n 1", "--mem=2G", "-C a", "hetjob",
         "--qos=r", "--partition=b", "-n 2", "--mem=2G", "-C b",

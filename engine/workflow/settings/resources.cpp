@@ -122,8 +122,8 @@ void read_size(Scope& scope, std::size_t index, Component& component) {
     component.processors = std::to_string(processors.value_or(1));
 
   if (const int tasks = tasks_per_node(scope, index); tasks > 0) component.tasks = std::to_string(tasks);
-  // Autosubmit takes 1 for "not set".
-  const int fewest = scope.workflow.is_autosubmit && closeness(scope, "THREADS") != 1 ? 2 : 1;
+  // The key's default is 1, but a script that writes it may read SLURM_CPUS_PER_TASK.
+  const int fewest = closeness(scope, "THREADS") == 1 ? 1 : 2;
   if (const auto threads = read_integer(component_value(scope, "THREADS", index), {0}, diagnostics); threads >= fewest)
     component.threads = std::to_string(threads.value_or(1));
 }
