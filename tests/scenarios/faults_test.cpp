@@ -144,6 +144,33 @@ TEST_CASE("a job that runs again waits for the dying ranks of the chunk after it
   CHECK(lingered > 0);
 }
 
+TEST_CASE("a purge that goes on while the database is rebuilt reruns nothing") {
+  Scenario run({.members = 2});
+  run.finish();
+  run.lose_database();
+  remove_journal(run, "m2_INI");
+  run.start_daemon();
+  run.pause_before("/m2_INI/");
+  remove_journal(run, "m1_INI");
+  run.resume();
+  run.until_end();
+  CHECK(run.starts("m1_INI") == 1);
+}
+
+TEST_CASE("a consumed file is not made again for an archive job that has missed the record of that") {
+  Scenario run({.chunks = 1, .consumes = true, .archives = true});
+  run.pause_before_entry("m1_1_STORE", "claimed");
+  auto record = run.world.files.extract(std::ranges::find_if(run.world.files, [](const auto& file) {
+    return contains(file.first, "/m1_1_SIM/") && contains(file.second.content, R"("entry":"relocated")");
+  }));
+  run.resume();
+  run.pause_before_entry("m1_1_STORE", "ended");
+  run.world.files.insert(std::move(record));
+  run.resume();
+  run.finish();
+  CHECK(run.starts("m1_1_SIM") == 1);
+}
+
 TEST_CASE("packed jobs are rerun, and a new database knows all their attempts") {
   Scenario run({.members = 3, .chunks = 3, .jobs_per_segment = 2});
   run.finish();

@@ -114,10 +114,10 @@ def test_job_platform_and_configuration_variables(lab):
 
 
 def test_percent_signs_follow_autosubmit_only_in_its_workflows(lab):
-    lab.write("a.sh", "${f%%.nc} $(date +%Y%m%d_%TASKTYPE%) %KEEP% %TASKTYPE%%CHUNK%\n")
+    lab.write("a.sh", "${f%%.nc} $(date +%Y%m%d_%TASKTYPE%) %Y-%m-%d %KEEP% %TASKTYPE%%CHUNK%\n")
     lab.workflow("JOBS: {A: {FILE: a.sh}}\n", head="CONFIG: {SAFE_PLACEHOLDERS: [KEEP]}")
-    assert filled(lab, "A") == ["${f%%.nc} $(date +%Y%m%d_A) %KEEP% A1"]
-    assert filled(lab, "A", "--set=CONFIG.AUTOSUBMIT_VERSION=4") == ["${f%.nc} $(date +%Y%m%d_A) %KEEP% A1"]
+    assert filled(lab, "A") == ["${f%%.nc} $(date +%Y%m%d_A) %Y-%m-%d %KEEP% A1"]
+    assert filled(lab, "A", "--set=CONFIG.AUTOSUBMIT_VERSION=4") == ["${f%.nc} $(date +%Y%m%d_A) %Y-%m-%d %KEEP% A1"]
 
 
 def test_resource_keys_become_sbatch_lines(lab):

@@ -106,19 +106,19 @@ void Scope::fill_tree(Node& node) {
         named != nullptr && named->is_list())
       return node.assign(*named);
   }
-  node.text = fill(node.text, text_start(node), false);
+  node.text = fill(node.text, text_start(node));
   if (whole && node.text.empty()) node.style = Node::Style::quoted;  // Empty on purpose.
   for (auto& child : node.children) fill_tree(child);
 }
 
 std::string Scope::fill(const Template& from) {
   in_template_ = true;
-  auto text = fill(from.text, from.start, true);
+  auto text = fill(from.text, from.start);
   in_template_ = false;
   return text;
 }
 
-std::string Scope::fill(std::string_view text, const Origin& start, bool is_template) {
+std::string Scope::fill(std::string_view text, const Origin& start) {
   if (++depth_ > limits::kPlaceholderDepth) {
     throw Fatal(start, "this value refers to itself through a job's variables. Give it a value of its own.");
   }
@@ -136,7 +136,7 @@ std::string Scope::fill(std::string_view text, const Origin& start, bool is_temp
   };
   const auto drop_unknown = [&](const Placeholder& found) {
     if (is_safe(found) || (workflow.is_autosubmit && found.width > 0)) return false;
-    if ((!workflow.is_autosubmit || !is_template) && looks_like_format(found.written)) return false;
+    if (looks_like_format(found.written)) return false;
     diagnostics.add(Severity::doubtful, origin_at(text, found.offset, start),
                     "{} is not a variable{}. Define it, or list it in CONFIG.SAFE_PLACEHOLDERS to keep it as typed.{}",
                     found.typed, workflow.is_autosubmit ? ", and is replaced by nothing" : "",

@@ -72,7 +72,7 @@ class Scope {
 
  private:
   std::optional<std::string> variable(const std::string& name, const Origin& where);
-  std::string fill(std::string_view text, const Origin& start, bool is_template);
+  std::string fill(std::string_view text, const Origin& start);
   void check_not_widened(std::string_view text, const Placeholder& found, const Origin& start);
   void fill_tree(Node& node);
   const Node* own_or_script(std::string_view key);
