@@ -89,7 +89,7 @@ static void leave_preload(void) {
   memmove(start, end, strlen(end) + 1);
 }
 
-__attribute__((constructor)) static void note_start(void) {
+__attribute__((constructor)) static void note_start(int count, char** arguments) {
   static const char* const ways_out[] = {"ssh",    "apptainer",  "singularity", "shifter", "sarus",
                                          "podman", "podman-hpc", "docker",      "enroot",  "ch-run",
                                          "chroot", "bwrap",      NULL};
@@ -100,7 +100,10 @@ __attribute__((constructor)) static void note_start(void) {
   // In a container, the loader would complain that it cannot find this file. A job that is submitted is not this one.
   if (is_among(name, ways_out) || strcmp(name, "sbatch") == 0) leave_preload();
   // Slurm starts the ranks, so a step that cannot load this shows only by its silence.
-  if (strcmp(name, "srun") == 0) add_record(kLaunched, NULL, name);
+  // Open MPI 5 first asks for the version.
+  static const char* const questions[] = {"--version", "-V", "--help", "-h", "--usage", "--mpi=list", NULL};
+  if (strcmp(name, "srun") == 0 && !(count == 2 && is_among(arguments[1], questions)))
+    add_record(kLaunched, NULL, name);
   const char* rank = getenv("SLURM_PROCID");
   const char* step = getenv("SLURM_STEP_ID");
   const char* task = getenv("SLURM_TASK_PID");  // A task's prolog has the same variables.

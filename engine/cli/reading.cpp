@@ -16,9 +16,13 @@ namespace {
 
 std::optional<workflow::Source> begun_in(const std::filesystem::path& run_dir) {
   if (!is_run_directory(run_dir)) return std::nullopt;
-  auto frozen = frozen_source({run_dir});
-  const bool differs = frozen.keeps_old_values || !frozen.experiment_dir.empty();
-  return differs && has_begun({run_dir}) ? std::optional(std::move(frozen)) : std::nullopt;
+  try {
+    auto frozen = frozen_source({run_dir});
+    const bool differs = frozen.keeps_old_values || !frozen.experiment_dir.empty();
+    return differs && has_begun({run_dir}) ? std::optional(std::move(frozen)) : std::nullopt;
+  } catch (const std::exception&) {  // A command that needs that campaign reports its damage.
+    return std::nullopt;
+  }
 }
 
 // Sections that FOR has made, or that share a template, get warnings that differ only in names and numbers.

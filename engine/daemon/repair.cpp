@@ -84,7 +84,7 @@ std::map<JobId, Strings> Repairer::open_complaints(JobId job, const std::vector<
     const auto stamp = table_.sites.host_of(*maker).stamp_of(bad.found.path).value_or(host::FileStamp{});
     if (bad.found.has_content() && (stamp.inode != bad.found.inode || stamp.modified_ns != bad.found.modified_ns))
       return {};
-    // A purge may have kept it from the archive job that the file was consumed.
+    // An archive job passes over a consumed file, unless a purge has kept that record from it.
     const auto lists_it = [&](const journal::Consumed& consumed) { return consumed.lists(bad.found.path); };
     if (bad.found.inode == 0 && table_.campaign.declares(job).only_archives &&
         std::ranges::any_of(table_.ledger.read(bad.job).consumed(bad.attempt), lists_it)) {
@@ -93,6 +93,9 @@ std::map<JobId, Strings> Repairer::open_complaints(JobId job, const std::vector<
     }
     paths[*maker].push_back(bad.found.path);
   }
+  // Records that were missing for the runner are back, so it should look again.
+  const auto restored = parse_integer(table_.ports.store.fact("restored"));
+  if (restored && table_.last_attempts().at(job).claim.started <= *restored) paths.clear();
   return paths;
 }
 

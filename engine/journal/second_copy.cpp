@@ -124,14 +124,20 @@ void SecondCopy::restore_journals(const std::vector<Block>& missing) {
   const Segments own(host_, journal_.layout);
   const Segments copies(host_, copy_);
   const auto lacking = missing.empty() ? std::vector<int>{} : segments_only_in(copy_, journal_.layout);
+  std::map<std::string, Strings> packed;
   for (const int segment : lacking) {
     // A backup has these jobs' first entries in their folders, where they would pass for all.
-    for (const auto& block : copies.blocks(segment))
+    for (auto& block : copies.blocks(segment)) {
       journal_.remove_entries(block.job, static_cast<int>(block.entries.size()));
+      packed[block.job] = std::move(block.entries);
+    }
     copy_file(copies.records_file(segment), own.records_file(segment));
   }
   lacking.empty() ? static_cast<void>(own.mend_indexes()) : own.renew_indexes();
-  for (const auto& block : missing) journal_.put_back(block);
+  // In a folder, one of those would stand in for a later segment that the purge has taken meanwhile.
+  for (const auto& block : missing) {
+    if (block.entries != packed[block.job]) journal_.put_back(block);
+  }
 }
 
 }  // namespace stint::journal

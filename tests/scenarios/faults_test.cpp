@@ -157,16 +157,18 @@ TEST_CASE("a purge that goes on while the database is rebuilt reruns nothing") {
   CHECK(run.starts("m1_INI") == 1);
 }
 
-TEST_CASE("a consumed file is not made again for an archive job that has missed the record of that") {
+TEST_CASE("a consumed file is not made again for a job from which a purge has kept the record of that") {
   Scenario run({.chunks = 1, .consumes = true, .archives = true});
   run.pause_before_entry("m1_1_STORE", "claimed");
-  auto record = run.world.files.extract(std::ranges::find_if(run.world.files, [](const auto& file) {
+  run.pass(kSecond);
+  run.kill_daemon();
+  std::erase_if(run.world.files, [](const auto& file) {
     return contains(file.first, "/m1_1_SIM/") && contains(file.second.content, R"("entry":"relocated")");
-  }));
+  });
   run.resume();
   run.pause_before_entry("m1_1_STORE", "ended");
-  run.world.files.insert(std::move(record));
   run.resume();
+  run.start_daemon();
   run.finish();
   CHECK(run.starts("m1_1_SIM") == 1);
 }

@@ -25,7 +25,7 @@ def test_a_node_failure_spends_no_retrials(lab, chain, own_slurm):
 
 
 def test_a_script_that_writes_on_after_its_node_was_declared_dead_is_stopped_first(lab, chain, own_slurm):
-    slurm = own_slurm()
+    slurm = own_slurm("ReturnToService=0")  # Or a word from the surviving step brings the node back.
     chain.define(chunks=1)
     chain.hook("a_1_SIM", "write", "hang & while :; do echo zombie >$restart; sleep 0.1; done")
     daemon = lab.start()

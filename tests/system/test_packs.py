@@ -57,7 +57,7 @@ def test_a_remote_cluster_takes_packs_and_arrays(lab, chain, remote, far):
 
 
 def test_no_job_starts_that_cannot_fit_and_each_has_its_own_wall(lab, chain):
-    chain.define(chunks=2, sim={"WALLCLOCK": "00:00:08"})
+    chain.define(chunks=2, sim={"WALLCLOCK": "00:00:30"})  # Slurm grants whole minutes.
     wrap(chain, TYPE="vertical")
     chain.hook("a_1_SIM", "step", "hang")
     lab.run()

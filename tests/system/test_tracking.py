@@ -256,7 +256,7 @@ def test_auto_never_goes_on_over_what_a_static_rank_has_left(lab):
 )
 def test_ranks_on_every_node_are_seen(lab, launch):
     lab.write("run/work/rank.sh", 'echo line >>"$SLURMD_NODENAME.$SLURM_PROCID.txt"')
-    script = f"{launch} /bin/sh rank.sh; touch done; {FAIL_ONCE}"
+    script = f"srun --version; {launch} /bin/sh rank.sh; touch done; {FAIL_ONCE}"
     lab.workflow(f"JOBS: {{A: {{NODES: 2, TASKS: 1, RETRIALS: 1, SEAL: {{OUTPUTS: done}}, SCRIPT: '{script}'}}}}")
     lab.run()
     assert "".join(path.read_text() for path in lab.work.glob("*.txt")) == "line\n" * 2

@@ -176,7 +176,7 @@ def test_doctor_checks_a_compute_node_and_leaves_nothing(lab):
 
 def test_doctor_says_what_to_set(lab):
     lab.wrap("rsync", "echo 'rsync  version 3.0.9  protocol version 30'")
-    lab.wrap("scontrol", "$real \"$@\" | sed 's|accounting_storage/none|accounting_storage/slurmdbd|'")
+    lab.wrap("scontrol", "$real \"$@\" | sed '/^AccountingStorageType/s|=.*|= accounting_storage/slurmdbd|'")
     lab.wrap("sacctmgr", "[[ $3 = qos ]] && printf 'debug|2\\nnormal|120\\n' || echo 'long,normal|500'")
     said = lab.stint("doctor", status=1).stdout
     assert "Archiving needs 3.1 or later" in said and "set TOTALJOBS: 120" in said

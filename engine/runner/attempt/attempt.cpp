@@ -121,7 +121,7 @@ class AttemptRun {
     if (!ending.disk_full) attempt_files_.say(ending.detail);
     if (!ending.disk_full && declares_files()) leave_notes(ending);
     ledger_.append(job_, journal::Ended{number_, ending});
-    if (!ending.disk_full) autosubmit_files_.end(false);
+    autosubmit_files_.fail();
   }
 
   void leave_notes(const Ending& ending) {
@@ -419,7 +419,7 @@ class AttemptRun {
         machine_.now(),
         {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
     seal.digest = digest_for(order_, claimed_.history, seal.snapshot, std::move(compared));
-    autosubmit_files_.end(true);
+    autosubmit_files_.complete();
     machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
     is_sealed_ = ledger_.append(job_, journal::Sealed{seal, std::move(writes), fate_.billed()});
     if (!is_sealed_) return stopped();

@@ -12,16 +12,20 @@ class AutosubmitFiles {
       : attempt_files_(attempt_files), stem_(attempt_files.order.autosubmit_stem), fail_count_(fail_count) {}
 
   void start(const journal::JobRecord& history, Time started);
-  // Before the seal, so that no child can start ahead of the marker. A second call corrects the first.
-  void end(bool is_completed);
+  // Before the seal, so that no child can start ahead of the marker.
+  void complete();
+  // Also after `complete`, if the seal was refused.
+  void fail();
 
  private:
-  void copy_log(int attempt, int fail_count);
+  bool copy_log(int attempt, int fail_count);
+  void note_end();
 
   AttemptFiles& attempt_files_;
   const std::string& stem_;
   int fail_count_;
   Time started_ = 0;
+  bool has_marked_ = false;
 };
 
 }  // namespace stint::runner
