@@ -42,7 +42,8 @@ void Model::follow(const std::string& path, std::string_view text) {
     const bool is_put_back = is_outline || decoder_.text_of(entries[place]) == text;
     // A writer that has slept through a packing takes its entry back.
     if (is_put_back || std::any_of(entries.begin() + number - 1, entries.end(), is_seal)) return;
-    if (!world_.has_had(Fault::scratch_purge)) return;
+    const bool has_its_end = world_.find(layout.entry(name, static_cast<int>(entries.size()))) != nullptr;
+    if (has_its_end || !world_.has_had(Fault::scratch_purge)) return;
     // A purge has taken the end of a journal, and no finished work with it.
     entries.resize(place);
     job.record = journal::fold(entries);

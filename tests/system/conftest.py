@@ -23,6 +23,7 @@ def pytest_configure(config):
         "markers", "large: builds stint again or needs OpenFOAM, so only scripts/test --all runs it"
     )
     config.addinivalue_line("markers", "new_slurm: needs more than Debian 12's Slurm, so scripts/test-sites runs it")
+    config.addinivalue_line("markers", "mpi: starts MPI ranks with srun, which needs Slurm's PMIx plug-in")
     config.addinivalue_line("markers", "guest: needs the NFS or the cgroups of scripts/on-nfs")
     if hasattr(config, "workerinput"):
         return

@@ -36,9 +36,9 @@ def measure(lab, slurm):
     lab.workflow(WORKFLOW)
     stint = [*AS_ORDINARY_USER, shutil.which("stint")]
     daemon = lab.spawn(*stint, "run", "workflow.yml", "--run-dir", "run")
-    wait_for(lambda: "submitted" in lab.command(*stint, "events", "run", status=None).stdout)
+    wait_for((lab.run_dir / "state.db").exists)
     answers = []
-    while daemon.poll() is None and not list(lab.work.glob("*/end_2")):
+    while daemon.poll() is None and not (lab.work / "m60/end_2").exists():
         for words in ("hold run m60_3_SIM", "status run", "release run m60_3_SIM"):
             time.sleep(2)
             start = time.monotonic()

@@ -34,12 +34,14 @@ def final_state(folder):
     return [(folder / name).read_bytes() for name in names]
 
 
+@pytest.mark.mpi
 def test_results_are_bit_identical_however_the_run_is_chunked_or_decomposed(lab):
     whole = integrate(lab, "whole", ["20010101", "20010301"], "-n1 env OMP_NUM_THREADS=1")
     cut = integrate(lab, "cut", ["20000201", "20000901", "20010301"], "-N2 -n3 env OMP_NUM_THREADS=2")
     assert final_state(whole) == final_state(cut)
 
 
+@pytest.mark.mpi
 def test_the_energy_budget_closes_and_the_climate_is_earthly(lab):
     folder = integrate(lab, "run", ["20010101", "20020101", "20020601"], "-n1 env OMP_NUM_THREADS=1")
     stored, received, stored_later, received_later = map(float, (folder / "budget").read_text().split()[1::2])
@@ -48,11 +50,13 @@ def test_the_energy_budget_closes_and_the_climate_is_earthly(lab):
     assert all(280 < float(line.split()[3]) < 295 for line in (folder / "atmosphere.log").read_text().splitlines())
 
 
+@pytest.mark.mpi
 def test_members_differ(lab):
     one, other = (integrate(lab, name, ["20000201"], "-n1 env OMP_NUM_THREADS=1", name) for name in ("fc0", "fc1"))
     assert (one / "atmosphere.log").read_text() != (other / "atmosphere.log").read_text()
 
 
+@pytest.mark.mpi
 def test_stopped_early_by_the_warning_it_resumes_to_the_same_bytes(lab):
     shutil.copytree(REPOSITORY / "workflows/decadal", lab.folder, dirs_exist_ok=True)
     small = [f"--set=EXPERIMENT.{key}" for key in ("DATELIST=19601101", "MEMBERS=fc0", "NUMCHUNKS=1", "CHUNKSIZE=6")]

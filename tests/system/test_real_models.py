@@ -40,6 +40,7 @@ def time_out_once_begun(lab, path, job=None):
     return cut
 
 
+@pytest.mark.mpi
 def test_lammps_ends_in_the_same_state_after_a_timeout_inside_its_restart(lab):
     sets = "--set=EXPERIMENT.MEMBERS=101", "--set=EXPERIMENT.NUMCHUNKS=4"
     calm = undisturbed(lab, "lammps", *sets) / "101"
@@ -162,6 +163,7 @@ def test_an_imitation_recovers_with_auto_for_its_lists(lab, wall, model, file, j
     assert without_times(lab.work, logs) == without_times(calm, logs)
 
 
+@pytest.mark.mpi
 def test_lammps_recovers_with_auto_for_its_lists(lab):
     sets = "--set=EXPERIMENT.MEMBERS=101", "--set=EXPERIMENT.NUMCHUNKS=3"
     calm = undisturbed(lab, "lammps", *sets, is_auto=True)
@@ -185,6 +187,7 @@ def test_openfoam_recovers_with_auto_for_its_lists(lab):
     assert final_fields(lab.work / "0.01") == final_fields(calm)
 
 
+@pytest.mark.mpi
 def test_decadal_recovers_with_auto_for_its_lists(lab):
     sets = [f"--set=EXPERIMENT.{key}" for key in ("DATELIST=19601101", "MEMBERS=fc0", "NUMCHUNKS=2", "CHUNKSIZE=1")]
     undisturbed(lab, "../decadal", *sets, is_auto=True)

@@ -55,6 +55,7 @@ OFFLINE = [*in_namespace("--net"), "sh", "-c", '/bin/ip link set lo up && exec "
     [AS_ORDINARY_USER, named("2130706689"), OFFLINE + named("nameless.invalid")],
     ids=["ordinary user", "name is not 127.0.0.1", "offline and nameless"],
 )
+@pytest.mark.mpi
 def test_mpi_crosses_two_nodes_on_loopback_and_nothing_is_left(lab, open_folder, setting):
     lab.command(*setting, "bash", "-ec", TWO_NODES)
     assert "200001 mean tas" in (open_folder / "log").read_text()

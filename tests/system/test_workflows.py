@@ -34,6 +34,7 @@ def component(name, start, end):
     return f"ebm {name} --until {end} {files} --out restart/{name}_{end}.nc --history history/{name}_{start}.nc"
 
 
+@pytest.mark.mpi
 def test_one_mpi_world_in_a_heterogeneous_job_writes_the_bytes_of_separate_components(lab, own_slurm):
     # Only Slurm's backfill starts heterogeneous jobs, by default every 30 s.
     own_slurm("SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1")
@@ -66,6 +67,7 @@ def test_one_mpi_world_in_a_heterogeneous_job_writes_the_bytes_of_separate_compo
     ],
     ids=["alone", "uncoupled", "later"],
 )
+@pytest.mark.mpi
 def test_components_that_do_not_match_say_so_and_do_not_hang(lab, ocean, message):
     start_model(lab, "model")
     lab.write("model/ranks", f"0 {component('atmosphere', '19601101', '19610101')} --out-coupler a.nc\n")
@@ -88,6 +90,7 @@ def column(study, name):
     return [size[name] for size in study["sizes"]]
 
 
+@pytest.mark.mpi
 def test_the_scaling_workflow_does_the_same_work_at_each_size(lab):
     copy_and_check(lab, "scaling")
     lab.stint(
