@@ -54,7 +54,7 @@ ASKED = """Partition Account Nice TimeLimit NumNodes NumCPUs NumTasks CPUs/Task 
     ReqNodeList ExcNodeList Comment TresPerJob TresPerNode TresPerTask CpusPerTres MemPerTres"""
 # What names the job, or depends on the nodes that it happened to get; and what stint must set.
 UNEQUAL = """JOBID JOB_ID JOB_NAME NODELIST TASK_PID TOPOLOGY JOB_GPUS START_TIME END_TIME SUBMIT_DIR NODENAME CPU_BIND
-    DEPENDENCY EXPORT_ENV OPEN_MODE KILL_BAD_EXIT TASK_PROLOG"""
+    SLUID DEPENDENCY EXPORT_ENV OPEN_MODE KILL_BAD_EXIT TASK_PROLOG"""
 
 
 def seen_by(folder):
