@@ -28,6 +28,30 @@ void warn_if_edited(Reading& reading, const workflow::Source& current, const Lay
              shell_quote(workflow::shown_path(layout.root)));
 }
 
+// With a SCRATCH_DIR, its jobs work where Autosubmit's did.
+bool overwrites_experiment(const Campaign& campaign) {
+  for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {
+    const auto job = campaign.graph.section_begin(section);
+    if (job < campaign.graph.section_end(section) && !path_below(campaign.files(job).root_dir, campaign.layout.root))
+      return true;
+  }
+  return false;
+}
+
+void require_no_finished_jobs(const Campaign& campaign) {
+  const auto& source = campaign.workflow.source;
+  if (!campaign.workflow.is_autosubmit || !std::filesystem::is_directory(source.workflow)) return;
+  const auto folder = source.workflow.filename() == "conf" ? source.workflow.parent_path() : source.workflow;
+  const auto is_marker = [](const std::string& name) { return name.ends_with("_COMPLETED"); };
+  for (const auto& place : {folder / "tmp", folder / "tmp" / ("LOG_" + campaign.workflow.expid)}) {
+    if (std::ranges::none_of(host::list_folder(place), is_marker)) continue;
+    throw UserError(
+        "{0} has finished jobs, and this new campaign would run them again. To go on from them: stint adopt {0}\n"
+        "If you have done that, name its run directory. To start afresh, move the _COMPLETED files out of {1}.",
+        shell_quote(workflow::shown_path(folder)), place.string());
+  }
+}
+
 }  // namespace
 
 Layout prepare(const WorkflowArguments& arguments, ops::Claiming claiming) {
@@ -56,6 +80,7 @@ Layout prepare(const WorkflowArguments& arguments, ops::Claiming claiming) {
   const auto campaign = reading.campaign(std::move(*source));
   reading.show_problems();
   check_run_directory(layout);
+  if (claiming == ops::Claiming::afresh && overwrites_experiment(*campaign)) require_no_finished_jobs(*campaign);
   require_slurm(*campaign);
   host::LocalHost host;
   check_site(*campaign, host, reading.diagnostics);

@@ -54,8 +54,12 @@ void Adoption::read_markers() {
     for (const auto& name : machines_.at(site).list_folder(folder)) {
       if (!name.starts_with(prefix) || !name.ends_with(kSuffix) || name.size() <= prefix.size() + kSuffix.size())
         continue;
-      if (const auto job = graph_.find(name.substr(prefix.size(), name.size() - prefix.size() - kSuffix.size())))
-        goes_by_markers = jobs_[*job].is_finished = true;
+      const auto job = graph_.find(name.substr(prefix.size(), name.size() - prefix.size() - kSuffix.size()));
+      if (!job) continue;
+      goes_by_markers = true;
+      // Autosubmit's second marker, in tmp, outlasts a rerun.
+      auto& own = jobs_[*job];
+      own.is_finished = own.is_untouched || own.is_sealed || !ledger_.read(graph_.name(*job)).withdrawal;
     }
   }
 }

@@ -143,8 +143,12 @@ def test_adoption_goes_on_in_the_experiments_own_folders(lab):
     lab.write("x000/proj/model/built", "step\n")
     lab.write("x000/tmp/state.1", "start\n")
     lab.write("x000/tmp/LOG_x000/x000_19900101_a_1_SIM_COMPLETED", "")
+    lab.write("x000/tmp/x000_19900101_a_1_SIM_COMPLETED", "")
+    lab.write("x000/tmp/LOG_x000/x000_19900101_a_2_SIM.cmd.err.0", "why it failed")
     own = lab.write("x000/conf/metadata/experiment_data.yml", "MINE: 1\n")
     experiment(lab, {"SIM": CHAIN | {"FILE": "sim.sh"}}, **GIT)
+    on_scratch = ["--set", "DEFAULT.HPCARCH=hpc", "--set", f"PLATFORMS.HPC={{TYPE: ps, SCRATCH_DIR: {lab.folder}}}"]
+    assert "stint adopt x000" in lab.stint("run", "x000", *on_scratch, status=2).stderr
     lab.stint("adopt", "x000")
     assert "has changed" not in lab.stint("run", "x000").stderr
     assert own.read_text() == "MINE: 1\n"
@@ -152,6 +156,9 @@ def test_adoption_goes_on_in_the_experiments_own_folders(lab):
     lab.stint("run", "x000-run")
     assert (lab.folder / "x000/tmp/state.3").read_text() == "start\nstep\nstep\n"
     assert "NUMCHUNKS: 3" in own.read_text()
+    assert next(lab.folder.glob("x000/tmp/LOG_x000/*.err.0.earlier")).read_text() == "why it failed"
+    lab.stint("rerun", "x000-run", "19900101_a_1_SIM", "--yes")
+    assert "no more jobs" in lab.stint("adopt", "x000", "--dry-run", status=2).stderr
 
 
 def test_a_late_template_is_read_if_it_is_there(lab):

@@ -88,7 +88,7 @@ def test_slurm_is_asked_for_what_the_script_wrote(lab, own_slurm):
 
 
 def test_the_script_keeps_its_job_name_and_its_count_of_tasks(lab):
-    lab.write("job.sh", '#!/bin/bash\n#SBATCH -J relax -n 2\necho "$SLURM_JOB_NAME $SLURM_NTASKS" >name')
+    lab.write("job.sh", '#!/bin/bash\n#SBATCH -J first -J relax -n 2\necho "$SLURM_JOB_NAME $SLURM_NTASKS" >name')
     lab.workflow("JOBS: {A: {FILE: job.sh}}")
     lab.run("--set", "PLATFORMS.C.NODES=1")
     assert (lab.work / "name").read_text() == "relax 2\n"
@@ -136,6 +136,7 @@ def test_work_in_the_background_is_waited_for_and_helpers_are_ended(lab):
         "SLEEPER": f"sleep 9999 & {WHOLE}",
         "MONITOR": f"{MONITOR} & {WHOLE}",
         "BOTH": f"exec > >(tee %TASKTYPE%) 2>&1; {MONITOR} & echo first; echo second",
+        "BUFFERED": "exec > >(sort >%TASKTYPE%); sleep 9999 & echo second; echo first",
         "TRAP": f'{MONITOR} & trap "kill $!; {WHOLE}" EXIT',
         "KILLED": f"srun --overlap sleep 9999 & sleep 3; {WHOLE}; kill $!",
         "LOGIN": f"#!/bin/bash -l\n{WHOLE}",
@@ -145,7 +146,7 @@ def test_work_in_the_background_is_waited_for_and_helpers_are_ended(lab):
     for name in scripts:
         assert (lab.work / name).read_text() == "first\nsecond\n", name
         assert lab.journals.seal(name)["snapshot"]["files"][0]["size"] == 13, name
-    assert "ended what the script left running, as it showed no work on the results: sleep." in (
+    assert "ended what the script left running, and took for a helper: sleep." in (
         lab.stint("logs", "run", "SLEEPER").stdout
     )
 
@@ -153,6 +154,7 @@ def test_work_in_the_background_is_waited_for_and_helpers_are_ended(lab):
 def test_a_background_job_that_fails_fails_the_attempt(lab):
     scripts = {
         "CRASH": "{ echo first; sleep 1; exit 3; } >%TASKTYPE% &",
+        "EARLY": "(echo first >%TASKTYPE%; sleep 0.1; exit 1) &",
         "TERM": "{ echo first; sleep 3; kill $BASHPID; } >%TASKTYPE% & sleep 2",
         "STEP": "srun bash -c 'echo first >%TASKTYPE%; kill -9 $$' &",
         "LOGOUT": f"#!/bin/bash -l\n{WHOLE}; exit 4",
@@ -168,11 +170,12 @@ def test_a_packed_script_that_runs_as_a_step_is_waited_for_too(lab):
     assert lab.states() == {"A": "completed", "B": "failed"} and (lab.work / "A").read_text() == "first\nsecond\n"
 
 
-def test_under_auto_the_open_file_of_a_helper_is_not_sealed(lab):
-    run_all(lab, {"A": f"sleep 9999 >server.log & {WRITER} &"}, SEAL="auto")
-    assert [(file["path"], file["size"]) for file in lab.journals.seal("A")["snapshot"]["files"]] == [
-        (str(lab.work / "A"), 13)
-    ]
+def test_under_auto_a_slow_writer_is_waited_for_and_the_files_of_helpers_are_not_sealed(lab):
+    slow = "for line in {1..17}; do echo $line >>%TASKTYPE%; sleep 2; done &"
+    run_all(lab, {"HELPED": f"sleep 9999 >server.log & {MONITOR} & sleep 2; {WHOLE}", "SLOW": slow}, SEAL="auto")
+    for name, size in (("HELPED", 13), ("SLOW", 42)):
+        sealed = [(file["path"], file["size"]) for file in lab.journals.seal(name)["snapshot"]["files"]]
+        assert sealed == [(str(lab.work / name), size)]
 
 
 def test_a_folder_with_a_time_in_its_name_is_no_host(lab):

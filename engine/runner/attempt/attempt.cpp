@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/paths.hpp"
 #include "engine/journal/retry_state.hpp"
 #include "engine/runner/attempt/archiving.hpp"
 #include "engine/runner/attempt/autosubmit_files.hpp"
@@ -189,10 +188,8 @@ class AttemptRun {
     if (order_.archive && !order_.script.empty() && !marks_archive()) note_exit_before_archive();
     if (auto ending = run_archive()) return *ending;
     auto files = observer_.finish();
-    // Nothing shows that such a file is whole.
-    std::erase_if(files, [&](const journal::FileRecord& file) {
-      return file.is_auto && !helpers_files_.empty() && helpers_files_.contains(real_path(file.path));
-    });
+    std::erase_if(files,
+                  [&](const journal::FileRecord& file) { return file.is_auto && may_be_helpers(file, script_exit_); });
     for (const auto& path : order_.archive ? pulled_outputs(attempt_files_, *order_.archive) : Strings{}) {
       if (auto file = attempt_files_.look_at(path)) files.push_back(std::move(*file));
     }
@@ -371,7 +368,7 @@ class AttemptRun {
     const auto exit = machine_.run(command);
     is_quiet_ = is_quiet_ && exit.is_quiet;
     if (exit.cause == Exit::Cause::own) exit_code_ = exit.status;
-    helpers_files_.insert(exit.helpers_files.begin(), exit.helpers_files.end());
+    if (command.results) script_exit_ = exit;
     if (!exit.helpers.empty()) attempt_files_.say(words_on_helpers(exit));
     if (exit.cause == Exit::Cause::wall) return interrupted(Outcome::timeout);
     if (exit.cause == Exit::Cause::stall) return interrupted(Outcome::stalled);
@@ -445,7 +442,7 @@ class AttemptRun {
   JobEnvironment environment_;
   Files inputs_;
   Strings removed_;
-  std::set<std::string> helpers_files_;
+  Exit script_exit_;
   bool checkpoint_was_invalid_ = false;
   bool is_sealed_ = false;
   bool is_slot_ending_ = false;

@@ -27,6 +27,8 @@ void AutosubmitFiles::start(const journal::JobRecord& history, Time started) {
                    host::Durability::cached);
   for (const char* kind : {"out", "err"}) {
     const auto name = fmt::format("{}.cmd.{}.{}", stem_, kind, fail_count_);
+    // It may be the only log of what Autosubmit ran.
+    if (host::link_of(name).empty() && host::stamp_of(name)) host::move_aside(name, name + ".earlier");
     host::remove_file(name);
     attempt_files_.machine.make_link(layout.log(order.job, attempt_files_.attempt), name);
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/paths.hpp"
+
 namespace stint::runner {
 
 std::optional<journal::Ending> as_unfinished(const Launch& command, const Exit& exit, bool has_said_finished) {
@@ -35,10 +37,15 @@ std::optional<journal::Ending> as_unfinished(const Launch& command, const Exit& 
                                       exit.abandoned_result)};
 }
 
+bool may_be_helpers(const journal::FileRecord& file, const Exit& exit) {
+  if (exit.helpers_wrote_until != 0 && file.modified_ns / 1'000'000 > exit.helpers_wrote_until - 5 * kSecond)
+    return true;
+  return !exit.helpers_files.empty() && exit.helpers_files.contains(real_path(file.path));
+}
+
 std::string words_on_helpers(const Exit& exit) {
   return fmt::format(
-      "ended what the script left running, as it showed no work on the results: {}. If it has work to "
-      "finish, end the script with `wait`",
+      "ended what the script left running, and took for a helper: {}. If it has work to finish, `wait` for it",
       join(Strings(exit.helpers.begin(), exit.helpers.end()), ", "));
 }
 

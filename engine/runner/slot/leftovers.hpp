@@ -24,12 +24,17 @@ class Leftovers {
   struct Family {
     host::Process head;
     std::vector<host::Process> all;
+    bool is_filter = false;
   };
 
   bool reap(Time now, Exit& exit) const;
   [[nodiscard]] bool was_started_last(pid_t pid, Time now) const;
-  bool is_active(const Family& family, Time interval);
+  [[nodiscard]] std::vector<Family> families() const;
+  [[nodiscard]] Strings files_of(const Family& family) const;
+  void add_activity(const Family& family, Time now, Signs& signs);
   void look(Time now);
+  void tell_of_wait() const;
+  void end_helpers(Time now) const;
 
   const Launch& launch_;
   Time duration_;
@@ -38,10 +43,14 @@ class Leftovers {
   Time next_look_;
   Time worked_;
   std::optional<Time> patience_ = kSecond;
-  bool were_results_in_use_ = false;
-  bool are_results_done_ = false;
+  std::optional<Time> helpers_ended_;  // From then on, only the filters are waited for.
+  ResultsUse use_ = ResultsUse::unknown;
+  bool has_written_ = false;
+  bool has_told_ = false;
   std::map<pid_t, host::Usage> usages_;
   std::map<std::string, std::optional<host::FileStamp>> stamps_;
+  // These are of the last look.
+  std::set<pid_t> filters_;
   std::string open_result_;
   std::set<std::string> programs_;
   std::set<std::string> open_files_;

@@ -54,9 +54,10 @@ struct Exit {
   bool is_quiet = true;             // No process had to be killed, so no srun has left ranks behind.
   bool has_cancelled_step = false;  // It exited 0, though one of its steps got TERM from outside.
   // These are about the processes that it left behind.
-  std::string failed_leftover;          // One has failed, and `status` is its own.
-  std::string abandoned_result;         // One had it open, had long stopped writing, and was ended.
-  std::set<std::string> helpers;        // The programs that were ended, as they did no work.
+  std::string failed_leftover;    // One has failed, and `status` is its own.
+  std::string abandoned_result;   // One had it open, had long stopped writing, and was ended.
+  std::set<std::string> helpers;  // The programs that were ended, as they did no work.
+  Time helpers_wrote_until = 0;
   std::set<std::string> helpers_files;  // The real paths of what those had open.
 };
 

@@ -6,22 +6,23 @@
 namespace stint::runner {
 
 std::optional<Time> patience_with(const Signs& signs, Time script_duration) {
-  if (signs.is_active_and_last || (signs.is_active && (!signs.has_all_results || signs.holds_result)))
+  const bool lacks_results = signs.holds_result || (signs.lists_results && !signs.has_all_results);
+  if (signs.is_active_and_last || (signs.is_active && (lacks_results || !(signs.lists_results || signs.only_overlaps))))
     return std::nullopt;
-  Time patience = 10 * kSecond;
-  if (!signs.lists_results && signs.holds_file) patience = 30 * kSecond;
-  if (signs.holds_result || (signs.lists_results && !signs.has_all_results)) patience = 120 * kSecond;
-  return signs.is_active ? std::max(60 * kSecond, script_duration / 10) : patience;
+  if (signs.is_active) return std::max(60 * kSecond, script_duration / 10);
+  return (lacks_results ? 120 : !signs.lists_results && signs.writes ? 30 : 10) * kSecond;
 }
 
-bool has_failed(const Leftover& leftover, bool were_results_in_use) {
+bool has_failed(const Leftover& leftover, ResultsUse use) {
   constexpr int kBySignal = 128;
   if (leftover.status == 0 || leftover.status == kBySignal + SIGPIPE) return false;
-  // A `kill` in the script's last line; or grep as a filter of its output, which has found nothing.
-  if (leftover.after_script < kMoment && (leftover.was_signalled || leftover.status == 1)) return false;
-  // Some helpers, srun among them, take a while to obey that `kill`.
-  return leftover.status <= kBySignal || leftover.after_script > 5 * kSecond || leftover.was_started_last ||
-         were_results_in_use;
+  // As a filter of the script's output, it has only found nothing.
+  if (leftover.status == 1 && leftover.program.ends_with("grep")) return false;
+  // A `kill` in the script's last line.
+  if (leftover.after_script < kMoment && (leftover.was_signalled || !leftover.was_started_last)) return false;
+  // Some helpers, srun among them, take a while to obey it.
+  if (leftover.after_script > 5 * kSecond || leftover.was_started_last) return true;
+  return use == ResultsUse::in_use || (use == ResultsUse::unknown && leftover.status <= kBySignal);
 }
 
 }  // namespace stint::runner

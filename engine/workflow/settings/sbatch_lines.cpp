@@ -162,7 +162,7 @@ ScriptRequest read_sbatch_lines(std::string_view script, const Origin& start, Di
     if (!trim(line).empty() && !trim(line).starts_with('#')) break;
     for (const auto& option : sbatch_options(line)) {
       request.has_lines = true;
-      if (option.name == "job-name" && !request.job_name) request.job_name = Node::scalar(option.value, where);
+      if (option.name == "job-name") request.job_name = Node::scalar(option.value, where);
       if (option.name == "hetjob") {
         // The later components are passed on whole.
         request.other_lines.push_back(Node::scalar("#SBATCH hetjob", where));
