@@ -154,8 +154,8 @@ def test_work_in_the_background_is_waited_for_and_helpers_are_ended(lab):
 def test_a_background_job_that_fails_fails_the_attempt(lab):
     scripts = {
         "CRASH": "{ echo first; sleep 1; exit 3; } >%TASKTYPE% &",
-        "EARLY": "(echo first >%TASKTYPE%; sleep 0.1; exit 1) &",
-        "TERM": "{ echo first; sleep 3; kill $BASHPID; } >%TASKTYPE% & sleep 2",
+        "EARLY": "(echo first >%TASKTYPE%; sleep 0.2; exit 1) &",
+        "TERM": "{ echo first; sleep 6; kill $BASHPID; } >%TASKTYPE% & sleep 2",
         "STEP": "srun bash -c 'echo first >%TASKTYPE%; kill -9 $$' &",
         "LOGOUT": f"#!/bin/bash -l\n{WHOLE}; exit 4",
     }

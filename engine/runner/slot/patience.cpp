@@ -20,8 +20,11 @@ bool has_failed(const Leftover& leftover, ResultsUse use) {
   if (leftover.status == 1 && leftover.program.ends_with("grep")) return false;
   // A `kill` in the script's last line.
   if (leftover.after_script < kMoment && (leftover.was_signalled || !leftover.was_started_last)) return false;
-  // Some helpers, srun among them, take a while to obey it.
-  if (leftover.after_script > 5 * kSecond || leftover.was_started_last) return true;
+  // Some helpers take a while to obey it. srun gives its ranks half a minute.
+  const bool has_got_term = leftover.was_signalled && leftover.status == kBySignal + SIGTERM;
+  if (leftover.after_script > (leftover.program == "srun" && use == ResultsUse::done ? 35 : 5) * kSecond ||
+      (leftover.was_started_last && !has_got_term))
+    return true;
   return use == ResultsUse::in_use || (use == ResultsUse::unknown && leftover.status <= kBySignal);
 }
 

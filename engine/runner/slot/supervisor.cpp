@@ -35,13 +35,15 @@ void on_signal(int signal) {
   errno = saved;
 }
 
-// Reaps every child that has ended, and notes the status of `watched`. False once there are no children left.
+// Reaps the children that have ended, up to `watched`, whose status it notes. False once there are no children left.
 bool reap_children(pid_t watched, std::optional<int>& status) {
   for (;;) {
     int raw = 0;
     const pid_t child = ::waitpid(-1, &raw, WNOHANG);
     if (child <= 0) return child == 0;
-    if (child == watched) status = host::shell_status(raw);
+    if (child != watched) continue;
+    status = host::shell_status(raw);
+    return true;
   }
 }
 
