@@ -21,8 +21,10 @@ void Watch::read_notes() {
     if (const auto job = table_.graph.find(note.awaited)) table_.look_into(*job);
     if (!note.notice.empty()) table_.events.say_once(note.notice);
     const auto id = slots_.with_token(note.slot);
-    if (id && table_.conditions.slots.at(*id).phase != Phase::ending)
+    if (id && note.idle_core_ms > 0 && table_.conditions.slots.at(*id).phase != Phase::ending) {
       table_.conditions.spent_core_ms += note.idle_core_ms;
+      count_up("idle", note.idle_core_ms);
+    }
     if (id && note.has_ended) end_slot(*id, note.why_empty, note.is_excused);
   }
 }
@@ -61,8 +63,8 @@ void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
                                table_.ports.now() + (table_.campaign.config.heartbeat_seconds * kSecond << doublings));
 }
 
-std::int64_t Watch::count_up(const std::string& fact) {
-  const auto count = parse_integer(table_.ports.store.fact(fact)).value_or(0) + 1;
+std::int64_t Watch::count_up(const std::string& fact, std::int64_t by) {
+  const auto count = parse_integer(table_.ports.store.fact(fact)).value_or(0) + by;
   table_.ports.store.put_fact(fact, std::to_string(count));
   return count;
 }

@@ -38,7 +38,7 @@ class Watch {
   void follow(SlotId id, const Queue& queue);
   void tell_of_waits();
   void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
-  std::int64_t count_up(const std::string& fact);
+  std::int64_t count_up(const std::string& fact, std::int64_t by = 1);
   void count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot);
   void follow_open_attempt(JobId job, const Queue& queue);
   bool heartbeat_has_stopped(const std::string& job, int attempt);

@@ -109,6 +109,7 @@ class Counter {
     total.add(sheet_.removed(), sheet_.removed().size());
 
     Stats stats;
+    stats.idle.core_ms = sheet_.idle_core_ms();
     const auto model = costliest(chunk_loops(graph_.workflow(), edges), by_section);
     for (const auto section : model) stats.model.push_back(sections[section].name);
     measure(model, total.figures, &by_line, &stats.by_chunk);

@@ -66,6 +66,7 @@ struct WallTime {
 struct Stats {
   Strings model;  // The sections whose speed is the campaign's.
   Figures total;
+  Cost idle;  // Only its core time is known. No Figures has it.
   std::vector<Figures> sections;
   std::vector<Figures> members;
   std::vector<WallTime> wall_times;

@@ -87,6 +87,8 @@ class Text {
           {"Cost", fmt::format("{} {}, {}", amount(total_.spent), has_cores_ ? "core-hours" : "of run time",
                                total_.lost.attempts > 0 ? share(total_.lost) + " of it lost" : "none of it lost")});
     }
+    if (stats_.idle.core_ms > 0)
+      rows.push_back({"Idle", shown(stats_.idle.core_hours()) + " core-hours more, in slots with nothing to run"});
     if (const auto each = total_.speed.core_hours_per_year()) {
       rows.push_back({"Per year", fmt::format("{} core-hours; {} with losses and all sections", shown(each),
                                               shown(total_.actual_core_hours_per_year()))});
@@ -196,6 +198,7 @@ std::string stats_csv(const Stats& stats, Breakdown by) {
 
 Json stats_json(const Stats& stats, Breakdown by) {
   Json json{{"model", stats.model}, {"total", figures_json(stats.total)}, {"wall_times", Json::array()}};
+  json["idle_core_hours"] = number_json(stats.idle.core_hours());
   const auto add_all = [&](const char* key, const std::vector<Figures>& all) {
     auto& list = json[key] = Json::array();
     for (const auto& figures : all) list.push_back(figures_json(figures));

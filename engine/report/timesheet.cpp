@@ -48,7 +48,7 @@ Time kept_time(const Entry& entry, std::span<const Shift> known, const journal::
 
 Timesheet::Timesheet(const graph::Graph& graph, store::Store& store, const journal::Layout& layout,
                      const Timesheet* earlier)
-    : first_(std::size_t{graph.size()} + 2) {
+    : first_(std::size_t{graph.size()} + 2), idle_core_ms_(parse_integer(store.fact("idle")).value_or(0)) {
   std::vector<Entry> entries;
   store.for_each_attempt([&](const store::AttemptRow& row) { entries.push_back(entry_of(row)); });
   for (auto& entry : entries) {

@@ -34,10 +34,13 @@ class Timesheet {
   }
   // Those of jobs that a reload has taken out.
   [[nodiscard]] std::span<const Shift> removed() const { return of(static_cast<JobId>(first_.size() - 2)); }
+  // What slots have cost beyond their attempts.
+  [[nodiscard]] std::int64_t idle_core_ms() const { return idle_core_ms_; }
 
  private:
   std::vector<Shift> shifts_;
   std::vector<std::size_t> first_;
+  std::int64_t idle_core_ms_ = 0;
 };
 
 }  // namespace stint::report

@@ -113,6 +113,16 @@ def test_with_no_daemon_a_job_that_is_given_up_takes_the_slots_behind_it_along(l
     assert sorted(state for member, state in ends if member == "a") == ["CANCELLED"] * 5 + ["FAILED"]
 
 
+def test_what_a_slot_costs_beyond_its_attempts_is_in_the_stats(lab):
+    lab.workflow("""
+        JOBS: {SHORT: {SCRIPT: "true"}, LONG: {SCRIPT: sleep 3}}
+        WRAPPERS: {W: {TYPE: horizontal, JOBS_IN_WRAPPER: SHORT LONG, MIN_WRAPPED: 2}}
+    """)
+    lab.run()
+    assert json.loads(lab.stint("stats", "run", "--json").stdout)["idle_core_hours"] > 0
+    assert "core-hours more, in slots with nothing to run" in lab.stint("stats", "run").stdout
+
+
 MEET = """
 #!/bin/bash
 touch on.$1
