@@ -1,4 +1,4 @@
-add_library(simulated_world STATIC batch_script.cpp timeline.cpp world.cpp)
+add_library(simulated_world STATIC batch_script.cpp nfs_client.cpp timeline.cpp world.cpp)
 target_link_libraries(simulated_world PUBLIC stint_host)
 
 add_library(simulation STATIC cluster.cpp children.cpp design.cpp model.cpp node.cpp simulation.cpp user.cpp)

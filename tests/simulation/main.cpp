@@ -1,4 +1,5 @@
-// simulate --seeds N [--first SEED] [--break claim|guard|token]
+// simulate --seeds N [--first SEED] [--break claim|guard|token|renewal]
+// simulate --seeds N --with FAULT         passes over the seeds that cannot have that fault
 // simulate --replay SEED [--break ...]    prints all that happens under one seed
 #include <fmt/core.h>
 #include <sched.h>
@@ -14,7 +15,7 @@
 namespace stint::simulation {
 namespace {
 
-constexpr std::string_view kParts[] = {"nothing", "claim", "guard", "token"};
+constexpr std::string_view kParts[] = {"nothing", "claim", "guard", "token", "renewal"};
 
 struct Result {
   std::string violation;  // Empty if every invariant held.
@@ -33,15 +34,17 @@ struct Totals {
   std::map<Fault, int> faults;
 };
 
-// A scenario's threads take turns, which is far quicker on one core.
+// A scenario's threads take turns, which is far quicker on one core, and if one that wakes does not cut in.
 void stay_on(int core) {
   cpu_set_t cores;
   CPU_ZERO(&cores);
   CPU_SET(core, &cores);
   sched_setaffinity(0, sizeof cores, &cores);
+  const sched_param none{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &none);
 }
 
-Totals run_seeds(std::uint64_t first, std::uint64_t count, Broken broken) {
+Totals run_seeds(std::uint64_t first, std::uint64_t count, Broken broken, std::optional<Fault> with) {
   const std::size_t enough = broken == Broken::nothing ? 20 : 1;
   Totals totals;
   std::mutex mutex;
@@ -49,6 +52,7 @@ Totals run_seeds(std::uint64_t first, std::uint64_t count, Broken broken) {
   const auto work = [&](int core) {
     stay_on(core);
     for (auto seed = next++; seed < first + count; seed = next++) {
+      if (with && !World(seed, broken, false).allows(*with)) continue;
       const auto result = run_scenario(seed, broken, false);
       const std::scoped_lock lock(mutex);
       ++totals.seeds;
@@ -74,11 +78,14 @@ int simulate(const Strings& arguments) {
     return static_cast<std::uint64_t>(parse_integer(options[name]).value_or(0));
   };
   const auto broken = enum_named<Broken>(kParts, options["--break"]);
-  if (!broken || number("--seeds") + number("--replay") == 0)
-    throw UserError("usage: simulate --seeds N [--first SEED] | --replay SEED, and [--break claim|guard|token]");
+  const auto with = enum_named<Fault>(kFaultNames, options["--with"]);
+  if (!broken || (!with && !options["--with"].empty()) || number("--seeds") + number("--replay") == 0)
+    throw UserError(
+        "usage: simulate --seeds N [--first SEED] [--with FAULT] | --replay SEED, and [--break "
+        "claim|guard|token|renewal]");
   if (number("--replay") != 0) return run_scenario(number("--replay"), *broken, true).violation.empty() ? 0 : 1;
 
-  auto totals = run_seeds(number("--first"), number("--seeds"), *broken);
+  auto totals = run_seeds(number("--first"), number("--seeds"), *broken, with);
   for (const auto& [seed, violation] : totals.violations) fmt::print("seed {}: {}\n", seed, violation);
   if (*broken != Broken::nothing) {
     fmt::print("a broken {} was {}\n", options["--break"], totals.violations.empty() ? "NOT caught" : "caught");
@@ -95,7 +102,7 @@ int simulate(const Strings& arguments) {
     had_every_fault = had_every_fault && times > 0;
   }
   fmt::print("{} seeds, {} with a violation\n", totals.seeds, totals.violations.size());
-  return totals.violations.empty() && had_every_fault ? 0 : 1;
+  return totals.violations.empty() && (had_every_fault || with) ? 0 : 1;
 }
 
 }  // namespace

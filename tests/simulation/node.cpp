@@ -121,7 +121,8 @@ int Node::script(const runner::AttemptFiles& attempt_files, bool resumes) {
   const auto halfway = "/run/work/" + name + ".halfway";
   const int status_on_term = dice.one_in(2) ? 0 : 143;
   auto inputs = resumes ? "" : std::to_string(job.version);
-  for (const auto& path : resumes ? Strings{halfway} : job.reads) inputs += host_.read_file(path).value_or("missing");
+  for (const auto& path : resumes ? Strings{halfway} : job.reads)
+    inputs += host_.read_plainly(path).value_or("missing");
   if (const auto status = model_.on_script ? model_.on_script(name) : std::nullopt) return *status;
   if (attempt_files.order.archive) {
     if (!attempt_files.job_record().is_open(attempt_files.attempt)) return 1;

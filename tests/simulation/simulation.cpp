@@ -143,9 +143,8 @@ void Simulation::disturb() {
     });
   }
   user.maybe_act();
-  // A purge comes after weeks, when a second copy is on the disk and no command is under way.
+  // A purge comes when there is a second copy, and no command is under way.
   if (!user.is_busy() && world.find(kSecondCopy / journal::Layout().id()) != nullptr &&
-      !world.allows(Fault::disk_full) && !world.allows(Fault::unsynced_writes_lost) &&
       world.strikes(Fault::scratch_purge, 40)) {
     purge_scratch(timeline.between(10, 40) * kSecond);
     if (!daemon_) lose_database();  // It is older than all that has happened since.
@@ -163,6 +162,7 @@ bool Simulation::run_until(const std::function<bool()>& condition) {
 }
 
 void Simulation::run() {
+  world.strikes(Fault::nfs_caches, 1);  // It lasts for the whole run.
   if (!daemon_ || end) start_daemon();
   disturb();
   run_until([this] { return has_ended(); }) ? model.check_results() : world.violate("the campaign does not end");

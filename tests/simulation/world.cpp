@@ -13,6 +13,8 @@ World::World(std::uint64_t seed, Broken broken_part, bool is_traced)
                                            : kind == index_of(Fault::disk_full)   ? 1
                                                                                   : 2;
   }
+  // A purge comes after weeks, when the second copy has long been on the disk.
+  if (allows(Fault::disk_full) || allows(Fault::unsynced_writes_lost)) allowed_.erase(Fault::scratch_purge);
 }
 
 bool World::strikes(Fault fault, std::int64_t one_in) {
@@ -67,23 +69,38 @@ host::CommandResult SimulatedHost::run_command(const host::Command& command) {
   return result;
 }
 
+std::optional<std::string> SimulatedHost::content_of(const host::Path& path) {
+  const auto* file = client_.can_open(path) ? world_.find(path) : nullptr;
+  return file != nullptr ? std::optional(file->content) : std::nullopt;
+}
+
+void SimulatedHost::note_own_change(const host::Path& path) {
+  if (!listings_.empty()) listings_.erase(path.parent_path());
+  client_.forget(path);
+}
+
 std::optional<std::string> SimulatedHost::read_file(const host::Path& path) {
   world_.pause();
-  const auto* file = world_.find(path);
-  return file != nullptr ? std::optional(file->content) : std::nullopt;
+  client_.renew(path);
+  return content_of(path);
+}
+
+std::optional<std::string> SimulatedHost::read_plainly(const host::Path& path) {
+  world_.pause();
+  return content_of(path);
 }
 
 void SimulatedHost::write_file(const host::Path& path, std::string_view content, host::Durability durability) {
   world_.pause();
   if (world_.before_write) world_.before_write(path, content);
-  listings_.erase(path.parent_path());
+  note_own_change(path);
   world_.write(path, std::string(content), durability == host::Durability::synced);
 }
 
 bool SimulatedHost::create_file(const host::Path& path, std::string_view content) {
   world_.pause();
   if (world_.before_write) world_.before_write(path, content);
-  listings_.erase(path.parent_path());
+  note_own_change(path);
   const bool is_exclusive = world_.broken != Broken::claim || !contains(content, R"("entry":"claimed")");
   if (is_exclusive && world_.find(path) != nullptr) return false;
   world_.write(path, std::string(content));
@@ -111,7 +128,7 @@ Strings SimulatedHost::list_folder(const host::Path& path) {
 void SimulatedHost::remove_file(const host::Path& path) {
   world_.pause();
   if (world_.before_removal) world_.before_removal(path);
-  listings_.erase(path.parent_path());
+  note_own_change(path);
   world_.files.erase(path);
 }
 
@@ -121,6 +138,8 @@ host::Path SimulatedHost::move_aside(const host::Path& from, const host::Path& t
   auto file = world_.files.extract(from);
   if (!file) throw Failure("cannot move {}", from.string());
   world_.files[to] = file.mapped();
+  client_.forget(from);
+  client_.forget(to);
   return to;
 }
 
@@ -130,9 +149,8 @@ std::string SimulatedHost::random_hex(int digits) {
 
 std::optional<host::FileStamp> SimulatedHost::stamp_of(const host::Path& path) {
   world_.pause();
-  const auto* file = world_.find(path);
-  if (file == nullptr) return std::nullopt;
-  return host::FileStamp{std::ssize(file->content), file->modified_ns, 1};
+  client_.renew(path);
+  return client_.stamp_of(path);
 }
 
 }  // namespace stint::simulation

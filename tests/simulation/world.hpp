@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 #include <string>
 
 #include "host/host.hpp"
+#include "tests/simulation/nfs_client.hpp"
 #include "tests/simulation/timeline.hpp"
 
 namespace stint::simulation {
@@ -38,7 +40,8 @@ enum class Fault {
   scratch_purge,
   unsynced_writes_lost,
   stale_listing,
-  lease_taken
+  lease_taken,
+  nfs_caches
 };
 inline constexpr std::string_view kFaultNames[] = {"daemon_killed",      "database_lost",    "disk_full",
                                                    "slurm_away",         "sbatch_times_out", "sbatch_lands_late",
@@ -49,10 +52,10 @@ inline constexpr std::string_view kFaultNames[] = {"daemon_killed",      "databa
                                                    "restart_rots",       "user_holds",       "user_cancels",
                                                    "user_reruns",        "user_stops",       "user_reloads",
                                                    "user_skips",         "scratch_purge",    "unsynced_writes_lost",
-                                                   "stale_listing",      "lease_taken"};
+                                                   "stale_listing",      "lease_taken",      "nfs_caches"};
 
 // A safeguard to take away, to show that the invariants notice.
-enum class Broken { nothing, claim, guard, token };
+enum class Broken { nothing, claim, guard, token, renewal };
 
 // What all parts of one simulated run share: the clock, the file system, the faults and the verdict.
 class World {
@@ -81,6 +84,8 @@ class World {
   [[nodiscard]] const File* find(const std::string& path) const;
   // Lets the other processes run, as they may during any system call.
   void pause();
+  // Processes are dealt out to a few nodes, so that one meets what another has left in the cache.
+  NfsCache& next_node() { return nodes_.at(processes_++ % nodes_.size()); }
 
   Timeline timeline;
   const Broken broken;
@@ -100,11 +105,13 @@ class World {
   std::map<Fault, int> allowed_;
   std::set<Fault> forced_;
   std::int64_t versions_ = 0;
+  std::array<NfsCache, 3> nodes_;
+  std::size_t processes_ = 0;
 };
 
 class SimulatedHost : public host::Host {
  public:
-  explicit SimulatedHost(World& world) : world_(world) {}
+  explicit SimulatedHost(World& world) : world_(world), client_(world) {}
   host::CommandResult run_command(const host::Command& command) override;
   std::string start_command(const host::Command& /*command*/, const host::Path& /*log*/) override {
     throw std::logic_error("only Slurm is simulated");
@@ -113,6 +120,8 @@ class SimulatedHost : public host::Host {
     return std::nullopt;
   }
   std::optional<std::string> read_file(const host::Path& path) override;
+  // As a user's script reads, with no renewal.
+  std::optional<std::string> read_plainly(const host::Path& path);
   void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
   bool create_file(const host::Path& path, std::string_view content) override;
   void make_folder(const host::Path& /*path*/) override {}
@@ -128,7 +137,11 @@ class SimulatedHost : public host::Host {
   std::string read_tail(const host::Path& /*path*/, int /*lines*/) override { return {}; }
 
  private:
+  std::optional<std::string> content_of(const host::Path& path);
+  void note_own_change(const host::Path& path);
+
   World& world_;
+  NfsClient client_;
   std::map<std::string, std::pair<Time, Strings>> listings_;  // As an NFS client keeps them, with their times.
   Time is_stale_until_ = 0;
 };
