@@ -28,13 +28,18 @@ bool JobTable::seems_purged(JobId job, const journal::JobRecord& record) const {
   const auto seen = entries_seen_.find(job);
   return (seen != entries_seen_.end() && record.entries < seen->second) ||
          (state.of(job) == JobState::completed && !record.seal) ||
-         (!record.loss.empty() && state.of(job) != JobState::held);
+         (!record.loss.empty() && !is_held_for(job, Wait::records_lost));
+}
+
+bool JobTable::is_held_for(JobId job, Wait wait) const {
+  const auto note = notes_.find(job);
+  return state.of(job) == JobState::held && note != notes_.end() &&
+         note->second.second == journal::kWaitNames[index_of(wait)];
 }
 
 void JobTable::restore() {
   const auto restored = keeper.restore();
   maybe_packed_.insert(restored.begin(), restored.end());
-  has_restored = has_restored || !restored.empty();
 }
 
 void JobTable::refresh_lanes_of(const plan::Slot& slot) {
@@ -51,6 +56,7 @@ void JobTable::look_into(JobId job) {
   const auto known = ledger.block(graph.name(job));
   auto* cluster = sites.cluster_of(job);
   cluster != nullptr ? cluster->put_back(known) : static_cast<void>(ledger.put_back(known));
+  if (cluster != nullptr) share_control();
   ordered_.erase(job);
   refresh(job);
   has_changed = true;
@@ -147,7 +153,7 @@ void JobTable::refresh(JobId job) {
 void JobTable::hold(JobId job, Wait wait, const std::string& note) {
   const bool is_question = wait == Wait::question || wait == Wait::records_lost;
   const bool was_held = state.of(job) == JobState::held;
-  if (!is_question && was_held && notes_[job].second == journal::kWaitNames[index_of(Wait::question)]) return;
+  if (!is_question && is_held_for(job, Wait::question)) return;
   if (is_question && !was_held) {
     set(job, JobState::held, "it needs you", wait);
     events.log("question", job, note);

@@ -99,7 +99,6 @@ class JobTable {
   journal::Ledger ledger;
   RecordKeeper keeper;
   AttemptLog attempts;
-  bool has_restored = false;  // Records from the second copy, since the last slot that ran nothing.
   bool has_changed = true;    // Since the last plan.
   bool has_moved_on = false;  // The same, but only as that plan expected.
   bool was_rebuilt = false;
@@ -110,6 +109,7 @@ class JobTable {
   void rebuild(std::set<plan::State::Rank>& unsettled);
   void forget_other_revision();
   void remember_orders(JobId job);
+  [[nodiscard]] bool is_held_for(JobId job, journal::Wait wait) const;
   [[nodiscard]] bool seems_purged(JobId job, const journal::JobRecord& record) const;
   void restore();
   [[nodiscard]] std::optional<JobId> unsealed_job_of(const journal::JobRecord& record) const;

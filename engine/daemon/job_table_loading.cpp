@@ -53,11 +53,12 @@ void JobTable::load() {
         parse_integer(cores).value_or(0);
   for (const JobId job : keeper.restore()) unsettled.insert(state.rank(job));
   for (const JobId job : keeper.take_in_unknown_segments()) unsettled.insert(state.rank(job));
-  control_ = ledger.control();
+  const auto stored = ledger.control();
+  control_ = stored.value_or(journal::Control{});
   auto control = control_;
   control.epoch = std::max(control.epoch, campaign.workflow.source.revision);
   control.second_copy = keeper.copy_for_runners(control.second_copy);
-  if (control != control_ || !ports.host.stamp_of(campaign.layout.control())) ledger.put_control(control_ = control);
+  if (control != stored) ledger.put_control(control_ = control);
   keeper.update_copy();
   share_control();
   for (const auto& [job, decision] : decisions_.all()) unsettled.insert(state.rank(job));

@@ -88,6 +88,7 @@ std::vector<JobId> RecordKeeper::restore() {
   copy_.restore_journals(missing);
   if (missing.empty()) return jobs;
   lacks_last_segment_ = false;
+  has_restored = true;
   // What runners have found until now may rest on records that were missing.
   ports_.store.put_fact("restored", std::to_string(ports_.now()));
   for (const auto& [job, count] : ports_.store.facts_starting("empty:")) ports_.store.put_fact("empty:" + job, "");

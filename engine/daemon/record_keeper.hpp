@@ -38,6 +38,8 @@ class RecordKeeper {
   [[nodiscard]] bool is_packing_due(bool is_last) const;
   void pack(const Strings& live_slots, bool is_last);
 
+  bool has_restored = false;  // Records from the second copy, since the last slot that ran nothing.
+
  private:
   void require_files_of(const std::string& job, const journal::JobRecord& record) const;
   // A full home folder must not stop a campaign.

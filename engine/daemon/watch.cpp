@@ -55,7 +55,8 @@ void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
   table_.events.log("empty_slot", slot.first, fmt::format("slot {} ran nothing: {}", row.scheduler_id, why_empty));
   if (!row.is_for_ready_job || row.scheduler_id.empty() || !table_.state.is_ready(slot.first)) return;
   // It may have lacked records that are back now.
-  if (!std::exchange(table_.has_restored, false) && !is_excused) return count_empty_slot(slot.first, why_empty, row);
+  if (!std::exchange(table_.keeper.has_restored, false) && !is_excused)
+    return count_empty_slot(slot.first, why_empty, row);
   // Whatever kept it from the job, such as a full disk, needs time to pass, and each try takes an allocation.
   const auto doublings = std::min<std::int64_t>(count_up("excused:" + table_.graph.name(slot.first)) - 1, 6);
   auto& demand = table_.conditions.demands[slot.first];

@@ -18,9 +18,9 @@ std::optional<Record> Ledger::read_record(const host::Path& file) {
   return decode<Record>(*text, file);
 }
 
-Control Ledger::control() {
-  auto found = read_record<Control>(layout.control()).value_or(Control{});
-  second_copy_ = found.second_copy;
+std::optional<Control> Ledger::control() {
+  auto found = read_record<Control>(layout.control());
+  if (found) second_copy_ = found->second_copy;
   return found;
 }
 
@@ -66,7 +66,7 @@ void Ledger::relocate(const std::string& job, const Relocated& entry) {
 
 void Ledger::copy_journal(const std::string& job) {
   try {
-    const auto folder = second_copy_ ? *second_copy_ : control().second_copy;
+    const auto folder = second_copy_ ? *second_copy_ : control().value_or(Control{}).second_copy;
     if (auto copy = folder.empty() ? std::nullopt : unpacked_block(job))
       SecondCopy(host_, *this, folder).add_journals({std::move(*copy)});
   } catch (const Failure&) {  // Many centres mount no home on their nodes, or mount it read-only.

@@ -24,7 +24,7 @@ class Ledger : public Journal {
   void claim_folder(const std::string& campaign_id);
 
   // A purge takes it only after all orders that it has outdated, so without one the defaults are right.
-  Control control();
+  std::optional<Control> control();
   void put_control(const Control& control);
 
   void beat(const std::string& job, int attempt, Time now);

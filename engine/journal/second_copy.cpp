@@ -1,5 +1,7 @@
 #include "engine/journal/second_copy.hpp"
 
+#include <set>
+
 namespace stint::journal {
 namespace {
 
@@ -108,12 +110,16 @@ void SecondCopy::restore_files() {
 std::vector<Block> SecondCopy::missing_journals() {
   if (!is_usable()) return {};
   auto blocks = recent_blocks(host_.list_folder(recent()));
-  std::erase_if(blocks, [&](const auto& each) { return !journal_.block(each.first).complete_from(each.second); });
+  std::set<std::string> in_lost_segments;
   for (const int segment : segments_only_in(copy_, journal_.layout)) {
     for (auto& block : Segments(host_, copy_).blocks(segment)) {
+      in_lost_segments.insert(block.job);
       if (auto& known = blocks[block.job]; known.entries.size() < block.entries.size()) known = std::move(block);
     }
   }
+  std::erase_if(blocks, [&](const auto& each) {
+    return !in_lost_segments.contains(each.first) && !journal_.block(each.first).complete_from(each.second);
+  });
   std::vector<Block> missing;
   missing.reserve(blocks.size());
   for (auto& [job, block] : blocks) missing.push_back(std::move(block));

@@ -90,6 +90,37 @@ TEST_CASE("a purge of all records loses no work that was finished, with or witho
   for (const auto* job : {"m1_INI", "m1_1_SIM", "m1_2_SIM"}) CHECK(run.starts(job) == 1);
 }
 
+TEST_CASE("no job starts while a purge has taken the control record") {
+  Scenario run({.lookahead = 3});
+  run.pause_in_script("m1_INI");
+  run.kill_daemon();
+  run.world.files.erase(run.model.layout.control());
+  run.resume();
+  run.pass(60 * kSecond);
+  CHECK(run.model.is_sealed("m1_INI"));
+  CHECK(run.starts("m1_1_SIM") == 0);
+  run.start_daemon();
+  run.finish();
+}
+
+TEST_CASE("a suspended seal whose records are damaged comes back from the second copy, and is judged") {
+  Scenario run({.shape = Design::Shape::in_place, .chunks = 2, .lookahead = 0});
+  run.command({Verb::hold, {"m1_1_POST"}});
+  run.until([&] { return run.state("m1_2_POST") == "completed"; });
+  run.world.files.erase("/run/work/m1/SIM_1.out");
+  run.model.allow_redo("m1_1_SIM");
+  run.command({Verb::release, {"m1_1_POST"}});
+  run.pause_in_script("m1_1_SIM");
+  for (auto& [path, file] : run.world.files) {
+    if (path.starts_with(run.model.layout.job("m1_2_SIM").string())) file.content = "damaged";
+  }
+  run.command({Verb::look, {"m1_2_SIM"}});
+  run.resume();
+  run.finish();
+  CHECK(run.starts("m1_2_SIM") == 2);
+  CHECK(run.store().attempts("m1_2_SIM").size() == 2);
+}
+
 TEST_CASE("a backup that lacks later results is refused") {
   Scenario run({.lookahead = 0});
   run.command({Verb::hold, {"m1_2_POST"}});

@@ -42,7 +42,8 @@ void Model::follow(const std::string& path, std::string_view text) {
     const bool is_put_back = is_outline || decoder_.text_of(entries[place]) == text;
     // A writer that has slept through a packing takes its entry back.
     if (is_put_back || std::any_of(entries.begin() + number - 1, entries.end(), is_seal)) return;
-    const bool has_its_end = world_.find(layout.entry(name, static_cast<int>(entries.size()))) != nullptr;
+    const bool has_its_end =
+        place + 1 < entries.size() && world_.find(layout.entry(name, static_cast<int>(entries.size()))) != nullptr;
     if (has_its_end || !world_.has_had(Fault::scratch_purge)) return;
     // A purge has taken the end of a journal, and no finished work with it.
     entries.resize(place);
@@ -199,7 +200,13 @@ void Model::check_results() {
     copy.restore_journals(copy.missing_journals());
   for (const auto& [name, job] : jobs) {
     if (!job.record.seal) return world_.violate(name + " has no seal at the end");
-    if (const auto stored = journal.read(name); stored.entries != job.record.entries || !stored.seal)
+    // A daemon can die between writing an order and copying it. For a job that is done, a purge may take that.
+    const auto stored = journal.read(name);
+    const auto is_order = [](const journal::Entry& entry) { return std::holds_alternative<journal::Ordered>(entry); };
+    const bool lacks_only_orders =
+        world_.has_had(Fault::scratch_purge) && stored.entries < job.record.entries &&
+        std::all_of(entries_.at(name).begin() + stored.entries, entries_.at(name).end(), is_order);
+    if (!stored.seal || (stored.entries != job.record.entries && !lacks_only_orders))
       world_.violate("the run directory lacks a part of the journal of " + name);
     const auto& sealed = job.record.seal->snapshot.files;
     if (sealed.size() != job.writes.size()) world_.violate(name + " sealed other files than it wrote");

@@ -110,7 +110,9 @@ void Simulation::drive(int lease, store::Store& store, host::Host& host) {
     // A daemon that is stopped ends, and passes of other commands follow now and then.
     if (standing == daemon::Standing::stopped) return world.timeline.sleep(world.timeline.between(0, 20 * kSecond));
     // As the real loop does, it makes a new engine once a purge has begun.
-    if (user.wants_to_resume || world.find(model.layout.id()) == nullptr) return;
+    if (user.wants_to_resume || world.find(model.layout.id()) == nullptr ||
+        world.find(model.layout.control()) == nullptr)
+      return;
   }
   confirm_lease();
   if (user.is_busy() || (world.find(model.layout.id()) == nullptr && has_second_copy)) return;

@@ -140,7 +140,8 @@ class AttemptRun {
 
   Ending work() {
     // The daemon writes the control record before it looks for claims, so one of us sees the other.
-    if (const auto control = ledger_.control(); control.mode == journal::Mode::stopped || control.epoch > order_.epoch)
+    if (const auto control = ledger_.control();
+        !control || control->mode == journal::Mode::stopped || control->epoch > order_.epoch)
       return {.outcome = Outcome::cancelled, .detail = "a stop or a reload came as it started", .is_free = true};
     machine_.host().make_folder(order_.work_dir);
     autosubmit_files_.start(claimed_.history, claim_.started);

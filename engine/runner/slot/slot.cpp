@@ -92,7 +92,10 @@ class SlotRun {
   }
 
   std::optional<Empty> hindrance(const journal::JobRecord& record, const journal::RetryState& retries) {
-    if (const auto wait = why_not(record, retries, {{ledger_.control(), slot_.token, slot_.seconds, machine_.now()}})) {
+    const auto control = ledger_.control();
+    // Only it tells of a stop, and where the second copy of a seal goes.
+    if (!control) return Empty{"the campaign's control record is gone", true, job_};
+    if (const auto wait = why_not(record, retries, {{*control, slot_.token, slot_.seconds, machine_.now()}})) {
       const bool lacks_records = wait == Wait::records_lost || (wait == Wait::no_order && !record.order);
       return Empty{fmt::format("{} {}", job_, describe(*wait)), !lacks_records || job_ != slot_.first_job,
                    lacks_records ? job_ : ""};

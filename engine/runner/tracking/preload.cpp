@@ -24,7 +24,8 @@ std::optional<std::string> install_library(AttemptFiles& attempt_files) {
     return path.starts_with('/') && path.find_first_of(" :$\n") == std::string::npos;
   };
   host::Path file = attempt_files.ledger.layout.runner().parent_path() / name;
-  if (!can_be_named(file)) file = host::Path(attempt_files.ledger.control().second_copy) / name;
+  if (!can_be_named(file))
+    file = host::Path(attempt_files.ledger.control().value_or(journal::Control{}).second_copy) / name;
   if (!can_be_named(file)) return std::nullopt;
   if (!host::stamp_of(file)) attempt_files.machine.host().create_file(file, content);
   return file;
