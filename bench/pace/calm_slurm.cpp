@@ -43,6 +43,7 @@ void CalmSlurm::later(Time delay, std::function<void()> action) {
 host::CommandResult CalmSlurm::answer(const host::Command& command) {
   if (command.argv[0] == "sbatch") return {.out = submit(command)};
   if (command.argv[0] == "scontrol" && command.argv[1] == "show") return {.out = "MaxArraySize = 1001\n"};
+  if (command.argv[0] == "sinfo") return {.out = "all*|infinite|up|8|1|8\n"};
   if (command.argv[0] != "squeue") throw Failure("a calm campaign has no need of {}", join(command.argv, " "));
   host::CommandResult result;
   for (const auto& [id, job] : jobs_) result.out += fmt::format("{}|{}|None|{}\n", id, job.state, job.name);

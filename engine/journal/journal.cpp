@@ -120,8 +120,9 @@ bool Journal::try_load(Known& known, int& at_least, int tries) {
   const bool is_last_try = tries == 3;
   const auto& job = known.block.job;
   const auto present = entry_numbers(job);
-  auto packed =
-      is_retry || present.empty() || present[0] != 1 ? find_packed(job, is_retry || !present.empty()) : std::nullopt;
+  // Entries that it remembers may have been packed by a daemon that has taken over.
+  const bool has_entries = is_retry || !present.empty() || known.record.entries > 0;
+  auto packed = is_retry || present.empty() || present[0] != 1 ? find_packed(job, has_entries) : std::nullopt;
   known.packed = packed ? static_cast<int>(packed->entries.size()) : 0;
   if (packed) {
     known.block.files = std::move(packed->files);

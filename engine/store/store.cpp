@@ -240,10 +240,7 @@ std::vector<SlotRow> Store::slots() {
 }
 
 std::string Store::fact(const std::string& key) {
-  if (is_writer_ && !facts_) {
-    const auto all = facts_starting("");
-    facts_.emplace(all.begin(), all.end());
-  }
+  if (is_writer_ && !facts_) facts_ = facts_starting("");
   if (facts_) {
     const auto found = facts_->find(key);
     return found == facts_->end() ? "" : found->second;
@@ -255,6 +252,11 @@ std::string Store::fact(const std::string& key) {
 
 std::map<std::string, std::string> Store::facts_starting(const std::string& prefix) {
   std::map<std::string, std::string> found;
+  if (facts_) {
+    for (auto fact = facts_->lower_bound(prefix); fact != facts_->end() && fact->first.starts_with(prefix); ++fact)
+      found[fact->first.substr(prefix.size())] = fact->second;
+    return found;
+  }
   query("SELECT key, value FROM facts WHERE key >= ?1 AND key < ?1 || char(1114111)", {prefix},
         [&](const Row& row) { found[row.text(0).substr(prefix.size())] = row.text(1); });
   return found;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 #include <vector>
 
 #include "base/time.hpp"
@@ -138,7 +137,7 @@ class Store {
   std::size_t version_ = 0;
   bool is_writer_;
   // Only of the writer, since nobody else changes them.
-  std::optional<std::unordered_map<std::string, std::string>> facts_;
+  std::optional<std::map<std::string, std::string>> facts_;
 };
 
 }  // namespace stint::store

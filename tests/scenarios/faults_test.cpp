@@ -121,6 +121,19 @@ TEST_CASE("a suspended seal whose records are damaged comes back from the second
   CHECK(run.store().attempts("m1_2_SIM").size() == 2);
 }
 
+TEST_CASE("a daemon that has lost its lease does not take its successor's packing for a purge") {
+  Scenario run({.jobs_per_segment = 1});
+  run.pause_in_script("m1_INI");
+  SimulatedHost host(run.world);
+  journal::Journal deposed(host, run.model.layout);
+  deposed.may_be_packed = [](const std::string& /*job*/) { return false; };
+  CHECK(deposed.read("m1_INI").has_open_attempt());
+  run.resume();
+  run.until([&] { return run.model.is_sealed("m1_INI") && run.count_files("/m1_INI/") == 0; });
+  CHECK(deposed.read("m1_INI").seal.has_value());
+  CHECK(run.count_files("/m1_INI/") == 0);
+}
+
 TEST_CASE("a backup that lacks later results is refused") {
   Scenario run({.lookahead = 0});
   run.command({Verb::hold, {"m1_2_POST"}});
