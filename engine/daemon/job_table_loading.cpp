@@ -39,6 +39,7 @@ void JobTable::rebuild(std::set<plan::State::Rank>& unsettled) {
     job ? static_cast<void>(unsettled.insert(state.rank(*job))) : attempts.add_removed(name);
   }
   was_rebuilt = !recorded.empty();
+  ports.store.put_fact("built", std::to_string(ports.now()));
   if (was_rebuilt) events.log("notice", std::nullopt, "rebuilding the database from the records");
 }
 

@@ -79,6 +79,8 @@ std::vector<JobId> RecordKeeper::restore() {
     const auto record = job && has_database ? ledger_.fold_block(block) : journal::JobRecord{};
     if (!record.seal || (state_.is_done(*job) && std::ssize(ports_.store.attempts(block.job)) >= record.seal->attempt))
       continue;
+    // A database that is younger than the seal is no backup's.
+    if (record.seal->sealed < parse_integer(ports_.store.fact("built")).value_or(0)) continue;
     // A purge takes a journal's start, and a backup lacks its end.
     if (ledger_.read(block.job).entries >= record.entries) continue;
     require_files_of(block.job, record);

@@ -324,9 +324,13 @@ bool Repairer::is_overwritten(JobId job, const journal::Seal& seal) {
 
 void Repairer::settle(JobId job) {
   const auto name = table_.graph.name(job);
-  const auto record = table_.ledger.read(name);
+  auto record = table_.ledger.read(name);
+  if (!record.is_suspended()) {
+    table_.refresh(job);  // It brings back what a purge has taken.
+    record = table_.ledger.read(name);
+  }
   const auto& withdrawal = record.withdrawal;
-  if (!withdrawal || !record.is_suspended()) return table_.refresh(job);
+  if (!withdrawal || !record.is_suspended()) return;
   const bool was_overwritten = is_overwritten(job, withdrawal->seal);
   if (was_overwritten || has_changed_parent(job, withdrawal->seal)) {
     const auto section = table_.graph.section_of(job);

@@ -72,6 +72,7 @@ struct Admission {
   bool operator()(const Accepted& /*entry*/) const { return true; }
   bool operator()(const Lost& /*entry*/) const { return !job.seal; }
   bool operator()(const Relocated& entry) const {
+    if (job.entries == 0) return false;  // It would pass for the whole of a journal that a purge has taken.
     if (entry.freed) return job.seal && job.seal->attempt == *entry.freed && !job.is_freed;
     const auto known = job.purges.find(entry.by);
     return !entry.purged || known == job.purges.end() || !is_same_purge(known->second, *entry.purged) ||
@@ -176,7 +177,7 @@ class Folder {
       each.is_examined = true;
     }
     job_.checkpoint.reset();
-    job_.loss.clear();
+    if (std::ssize(job_.attempts) >= entry.attempts) job_.loss.clear();
     (*this)(Retried{});
   }
 

@@ -102,6 +102,7 @@ struct Reset {
   Time not_before = 0;
   bool is_cleared = false;
   Strings stopped;
+  int attempts = 0;  // As its writer knew them. It makes good no loss of these.
 };
 // The budget starts anew, and a verdict is lifted.
 struct Retried {};

@@ -59,7 +59,10 @@ void Ledger::put_known_input(const FileRecord& file) {
 }
 
 void Ledger::relocate(const std::string& job, const Relocated& entry) {
-  if (!append(job, entry)) return;
+  if (!append(job, entry)) {
+    if (read(job).entries == 0) throw Failure("the records of {} have just gone, as in a scratch purge", job);
+    return;
+  }
   post({.slot = entry.by, .job = job});
   copy_journal(job);
 }

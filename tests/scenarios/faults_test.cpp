@@ -134,6 +134,25 @@ TEST_CASE("a daemon that has lost its lease does not take its successor's packin
   CHECK(run.count_files("/m1_INI/") == 0);
 }
 
+TEST_CASE("a record of a file's fate does not begin a journal in place of one that is gone") {
+  Scenario run;
+  run.finish();
+  remove_journal(run, "m1_1_SIM");
+  SimulatedHost host(run.world);
+  const journal::Relocated consumed{.by = "m1_1_POST", .consumed = journal::Consumed{"m1_1_POST", 1, {"out"}}};
+  CHECK_THROWS_WITH(journal::Ledger(host, run.model.layout).relocate("m1_1_SIM", consumed), Catch::Contains("gone"));
+  CHECK(run.count_files(run.model.layout.job("m1_1_SIM")) == 0);
+}
+
+TEST_CASE("a rerun does not hide that a purge has taken the attempts before it") {
+  const auto loss_after = [](int known_attempts) {
+    const std::vector<journal::Entry> entries{journal::Lost{"gone"}, journal::Reset{.attempts = known_attempts}};
+    return journal::fold(entries).loss;
+  };
+  CHECK(loss_after(1) == "gone");
+  CHECK(loss_after(0).empty());
+}
+
 TEST_CASE("a backup that lacks later results is refused") {
   Scenario run({.lookahead = 0});
   run.command({Verb::hold, {"m1_2_POST"}});

@@ -49,12 +49,16 @@ void Model::follow(const std::string& path, std::string_view text) {
     entries.resize(place);
     job.record = journal::fold(entries);
   }
+  // The daemon puts a purged journal back from its end, where a runner may have gone on with it meanwhile.
+  if (place > entries.size() && world_.has_had(Fault::scratch_purge)) return void(ahead_[path] = text);
   if (place > entries.size()) world_.violate(path + " leaves a gap");
   world_.trace(fmt::format("journal: {} {} {}", name, number, journal::kEntryNames[entry.index()]));
   entries.push_back(entry);
   job.record = fold({&entry, 1}, std::move(job.record));
   if (std::holds_alternative<journal::Sealed>(entry) && ++job.seals > job.seals_allowed)
     world_.violate(name + " was made again, though no rerun or damage called for that");
+  if (const auto next = ahead_.extract(layout.entry(name, static_cast<int>(number) + 1)))
+    follow(next.key(), next.mapped());
 }
 
 void Model::learn(const graph::Graph& graph) {
@@ -194,6 +198,7 @@ bool Model::may_be_gone(const std::string& name, const journal::FileRecord& file
 }
 
 void Model::check_results() {
+  if (!ahead_.empty()) world_.violate(ahead_.begin()->first + " leaves a gap");
   journal::Journal journal(host_, layout);
   // As the next command would.
   if (journal::SecondCopy copy(host_, journal, kSecondCopy); world_.has_had(Fault::scratch_purge))
