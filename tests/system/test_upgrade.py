@@ -28,7 +28,7 @@ def test_a_campaign_with_slots_queued_and_running_goes_on(lab, chain, old, is_re
     lab.command(old, "hold", "run", "b_4_POST")
     daemon = lab.spawn(old, "run", "run")
     chain.reached("a_2_SIM")
-    wait_for(lambda: lab.states()["a_3_SIM"] == "queued")
+    wait_for(lambda: (lab.states()["a_2_SIM"], lab.states()["a_3_SIM"]) == ("running", "queued"))
     assert "is being run by" in lab.run(status=2).stderr
     daemon.kill()
     daemon.wait()
