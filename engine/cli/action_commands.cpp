@@ -92,6 +92,11 @@ int act(const Words& words, const ActionArguments& arguments) {
   const auto names = ops::names_of(progress.graph, jobs);
   const auto count = count_of(std::ssize(jobs), "job");
   if (!arguments.as_json) show(arguments, progress, jobs);
+  for (const auto& path : action.accepted_edits)
+    fmt::print(stderr,
+               "stint: warning: the change that was accepted to {} is not made again. That file goes to quarantine, "
+               "which `stint clean` empties.\n",
+               path);
 
   if (action.loses_work && !arguments.is_dry_run && !arguments.is_agreed && can_ask() &&
       !ask(fmt::format("Work that is done will have to be done again. Really {} {}?", name, count)))

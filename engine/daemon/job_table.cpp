@@ -56,7 +56,7 @@ void JobTable::look_into(JobId job) {
   const auto known = ledger.block(graph.name(job));
   auto* cluster = sites.cluster_of(job);
   cluster != nullptr ? cluster->put_back(known) : static_cast<void>(ledger.put_back(known));
-  if (cluster != nullptr) share_control();
+  if (cluster != nullptr) share_control_with(*cluster);
   ordered_.erase(job);
   refresh(job);
   has_changed = true;
@@ -372,8 +372,12 @@ void JobTable::set_control(journal::Control control) {
 
 void JobTable::share_control() {
   for (auto* cluster : ports.clusters) {
-    if (cluster->is_up()) journal::Ledger(*cluster, cluster->layout).put_control({control_.epoch, control_.mode});
+    if (cluster->is_up()) share_control_with(*cluster);
   }
+}
+
+void JobTable::share_control_with(remote::Cluster& cluster) const {
+  journal::Ledger(cluster, cluster.layout).put_control({control_.epoch, control_.mode});
 }
 
 void JobTable::outdate_archive_orders() {

@@ -109,6 +109,7 @@ class JobTable {
   void rebuild(std::set<plan::State::Rank>& unsettled);
   void forget_other_revision();
   void remember_orders(JobId job);
+  void share_control_with(remote::Cluster& cluster) const;
   [[nodiscard]] bool is_held_for(JobId job, journal::Wait wait) const;
   [[nodiscard]] bool seems_purged(JobId job, const journal::JobRecord& record) const;
   void restore();

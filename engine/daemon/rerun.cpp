@@ -83,7 +83,8 @@ journal::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std
   for (const JobId job : std::views::reverse(begun)) {
     const auto record = table.ledger.read(table.graph.name(job));
     // An attempt that was cut short may have overwritten sealed files, which the next runner must then move.
-    table.reset_retries(job, journal::Reset{not_before, !has_unsealed_work, dying_beside(job)});
+    table.reset_retries(job, journal::Reset{not_before, !has_unsealed_work, dying_beside(job),
+                                            static_cast<int>(record.attempts.size())});
     // After an earlier rerun, what is there now may be what the user wants it to start from.
     const bool was_cleared = !record.seal && record.withdrawal && record.withdrawal->is_cleared;
     try {

@@ -46,7 +46,6 @@ struct SortPaths {
 void note_what_came_before(Entry& entry, const JobRecord& record) {
   if (auto* ordered = std::get_if<Ordered>(&entry)) ordered->is_before_work = record.has_only_orders();
   if (auto* blocked = std::get_if<Blocked>(&entry)) blocked->is_before_work = record.has_only_orders();
-  if (auto* reset = std::get_if<Reset>(&entry)) reset->attempts = static_cast<int>(record.attempts.size());
 }
 
 }  // namespace

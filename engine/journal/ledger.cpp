@@ -59,9 +59,10 @@ void Ledger::put_known_input(const FileRecord& file) {
 }
 
 void Ledger::relocate(const std::string& job, const Relocated& entry) {
-  if (!append(job, entry)) {
-    if (read(job).entries == 0) throw Failure("the records of {} have just gone, as in a scratch purge", job);
-    return;
+  while (!append(job, entry)) {
+    const auto record = read(job);
+    if (record.entries == 0) throw Failure("the records of {} have just gone, as in a scratch purge", job);
+    if (!admits(record, entry)) return;
   }
   post({.slot = entry.by, .job = job});
   copy_journal(job);

@@ -23,7 +23,7 @@ class Ledger : public Journal {
   // For the records on another machine. Throws a UserError if they are another campaign's.
   void claim_folder(const std::string& campaign_id);
 
-  // A purge takes it only after all orders that it has outdated, so without one the defaults are right.
+  // Nothing before the first daemon has written it, or if a purge has taken it.
   std::optional<Control> control();
   void put_control(const Control& control);
 

@@ -30,6 +30,13 @@ Action::Action(OpenRun& run, Verb verb, const report::Selection& selection, bool
   require_folders_kept(*campaign_);
   inputs_.emplace(run, *campaign_, jobs).restores_unsealed = restores_unsealed;
   inputs_->check();
+  for (const auto job : jobs) {
+    const auto seal = ledger.seal(progress.graph.name(job)).value_or(journal::Seal{});
+    for (const auto& file : seal.snapshot.files) {
+      if (std::ranges::count(seal.accepted, file.path, &journal::Acceptance::path) > 0)
+        accepted_edits.push_back(file.path);
+    }
+  }
 }
 
 journal::Answer Action::apply() {

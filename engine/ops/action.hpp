@@ -14,6 +14,7 @@ class Action {
   std::vector<graph::JobId> selected;
   std::vector<graph::JobId> jobs;  // Those that would change, with the descendants of a rerun.
   bool loses_work = false;
+  Strings accepted_edits;  // The files with changes that a rerun would undo.
 
  private:
   OpenRun& run_;

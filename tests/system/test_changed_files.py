@@ -141,6 +141,15 @@ def test_an_accepted_file_that_goes_missing_is_not_made_again_unasked(lab):
     assert "would undo the changes that were accepted" in lab.stint("run", "run", status=1).stderr
 
 
+def test_a_rerun_names_the_accepted_change_that_it_undoes(lab):
+    define(lab, chunks=2, SIM=SIM)
+    lab.run()
+    restart = lab.write("run/work/a/r_1", "perturbed\n")
+    lab.stint("accept", "run", restart)
+    assert "accepted" not in lab.stint("rerun", "run", "2_SIM", "--dry-run").stderr
+    assert f"accepted to {restart}" in lab.stint("rerun", "run", "1_SIM", "--dry-run").stderr
+
+
 def test_accept_takes_a_removal_and_refuses_a_file_without_a_seal(lab):
     define(lab, SIM=SIM, MEAN={"DEPENDENCIES": "SIM", "SCRIPT": "true"})
     lab.run()

@@ -31,7 +31,9 @@ TEST_CASE("a leftover that the script has ended itself has not failed") {
   CHECK(!has_failed({.status = 1, .after_script = kSecond}, done));
   CHECK(!has_failed({.status = 141, .was_signalled = true, .after_script = kHour}, in_use));
   CHECK(!has_failed({.status = 143, .was_signalled = true, .was_started_last = true, .after_script = kSecond}, done));
-  CHECK(!has_failed({.status = 137, .after_script = 30 * kSecond, .program = "srun"}, done));
+  CHECK(!has_failed({.status = 137, .after_script = 30 * kSecond, .overlaps = true}, done));
+  CHECK(has_failed({.status = 1, .after_script = 30 * kSecond, .overlaps = true}, done));
+  CHECK(has_failed({.status = 137, .after_script = 30 * kSecond, .program = "srun"}, done));
   CHECK(has_failed({.status = 137, .after_script = 2 * kSecond}, in_use));
   CHECK(has_failed({.status = 1, .was_started_last = true, .after_script = 5}, unknown));
   CHECK(has_failed({.status = 137, .after_script = 6 * kSecond}, done));

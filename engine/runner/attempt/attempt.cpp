@@ -142,7 +142,8 @@ class AttemptRun {
     // The daemon writes the control record before it looks for claims, so one of us sees the other.
     if (const auto control = ledger_.control();
         !control || control->mode == journal::Mode::stopped || control->epoch > order_.epoch)
-      return {.outcome = Outcome::cancelled, .detail = "a stop or a reload came as it started", .is_free = true};
+      return {
+          .outcome = Outcome::cancelled, .detail = "a stop, a reload or a purge came as it started", .is_free = true};
     machine_.host().make_folder(order_.work_dir);
     autosubmit_files_.start(claimed_.history, claim_.started);
     // Half of the inputs may be purged by now, so only the archive is taken up again.

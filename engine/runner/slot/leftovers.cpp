@@ -36,7 +36,8 @@ bool Leftovers::reap(Time now, Exit& exit) const {
     Leftover leftover{.was_signalled = ended.si_code != CLD_EXITED,
                       .was_started_last = was_started_last(ended.si_pid, now),
                       .after_script = now - ended_,
-                      .program = host::program_of(ended.si_pid)};
+                      .program = host::program_of(ended.si_pid),
+                      .overlaps = overlapping_.contains(ended.si_pid)};
     leftover.status = host::reap(ended.si_pid).value_or(0);
     const bool was_ended_here = helpers_ended_ && !filters_.contains(ended.si_pid);
     if (exit.status != 0 || !launch_.results || was_ended_here || !has_failed(leftover, use_)) continue;
@@ -81,6 +82,7 @@ void Leftovers::add_activity(const Family& family, Time now, Signs& signs) {
     has_step = true;
     overlaps = overlaps || std::ranges::count(host::arguments_of(process.pid), "--overlap") > 0;
   }
+  if (overlaps) overlapping_.insert(family.head.pid);
   const auto before = std::exchange(usages_.try_emplace(family.head.pid, usage).first->second, usage);
   const auto written = usage.bytes_written - before.bytes_written;
   const bool is_last = was_started_last(family.head.pid, now);

@@ -50,6 +50,7 @@ class Leftovers {
   std::map<pid_t, host::Usage> usages_;
   std::map<std::string, std::optional<host::FileStamp>> stamps_;
   // These are of the last look.
+  std::set<pid_t> overlapping_;
   std::set<pid_t> filters_;
   std::string open_result_;
   std::set<std::string> programs_;

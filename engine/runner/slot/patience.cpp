@@ -22,8 +22,8 @@ bool has_failed(const Leftover& leftover, ResultsUse use) {
   if (leftover.after_script < kMoment && (leftover.was_signalled || !leftover.was_started_last)) return false;
   // Some helpers take a while to obey it. srun gives its ranks half a minute.
   const bool has_got_term = leftover.was_signalled && leftover.status == kBySignal + SIGTERM;
-  if (leftover.after_script > (leftover.program == "srun" && use == ResultsUse::done ? 35 : 5) * kSecond ||
-      (leftover.was_started_last && !has_got_term))
+  const bool is_killed_monitor = leftover.overlaps && leftover.status > kBySignal && use == ResultsUse::done;
+  if (leftover.after_script > (is_killed_monitor ? 35 : 5) * kSecond || (leftover.was_started_last && !has_got_term))
     return true;
   return use == ResultsUse::in_use || (use == ResultsUse::unknown && leftover.status <= kBySignal);
 }

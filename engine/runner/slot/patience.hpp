@@ -31,6 +31,7 @@ struct Leftover {
   bool was_started_last = false;
   Time after_script = 0;
   std::string program;
+  bool overlaps = false;  // It was a step with --overlap.
 };
 
 // The time in which the script's end, or its EXIT trap, takes other processes along.
