@@ -102,10 +102,13 @@ class Chain:
     def check(self, again=None, work=None):
         """The bytes are an undisturbed run's, and each job started once, or as often as `again` says."""
         for member in self.members:
+            # On NFS, the listing also makes this client forget that a file was missing.
+            names = {path.name for path in ((work or self.lab.work) / member).iterdir()}
+            assert names >= set(self.undisturbed(member)), names
             for name, expected in self.undisturbed(member).items():
                 assert ((work or self.lab.work) / member / name).read_text().strip() == expected, name
         ledger = (self.lab.folder / "ledger").read_text()
         assert "twice" not in ledger and "sealed" not in ledger, ledger
         states = self.lab.states()
         assert set(states.values()) == {"completed"}
-        assert {job: self.starts(job) for job in states if self.starts(job) != 1} == (again or {})
+        assert {job: self.starts(job) for job in states if self.starts(job) != 1} == (again or {}), ledger

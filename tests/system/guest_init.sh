@@ -37,6 +37,8 @@ serve() {
   rpcbind
   rpc.statd --no-notify
   exportfs -i -o rw,no_root_squash,no_subtree_check,fsid=0,insecure 127.0.0.1:/run/export
+  # To NFS 4, all of these mounts are one client, so it would never recall a delegation from one for another.
+  echo 0 >/proc/sys/fs/leases-enable
   rpc.nfsd --grace-time 10 --lease-time 10 8
   rpc.mountd 2>/dev/null # It misses IPv6.
 }
