@@ -57,7 +57,8 @@ def test_retention_spares(lab, script, seal, stays):
 
 
 def test_retention_waits_for_a_branch_from_one_chunk(lab):
-    wait = "until grep -qs -e entry.:.seale[d] -e entry.:.ende[d] %ROOTDIR%/jobs/*/4_SIM/*.entry; do sleep 0.1; done"
+    # Restarts are freed after the seal, so only the slot's end will do.
+    wait = "until grep -qs ran.4_SIM %ROOTDIR%/slots/*/*; do sleep 0.1; done"
     branch = f"BRANCH: {{DEPENDENCIES: {{SIM: {{CHUNKS_TO: 2}}}}, SCRIPT: '{wait}; cat r_2'}}"
     chain(lab, "touch r_%CHUNK%", "RESTARTS: r_%CHUNK%, RETAIN: {LAST: 1}", chunks=4, more=branch)
     lab.run()

@@ -36,6 +36,8 @@ JOBS:
     PROCESSORS: [2, 1] # The atmosphere's ranks, and the ocean's.
     THREADS: [1, 2]
     RETRIALS: 3 # Under SrunPortRange, the srun of Slurm 22.05 at times fails to find a port for each component.
+    RECOVERY:
+      STALL: 1m # On a busy machine, such a step also hangs now and then, as MPI starts or ends.
     SEAL:
       RESTARTS:
         - restart/atmosphere_%CHUNK_END_DATE%.nc
