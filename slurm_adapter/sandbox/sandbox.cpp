@@ -117,7 +117,8 @@ void Sandbox::write_configuration(const Strings& settings) const {
 
 void Sandbox::install_resolver() const {
   host::copy_whole(host::own_executable().parent_path().parent_path() / "lib" / "libstint-loopback.so", resolver());
-  for (const char* name : {"sacct", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun"}) {
+  for (const char* name :
+       {"sacct", "sacctmgr", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun", "sshare"}) {
     write_script(folder_ / "bin" / name,
                  fmt::format("#!/bin/sh\nLD_PRELOAD=${{LD_PRELOAD:+$LD_PRELOAD:}}{} exec {} \"$@\"\n",
                              resolver().string(), shell_quote(program(name))));

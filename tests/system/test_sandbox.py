@@ -12,6 +12,7 @@ TWO_NODES = """
 eval "$(stint sandbox up)"
 trap 'stint sandbox down' EXIT
 stint sandbox status
+if sshare 2>&1 | grep getaddrinfo; then exit 1; fi
 ebm init --start 20000101 --member m --out a.nc
 ebm remap --atmosphere a.nc --out o.nc --out-sst s.nc --out-flux f.nc
 sbatch --wait -N2 -o log --wrap 'setsid sleep 600 &
