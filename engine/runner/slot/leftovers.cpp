@@ -53,7 +53,8 @@ std::vector<Leftovers::Family> Leftovers::families() const {
   for (const auto& head : heads) {
     found.push_back(
         {head, host::descendants_of(head.pid), helpers_ended_ ? filters_.contains(head.pid) : is_filter(head, heads)});
-    found.back().all.push_back(head);
+    // Parents come first, so that a shell is ended before it can report its child's end into a result.
+    found.back().all.insert(found.back().all.begin(), head);
   }
   return found;
 }
