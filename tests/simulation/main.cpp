@@ -102,7 +102,7 @@ int simulate(const Strings& arguments) {
     had_every_fault = had_every_fault && times > 0;
   }
   fmt::print("{} seeds, {} with a violation\n", totals.seeds, totals.violations.size());
-  return totals.violations.empty() && (had_every_fault || with) ? 0 : 1;
+  return totals.violations.empty() && (with ? totals.faults[*with] > 0 : had_every_fault) ? 0 : 1;
 }
 
 }  // namespace

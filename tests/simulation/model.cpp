@@ -42,6 +42,7 @@ void Model::follow(const std::string& path, std::string_view text) {
     const bool is_put_back = is_outline || decoder_.text_of(entries[place]) == text;
     // A writer that has slept through a packing takes its entry back.
     if (is_put_back || std::any_of(entries.begin() + number - 1, entries.end(), is_seal)) return;
+    // The entry that has just been linked is not the old end.
     const bool has_its_end =
         place + 1 < entries.size() && world_.find(layout.entry(name, static_cast<int>(entries.size()))) != nullptr;
     if (has_its_end || !world_.has_had(Fault::scratch_purge)) return;
@@ -49,16 +50,12 @@ void Model::follow(const std::string& path, std::string_view text) {
     entries.resize(place);
     job.record = journal::fold(entries);
   }
-  // The daemon puts a purged journal back from its end, where a runner may have gone on with it meanwhile.
-  if (place > entries.size() && world_.has_had(Fault::scratch_purge)) return void(ahead_[path] = text);
   if (place > entries.size()) world_.violate(path + " leaves a gap");
   world_.trace(fmt::format("journal: {} {} {}", name, number, journal::kEntryNames[entry.index()]));
   entries.push_back(entry);
   job.record = fold({&entry, 1}, std::move(job.record));
   if (std::holds_alternative<journal::Sealed>(entry) && ++job.seals > job.seals_allowed)
     world_.violate(name + " was made again, though no rerun or damage called for that");
-  if (const auto next = ahead_.extract(layout.entry(name, static_cast<int>(number) + 1)))
-    follow(next.key(), next.mapped());
 }
 
 void Model::learn(const graph::Graph& graph) {
@@ -198,20 +195,13 @@ bool Model::may_be_gone(const std::string& name, const journal::FileRecord& file
 }
 
 void Model::check_results() {
-  if (!ahead_.empty()) world_.violate(ahead_.begin()->first + " leaves a gap");
   journal::Journal journal(host_, layout);
   // As the next command would.
   if (journal::SecondCopy copy(host_, journal, kSecondCopy); world_.has_had(Fault::scratch_purge))
     copy.restore_journals(copy.missing_journals());
   for (const auto& [name, job] : jobs) {
     if (!job.record.seal) return world_.violate(name + " has no seal at the end");
-    // A daemon can die between writing an order and copying it. For a job that is done, a purge may take that.
-    const auto stored = journal.read(name);
-    const auto is_order = [](const journal::Entry& entry) { return std::holds_alternative<journal::Ordered>(entry); };
-    const bool lacks_only_orders =
-        world_.has_had(Fault::scratch_purge) && stored.entries < job.record.entries &&
-        std::all_of(entries_.at(name).begin() + stored.entries, entries_.at(name).end(), is_order);
-    if (!stored.seal || (stored.entries != job.record.entries && !lacks_only_orders))
+    if (const auto stored = journal.read(name); stored.entries != job.record.entries || !stored.seal)
       world_.violate("the run directory lacks a part of the journal of " + name);
     const auto& sealed = job.record.seal->snapshot.files;
     if (sealed.size() != job.writes.size()) world_.violate(name + " sealed other files than it wrote");

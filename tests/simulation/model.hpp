@@ -65,7 +65,6 @@ class Model {
   [[nodiscard]] bool may_be_gone(const std::string& name, const journal::FileRecord& file) const;
 
   World& world_;
-  std::map<std::string, std::string> ahead_;  // Entries that wait for those before them, by path.
   SimulatedHost host_{world_};
   journal::Journal decoder_{host_, layout};
   std::map<std::string, std::vector<journal::Entry>> entries_;

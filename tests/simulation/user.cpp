@@ -73,10 +73,8 @@ bool User::restore_inputs() {
   Strings held;
   for (const auto& [name, job] : model_.jobs) {
     const auto& last = job.record.last_attempt();
-    if (job.record.seal || !last.ending || last.is_answered || last.has_new_budget) continue;
-    // After a skip, a parent can overwrite what its child has left, and no rollback can bring that back.
-    const bool agrees = last.ending->is_question && world_.has_had(Fault::user_skips);
-    if (last.ending->bad_inputs.empty() && !agrees) continue;
+    if (job.record.seal || !last.ending || last.ending->bad_inputs.empty() || last.is_answered || last.has_new_budget)
+      continue;
     for (const auto& bad : last.ending->bad_inputs) restore_outputs_of(bad.job);
     held.push_back(name);
   }

@@ -17,8 +17,8 @@ class User {
   // These wait for the answer, so they are for a process.
   journal::Answer send(const journal::Request& request);
   journal::Answer rerun(const std::string& job);
-  // As the daemon's question asks: brings the purged inputs of held jobs back, or lets them go on with the files as
-  // they are, and retries those. False if there is none.
+  // As the daemon's question asks: brings the purged inputs of held jobs back, and retries those. False if there is
+  // none.
   bool restore_inputs();
   // The same for a job whose records are lost, which must not be one that had finished.
   bool rerun_lost_jobs(store::Store& store);
