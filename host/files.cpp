@@ -110,7 +110,8 @@ std::string read_tail(const Path& path, int lines) { return last_lines(read_end(
 std::string read_part(const Path& path, std::int64_t from, std::int64_t most_bytes) {
   const auto file = open_if_present(path);
   if (!file) return {};
-  std::string content(static_cast<std::size_t>(most_bytes), '\0');
+  const auto left = std::max<std::int64_t>(::lseek(file->get(), 0, SEEK_END) - from, 0);
+  std::string content(static_cast<std::size_t>(std::min(most_bytes, left)), '\0');
   ::lseek(file->get(), from, SEEK_SET);
   std::size_t size = 0;
   while (const auto count = size < content.size() ? file->read(std::span(content).subspan(size)) : 0) size += count;
@@ -165,6 +166,15 @@ bool create_file(const Path& path, std::string_view content) {
   }
   sync_folder(path.parent_path());
   return true;
+}
+
+std::int64_t append_file(const Path& path, std::string_view content, Durability durability) {
+  Descriptor file(path, O_WRONLY | O_CREAT | O_APPEND);
+  file.write(content);
+  const auto end = ::lseek(file.get(), 0, SEEK_CUR);
+  if (durability == Durability::synced && ::fdatasync(file.get()) != 0) throw_errno("write", path);
+  file.close();  // Which sends it to an NFS server.
+  return end - std::ssize(content);
 }
 
 void make_folder(const Path& path) {

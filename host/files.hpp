@@ -45,6 +45,8 @@ void write_secret_file(const Path& path, std::string_view content);
 // As write_file, but of several callers on any nodes only one gets true, and the file is never replaced.
 bool create_file(const Path& path, std::string_view content);
 
+// Returns where the content starts. Only one node may add to a file, since that is not atomic on NFS.
+std::int64_t append_file(const Path& path, std::string_view content, Durability durability);
 // `to` appears whole and synced, with the parts one after another. Returns their sizes.
 std::vector<std::int64_t> join_files(const std::vector<Path>& parts, const Path& to);
 

@@ -57,6 +57,12 @@ std::vector<std::int64_t> Host::join_files(const std::vector<Path>& parts, const
   return sizes;
 }
 
+std::int64_t Host::append_file(const Path& path, std::string_view content, Durability durability) {
+  const auto before = read_file(path).value_or("");
+  write_file(path, before + std::string(content), durability);
+  return std::ssize(before);
+}
+
 void Host::replace_file(const Path& from, const Path& to) {
   if (const auto text = read_file(from)) write_file(to, *text, Durability::synced);
   remove_file(from);

@@ -36,7 +36,8 @@ class Host {
   virtual bool create_file(const Path& path, std::string_view content) = 0;
   // In any order. The answer is 0 for each that was there already.
   virtual std::vector<char> create_files(const std::vector<FileText>& files);
-  // Unless a host knows better, these four go by whole files.
+  // Unless a host knows better, these five go by whole files.
+  virtual std::int64_t append_file(const Path& path, std::string_view content, Durability durability);
   virtual std::string read_part(const Path& path, std::int64_t from, std::int64_t most_bytes);
   virtual std::vector<std::int64_t> join_files(const std::vector<Path>& parts, const Path& to);
   virtual void replace_file(const Path& from, const Path& to);
@@ -76,6 +77,9 @@ class LocalHost : public Host {
   }
   std::vector<std::int64_t> join_files(const std::vector<Path>& parts, const Path& to) override {
     return host::join_files(parts, to);
+  }
+  std::int64_t append_file(const Path& path, std::string_view content, Durability durability) override {
+    return host::append_file(path, content, durability);
   }
   void replace_file(const Path& from, const Path& to) override { host::replace_file(from, to); }
   void remove_empty_folder(const Path& path) override { host::remove_empty_folder(path); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/slurm_time.hpp"
 #include "slurm_adapter/site.hpp"
 #include "slurm_adapter/variables.hpp"
 
@@ -122,6 +123,26 @@ host::Command submit_command(const Submission& submission) { return sbatch(submi
 
 SubmitReply Client::submit(const Submission& submission) {
   return read_submit_reply(host_.run_command(submit_command(submission)));
+}
+
+SubmitReply Client::submit_like(const std::string& id, const Submission& submission) {
+  const auto script = run({"scontrol", "write", "batch_script", id, "-"});
+  const auto exports = script.out.find("\nexport SLURM_EXPORT_ENV=");
+  if (!script.ok() || exports == std::string::npos)
+    return {.answer = Answer::try_later, .message = "it does not show this job's script"};
+  auto command = submit_command(submission);
+  command.input = script.out.substr(0, script.out.find('\n', exports + 1) + 1) + lines_to_run({&submission.argv, 1});
+  return read_submit_reply(host_.run_command(command));
+}
+
+std::optional<std::int64_t> Client::seconds_left(const std::string& id) {
+  const auto lines = words(run({"squeue", "--jobs=" + id, "--local", "--noheader", "--format=%L"}).out, "\n");
+  return lines.empty() ? std::nullopt : parse_slurm_time(lines.back());
+}
+
+bool Client::is_unweighted() {
+  const auto result = run({"scontrol", "--all", "show", "partition"});
+  return result.ok() && contains(result.out, "PartitionName=") && !contains(result.out, "TRESBillingWeights=");
 }
 
 SubmitReply Client::test(const Submission& submission) {

@@ -49,6 +49,8 @@ class Client {
   explicit Client(host::Host& host, std::string cluster = {}) : host_(host), cluster_(std::move(cluster)) {}
 
   SubmitReply submit(const Submission& submission);
+  // Submits with what one of this user's jobs has asked for, in place of the submission's own request.
+  SubmitReply submit_like(const std::string& id, const Submission& submission);
   // Asks whether the submission would be accepted, and makes no job.
   SubmitReply test(const Submission& submission);
 
@@ -67,6 +69,10 @@ class Client {
   // Those of these ids that accounting knows to have ended. It may show a runaway job as running for ever.
   std::vector<QueueEntry> history(const Strings& ids);
   std::vector<Partition> partitions();
+  // Of a running job. Nothing if Slurm does not say, or it has no limit.
+  std::optional<std::int64_t> seconds_left(const std::string& id);
+  // True only if Slurm says that no partition has billing weights.
+  bool is_unweighted();
   // MaxArraySize. Nothing if Slurm does not say.
   std::optional<std::int64_t> largest_array();
 

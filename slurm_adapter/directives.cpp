@@ -39,6 +39,8 @@ void add_line(std::string& text, const std::string& line) {
 std::string directives(const Request& request) {
   // Always HH:MM:SS, since Slurm reads two fields as minutes and seconds.
   auto text = fmt::format("#SBATCH -t {}\n", clock_duration(request.seconds));
+  if (request.least_seconds > 0 && request.least_seconds < request.seconds)
+    text += fmt::format("#SBATCH --time-min={}\n", clock_duration(request.least_seconds));
   for (const auto& component : request.components) {
     if (&component != request.components.data()) add_line(text, "#SBATCH hetjob");
     for (const auto& [option, field] : kOptions) {

@@ -33,6 +33,7 @@ struct Component {
 struct Request {
   std::int64_t seconds = 0;
   std::vector<Component> components;
+  std::int64_t least_seconds = 0;  // For --time-min.
 };
 
 // The #SBATCH lines, each with its newline. Throws if a value could start a line of its own.

@@ -236,19 +236,26 @@ std::string explain_reason(std::string_view reason) {
   return fmt::format("Slurm gives the reason {}", reason);
 }
 
+std::vector<int> cpus_by_node(std::string_view list) {
+  constexpr std::int64_t kMostNodes = 1'000'000;
+  std::vector<int> cpus;
+  for (const auto& group : words(list, ",")) {
+    const auto numbers = words(group + "(x1)", "(x)");
+    const auto nodes = parse_integer(numbers.at(std::min<std::size_t>(1, numbers.size() - 1))).value_or(1);
+    cpus.insert(cpus.end(), static_cast<std::size_t>(std::clamp<std::int64_t>(nodes, 0, kMostNodes)),
+                static_cast<int>(parse_integer(numbers.front()).value_or(0)));
+  }
+  return cpus;
+}
+
 int allocated_cpus(const Strings& environment) {
   constexpr std::string_view kName = "SLURM_JOB_CPUS_PER_NODE";
   std::int64_t of_first = 0;
   std::int64_t of_components = 0;
   for (const std::string_view variable : environment) {
     if (!variable.starts_with(kName)) continue;
-    // "72(x2),36" is two nodes with 72, and one with 36.
-    for (const auto& group : words(variable.substr(variable.find('=') + 1), ",")) {
-      const auto numbers = words(group + "(x1)", "(x)");
-      const auto cpus = parse_integer(numbers.front()).value_or(0) *
-                        parse_integer(numbers.at(std::min<std::size_t>(1, numbers.size() - 1))).value_or(1);
+    for (const int cpus : cpus_by_node(variable.substr(variable.find('=') + 1)))
       (variable.substr(kName.size()).starts_with('=') ? of_first : of_components) += cpus;
-    }
   }
   return static_cast<int>(std::max(of_first, of_components));
 }

@@ -63,6 +63,9 @@ bool awaits_turn(std::string_view reason);
 // Why a job is pending, in plain words.
 std::string explain_reason(std::string_view reason);
 
+// "72(x2),36" is two nodes with 72, and one with 36.
+std::vector<int> cpus_by_node(std::string_view list);
+
 // The CPUs of the job whose variables these are, as NAME=VALUE.
 int allocated_cpus(const Strings& environment);
 

@@ -20,6 +20,7 @@ class Scheduler {
   virtual std::optional<std::int64_t> largest_array() = 0;
 
   virtual std::vector<Partition> partitions() { return {}; }
+  virtual bool is_unweighted() { return false; }
 
   struct Submitted {
     std::string id;

@@ -21,6 +21,7 @@ class SlurmScheduler : public Scheduler {
   std::optional<std::int64_t> largest_array() override { return client_.largest_array(); }
 
   std::vector<Partition> partitions() override { return client_.partitions(); }
+  bool is_unweighted() override { return client_.is_unweighted(); }
 
   Look look(const Strings& clusters) override {
     std::vector<host::Command> commands;

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import daemon
 import flow
+import pool
 import runner
 import start
 import tracking
@@ -16,6 +17,7 @@ PARTS = {
     "start": start.ensemble,
     "shapes": start.shapes,
     "flow": flow.measure,
+    "pool": pool.measure,
     "runner": runner.measure,
     "tracking": tracking.measure,
     "daemon": daemon.measure,

@@ -4,9 +4,11 @@
 
 #include "base/size.hpp"
 #include "engine/campaign/archive_order.hpp"
+#include "engine/campaign/decision_checks.hpp"
 #include "engine/campaign/overlaps.hpp"
 #include "engine/graph/rerun.hpp"
 #include "engine/workflow/check.hpp"
+#include "engine/workflow/settings/decisions.hpp"
 #include "engine/workflow/settings/resources.hpp"
 
 namespace stint {
@@ -31,16 +33,9 @@ slurm::Component slurm_component(const workflow::Component& from) {
           .own_lines = from.directives};
 }
 
-// The lines that give each of a pack's jobs what this GRES gives one. None unless it is only GPUs, and each job has one
-// task or one GPU.
-Strings gpus_by_task(const std::string& gres, std::int64_t tasks) {
-  const auto parts = split(gres, ':');
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == ':' || c == '_' || c == '.' || c == '-';
-  };
-  if (parts[0] != "gpu" || !is_digits(parts.back()) || !std::ranges::all_of(gres, is_plain)) return {};
-  if (tasks == 1) return {"#SBATCH --gpus-per-task=" + gres.substr(parts[0].size() + 1)};
-  return gres == "gpu:1" ? Strings{fmt::format("#SBATCH --ntasks-per-gpu={}", tasks)} : Strings{};
+bool names_quorum(const workflow::Filter& filter) {
+  return filter.quorum.is_set() ||
+         std::ranges::any_of(filter.cases, [](const auto& each) { return names_quorum(each.filter); });
 }
 
 // A section's jobs mostly differ only in their variables, so its ends stand for it. Otherwise more are checked; a
@@ -66,6 +61,9 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
       notifications(read_notifications(workflow, diagnostics)),
       layout{workflow.source.run_dir},
       sites{{.layout = layout}} {
+  for (const auto& [name, values] : workflow.settings) {
+    if (const auto job = graph.find(name)) with_settings_.insert(*job);
+  }
   rules.lookahead = config.lookahead;
   rules.left_out = left_out_by_rerun(graph, diagnostics);
   rules.seconds = [this](JobId job) { return budget(job).seconds; };
@@ -84,6 +82,7 @@ Campaign::Campaign(workflow::Source source, workflow::Diagnostics& diagnostics)
     const JobId first = graph.section_begin(section);
     const JobId end = graph.section_end(section);
     if (first < end && declares(first).archive) check_archive(*this, section, diagnostics);
+    if (first < end) check_decisions(*this, section, diagnostics);
     // Jobs of one depth cannot wait for each other.
 
     const JobId other = first < end ? lanes_->last_of(first) + 1 : end;
@@ -118,8 +117,10 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   auto platform = read_platform(scope);
   const auto index = static_cast<std::size_t>(std::ranges::find(platforms, platform.name, &workflow::Platform::name) -
                                               platforms.begin());
-  rules.sections.back() = {index, read_section_limits(scope), platform.is_slurm && !scope.is_checked_late(),
+  const bool waits = read_wait_for(scope).has_value();
+  rules.sections.back() = {index, read_section_limits(scope), platform.is_slurm && !scope.is_checked_late() && !waits,
                            read_recovery(scope).skippable};
+  rules.sections.back().is_gated = waits;
   if (const auto most = read_concurrency(scope)) {
     auto& own = rules.sections.back();
     // Without a queue to wait in, it is a plain limit.
@@ -141,6 +142,9 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
                     .consumes = !files.rules.consumes.empty(),
                     .purges = files.archive && files.archive->purge,
                     .only_archives = files.archive && !scope.main_template() && scope.own("FILE") == nullptr,
+                    .until = !read_until(scope).empty(),
+                    .quorum = std::ranges::any_of(scope.section.dependencies,
+                                                  [](const auto& entry) { return names_quorum(entry.filter); }),
                     .reads = files.reads || files.archive || !files.rules.consumes.empty()};
   facts.differs_in_time_only = !varies;
   facts.staged = files.archive ? files.archive->staged : std::nullopt;
@@ -153,7 +157,10 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
     sites.push_back({platform.name, platform.login, {root}});
   }
   sites[facts.site].has_slurm = sites[facts.site].has_slurm || platform.is_slurm;
-  if (!varies && scope.setting("WCHUNKINC") == nullptr) facts.asks = read_asks(first);
+  JobId usual = first;
+  while (with_settings_.contains(usual)) ++usual;
+  if (!varies && scope.setting("WCHUNKINC") == nullptr && usual < graph.section_end(section))
+    facts.asks = read_asks(usual);
 }
 
 Campaign::Asks Campaign::read_asks(JobId job) const {
@@ -178,20 +185,26 @@ Campaign::Asks Campaign::read_asks(JobId job) const {
   return asks;
 }
 
+const Campaign::Asks* Campaign::known_asks(JobId job) const {
+  const auto& known = sections_[graph.section_of(job)].asks;
+  return known && !with_settings_.contains(job) ? &*known : nullptr;
+}
+
 bool Campaign::ask_alike(JobId a, JobId b) const {
-  if (sections_[graph.section_of(a)].differs_in_time_only) return true;
+  if (sections_[graph.section_of(a)].differs_in_time_only && !with_settings_.contains(a) && !with_settings_.contains(b))
+    return true;
   return read_asks(a).submission.request.components == read_asks(b).submission.request.components;
 }
 
 journal::Budget Campaign::budget(JobId job) const {
-  const auto& known = sections_[graph.section_of(job)].asks;
-  return known ? known->budget : read_asks(job).budget;
+  const auto* known = known_asks(job);
+  return known != nullptr ? known->budget : read_asks(job).budget;
 }
 
 std::int64_t Campaign::cores(JobId job) const {
   if (!platform_of(job).is_slurm) return 0;
-  const auto& known = sections_[graph.section_of(job)].asks;
-  return known ? known->cores : read_asks(job).cores;
+  const auto* known = known_asks(job);
+  return known != nullptr ? known->cores : read_asks(job).cores;
 }
 
 workflow::JobFiles Campaign::files(JobId job) const {
@@ -216,59 +229,10 @@ bool Campaign::starts_from_staged_files(JobId job) const {
 }
 
 slurm::Submission Campaign::submission(JobId job) const {
-  const auto& known = sections_[graph.section_of(job)].asks;
-  auto result = known ? known->submission : read_asks(job).submission;
+  const auto* known = known_asks(job);
+  auto result = known != nullptr ? known->submission : read_asks(job).submission;
   result.name = workflow.expid + "_" + lane_name(job);
   result.cluster = platform_of(job).cluster;
-  return result;
-}
-
-journal::Share Campaign::share(JobId job) const {
-  const auto asked = submission(job).request.components.at(0);
-  const auto number = [](const std::string& text, std::int64_t fallback) {
-    return parse_integer(split(text, '-').back()).value_or(fallback);
-  };
-  auto nodes = number(asked.nodes, 0);
-  const auto tasks = number(asked.tasks, std::max<std::int64_t>(nodes, 1) * number(asked.tasks_per_node, 1));
-  const auto per_node = number(asked.tasks_per_node, 0);
-  const auto fewest_nodes = per_node > 0 ? (tasks + per_node - 1) / per_node : 1;
-  // GRES counts for each node, so such a job needs nodes of its own, unless its GPUs can be counted by the task.
-  if (nodes == 0 && !asked.gres.empty() && (fewest_nodes > 1 || gpus_by_task(asked.gres, tasks).empty()))
-    nodes = fewest_nodes;
-  return {.cores = cores(job),
-          .nodes = nodes,
-          .tasks = tasks,
-          .tasks_per_node = per_node,
-          .threads = number(asked.cpus_per_task, 1),
-          .is_step = wrapper_of(job) != nullptr && wrapper_of(job)->starts_steps};
-}
-
-// As many copies of the largest job's request as hold them all.
-slurm::Submission Campaign::pack_submission(const std::vector<JobId>& starts, std::int64_t cores_in_all) const {
-  const JobId largest = std::ranges::max(starts, {}, [&](JobId job) { return cores(job); });
-  auto result = submission(largest);
-  result.name = workflow.expid + "_" + (starts.size() == 1 ? lane_name(largest) : wrapper_of(largest)->name);
-  const auto own = share(largest);
-  const auto copies = (cores_in_all + own.cores - 1) / own.cores;
-  if (copies == 1) return result;
-  auto& asked = result.request.components.at(0);
-  if (own.nodes > 0) asked.nodes = std::to_string(own.nodes * copies);
-  if (!asked.tasks.empty() || own.nodes == 0) asked.tasks = std::to_string(own.tasks * copies);
-  // Slurm would otherwise heap the tasks on the first node.
-  if (own.nodes > 0 && !asked.tasks.empty() && asked.tasks_per_node.empty())
-    asked.tasks_per_node = std::to_string((own.tasks + own.nodes - 1) / own.nodes);
-  if (own.nodes == 0 && !asked.gres.empty()) {
-    std::ranges::move(gpus_by_task(std::exchange(asked.gres, {}), own.tasks), std::back_inserter(asked.own_lines));
-    asked.tasks_per_node.clear();
-  }
-  // Jobs that share a node would also share its --mem, and each step would claim all of that.
-  constexpr std::int64_t kMebibyte = 1 << 20;
-  const auto bytes =
-      own.nodes > 0 ? 0 : parse_size(is_digits(asked.memory) ? asked.memory + "M" : asked.memory).value_or(0);
-  if (bytes == 0) return result;
-  const auto cpus = (own.tasks_per_node > 0 ? std::min(own.tasks_per_node, own.tasks) : own.tasks) * own.threads;
-  asked.memory_per_cpu = fmt::format("{}M", (bytes / kMebibyte + cpus - 1) / cpus);
-  asked.memory.clear();
   return result;
 }
 
@@ -294,6 +258,18 @@ Strings Campaign::clusters_at(std::size_t site) const {
 
 bool Campaign::consumes() const {
   return std::ranges::any_of(sections_, [](const Section& section) { return section.declares.consumes; });
+}
+
+bool Campaign::has_quorum() const {
+  return std::ranges::any_of(sections_, [](const Section& section) { return section.declares.quorum; });
+}
+
+std::string Campaign::until(JobId job) const {
+  const auto place = graph.place(job);
+  if (!declares(job).until || place.split != place.splits) return {};
+  workflow::Diagnostics reported_with_its_orders;
+  workflow::Scope scope(workflow, place, reported_with_its_orders);
+  return read_until(scope);
 }
 
 bool Campaign::archives() const {

@@ -48,12 +48,21 @@ class Campaign {
   [[nodiscard]] Strings clusters_at(std::size_t site) const;
   [[nodiscard]] bool archives() const;
   [[nodiscard]] bool consumes() const;
+  [[nodiscard]] bool has_quorum() const;
+  // The job's UNTIL, if it is asked after this job.
+  [[nodiscard]] std::string until(JobId job) const;
   // Worked out when it is first asked for.
   [[nodiscard]] const Overlaps& overlaps() const;
   // The request of a slot for the job, and its name without the token.
   [[nodiscard]] slurm::Submission submission(JobId job) const;
   // The same for a pack with these jobs at the start of its lanes, and at least so many cores.
   [[nodiscard]] slurm::Submission pack_submission(const std::vector<JobId>& starts, std::int64_t cores) const;
+  // The same for a pool, in units that its largest job fits in.
+  [[nodiscard]] slurm::Submission pool_submission(const workflow::Wrapper& pool, std::int64_t cores) const;
+  // The request of a slot of any kind.
+  [[nodiscard]] slurm::Submission submission_for(const plan::Slot& slot) const;
+  // The first job of each of the pool's sections, and those that may ask for more than that one.
+  [[nodiscard]] std::vector<JobId> typical_jobs(const workflow::Wrapper& pool) const;
   [[nodiscard]] journal::Share share(JobId job) const;
   [[nodiscard]] const workflow::Wrapper* wrapper_of(JobId job) const {
     return rules.sections[graph.section_of(job)].wrapper;
@@ -76,7 +85,9 @@ class Campaign {
     bool consumes = false;
     bool purges = false;
     bool only_archives = false;  // It has no script.
-    bool reads = true;           // Its script may read its ancestors' files, or it archives them.
+    bool until = false;
+    bool quorum = false;  // Among its dependencies.
+    bool reads = true;    // Its script may read its ancestors' files, or it archives them.
 
     [[nodiscard]] bool files() const { return restarts || outputs; }
   };
@@ -110,10 +121,13 @@ class Campaign {
   void add_section(std::size_t section, workflow::Diagnostics& diagnostics);
 
   [[nodiscard]] Asks read_asks(JobId job) const;
+  // Null unless they are those of its whole section.
+  [[nodiscard]] const Asks* known_asks(JobId job) const;
   [[nodiscard]] bool ask_alike(JobId a, JobId b) const;
   [[nodiscard]] std::string lane_name(JobId job) const;
 
   std::vector<Section> sections_;
+  std::set<JobId> with_settings_;
   std::unique_ptr<plan::Lanes> lanes_;
   mutable std::unique_ptr<Overlaps> overlaps_;
 };

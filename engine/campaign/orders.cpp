@@ -5,6 +5,7 @@
 #include "engine/campaign/archive_order.hpp"
 #include "engine/campaign/overlaps.hpp"
 #include "engine/campaign/readers.hpp"
+#include "engine/workflow/settings/decisions.hpp"
 #include "engine/workflow/settings/resources.hpp"
 #include "engine/workflow/settings/setup_settings.hpp"
 #include "engine/workflow/settings/values.hpp"
@@ -27,6 +28,19 @@ std::vector<graph::Link> parents_that_matter(const Campaign& campaign, const pla
     if (state.unmet(barrier.job) > 0 || declared.files() || declared.consumes)
       parents.insert(parents.end(), behind.begin(), behind.end());
   }
+  if (state.chain_ends.empty() || graph.place(job).chunk != graph::Place::kNone) return parents;
+  // A closing job builds on the chunk that has turned out to be the last.
+  for (auto& link : parents) {
+    const auto own = graph.place(link.job);
+    const auto is_of_chain = [&](JobId other) {
+      return graph.place(other).date == own.date && graph.place(other).member == own.member;
+    };
+    while (state.chain_ends.is_past_end(campaign.workflow.experiment, graph.place(link.job)) &&
+           link.job > graph.section_begin(own.section) && is_of_chain(link.job - 1))
+      --link.job;
+  }
+  std::ranges::sort(parents, {}, &graph::Link::job);
+  parents.erase(std::ranges::unique(parents, {}, &graph::Link::job).begin(), parents.end());
   return parents;
 }
 
@@ -98,6 +112,80 @@ void add_retention(const Campaign& campaign, const plan::State& state, journal::
   }
 }
 
+// Tells the script which parents have completed, and returns the others. Throws if too few have.
+Strings count_quorum(const Campaign& campaign, const plan::State& state, JobId job, workflow::Scope& scope) {
+  const auto& graph = campaign.graph;
+  const auto& experiment = campaign.workflow.experiment;
+  std::map<std::pair<std::size_t, std::uint32_t>, std::pair<std::int64_t, std::int64_t>> counts;  // Completed, and all.
+  Strings completed;
+  Strings left_out;
+  std::map<int, bool> is_whole;  // By member.
+  for (const auto& parent : graph.parents(job)) {
+    const auto place = graph.place(parent.job);
+    if (parent.condition == 0 && state.left_out.contains(parent.job))
+      throw UserError(
+          "it needs {}, which is left out since its member has failed. Give that dependency a QUORUM, or `stint retry` "
+          "the member.",
+          graph.name(parent.job));
+    if (!graph.condition(parent).quorum.is_set() || state.chain_ends.is_past_end(experiment, place)) continue;
+    const bool has_completed = state.of(parent.job) == JobState::completed;
+    auto& [done, all] = counts[{place.section, parent.condition}];
+    done += has_completed ? 1 : 0;
+    ++all;
+    (has_completed ? completed : left_out).push_back(graph.name(parent.job));
+    if (place.member != graph::Place::kNone) is_whole.try_emplace(place.member, true).first->second &= has_completed;
+  }
+  for (const auto& [key, count] : counts) {
+    const auto needed = graph.condition({0, key.second}).quorum.of(count.second);
+    if (count.first < needed)
+      throw UserError(
+          "its QUORUM needs {} of {}, and only {} of {} have completed; {} has not. Mend enough of them, and `stint "
+          "retry` those and this job.",
+          count_of(needed, "job"), campaign.workflow.sections[key.first].name, count.first, count.second,
+          left_out.empty() ? "a chain that UNTIL has ended" : left_out.front());
+  }
+  Strings members;
+  for (const auto& [member, is_in] : is_whole) {
+    if (is_in) members.push_back(experiment.members[static_cast<std::size_t>(member)]);
+  }
+  scope.decided["QUORUM_MEMBERS"] = join(members, " ");
+  scope.decided["QUORUM_JOBS"] = join(completed, " ");
+  return left_out;
+}
+
+std::vector<journal::Text> texts_of(const workflow::Script& script, const std::filesystem::path& log_dir) {
+  std::vector<journal::Text> texts;
+  for (const auto& extra : script.additional_files) texts.push_back({log_dir / extra.name, pieces_of(extra.text)});
+  return texts;
+}
+
+// Each has its script filled already, so that it needs no daemon.
+std::vector<journal::Remedy> remedies_of(workflow::Scope& scope, const std::filesystem::path& log_dir) {
+  std::vector<journal::Remedy> remedies;
+  for (const auto& rule : read_remedies(scope)) {
+    auto& remedy = remedies.emplace_back(journal::Remedy{rule.match, rule.tries, rule.command});
+    if (rule.values.empty()) continue;
+    workflow::Scope remedied(scope.workflow, scope.place, scope.diagnostics, workflow::LateFiles::required);
+    remedied.decided = scope.decided;
+    overrule_with(rule, remedied);
+    const auto script = read_script(remedied);
+    for (const auto* value : rule.values) remedy.values.push_back(value->key + "=" + template_text(*value));
+    remedy.script = pieces_of(script.text());
+    remedy.additional_files = texts_of(script, log_dir);
+  }
+  return remedies;
+}
+
+// The job is being ordered, so a criterion that a finished parent has met does not hold for it any more.
+bool outlives_until(const Campaign& campaign, const plan::State& state, journal::Ledger& ledger, JobId job) {
+  return campaign.workflow.source.revision > 0 &&
+         std::ranges::any_of(campaign.graph.direct_parents(job), [&](const graph::Link& parent) {
+           const auto seal = state.of(parent.job) == JobState::completed ? ledger.seal(campaign.graph.name(parent.job))
+                                                                         : std::nullopt;
+           return seal && !seal->decided.until.empty() && seal->decided.until != campaign.until(parent.job);
+         });
+}
+
 }  // namespace
 
 journal::Order make_order(const Campaign& campaign, const plan::State& state, journal::Ledger& ledger, JobId job) {
@@ -105,11 +193,17 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
   const auto& lanes = campaign.lanes();
   workflow::Diagnostics diagnostics;
   workflow::Scope scope(campaign.workflow, graph.place(job), diagnostics, workflow::LateFiles::required);
+  if (!state.chain_ends.empty())
+    scope.decided["LAST_CHUNK"] =
+        std::to_string(state.chain_ends.last_chunk(campaign.workflow.experiment, scope.place));
+  auto left_out =
+      campaign.declares(job).quorum || !state.left_out.empty() ? count_quorum(campaign, state, job, scope) : Strings{};
   auto files = read_job_files(scope);
   const auto script = read_script(scope);
   const auto recovery = read_recovery(scope);
   read_resources(scope);
   auto setup = read_setup(scope, files.work_dir);
+  auto remedies = remedies_of(scope, files.log_dir);
   for (const auto& found : diagnostics.all()) {
     const bool is_error = found.severity > workflow::Severity::doubtful ||
                           (found.severity == workflow::Severity::doubtful && !campaign.workflow.is_autosubmit);
@@ -143,8 +237,16 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
     order.name = read_text(scope.filled(&*written), diagnostics).value_or(order.name);
   }
   if (!script.body.empty()) order.script = pieces_of(script.text());
-  for (const auto& extra : script.additional_files)
-    order.additional_files.push_back({files.log_dir / extra.name, pieces_of(extra.text)});
+  order.additional_files = texts_of(script, files.log_dir);
+  if (campaign.rules.sections[scope.place.section].is_pooled()) order.pool = campaign.wrapper_of(job)->name;
+  order.until = campaign.until(job);
+  order.outlives_until = outlives_until(campaign, state, ledger, job);
+  order.may_resubmit = !campaign.rules.budget_core_ms;  // Only the daemon knows what has been spent.
+  order.remedies = std::move(remedies);
+  order.decided.left_out = std::move(left_out);
+  if (const auto own = campaign.workflow.settings.find(order.job); own != campaign.workflow.settings.end()) {
+    for (const auto& [key, setting] : own->second) order.decided.settings.push_back(setting->sentence());
+  }
   if (files.archive) order.archive = make_archive_order(campaign, state, job, *files.archive);
   if (const auto keep = static_cast<JobId>(files.keep);
       job - lanes.lane_of(job) >= keep && !campaign.starts_from_staged_files(job - keep))

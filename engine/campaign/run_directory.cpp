@@ -213,7 +213,7 @@ bool has_begun(const journal::Layout& layout) {
     return !record.attempts.empty() || record.seal || record.withdrawal || !record.loss.empty();
   };
   // After a rerun, all may be waiting again.
-  if (!host::list_folder(layout.packed()).empty() || std::ranges::any_of(journal.jobs_with_folders(), has_run) ||
+  if (!host::list_folder(layout.packed()).empty() || std::ranges::any_of(journal.unpacked_jobs(), has_run) ||
       has_copied_journals(layout))
     return true;
   try {

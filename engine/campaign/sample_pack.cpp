@@ -7,6 +7,16 @@ namespace stint {
 SamplePack sample_pack(const Campaign& campaign, JobId job) {
   const auto& graph = campaign.graph;
   const auto& wrapper = *campaign.wrapper_of(job);
+  if (wrapper.is_pool()) {
+    std::int64_t cores = 0;
+    for (const auto section : wrapper.sections)
+      cores +=
+          (graph.section_end(section) - graph.section_begin(section)) * campaign.cores(graph.section_begin(section));
+    SamplePack sample{campaign.pool_submission(wrapper, std::min(cores, wrapper.max_cores.value_or(cores)))};
+    sample.submission.request.seconds = wrapper.max_seconds;
+    sample.submission.request.least_seconds = wrapper.least_seconds;
+    return sample;
+  }
   std::vector<JobId> starters{job};
   for (const auto section : wrapper.sections) {
     for (JobId other = graph.section_begin(section);

@@ -14,6 +14,7 @@ void add_status_commands(Command& stint);
 void add_job_commands(Command& stint);
 void add_action_commands(Command& stint);
 void add_accept_command(Command& stint);
+void add_set_command(Command& stint);
 void add_stats_commands(Command& stint);
 void add_ui_commands(Command& stint);
 void add_reload_command(Command& stint);

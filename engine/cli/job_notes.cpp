@@ -59,9 +59,11 @@ std::string queue_notes(const Campaign& campaign, graph::JobId job) {
     return fmt::format("# waits its turn with afterany, so that {} of its section run at once\n", *rules.concurrency);
   if (rules.wrapper == nullptr) return {};
   const auto sample = sample_pack(campaign, job);
-  auto text = fmt::format("# is in the {} wrapper {}; a pack that starts with it has up to {}, and asks for:\n",
-                          workflow::kWrapperTypeNames[index_of(rules.wrapper->type)], rules.wrapper->name,
-                          count_of(sample.jobs, "job"));
+  auto text = rules.is_pooled()
+                  ? fmt::format("# is in the pool {}, whose largest allocation asks for:\n", rules.wrapper->name)
+                  : fmt::format("# is in the {} wrapper {}; a pack that starts with it has up to {}, and asks for:\n",
+                                workflow::kWrapperTypeNames[index_of(rules.wrapper->type)], rules.wrapper->name,
+                                count_of(sample.jobs, "job"));
   for (const auto& line : words(directives(sample.submission.request), "\n"))
     text += "#   " + replace_all(line, "#SBATCH ", "") + "\n";
   return text;

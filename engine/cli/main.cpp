@@ -16,6 +16,7 @@ void add_commands(Command& stint) {
   add_job_commands(stint);
   add_action_commands(stint);
   add_accept_command(stint);
+  add_set_command(stint);
   add_stats_commands(stint);
   add_ui_commands(stint);
   add_reload_command(stint);

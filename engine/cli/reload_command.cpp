@@ -82,6 +82,7 @@ int reload(const ReloadArguments& arguments) {
   Reading reading(files, Reading::Purpose::run);
   auto source = reading.load_files(frozen.environment);
   source.revision = frozen.revision + 1;
+  source.settings = frozen.settings;
   const auto campaign = reading.campaign(std::move(source));
   reading.show_problems();
   const auto& graph = campaign->graph;

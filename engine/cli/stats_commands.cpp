@@ -35,7 +35,8 @@ int stats(const StatsArguments& arguments) {
                                           : scaling_text(studies));
     return kDone;
   }
-  const auto found = compute_stats(sheet, run.progress(), report::section_edges(run.graph()));
+  auto found = compute_stats(sheet, run.progress(), report::section_edges(run.graph()));
+  found.remedied = report::read_remedied(run.store());
   const auto by = arguments.by.empty()       ? Breakdown::both
                   : arguments.by == "member" ? Breakdown::member
                                              : Breakdown::section;

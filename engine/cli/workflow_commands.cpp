@@ -65,6 +65,12 @@ int check(const ReadingArguments& arguments) {
     const auto first = graph.section_begin(section);
     if (first < graph.section_end(section) && !campaign->budget(first).can_roll_back)
       unsealed.push_back(campaign->workflow.sections[section].name);
+    const auto jobs = graph.section_end(section) - first;
+    const auto& keys = campaign->workflow.sections[section];
+    if (jobs > 0 && campaign->platform_of(first).is_slurm && campaign->share(first).nodes <= 1 &&
+        wants_pool(keys, jobs, campaign->budget(first).seconds))
+      fmt::print(stderr, "note: {}\n",
+                 pool_advice(keys, jobs, "ask for " + spoken_duration(campaign->budget(first).seconds * kSecond)));
   }
   if (!unsealed.empty()) {
     fmt::print(

@@ -66,6 +66,11 @@ std::vector<JobId> AttemptLog::add(JobId job, const journal::JobRecord& record, 
   const auto known = last_seen != nullptr && last_seen->number == 1 && !last_seen->ending
                          ? std::vector{row_of(name, *last_seen)}
                          : ports_.store.attempts(name);
+  if (record.attempts.size() > 1) {
+    const auto decided = record.seal ? record.seal->decided : journal::Decided{};
+    ports_.store.put_fact("remedied:" + name,
+                          decided.remedy.empty() ? "" : decided.remedy + "\n" + join(decided.remedy_changes, "; "));
+  }
   std::vector<JobId> others;
   for (const auto& attempt : record.attempts) {
     if (on_claim) on_claim(attempt.claim, job);
@@ -116,12 +121,14 @@ std::vector<JobId> AttemptLog::record_ending(JobId job, const journal::Attempt& 
   if (ending.outcome == Outcome::completed) {
     ports_.store.put_fact("fresh:" + campaign_.graph.name(job), "");
     events_.log("completed", job, "completed in " + took);
+    note_pace(section, std::max<Time>(ending.ended - attempt.claim.started, 0));
     const auto freed = breaker.note_success(section);
     return {freed.begin(), freed.end()};
   }
+
   events_.log(name_of(ending.outcome), job,
               fmt::format("attempt {} ended after {}: {}", attempt.number, took, ending.detail));
-  if (ending.is_free) return {};
+  if (ending.is_free || !ending.remedy.empty()) return {};
   // The slots queued by now know nothing of where it failed.
   ports_.store.put_fact("fresh:" + campaign_.graph.name(job), std::to_string(conditions_.next_slot));
   if (ending.outcome == Outcome::node_fail) {
@@ -132,6 +139,19 @@ std::vector<JobId> AttemptLog::record_ending(JobId job, const journal::Attempt& 
   const auto way = name_of(ending.outcome) + std::to_string(ending.exit_code.value_or(-1));
   const auto held = breaker.note_failure(section, job, way, ending.ended);
   return {held.begin(), held.end()};
+}
+
+std::pair<std::int64_t, Time> AttemptLog::pace_of(std::size_t section) const {
+  const auto fields = words(ports_.store.fact("pace:" + campaign_.workflow.sections[section].name));
+  return fields.size() == 2 ? std::pair(parse_integer(fields[0]).value_or(0), parse_integer(fields[1]).value_or(0))
+                            : std::pair<std::int64_t, Time>();
+}
+
+void AttemptLog::note_pace(std::size_t section, Time took) {
+  if (!campaign_.rules.sections[section].is_pooled()) return;
+  const auto [count, total] = pace_of(section);
+  ports_.store.put_fact("pace:" + campaign_.workflow.sections[section].name,
+                        fmt::format("{} {}", count + 1, total + took));
 }
 
 Strings AttemptLog::nodes_to_avoid(JobId job) const {

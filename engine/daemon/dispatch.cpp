@@ -19,7 +19,8 @@ constexpr std::string_view kWaits[] = {"TOTALJOBS is reached",
                                        "Slurm takes no more jobs for now",
                                        "their wall time could take the campaign past CONFIG.BUDGET",
                                        "their platform is unreachable, or slow to answer",
-                                       "their wrapper waits for MIN_WRAPPED of them"};
+                                       "their wrapper waits for MIN_WRAPPED of them",
+                                       "they take their turns in a pool"};
 
 }  // namespace
 
@@ -119,7 +120,7 @@ bool Dispatcher::find_inputs(const plan::Plan& plan) {
   std::map<std::size_t, std::pair<std::vector<JobId>, std::vector<journal::Needs>>> by_site;
   for (const auto& placement : plan.placements) {
     const JobId job = placement.job;
-    if (!table_.campaign.declares(job).inputs || !table_.sites.can_reach(job) ||
+    if (placement.wanted.is_pool || !table_.campaign.declares(job).inputs || !table_.sites.can_reach(job) ||
         (placement.action != Action::submit && table_.is_ordered(job)))
       continue;
     auto files = table_.campaign.files(job);
@@ -151,7 +152,7 @@ bool Dispatcher::find_inputs(const plan::Plan& plan) {
 bool Dispatcher::write_missing_orders(const plan::Plan& plan) {
   std::vector<JobId> jobs;
   for (const auto& placement : plan.placements) {
-    if (!table_.is_ordered(placement.job) && table_.sites.can_reach(placement.job) &&
+    if (!placement.wanted.is_pool && !table_.is_ordered(placement.job) && table_.sites.can_reach(placement.job) &&
         table_.decisions().of(placement.job) == Decision::none)
       jobs.push_back(placement.job);
   }
@@ -243,7 +244,7 @@ void Dispatcher::mark_queued(std::size_t site, const plan::Plan& plan) {
   std::map<SlotId, std::vector<JobId>> in_packs;
   for (const auto& placement : plan.placements) {
     const auto slot = table_.conditions.slots.find(placement.slot);
-    if (slot == table_.conditions.slots.end()) continue;
+    if (slot == table_.conditions.slots.end() || slot->second.is_pool) continue;
     with_slots.push_back(placement.job);
     slot->second.is_pack() ? in_packs[placement.slot].push_back(placement.job)
                            : slots_.set_expected(placement.slot, {&placement.job, 1});

@@ -15,13 +15,14 @@ class Dispatcher {
   bool carry_out(plan::Plan plan);
   // Up to the first job whose keys or template are wrong, which fails if it has yet to run. False if there is one.
   bool write_orders(std::span<const JobId> jobs);
+  // Nothing if its keys or template are wrong, which fails it if it has yet to run.
+  std::optional<journal::Order> order_for(JobId job);
   // So that the slots behind the running jobs can repeat them, after a hold or a reload.
   void renew_running_orders();
   // Takes up what has ended since the last step: local runners, and a slow cluster's sbatch.
   void reap();
 
  private:
-  std::optional<journal::Order> order_for(JobId job);
   bool write_missing_orders(const plan::Plan& plan);
   bool find_inputs(const plan::Plan& plan);
   bool retie_and_cancel(std::size_t site, const plan::Plan& plan);

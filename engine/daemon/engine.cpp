@@ -29,17 +29,23 @@ Engine::Engine(const Campaign& campaign, const std::string& campaign_id, Ports p
     : table_(campaign, std::move(ports)),
       reachability_(table_),
       slots_(table_, campaign_id),
-      watch_(table_, slots_),
+      pools_(table_),
+      watch_(table_, slots_, pools_),
       dispatcher_(table_, slots_, watch_),
+      feeder_(table_, dispatcher_, pools_),
+      waits_(table_),
       repairer_(table_, max_redo),
-      requests_(table_, slots_, dispatcher_, repairer_),
+      requests_(table_, slots_, dispatcher_, repairer_, pools_),
       notifier_(table_) {
   slots_.load();
   table_.load();
+  pools_.load();
   for (const SlotId id : slots_.live()) {
+    if (table_.conditions.slots.at(id).is_pool) continue;
     table_.refresh_lanes_of(table_.conditions.slots.at(id));
     table_.remember_orders_of(table_.conditions.slots.at(id));
   }
+  follow_cuts();
   auto& store = table_.ports.store;
   store.put_fact("name", campaign.workflow.expid);
   if (store.fact("state").empty()) store.put_fact("state", "running");
@@ -70,6 +76,8 @@ Standing Engine::step() {
   reachability_.cut_off();
   if (!table_.sites.is_any_busy() && watch_.take_sign_of_requests()) requests_.apply_all();
   for (const JobId job : table_.attempts.breaker.take_probes(now)) table_.refresh(job);
+  follow_cuts();
+  waits_.look();
   has_acted_ = false;
   const bool plans = is_plan_due();
   if (plans) plan_and_act();
@@ -101,12 +109,20 @@ bool Engine::is_plan_due() const {
          !table_.suspended().empty();
 }
 
+void Engine::follow_cuts() {
+  table_.follow_cuts([this](const std::vector<JobId>& needed) { repairer_.suspend_results_without(needed); });
+}
+
 void Engine::plan_and_act() {
   repairer_.run();
+  follow_cuts();
+  feeder_.feed();
+  follow_cuts();
   table_.has_changed = table_.has_moved_on = false;
   planned_at_ = table_.ports.now();
   const auto& campaign = table_.campaign;
   auto plan = make_plan(campaign.graph, campaign.lanes(), campaign.rules, table_.state, planned_at_);
+  if (const auto wake = feeder_.wake()) plan.wake = std::min(*wake, plan.wake.value_or(*wake));
   wake_ = plan.wake;
   impasse_ = impasse_in(plan);
   has_acted_ = dispatcher_.carry_out(std::move(plan));
@@ -128,7 +144,9 @@ void Engine::pack_if_due(bool is_last) {
   table_.commit();  // The store must know of each job that is packed.
   Strings live_slots;
   for (const SlotId id : slots_.live()) live_slots.push_back(slots_.row(id).token);
-  table_.keeper.pack(live_slots, is_last);
+  table_.keeper.pack(
+      live_slots, [this](int batch) { return pools_.is_at_rest(batch); }, is_last);
+  pools_.remove_finished();
   if (is_last || !table_.ports.is_lasting) table_.commit();
   if (is_last) table_.ports.store.come_to_rest();
 }
@@ -141,6 +159,7 @@ void Engine::give_up(const std::string& why) {
 void Engine::catch_up() {
   reachability_.follow();
   watch_.read_notes();
+  follow_cuts();
   // With nothing left to run, no slot is needed to tell how it ended.
   if (table_.state.counts()[index_of(JobState::completed)] == table_.graph.size()) record(Standing::completed);
   table_.commit();
@@ -166,9 +185,9 @@ Standing Engine::standing_when_idle() const {
   if (table_.attempts.breaker.will_probe() || std::ranges::any_of(table_.decisions().all(), is_in_the_way))
     return Standing::running;
   const auto& counts = state.counts();
-  return counts[index_of(JobState::held)] > 0     ? Standing::held
-         : counts[index_of(JobState::failed)] > 0 ? Standing::failed
-                                                  : Standing::completed;
+  return counts[index_of(JobState::held)] > 0                           ? Standing::held
+         : counts[index_of(JobState::failed)] > table_.borne_failures() ? Standing::failed
+                                                                        : Standing::completed;
 }
 
 Standing Engine::conclude() {
@@ -195,9 +214,11 @@ void Engine::record(Standing standing) {
   const std::string word(kStandingNames[index_of(standing)]);
   if (table_.ports.store.fact("state") == word) return;
   table_.ports.store.put_fact("state", word);
+  const auto left_out = table_.ports.store.fact("left_out");
   if (standing != Standing::running && standing != Standing::stopped)
     table_.events.log("ended", std::nullopt,
-                      fmt::format("the campaign {} {}", standing == Standing::held ? "is" : "has", word));
+                      fmt::format("the campaign {} {}{}", standing == Standing::held ? "is" : "has", word,
+                                  left_out.empty() ? "" : ". " + left_out));
 }
 
 }  // namespace stint::daemon

@@ -2,9 +2,11 @@
 
 #include "engine/daemon/dispatch.hpp"
 #include "engine/daemon/notifier.hpp"
+#include "engine/daemon/pool_feeder.hpp"
 #include "engine/daemon/reachability.hpp"
 #include "engine/daemon/repair.hpp"
 #include "engine/daemon/requests.hpp"
+#include "engine/daemon/waits.hpp"
 
 namespace stint::daemon {
 
@@ -43,6 +45,7 @@ class Engine {
  private:
   [[nodiscard]] Time commit_delay() const;
   [[nodiscard]] bool is_plan_due() const;
+  void follow_cuts();
   void plan_and_act();
   Standing conclude();
   [[nodiscard]] Standing standing_when_idle() const;
@@ -53,8 +56,11 @@ class Engine {
   JobTable table_;
   Reachability reachability_;
   SlotTable slots_;
+  PoolNews pools_;
   Watch watch_;
   Dispatcher dispatcher_;
+  PoolFeeder feeder_;
+  Waits waits_;
   Repairer repairer_;
   Requests requests_;
   Notifier notifier_;

@@ -129,15 +129,20 @@ void JobTable::refresh(JobId job) {
   revoked_.erase(job);
   entries_seen_.erase(job);
   if (!record.seal && !record.has_only_orders()) entries_seen_[job] = record.entries;
+  record.awaited_until && !record.seal ? static_cast<void>(conditions.let_through.insert(job))
+                                       : static_cast<void>(conditions.let_through.erase(job));
   follow(job, record);
+  note_causes_of_cuts(job, record);
   keeper.note(job, record);
 
   const bool has_run = state.of(job) == JobState::running || state.of(job) == JobState::completed;
   const bool leaves_gap =
       state.of(job) == JobState::running && campaign.lanes().next(job) && state.of(job + 1) == JobState::waiting;
+  const bool is_pooled = campaign.rules.sections[graph.section_of(job)].is_pooled();
   const bool is_routine =
-      !record.withdrawal && (record.attempts.empty() ? was_queued && state.of(job) == JobState::queued
-                                                     : record.attempts.size() == 1 && has_run && !leaves_gap);
+      !record.withdrawal &&
+      (record.attempts.empty() ? was_queued && state.of(job) == JobState::queued
+                               : record.attempts.size() == 1 && has_run && (!leaves_gap || is_pooled));
   (is_routine ? has_moved_on : has_changed) = true;
   if (state.of(job) != JobState::held && state.of(job) != JobState::running)
     attempts.breaker.forget(graph.section_of(job), job);
@@ -184,6 +189,7 @@ void JobTable::follow(JobId job, const journal::JobRecord& record) {
     conditions.cores_in_use[job] = record.attempts.back().claim.cores;
     return set(job, JobState::running);
   }
+  if (cuts_.of(job) != Cuts::Kind::none) return skip_as_cut(job);
   if (decision == Decision::skipped) return set(job, JobState::skipped, "`stint skip` was used on it");
   if (decision == Decision::cancelled)
     return set(job, JobState::failed, "it was cancelled. `stint retry` runs it again.");
@@ -226,7 +232,10 @@ void JobTable::set(JobId job, JobState next, const std::string& note, std::optio
   const auto old = notes_.find(job);
   if (state.of(job) == next && noted == (old == notes_.end() ? decltype(noted){} : old->second)) return;
   // A user's command is logged once, however many jobs it names.
-  const bool is_news = next >= JobState::failed && state.of(job) != next && decisions_.of(job) == Decision::none;
+  const bool is_news = next >= JobState::failed && state.of(job) != next && decisions_.of(job) == Decision::none &&
+                       wait != Wait::not_needed && wait != Wait::left_out;
+  if (old != notes_.end() && old->second.second == journal::kWaitNames[index_of(Wait::not_needed)]) --not_needed_;
+  if (wait == Wait::not_needed) ++not_needed_;
   if (state.is_done(job)) maybe_packed_.insert(job);
   grid_->move(job, state.of(job), next);
   state_.set(job, next);
@@ -290,6 +299,10 @@ void JobTable::put_orders(std::span<const JobId> jobs, std::vector<journal::Orde
   for (const JobId job : jobs) {
     if (state.is_done(job)) keeper.note(job, ledger.read(graph.name(job)));  // No runner will copy this entry.
   }
+  note_orders(jobs);
+}
+
+void JobTable::note_orders(std::span<const JobId> jobs) {
   ordered_.insert(jobs.begin(), jobs.end());
   ever_ordered_.insert(jobs.begin(), jobs.end());
 }
@@ -418,7 +431,9 @@ void JobTable::commit() {
   keeper.save();
   if (!store.has_changes()) return;
   for (std::size_t i = 0; i < state.counts().size(); ++i)
-    store.put_fact(fmt::format("count:{}", plan::kJobStateNames[i]), std::to_string(state.counts().at(i)));
+    store.put_fact(fmt::format("count:{}", plan::kJobStateNames[i]),
+                   std::to_string(state.counts().at(i) - (i == index_of(JobState::skipped) ? not_needed_ : 0)));
+  store.put_fact("not_needed", not_needed_ > 0 ? std::to_string(not_needed_) : "");
   store.put_fact("spent", std::to_string(state.spent_core_ms));
   store.put_fact("breaker", attempts.breaker.save());
   ports.confirm_lease();

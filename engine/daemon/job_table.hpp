@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "engine/daemon/attempt_log.hpp"
+#include "engine/daemon/cuts.hpp"
 #include "engine/daemon/decisions.hpp"
 #include "engine/daemon/record_keeper.hpp"
 #include "engine/journal/why_not.hpp"
@@ -57,6 +58,20 @@ class JobTable {
   void unsettle(JobId job) { set(job, JobState::waiting); }
   // What still waits in a campaign without a failure waits for one, as a handler of failures does.
   void skip_waiting_jobs();
+
+  // Skips the jobs that UNTIL or a failed member has made needless, and takes that back where its cause has gone.
+  // `before_return` is first given those that are needed again.
+  void follow_cuts(const std::function<void(const std::vector<JobId>&)>& before_return);
+  // How many failed jobs a QUORUM goes on without.
+  [[nodiscard]] std::int64_t borne_failures() const { return std::ssize(cuts_.borne); }
+  // Says what a ready job waits for.
+  void set_awaited(JobId job, const std::string& what) { set(job, JobState::waiting, what, journal::Wait::awaited); }
+  // For orders that a batch holds.
+  void note_orders(std::span<const JobId> jobs);
+  // Whether nothing is known to have been written of it, so that a batch may begin its journal.
+  [[nodiscard]] bool is_untouched(JobId job) const {
+    return !entries_seen_.contains(job) && !last_attempts_.contains(job);
+  }
 
   [[nodiscard]] const journal::Control& control() const { return control_; }
   void set_control(journal::Control control);
@@ -119,8 +134,16 @@ class JobTable {
   void hold(JobId job, journal::Wait wait, const std::string& note);
   void set(JobId job, JobState next, const std::string& note = {}, std::optional<journal::Wait> wait = {});
   bool builds_on_withdrawn_seal(JobId job);
+  void note_causes_of_cuts(JobId job, const journal::JobRecord& record);
+  void skip_as_cut(JobId job);
+  void tell_who_is_left_out();
 
   Decisions decisions_;
+  Cuts cuts_;
+  std::set<JobId> met_until_;
+  std::set<JobId> failed_;  // Only where there is a QUORUM.
+  std::int64_t not_needed_ = 0;
+  bool are_cuts_outdated_ = false;
   journal::Control control_;
   std::unique_ptr<plan::Grid> grid_;
   store::Completions completions_;

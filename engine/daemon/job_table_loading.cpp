@@ -27,7 +27,16 @@ void JobTable::load_states(std::set<plan::State::Rank>& unsettled) {
     if (!job || !stored) throw store::Damaged("the database knows a job \"{}\" that the campaign lacks.", row.name);
     state_.set(*job, *stored);
     if (!row.note.empty()) notes_[*job] = {row.note, row.wait};
-    unsettled.insert(state.rank(*job));
+    const auto wait = enum_named<journal::Wait>(journal::kWaitNames, row.wait);
+    if (wait != journal::Wait::not_needed && wait != journal::Wait::left_out) {
+      unsettled.insert(state.rank(*job));
+      continue;
+    }
+    // There may be a million, and their causes say all of them.
+    cuts_.kinds.resize(graph.size());
+    cuts_.kinds[*job] = wait == journal::Wait::left_out ? Cuts::Kind::left_out : Cuts::Kind::not_needed;
+    not_needed_ += wait == journal::Wait::not_needed ? 1 : 0;
+    are_cuts_outdated_ = true;
   }
   grid_ = std::make_unique<plan::Grid>(graph, state);
 }
@@ -63,6 +72,9 @@ void JobTable::load() {
   keeper.update_copy();
   share_control();
   for (const auto& [job, decision] : decisions_.all()) unsettled.insert(state.rank(job));
+  for (const auto& [name, met] : ports.store.facts_starting("until:")) {
+    if (const auto job = graph.find(name)) unsettled.insert(state.rank(*job));
+  }
   if (ports.store.fact("state").empty()) rebuild(unsettled);
   const auto settle = [&](JobId job) {
     if (!was_rebuilt) ever_ordered_.insert(job);

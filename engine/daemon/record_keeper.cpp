@@ -137,7 +137,8 @@ void RecordKeeper::note(JobId job, const journal::JobRecord& record) {
   if (copies) to_copy_.push_back(*block);
   if (packs)
     unpacked_[job] = {last_slot_in(record),
-                      unpacked_.size() < 2 * kMostAtOnce ? as_finished(record, std::move(block)) : std::nullopt};
+                      unpacked_.size() < 2 * kMostAtOnce ? as_finished(record, std::move(block)) : std::nullopt,
+                      ledger_.open_batch_of(campaign_.graph.name(job))};
   if (to_copy_.size() >= kMostAtOnce) save();
 }
 
@@ -162,9 +163,17 @@ bool RecordKeeper::is_packing_due(bool is_last) const {
          (is_last ? count > 0 : count >= batch_size() && ports_.now() >= next_packing_);
 }
 
-void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
+bool RecordKeeper::is_packed(JobId job) const {
+  return !unpacked_.contains(job) &&
+         ((!is_packed_.empty() && is_packed_[job]) || !journal::Segments(ports_.host, campaign_.layout)
+                                                           .find(campaign_.graph.name(job))
+                                                           .value_or(journal::Block{})
+                                                           .entries.empty());
+}
+
+void RecordKeeper::pack(const Strings& live_slots, const std::function<bool(int batch)>& is_at_rest, bool is_last) {
   if (std::exchange(inherited_, std::nullopt) > 0U) {
-    for (const auto& name : ledger_.jobs_with_folders()) {
+    for (const auto& name : ledger_.unpacked_jobs()) {
       if (const auto job = campaign_.graph.find(name); job && state_.is_done(*job))
         unpacked_.try_emplace(*job, Unpacked{last_slot_in(ledger_.read(name))});
     }
@@ -173,7 +182,8 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
   std::vector<JobId> ready;
   for (const auto& [job, known] : unpacked_) {
     const auto* cluster = sites_.cluster_of(job);
-    if (state_.is_done(job) && !live.contains(known.last_slot) &&
+    if (state_.is_done(job) &&
+        (!live.contains(known.last_slot) || (known.open_batch && is_at_rest(*known.open_batch))) &&
         (cluster == nullptr || (sites_.can_reach(job) && !cluster->is_open(campaign_.graph.name(job)))))
       ready.push_back(job);
   }
@@ -182,12 +192,14 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
     const auto batch = rest.first(std::min(rest.size(), kMostAtOnce));
     rest = is_last ? rest.subspan(batch.size()) : rest.first(0);
     std::vector<journal::Finished> jobs;
+    std::vector<JobId> taken;
     std::map<remote::Cluster*, Strings> by_cluster;
     for (const JobId job : batch) {
       const auto name = campaign_.graph.name(job);
       if (auto* cluster = sites_.cluster_of(job)) by_cluster[cluster].push_back(name);
       auto finished = std::move(unpacked_.extract(job).mapped().finished);
       if (!finished) finished = read_finished(ledger_, name);
+      if (finished) taken.push_back(job);
       if (finished) jobs.push_back(std::move(*finished));
     }
     ports_.confirm_lease();
@@ -198,6 +210,8 @@ void RecordKeeper::pack(const Strings& live_slots, bool is_last) {
                    static_cast<int>(parse_integer(ports_.store.fact("segment")).value_or(0)));
       ports_.store.put_fact("segment",
                             std::to_string(journal::Segments(ports_.host, campaign_.layout).next_number() - 1));
+      is_packed_.resize(campaign_.graph.size());
+      for (const JobId job : taken) is_packed_[job] = true;
       events_.notice("packing", "");
     } catch (const host::SystemFailure& error) {
       events_.notice("packing", fmt::format("Some records of finished jobs stay unpacked: {}", error.what()));

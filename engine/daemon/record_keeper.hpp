@@ -36,7 +36,10 @@ class RecordKeeper {
   void compact_copy();
 
   [[nodiscard]] bool is_packing_due(bool is_last) const;
-  void pack(const Strings& live_slots, bool is_last);
+  // A pool outlives its jobs, which can be packed once `is_at_rest` says so of their batch.
+  void pack(const Strings& live_slots, const std::function<bool(int batch)>& is_at_rest, bool is_last);
+  // Whether a segment has the start of its journal.
+  [[nodiscard]] bool is_packed(JobId job) const;
 
   bool has_restored = false;  // Records from the second copy, since the last slot that ran nothing.
 
@@ -57,9 +60,11 @@ class RecordKeeper {
   struct Unpacked {
     std::string last_slot;
     std::optional<journal::Finished> finished;  // Kept for a batch or two, so that it need not be read again.
+    std::optional<int> open_batch;
   };
   std::map<JobId, Unpacked> unpacked_;
   std::optional<std::size_t> inherited_;  // How many an earlier daemon has left unpacked, until they are looked for.
+  std::vector<bool> is_packed_;           // By this daemon.
   Time next_packing_ = 0;
   bool lacks_last_segment_ = false;
   std::int64_t left_to_compact_ = 0;

@@ -257,6 +257,23 @@ void Repairer::suspend_stale_results(JobId failed) {
   suspend(jobs_that_went_on_without(failed), why);
 }
 
+void Repairer::suspend_results_without(const std::vector<JobId>& needed) {
+  std::vector<JobId> children;
+  for (const JobId job : needed) {
+    for (const auto& child : table_.graph.children(job)) {
+      const auto state = table_.state.of(child.job);
+      if (state == JobState::completed || (state != JobState::skipped && table_.ever_ordered().contains(child.job)))
+        children.push_back(child.job);
+    }
+  }
+  auto jobs = table_.graph.with_descendants(children);
+  std::erase_if(jobs, [&](JobId job) {
+    return table_.state.of(job) != JobState::completed && !table_.ever_ordered().contains(job);
+  });
+  if (!jobs.empty())
+    suspend(jobs, fmt::format("it went on without {}, which is needed after all", table_.graph.name(needed.front())));
+}
+
 bool Repairer::has_changed_parent(JobId job, const journal::Seal& seal) {
   const auto& used = seal.snapshot.parents;
   const auto differs = [&](const journal::SealRef& parent) {

@@ -15,6 +15,8 @@ class Repairer {
   std::vector<JobId> jobs_that_went_on_without(JobId failed);
   // Before a failed job is tried again or skipped. What has run on its failure stands only if it fails again.
   void suspend_stale_results(JobId failed);
+  // The same for jobs that were skipped for an UNTIL or a failed member, and are needed after all.
+  void suspend_results_without(const std::vector<JobId>& needed);
 
  private:
   [[nodiscard]] bool can_reach_all_for(JobId job) const;

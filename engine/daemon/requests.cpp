@@ -12,6 +12,7 @@ using journal::Verb;
 
 std::string described(const journal::Request& request, std::int64_t changed) {
   auto text = fmt::format("{} ran `stint {}`", request.by, journal::kVerbNames[index_of(request.verb)]);
+  if (request.verb == Verb::reload && !request.why.empty()) return request.by + " " + request.why;
   if (request.verb == Verb::stop || request.verb == Verb::reload) return text;
   if (request.verb == Verb::accept)
     return fmt::format("{} on {}, from {}{}", text, count_of(std::ssize(request.files), "file"),
@@ -170,7 +171,8 @@ journal::Answer Requests::apply(const journal::Request& request) {
 
 bool Requests::apply_to(JobId job, const journal::Request& request) {
   // A runner's note may not have come yet.
-  if (request.verb == Verb::look || table_.state.of(job) == JobState::queued) table_.refresh(job);
+  if (request.verb == Verb::look || table_.state.of(job) == JobState::queued || table_.is_ordered(job))
+    table_.refresh(job);
   if (!applies_to(request.verb, table_.state.of(job), table_.decisions().of(job))) return false;
   switch (request.verb) {
     // A job that had failed may have been adopted.
@@ -256,7 +258,9 @@ void Requests::refresh_ordered_jobs() {
   for (auto* cluster : table_.ports.clusters) {
     if (cluster->is_up()) cluster->look_again();
   }
+  pools_.read_all();
   std::vector<JobId> jobs(table_.ever_ordered().begin(), table_.ever_ordered().end());
+  std::erase_if(jobs, [&](JobId job) { return pools_.is_only_in_batch(job); });
   std::ranges::sort(jobs, {}, [&](JobId job) { return table_.state.rank(job); });
   for (const JobId job : jobs) table_.refresh(job);
 }

@@ -19,8 +19,8 @@ std::optional<std::string> refusal_to_remove(const graph::Graph& graph, const pl
 // twice.
 class Requests {
  public:
-  Requests(JobTable& table, SlotTable& slots, Dispatcher& dispatcher, Repairer& repairer)
-      : table_(table), slots_(slots), dispatcher_(dispatcher), repairer_(repairer) {}
+  Requests(JobTable& table, SlotTable& slots, Dispatcher& dispatcher, Repairer& repairer, PoolNews& pools)
+      : table_(table), slots_(slots), dispatcher_(dispatcher), repairer_(repairer), pools_(pools) {}
 
   // Throws Restart.
   void apply_all();
@@ -48,6 +48,7 @@ class Requests {
   SlotTable& slots_;
   Dispatcher& dispatcher_;
   Repairer& repairer_;
+  PoolNews& pools_;
   std::map<std::string, journal::Answer> unfinished_;
 };
 

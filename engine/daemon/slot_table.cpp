@@ -24,19 +24,25 @@ SlotTable::SlotTable(JobTable& table, std::string campaign_id) : table_(table), 
 
 std::string SlotTable::asks_of(const plan::Slot& slot) const {
   const auto& campaign = table_.campaign;
-  const auto submission =
-      slot.is_pack() ? campaign.pack_submission(slot.starts(), slot.cores) : campaign.submission(slot.first);
+  const auto submission = campaign.submission_for(slot);
   return campaign.platform_of(slot.first).name + "\n" + directives(submission.request) + submission.setup;
 }
 
 // False if a reload has taken one of its jobs out of the workflow, or out of the wrapper.
 bool SlotTable::load_pack(const std::string& saved, plan::Slot& slot) const {
   const auto fields = words(saved);
+  if (fields.size() == 2) {
+    const auto* pool = table_.campaign.wrapper_of(slot.first);
+    std::tie(slot.is_pool, slot.cores) = std::pair(true, parse_integer(fields[0]).value_or(0));
+    return pool != nullptr && pool->is_pool() && pool->name == fields[1] &&
+           pool->sections[0] == table_.graph.section_of(slot.first);
+  }
   bool is_whole = true;
   for (std::size_t at = 1; at + 1 < fields.size(); at += 2) {
     const auto first = table_.graph.find(fields[at]);
     const auto last = table_.graph.find(fields[at + 1]);
-    is_whole = is_whole && first && last && table_.campaign.wrapper_of(*first) != nullptr;
+    is_whole = is_whole && first && last && table_.campaign.wrapper_of(*first) != nullptr &&
+               !table_.campaign.wrapper_of(*first)->is_pool();
     slot.stretches.push_back({first.value_or(slot.first), last.value_or(slot.first)});
     slot.cores = parse_integer(fields[0]).value_or(0);
   }
@@ -46,7 +52,7 @@ bool SlotTable::load_pack(const std::string& saved, plan::Slot& slot) const {
 Strings SlotTable::retired_tokens() const {
   Strings tokens;
   for (const auto& [id, slot] : table_.conditions.slots) {
-    if (slot.is_retired && (!slot.job || slot.is_pack())) tokens.push_back(row(id).token);
+    if (slot.is_retired && (!slot.job || slot.is_pack() || slot.is_pool)) tokens.push_back(row(id).token);
   }
   return tokens;
 }
@@ -112,7 +118,8 @@ std::string SlotTable::token_start(JobId job) const {
 
 const store::SlotRow& SlotTable::add(SlotId id, const plan::Slot& slot, bool is_for_ready_job,
                                      const std::string& token) {
-  auto pack = slot.is_pack() ? std::to_string(slot.cores) : "";
+  auto pack = slot.is_pack() || slot.is_pool ? std::to_string(slot.cores) : "";
+  if (slot.is_pool) pack += " " + table_.campaign.wrapper_of(slot.first)->name;
   for (const auto& [first, last] : slot.stretches)
     pack += fmt::format(" {} {}", table_.graph.name(first), table_.graph.name(last));
   table_.conditions.slots[id] = slot;
@@ -167,7 +174,7 @@ void SlotTable::set_ending(SlotId id) {
   ending_.emplace(id, table_.ports.now() + kSecond);
   table_.ports.store.remove_slot(id);
   table_.ports.store.put_fact("slot_ended", std::to_string(table_.ports.now()));
-  const bool is_routine = !slot.is_pack() && slot.job && table_.state.is_done(*slot.job);
+  const bool is_routine = !slot.is_pack() && !slot.is_pool && slot.job && table_.state.is_done(*slot.job);
   (is_routine ? table_.has_moved_on : table_.has_changed) = true;
 }
 

@@ -61,8 +61,8 @@ std::vector<Submitter::Placements> Submitter::arrays_among(const Placements& pla
   std::map<std::pair<std::size_t, std::string>, Placements> alike;
   for (const auto* placement : placements) {
     const JobId job = placement->job;
-    if (!placement->wanted.after.empty() || placement->wanted.is_pack() || !campaign.platform_of(job).is_slurm ||
-        table_.last_attempts().contains(job))
+    if (!placement->wanted.after.empty() || placement->wanted.is_pack() || placement->wanted.is_pool ||
+        !campaign.platform_of(job).is_slurm || table_.last_attempts().contains(job))
       continue;
     // Slurm has no arrays of heterogeneous jobs.
     if (const auto asked = campaign.submission(job); !is_heterogeneous(asked.request))
@@ -103,7 +103,9 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
   if (pass.all.empty()) return;
   for (const auto& placement : pass.all) pass.singles.push_back(&placement);
   const auto add = [&](const plan::Placement* placement, const std::string& token) {
-    slots_.add(placement->slot, placement->wanted, table_.state.is_ready(placement->job), token);
+    const bool is_for_ready_job =
+        placement->wanted.is_pool ? placement->wanted.after.empty() : table_.state.is_ready(placement->job);
+    slots_.add(placement->slot, placement->wanted, is_for_ready_job, token);
   };
   pass.arrays = arrays_among(pass.singles);
   for (const auto& array : pass.arrays) {
@@ -112,7 +114,7 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
   }
   for (const auto* placement : pass.singles) {
     if (!table_.conditions.slots.contains(placement->slot))
-      add(placement, slots_.new_token(placement->job, placement->wanted.is_pack()));
+      add(placement, slots_.new_token(placement->job, placement->wanted.is_pack() || placement->wanted.is_pool));
     learn_cores(placement->job);
   }
   table_.commit();  // A crash from here on leaves tokens to look for.
@@ -123,7 +125,7 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
 // A job is told only how many CPUs it has, which may be hardware threads.
 void Submitter::learn_cores(JobId job) {
   const auto key = std::pair(table_.campaign.site_of(job), table_.campaign.platform_of(job).cluster);
-  if (!table_.campaign.platform_of(job).is_slurm || cpus_per_core_.contains(key)) return;
+  if (!table_.campaign.platform_of(job).is_slurm || site_variables_.contains(key)) return;
   auto& store = table_.ports.store;
   const auto fact = fmt::format("cpus_per_core:{}:{}", table_.campaign.sites[key.first].name, key.second);
   if (store.fact(fact).empty()) {
@@ -133,8 +135,12 @@ void Submitter::learn_cores(JobId job) {
       if (partition.cpus_per_core > 1) text += fmt::format("{} {} ", partition.name, partition.cpus_per_core);
     }
     store.put_fact(fact, text);
+    store.put_fact("unweighted:" + fact, table_.sites.scheduler_of(job)->is_unweighted() ? "yes" : "");
   }
-  cpus_per_core_[key] = trim(store.fact(fact));
+  auto& variables = site_variables_[key];
+  if (const auto known = store.fact(fact); !trim(known).empty())
+    variables.push_back(fmt::format("STINT_CPUS_PER_CORE={}", trim(known)));
+  if (!store.fact("unweighted:" + fact).empty()) variables.emplace_back("STINT_UNWEIGHTED=yes");
 }
 
 void Submitter::go_on() {
@@ -230,7 +236,7 @@ std::optional<Submitter::Replies> Submitter::submit(JobId first, const Pass& pas
 }
 
 void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply reply, Setbacks& setbacks) {
-  if (reply.answer == Answer::refused && !placement.wanted.is_pack() &&
+  if (reply.answer == Answer::refused && !placement.wanted.is_pack() && !placement.wanted.is_pool &&
       table_.give_up_if_grown(placement.job, placement.wanted.seconds, reply.message))
     return slots_.remove(placement.slot);
   // The request has passed Slurm's test once, so an error that we don't know may be a site's filter having a bad day.
@@ -240,12 +246,19 @@ void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply 
   const auto& name = table_.campaign.workflow.sections[section].name;
   if (reply.answer == Answer::accepted) {
     slots_.set_submitted(placement.slot, reply.id);
-    table_.events.log("submitted", placement.job, "submitted as " + reply.id);
+    if (placement.wanted.is_pool) {
+      table_.events.log(
+          "submitted", std::nullopt,
+          fmt::format("the pool {} is submitted as {}, with {}", table_.campaign.wrapper_of(placement.job)->name,
+                      reply.id, count_of(placement.wanted.cores, "core")));
+    } else {
+      table_.events.log("submitted", placement.job, "submitted as " + reply.id);
+    }
     unknown_errors_ = 0;
     pauses_.erase(section);
     return table_.events.notice("sbatch:" + name, "");
   }
-  if (placement.wanted.is_pack()) reply.remedy += kSmallerPacks;
+  if (placement.wanted.is_pack() || placement.wanted.is_pool) reply.remedy += kSmallerPacks;
   if (reply.answer == Answer::refused) setbacks.refused = refusal(table_.campaign, placement.job, reply);
   if (reply.answer == Answer::unclear) watch_.poll_soon();
   if (reply.answer != Answer::unclear) slots_.remove(placement.slot);
@@ -270,7 +283,8 @@ void Submitter::take_reply(const plan::Placement& placement, slurm::SubmitReply 
 Strings Submitter::runner_command(const plan::Placement& placement) const {
   const auto& layout = table_.campaign.sites[table_.campaign.site_of(placement.job)].layout;
   const auto& row = slots_.row(placement.slot);
-  const auto* kind = placement.wanted.is_pack()                            ? "pack"
+  const auto* kind = placement.wanted.is_pool                              ? "pool"
+                     : placement.wanted.is_pack()                          ? "pack"
                      : table_.campaign.platform_of(placement.job).is_slurm ? "slot"
                                                                            : "local-slot";
   Strings argv{layout.runner(),
@@ -289,14 +303,25 @@ slurm::Submission Submitter::submission_for(const plan::Placement& placement) co
   const auto& wanted = placement.wanted;
   const auto& row = slots_.row(placement.slot);
   auto submission =
-      wanted.is_pack() ? campaign.pack_submission(wanted.starts(), wanted.cores) : campaign.submission(placement.job);
+      wanted.is_pack() || wanted.is_pool ? campaign.submission_for(wanted) : campaign.submission(placement.job);
   submission.name += "." + row.token;
   submission.request.seconds = row.seconds;
   submission.argv = runner_command(placement);
   submission.after = ids_of(wanted.after);
-  if (const auto known = cpus_per_core_.find({campaign.site_of(placement.job), submission.cluster});
-      known != cpus_per_core_.end() && !known->second.empty())
-    submission.variables = {"STINT_CPUS_PER_CORE=" + known->second};
+  if (const auto known = site_variables_.find({campaign.site_of(placement.job), submission.cluster});
+      known != site_variables_.end())
+    submission.variables = known->second;
+  if (const auto* wrapper = campaign.wrapper_of(placement.job);
+      (wanted.is_pool || wanted.is_pack()) && wrapper->least_seconds > 0) {
+    // With less, it would run nothing.
+    const auto one_job = wanted.is_pool ? table_.state.pool_work.at(wrapper).job_seconds + workflow::kPoolMargin
+                                        : std::max(campaign.budget(placement.job).seconds,
+                                                   table_.state.demands.contains(placement.job)
+                                                       ? table_.state.demands.at(placement.job).seconds
+                                                       : 0);
+    submission.request.least_seconds = std::min(std::max(wrapper->least_seconds, one_job), row.seconds);
+    submission.variables.push_back(fmt::format("STINT_MAY_GET_LESS_TIME={}", submission.request.least_seconds));
+  }
   submission.log = campaign.sites[campaign.site_of(placement.job)].layout.slot_log(row.token);
   return submission;
 }

@@ -59,8 +59,8 @@ class Submitter {
   std::map<std::size_t, Pass> passes_;  // By site.
   std::map<std::size_t, Time> pauses_;  // Each section's last pause, while Slurm keeps saying "not now".
   std::map<std::string, std::int64_t> largest_arrays_;  // By platform.
-  // By site and cluster: the name and number of each partition that has more than one.
-  std::map<std::pair<std::size_t, std::string>, std::string> cpus_per_core_;
+  // By site and cluster: what its jobs are told of it.
+  std::map<std::pair<std::size_t, std::string>, Strings> site_variables_;
   int unknown_errors_ = 0;
 };
 

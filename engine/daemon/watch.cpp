@@ -25,8 +25,10 @@ void Watch::read_notes() {
       table_.conditions.spent_core_ms += note.idle_core_ms;
       count_up("idle", note.idle_core_ms);
     }
+    if (id && note.has_begun_pool && table_.conditions.slots.at(*id).phase == Phase::pending) slots_.set_started(*id);
     if (id && note.has_ended) end_slot(*id, note.why_empty, note.is_excused);
   }
+  pools_.read_if_due();
 }
 
 void Watch::fetch_last_notes() {
@@ -44,6 +46,7 @@ void Watch::drop_read_notes() {
 void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
   const auto& slot = table_.conditions.slots.at(id);
   if (slot.phase == Phase::ending) return;
+  if (slot.is_pool) return end_pool(id, why_empty, is_excused);
   table_.refresh_lanes_of(slot);
   slots_.set_ending(id);
   const auto& row = slots_.row(id);
@@ -62,6 +65,49 @@ void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
   auto& demand = table_.conditions.demands[slot.first];
   demand.not_before = std::max(demand.not_before,
                                table_.ports.now() + (table_.campaign.config.heartbeat_seconds * kSecond << doublings));
+}
+
+void Watch::end_pool(SlotId id, const std::string& why_empty, bool is_excused) {
+  const auto& slot = table_.conditions.slots.at(id);
+  pools_.read_all();
+  slots_.set_ending(id);
+  poll_soon();  // It may have cancelled those behind it.
+  const auto* pool = table_.campaign.wrapper_of(slot.first);
+  if (slot.is_retired || pool == nullptr) return;
+  const auto fact = "empty_pool:" + pool->name;
+  const auto is_at_work = [&](const auto& other) {
+    return other.second.is_pool && other.second.first == slot.first && other.second.phase == Phase::running;
+  };
+  if (slot.job || why_empty.empty() || std::ranges::any_of(table_.conditions.slots, is_at_work))
+    return table_.ports.store.put_fact(fact, "");
+  const auto& row = slots_.row(id);
+  table_.events.log(
+      "empty_slot", std::nullopt,
+      fmt::format("the pool {} ran nothing as Slurm job {}: {}", pool->name, row.scheduler_id, why_empty));
+  std::vector<JobId> ready;
+  for (const auto section : pool->sections) {
+    for (const auto& [depth, job] : table_.state.ready(section)) {
+      if (table_.is_ordered(job)) ready.push_back(job);
+    }
+  }
+  if (ready.empty() || !row.is_for_ready_job || row.scheduler_id.empty()) return;
+
+  // Each try takes an allocation.
+  const auto count = count_up(fact);
+  const Time pause = table_.campaign.config.heartbeat_seconds * kSecond << std::min<std::int64_t>(count - 1, 6);
+  table_.conditions.section_paused_until[pool->sections[0]] = table_.ports.now() + (count > 1 ? pause : 0);
+  pools_.forget_lists(pool->name);
+  for (const JobId job : ready) table_.look_into(job);
+  if (count < kMostEmptySlots || is_excused || std::exchange(table_.keeper.has_restored, false)) return;
+  table_.ports.store.put_fact(fact, "");
+  const auto log = table_.campaign.sites[table_.campaign.site_of(slot.first)].layout.slot_log(row.token);
+  for (const JobId job : ready) {
+    if (table_.state.is_ready(job) && table_.sites.can_reach(job))
+      table_.give_verdict(
+          job,
+          {.cause = fmt::format("{} pools in a row ended without starting a job; the last because {}. Its log is {}.",
+                                count, why_empty, log.string())});
+  }
 }
 
 std::int64_t Watch::count_up(const std::string& fact, std::int64_t by) {
@@ -157,7 +203,9 @@ bool Watch::poll(std::size_t site) {
     return table_.campaign.site_of(job) == site && (has_answered || !table_.campaign.platform_of(job).is_slurm);
   };
   queue->add(table_.sites.processes_at(site)->find(missing_from(*queue, asked)));
-  // A slot may have ended while Slurm was asked.
+  if (site == kHere)
+    pools_.read_all();  // A pool that a rebuilt database does not know may be at work.
+                        // A slot may have ended while Slurm was asked.
   if (site != kHere) table_.ports.clusters.at(site - 1)->look_again();
   read_notes();
   for (const SlotId id : asked) {
@@ -197,9 +245,9 @@ void Watch::follow(SlotId id, const Queue& queue) {
   if (slurm::has_ended(entry.phase)) return end_slot(id, fmt::format("it ended as {}", name_of(entry.phase)), false);
   if (entry.phase != slurm::Phase::pending && slot.phase == Phase::pending) {
     slots_.set_started(id);
-    table_.refresh_lanes_of(slot);  // In case its note was lost.
+    if (!slot.is_pool) table_.refresh_lanes_of(slot);  // In case its note was lost.
   }
-  if (slurm::never_starts(entry.reason) && !slot.is_pack())
+  if (slurm::never_starts(entry.reason) && !slot.is_pack() && !slot.is_pool)
     table_.give_up_if_grown(slot.first, slot.seconds, entry.reason);
 }
 

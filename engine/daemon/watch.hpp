@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/daemon/pool_news.hpp"
 #include "engine/daemon/queue.hpp"
 
 namespace stint::daemon {
@@ -7,7 +8,7 @@ namespace stint::daemon {
 // Finds out what has happened: from the runners' notes, and from Slurm for what notes cannot say.
 class Watch {
  public:
-  Watch(JobTable& table, SlotTable& slots) : table_(table), slots_(slots) {}
+  Watch(JobTable& table, SlotTable& slots, PoolNews& pools) : table_(table), slots_(slots), pools_(pools) {}
 
   void read_notes();
   // A cluster's news comes in no order, so the end of its last job may overtake the record of what that job purged.
@@ -38,6 +39,7 @@ class Watch {
   void follow(SlotId id, const Queue& queue);
   void tell_of_waits();
   void end_slot(SlotId id, const std::string& why_empty, bool is_excused);
+  void end_pool(SlotId id, const std::string& why_empty, bool is_excused);
   std::int64_t count_up(const std::string& fact, std::int64_t by = 1);
   void count_empty_slot(JobId job, const std::string& why, const store::SlotRow& slot);
   void follow_open_attempt(JobId job, const Queue& queue);
@@ -46,6 +48,7 @@ class Watch {
 
   JobTable& table_;
   SlotTable& slots_;
+  PoolNews& pools_;
 
   std::set<std::string> read_notes_;
   std::optional<Time> next_poll_;

@@ -180,7 +180,8 @@ void Selector::evaluate(const Block& block, const Place& child, Choices& choices
                         workflow::Condition& condition) const {
   const auto& filter = *block.filter;
   condition = {filter.status.value_or(condition.status), condition.weak || filter.weak,
-               filter.from_step.value_or(condition.from_step)};
+               filter.from_step.value_or(condition.from_step),
+               filter.quorum.is_set() ? filter.quorum : condition.quorum};
   for (auto& axis : choices) axis.clear();
   for (const auto& inner : block.cases) {
     if (!matches(inner.children, filter.from, child)) continue;

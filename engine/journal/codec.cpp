@@ -62,6 +62,7 @@ STINT_FIELDS(Expected, count, is_optional)
 STINT_SPARSE_FIELDS(OwnCheckpoints, globs, count, verify, pointers)
 STINT_SPARSE_FIELDS(FileRules, restarts, outputs, state, expected, takes_declarations, seals_all, ignored, is_tracked,
                     inputs, consumes, watched, checkpoints, verify, fingerprint, on_rollback, on_warning)
+STINT_SPARSE_FIELDS(Via, put, get, sha256)
 STINT_FIELDS(Stripe, folder, count, bytes)
 STINT_SPARSE_FIELDS(JobSetup, modules, spack, variables, sets_threads_by_rank, records_binding, profiler, stripes,
                     has_local_scratch)
@@ -90,41 +91,47 @@ STINT_SPARSE_FIELDS(Rival, job, glob, is_narrower)
 STINT_FIELDS(Text, path, pieces)
 STINT_SPARSE_FIELDS(SealedSource, job, next, readers, is_awaited, only_renews)
 STINT_FIELDS(ArchiveOrder, from, to, purge, bandwidth, exclude, streams, bundle_bytes, ssh_config, only_master, mounted,
-             only_sealed, far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, group, is_stage)
-STINT_FIELDS(PurgedUnsealed, from, to, ssh_config, files)
-STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied)
+             only_sealed, far_folder, purges_newest_restarts, sources, unfinished, has_more_unfinished, group, is_stage,
+             via)
+STINT_FIELDS(PurgedUnsealed, from, to, ssh_config, files, via)
+STINT_FIELDS(Purged, from, to, ssh_config, digest, names, copied, via)
 STINT_FIELDS(SealRef, job, digest)
 STINT_FIELDS(Outdated, job, readers)
 STINT_FIELDS(Consumed, by, attempt, paths)
-STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step)
+STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step, gpus)
+STINT_SPARSE_FIELDS(Remedy, match, tries, command, values, script, additional_files)
+STINT_SPARSE_FIELDS(Branch, run, job, campaign_id, digest)
+STINT_SPARSE_FIELDS(Decided, until, chunk, remedy, remedy_changes, left_out, settings, branch)
 STINT_SPARSE_FIELDS(Order, job, next, lane, starts_chain, is_per_chunk, parents, far_parents, guards, rivals, budget,
                     interpreter, script, additional_files, archive, root_dir, work_dir, aside_dir, name,
                     autosubmit_stem, step_prefix, files, setup, share, chunk, makers, outdated, retained, expired,
-                    stall_seconds, grace_seconds, warn_seconds, concurrent, peers_token, epoch, retired_slots, trial)
+                    stall_seconds, grace_seconds, warn_seconds, concurrent, peers_token, epoch, retired_slots, trial,
+                    pool, until, outlives_until, may_resubmit, remedies, decided)
 STINT_SPARSE_FIELDS(Claim, slot, slurm_id, nodes, started, queued, cores, user, account, partition, is_packed)
 
 STINT_SPARSE_FIELDS(FileRecord, path, size, modified_ns, inode, is_restart, sha256, is_state, is_retained, link,
                     has_grown, is_auto, fingerprint)
 STINT_FIELDS(BadInput, job, attempt, found)
 STINT_SPARSE_FIELDS(Ending, outcome, ended, exit_code, detail, by_runner, is_free, is_hopeless, disk_full,
-                    stopped_cleanly, is_quiet, is_question, bad_inputs, billed, unsealed_job)
+                    stopped_cleanly, is_quiet, is_question, bad_inputs, billed, unsealed_job, remedy)
 STINT_SPARSE_FIELDS(Snapshot, files, parents, globs, empty_folders, inputs, removed, resumed, tracked_from, is_in_sight)
 STINT_SPARSE_FIELDS(Writes, paths, originals, made_folders, removed_folders, elsewhere, shared, young, blind, habits,
                     is_final)
 STINT_FIELDS(Declaration, globs, is_restart, before)
 STINT_FIELDS(Checkpoint, snapshot, resume, seen, earlier, time, absent, unlisted)
 STINT_FIELDS(Acceptance, path, sealed_sha256, by, why)
-STINT_FIELDS(Seal, attempt, sealed, snapshot, digest, accepted)
+STINT_SPARSE_FIELDS(Seal, attempt, sealed, snapshot, digest, accepted, decided)
 STINT_FIELDS(Verdict, is_skipped, cause)
 STINT_SPARSE_FIELDS(Note, slot, job, has_ended, why_empty, is_excused, has_request, notice, idle_core_ms, awaited,
-                    is_last)
+                    is_last, has_begun_pool)
+STINT_FIELDS(BatchHead, pool, epoch, jobs)
 STINT_FIELDS(Request, verb, jobs, by, ends_running, keeps_queued, frozen, revision, removed, staged, project_dir,
              project_files, files, why)
 STINT_FIELDS(Answer, changed, refusal, is_final, has_reached_slurm)
 STINT_FIELDS(Decisions, held, cancelled, skipped)
 STINT_FIELDS(Control, epoch, mode, last_request, last_changed, second_copy)
-STINT_FIELDS(PackedFile, name, segment, offset, size)
-STINT_SPARSE_FIELDS(BlockHead, job, entries, files)
+STINT_SPARSE_FIELDS(PackedFile, name, segment, offset, size, pooled)
+STINT_SPARSE_FIELDS(BlockHead, job, entries, files, batch)
 STINT_FIELDS(LeaseRecord, host, pid, start_ticks, beat, beat_seconds, is_brief, is_released, ready_at_byte)
 
 void to_json(Json& out, Mark mark) { out = kMarkNames[index_of(mark)]; }
@@ -151,6 +158,7 @@ STINT_FIELDS(Revoked, not_before, is_cleared, stopped)
 STINT_FIELDS(Reset, not_before, is_cleared, stopped, attempts)
 STINT_FIELDS(Accepted, attempt, files, by, why)
 STINT_SPARSE_FIELDS(Relocated, by, purged, purged_unsealed, consumed, freed)
+STINT_FIELDS(Awaited, time, has_come)
 STINT_FIELDS(Lost, what)
 
 void to_json(Json& out, const Entry& entry) {
@@ -202,6 +210,7 @@ STINT_RECORD(Order)
 STINT_RECORD(Entry)
 STINT_RECORD(Control)
 STINT_RECORD(BlockHead)
+STINT_RECORD(BatchHead)
 STINT_RECORD(Snapshot)
 STINT_RECORD(Note)
 STINT_RECORD(FileRecord)

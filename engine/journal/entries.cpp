@@ -70,6 +70,9 @@ struct Admission {
     return job.verdict || (!job.attempts.empty() && !job.attempts.back().has_new_budget);
   }
   bool operator()(const Accepted& /*entry*/) const { return true; }
+  bool operator()(const Awaited& entry) const {
+    return !job.seal && !job.awaited_until && (entry.has_come || !job.awaited_since);
+  }
   bool operator()(const Lost& /*entry*/) const { return !job.seal; }
   bool operator()(const Relocated& entry) const {
     if (job.entries == 0) return false;  // It would pass for the whole of a journal that a purge has taken.
@@ -111,7 +114,7 @@ class Folder {
     auto& started = attempt(entry.attempt);
     started.before = entry.before;
     started.has_started_script = true;
-    started.start_entry = job_.entries;
+
     started.claimed_ns = entry.claimed_ns;
   }
 
@@ -128,6 +131,7 @@ class Folder {
       case Mark::examined: marked.is_examined = true; break;
       case Mark::rolled_back: marked.has_rolled_back = true; break;
       case Mark::answered: marked.is_answered = true; break;
+      case Mark::continued: marked.has_continued = true; break;
     }
   }
 
@@ -177,12 +181,14 @@ class Folder {
       each.is_examined = true;
     }
     job_.checkpoint.reset();
+    job_.awaited_until.reset();
     if (std::ssize(job_.attempts) >= entry.attempts) job_.loss.clear();
     (*this)(Retried{});
   }
 
   void operator()(const Retried& /*entry*/) {
     if (!job_.attempts.empty()) job_.attempts.back().has_new_budget = true;
+    if (!job_.awaited_until) job_.awaited_since.reset();
     job_.verdict.reset();
   }
 
@@ -217,6 +223,10 @@ class Folder {
     }
   }
 
+  void operator()(const Awaited& entry) {
+    if (!job_.awaited_since) job_.awaited_since = entry.time;
+    if (entry.has_come) job_.awaited_until = entry.time;
+  }
   // Any entry may be among those that are lost, so neither an order nor a seal from before them can be trusted.
   void operator()(const Lost& entry) {
     if (job_.seal) withdraw({{}, true});

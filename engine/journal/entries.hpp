@@ -16,10 +16,11 @@ enum class Mark {
   finished,        // The script has called stint_finished.
   examined,        // No further checkpoint is taken from its files.
   rolled_back,     // It has cleared earlier attempts away.
-  answered         // The daemon has dealt with its bad inputs.
+  answered,        // The daemon has dealt with its bad inputs.
+  continued        // The script has called stint_continue.
 };
 inline constexpr std::string_view kMarkNames[] = {"stepped",  "progressed",  "not_progressed", "finished",
-                                                  "examined", "rolled_back", "answered"};
+                                                  "examined", "rolled_back", "answered",       "continued"};
 
 // The daemon lets slots run the job.
 struct Ordered {
@@ -121,18 +122,24 @@ struct Relocated {
   std::optional<Consumed> consumed;
   std::optional<int> freed;  // The attempt whose restarts SEAL.RETAIN has dealt with.
 };
+// The daemon has begun to wait for what WAIT_FOR names, or has seen it come.
+struct Awaited {
+  Time time = 0;
+  bool has_come = false;
+};
+
 // Stands for entries that are gone or make no sense.
 struct Lost {
   std::string what;
 };
 
-using Entry =
-    std::variant<Ordered, Blocked, Claimed, Started, Marked, Declared, InputsChanged, Checkpointed, Exited, Tracked,
-                 Left, Ended, Sealed, Suspended, Reinstated, Revoked, Reset, Retried, Accepted, Relocated, Lost>;
+using Entry = std::variant<Ordered, Blocked, Claimed, Started, Marked, Declared, InputsChanged, Checkpointed, Exited,
+                           Tracked, Left, Ended, Sealed, Suspended, Reinstated, Revoked, Reset, Retried, Accepted,
+                           Relocated, Awaited, Lost>;
 inline constexpr std::string_view kEntryNames[] = {
-    "ordered",      "blocked", "claimed", "started", "marked",   "declared",  "inputs_changed",
-    "checkpointed", "exited",  "tracked", "left",    "ended",    "sealed",    "suspended",
-    "reinstated",   "revoked", "reset",   "retried", "accepted", "relocated", "lost"};
+    "ordered", "blocked", "claimed",  "started",   "marked",  "declared",  "inputs_changed", "checkpointed",
+    "exited",  "tracked", "left",     "ended",     "sealed",  "suspended", "reinstated",     "revoked",
+    "reset",   "retried", "accepted", "relocated", "awaited", "lost"};
 
 struct Attempt {
   int number = 0;
@@ -143,13 +150,13 @@ struct Attempt {
   bool has_rolled_back = false;
   bool has_progressed = false;
   bool has_finished = false;
+  bool has_continued = false;
   bool is_examined = false;
   bool is_answered = false;
   bool has_new_budget = false;  // The user has given the job a new budget after it.
   Time progressed = 0;
   Strings changed_inputs;
-  int claim_entry = 0;  // These two number entries.
-  int start_entry = 0;
+  int claim_entry = 0;  // Its number.
   std::int64_t claimed_ns = 0;
   std::optional<Snapshot> before;
   std::optional<Snapshot> exit;
@@ -170,6 +177,8 @@ struct JobRecord {
   std::optional<Withdrawal> withdrawal;  // The last one. It stays after a new seal.
   std::optional<Verdict> verdict;
   std::string loss;  // What is missing of its journal, unless a later seal or a rerun has made that harmless.
+  std::optional<Time> awaited_since;
+  std::optional<Time> awaited_until;
   bool has_had_loss = false;
   bool was_redone = false;
   bool is_freed = false;

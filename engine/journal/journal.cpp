@@ -123,16 +123,29 @@ bool Journal::try_load(Known& known, int& at_least, int tries) {
   // Entries that it remembers may have been packed by a daemon that has taken over.
   const bool has_entries = is_retry || !present.empty() || known.record.entries > 0;
   auto packed = is_retry || present.empty() || present[0] != 1 ? find_packed(job, has_entries) : std::nullopt;
+  const bool lacks_start = !packed && (present.empty() || present[0] != 1);
+  const bool may_be_in_batch = lacks_start && (may_be_pooled ? may_be_pooled(job) : batches.are_in_use());
+  auto pooled = may_be_in_batch ? batches.find(job) : std::nullopt;
+  if (may_be_in_batch && !pooled) packed = find_packed(job, has_entries);  // A batch goes once its jobs are packed.
   known.packed = packed ? static_cast<int>(packed->entries.size()) : 0;
-  if (packed) {
-    known.block.files = std::move(packed->files);
-    while (known.record.entries < known.packed) add_text(known, std::move(packed->entries[known.block.entries.size()]));
+  known.pooled = pooled ? static_cast<int>(pooled->block.entries.size()) : 0;
+  known.open_batch = pooled && !pooled->is_closed ? pooled->block.batch : 0;
+  const int outside = std::max(known.packed, known.pooled);
+  if (auto* start = packed ? &*packed : pooled ? &pooled->block : nullptr) {
+    known.block.files = std::move(start->files);
+    while (known.record.entries < outside) add_text(known, std::move(start->entries[known.block.entries.size()]));
   }
+  if (known.open_batch != 0 && known.record.entries == outside && present.empty()) return true;
   const bool was_purged =
-      !is_retry && known.record.entries > known.packed && !std::ranges::binary_search(present, known.packed + 1);
+      !is_retry && known.record.entries > outside && !std::ranges::binary_search(present, outside + 1);
+  // The batch has lost its end, or its fence.
+  if (known.open_batch != 0) {
+    batches.close(job, known.open_batch);
+    known.open_batch = 0;
+  }
   // What it still has in memory, unless the campaign has been deleted.
   if (was_purged && !host_.list_folder(layout.jobs()).empty())
-    write_again(known.block, static_cast<std::size_t>(known.packed));
+    write_again(known.block, static_cast<std::size_t>(outside));
   at_least = std::max(present.empty() ? 0 : present.back(), at_least);
   // A listing may be cached, so it looks past the end too.
   for (;;) {
@@ -149,7 +162,8 @@ Journal::Known& Journal::load(const std::string& job, int at_least) {
   // What was lost may have been put back.
   if (std::ranges::any_of(known.block.entries, &std::string::empty)) known = {};
   known.block.job = job;
-  if (known.record.entries > 0 && known.packed == 0) {
+  if (is_in_own_turn(job) && !batches.is_closed(job, known.open_batch)) return known;
+  if (known.record.entries > 0 && known.packed == 0 && known.pooled == 0) {
     Strings later;
     const auto next = [&] { return known.record.entries + static_cast<int>(later.size()) + 1; };
     while (auto text = host_.read_file(layout.entry(job, next()))) later.push_back(std::move(*text));
@@ -167,7 +181,8 @@ void Journal::forget_if_settled(const std::string& job) {
   const auto is_settled = [&](const std::string& name) {
     const auto found = known_.find(name);
     return found != known_.end() && !found->second.record.has_open_attempt() &&
-           (found->second.record.seal || !found->second.record.is_ordered);
+           (found->second.record.seal || !found->second.record.is_ordered || found->second.open_batch != 0) &&
+           name != own_job_;
   };
   if (job == last_settled_ || !is_settled(job)) return;
   if (is_settled(last_settled_)) known_.erase(last_settled_);
@@ -204,25 +219,74 @@ std::optional<Seal> Journal::seal(const std::string& job) {
 bool Journal::has_won(Known& known, const std::string& text) {
   const auto& job = known.block.job;
   const int number = known.record.entries + 1;
-  if (number > 1 && known.packed == 0 && host_.stamp_of(layout.entry(job, 1))) return true;
+  if (number > 1 && known.packed == 0 && known.pooled == 0 && host_.stamp_of(layout.entry(job, 1))) return true;
   const auto packed = find_packed(job, number > 1);
   if (!packed || std::ssize(packed->entries) < number) return true;
   host_.remove_file(layout.entry(job, number));
   return packed->entries[static_cast<std::size_t>(number - 1)] == text;
 }
 
+void Journal::write_in_turn(const std::string& job, const Turn& turn) {
+  known_.erase(std::exchange(own_job_, job));
+  known_.erase(job);
+  own_turn_ = turn;
+}
+
+std::optional<int> Journal::open_batch_of(const std::string& job) const {
+  const auto known = known_.find(job);
+  return known != known_.end() && known->second.open_batch != 0 ? std::optional(known->second.open_batch)
+                                                                : std::nullopt;
+}
+
+bool Journal::is_in_own_turn(const std::string& job) const {
+  return job == own_job_ && open_batch_of(job) == own_turn_.batch;
+}
+
+host::Path Journal::file_with_last_entry(const std::string& job, int number) const {
+  const auto known = known_.find(job);
+  return job == own_job_ && known != known_.end() && number <= known->second.pooled ? batches.file_of(own_turn_)
+                                                                                    : layout.entry(job, number);
+}
+
+// False if the journal has to be read again.
+bool Journal::link(Known& known, const Entry& entry, const std::string& text) {
+  const auto job = known.block.job;
+  const int number = known.record.entries + 1;
+  if (known.open_batch == 0) return host_.create_file(layout.entry(job, number), text) && has_won(known, text);
+  if (!is_in_own_turn(job)) {
+    batches.close(job, known.open_batch);
+    return false;
+  }
+  // The entry after these is synced before anything is changed.
+  const bool can_wait =
+      std::holds_alternative<Ordered>(entry) ||
+      (std::holds_alternative<Claimed>(entry) && known.record.order && known.record.order->files.has_files());
+  try {
+    if (!batches.append(own_turn_, job, number, text, can_wait ? host::Durability::cached : host::Durability::synced))
+      return false;
+  } catch (const Failure&) {
+    known = {{job}};  // It may have been written all the same.
+    throw;
+  }
+  ++known.pooled;
+  return true;
+}
+
 bool Journal::append(const std::string& job, Entry entry) {
   const auto remembered = known_.find(job);
   // If what is remembered is outdated, the link fails.
   auto* known =
-      remembered != known_.end() && admits(remembered->second.record, entry) ? &remembered->second : &load(job);
+      remembered != known_.end() && remembered->second.record.entries > 0 && admits(remembered->second.record, entry)
+          ? &remembered->second
+          : &load(job);
   bool is_added = false;
   while (!is_added && admits(known->record, entry)) {
     const int number = known->record.entries + 1;
     note_what_came_before(entry, known->record);
     auto text = text_of(entry);
-    is_added = host_.create_file(layout.entry(job, number), text) && has_won(*known, text);
-    is_added ? add(*known, std::move(text), entry) : static_cast<void>(known = &load(job, number));
+    const int at_least = known->open_batch == 0 ? number : 0;
+    is_added = link(*known, entry, text);
+    is_added ? add(*known, std::move(text), entry) : static_cast<void>(known = &load(job, at_least));
   }
   forget_if_settled(job);
   return is_added;
@@ -230,16 +294,21 @@ bool Journal::append(const std::string& job, Entry entry) {
 
 void Journal::append_all(std::vector<std::pair<std::string, Entry>> entries) {
   std::vector<const std::pair<std::string, Entry>*> admitted;
+  std::vector<const std::pair<std::string, Entry>*> losers;
   std::vector<host::FileText> files;
   for (auto& each : entries) {
     const auto& record = load(each.first).record;
     if (!admits(record, each.second)) continue;
+    if (open_batch_of(each.first)) {
+      losers.push_back(&each);
+      continue;
+    }
     admitted.push_back(&each);
     note_what_came_before(each.second, record);
     files.push_back({layout.entry(each.first, record.entries + 1), text_of(each.second)});
   }
   const auto created = host_.create_files(files);
-  std::vector<const std::pair<std::string, Entry>*> losers;
+
   for (std::size_t i = 0; i < files.size(); ++i) {
     auto& known = known_.at(admitted[i]->first);
     created[i] != 0 && has_won(known, files[i].content) ? add(known, std::move(files[i].content), admitted[i]->second)
@@ -255,8 +324,19 @@ Strings Journal::names_spread_in(const host::Path& folder) {
   return names;
 }
 
-Strings Journal::recorded_jobs() {
+Strings Journal::unpacked_jobs() {
   auto names = jobs_with_folders();
+  for (const int batch : batches.numbers()) {
+    Batches::Cursor start;
+    std::ranges::move(batches.news(batch, start), std::back_inserter(names));
+  }
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
+}
+
+Strings Journal::recorded_jobs() {
+  auto names = unpacked_jobs();
   for (const int segment : segments_.numbers()) {
     for (auto& packed : segments_.blocks(segment)) names.push_back(std::move(packed.job));
   }
@@ -308,6 +388,7 @@ bool Journal::put_back(const Block& copy) {
   known_.erase(copy.job);
   auto whole = known.block;
   if (!whole.complete_from(copy)) return false;
+  if (known.open_batch != 0) batches.close(copy.job, known.open_batch);
   // A gap in a segment can be filled only by a folder that has all.
   const auto& own = known.block.entries;
   const bool is_segment_right = std::equal(own.begin(), own.begin() + known.packed, whole.entries.begin());
@@ -322,12 +403,16 @@ void Journal::remove_entries(const std::string& job, int up_to) {
   }
 }
 
+host::Path Journal::logs_file_of(const PackedFile& file) const {
+  return file.pooled.empty() ? segments_.logs_file(file.segment) : layout.pool() / host::Path(file.pooled).filename();
+}
+
 std::optional<PackedFile> Journal::packed_file(const std::string& job, int attempt, std::string_view kind) {
-  const auto files = segments_.find(job).value_or(Block{}).files;
+  auto packed = segments_.find(job);
+  const auto files = packed ? std::move(packed->files) : batches.find(job).value_or(Batches::Part{}).block.files;
   const auto found =
       std::ranges::find(files, layout.attempt_file(job, attempt, kind).filename().string(), &PackedFile::name);
-  return found != files.end() && host_.stamp_of(segments_.logs_file(found->segment)) ? std::optional(*found)
-                                                                                     : std::nullopt;
+  return found != files.end() && host_.stamp_of(logs_file_of(*found)) ? std::optional(*found) : std::nullopt;
 }
 
 std::optional<std::int64_t> Journal::size_of(const std::string& job, int attempt, std::string_view kind) {
@@ -342,8 +427,7 @@ std::string Journal::read_part(const std::string& job, int attempt, std::string_
   if (auto text = host_.read_part(file, from, most); !text.empty() || host_.stamp_of(file)) return text;
   const auto packed = packed_file(job, attempt, kind);
   if (!packed || from >= packed->size) return {};
-  return host_.read_part(segments_.logs_file(packed->segment), packed->offset + from,
-                         std::min(most, packed->size - from));
+  return host_.read_part(logs_file_of(*packed), packed->offset + from, std::min(most, packed->size - from));
 }
 
 std::string Journal::log_tail(const std::string& job, int attempt, int lines) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include "engine/journal/batches.hpp"
 #include "engine/journal/entries.hpp"
 #include "engine/journal/segments.hpp"
 
@@ -12,10 +13,11 @@ namespace stint::journal {
 // reads again.
 //
 // Entries never change. A journal's first entries may be in a segment, and its later ones in the job's folder. Packing
-// removes them from the folder in order, so a folder that has entry 1 has them all.
+// removes them from the folder in order, so a folder that has entry 1 has them all. A pool's job starts in a batch.
 class Journal {
  public:
-  Journal(host::Host& host, Layout paths) : layout(std::move(paths)), host_(host), segments_(host, layout) {}
+  Journal(host::Host& host, Layout paths)
+      : layout(std::move(paths)), batches(host, layout), host_(host), segments_(host, layout) {}
 
   JobRecord read(const std::string& job);
   // As it was last read or written, if it is still in memory. For facts that no other process can have changed.
@@ -29,7 +31,18 @@ class Journal {
 
   // Every job that has any record. It reads all folders and segments.
   Strings recorded_jobs();
+  // Those that have a folder, or more than an order in a batch.
+  Strings unpacked_jobs();
   Strings jobs_with_folders() { return names_spread_in(layout.jobs()); }
+
+  // Until the next call, the job's entries go into that turn, if its journal is open there. No other process of this
+  // node may do the same meanwhile.
+  void write_in_turn(const std::string& job, const Turn& turn);
+  [[nodiscard]] bool is_in_own_turn(const std::string& job) const;
+  // The file whose time shows when that entry was written, unless a batch has grown since.
+  [[nodiscard]] host::Path file_with_last_entry(const std::string& job, int number) const;
+  // Whether the job's journal was open in a batch when it was last read.
+  [[nodiscard]] std::optional<int> open_batch_of(const std::string& job) const;
 
   // The job's entries as they are stored.
   Block block(const std::string& job);
@@ -53,8 +66,10 @@ class Journal {
   std::string log_tail(const std::string& job, int attempt, int lines);
 
   const Layout layout;
+  Batches batches;
   // Lets the process that packs spare itself the search for a job that it knows to be new.
   std::function<bool(const std::string& job)> may_be_packed;
+  std::function<bool(const std::string& job)> may_be_pooled;
 
  protected:
   Strings names_spread_in(const host::Path& folder);
@@ -66,7 +81,9 @@ class Journal {
     Block block;
     std::vector<std::size_t> orders;  // Their places among the entries.
     JobRecord record;
-    int packed = 0;  // So many of them were last seen in a segment.
+    int packed = 0;      // So many of them were last seen in a segment.
+    int pooled = 0;      // The same for a batch.
+    int open_batch = 0;  // The one that its next entry would go into.
   };
 
   std::vector<int> entry_numbers(const std::string& job);
@@ -78,12 +95,17 @@ class Journal {
   void add_text(Known& known, std::string text);
   static void add(Known& known, std::string text, const Entry& entry);
   bool has_won(Known& known, const std::string& text);
+
+  bool link(Known& known, const Entry& entry, const std::string& text);
+  [[nodiscard]] host::Path logs_file_of(const PackedFile& file) const;
   void forget_if_settled(const std::string& job);
   std::optional<PackedFile> packed_file(const std::string& job, int attempt, std::string_view kind);
 
   Segments segments_;
   std::unordered_map<std::string, Known> known_;
   std::string last_settled_;
+  std::string own_job_;
+  Turn own_turn_;
 };
 
 }  // namespace stint::journal

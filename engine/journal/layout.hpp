@@ -35,6 +35,13 @@ struct Layout {
   [[nodiscard]] std::filesystem::path inbox() const { return root / "inbox"; }
   [[nodiscard]] std::filesystem::path control() const { return root / "control.json"; }
   [[nodiscard]] std::filesystem::path packed() const { return root / "packed"; }
+  [[nodiscard]] std::filesystem::path pool() const { return root / "pool"; }
+  // It is there while the daemon has further jobs for the pool.
+  [[nodiscard]] std::filesystem::path more_for(const std::string& pool_name) const {
+    return pool() / "more" / pool_name;
+  }
+  // What the last look of a WAIT_FOR has found.
+  [[nodiscard]] std::filesystem::path look(std::string_view job) const { return root / "looks" / job; }
   [[nodiscard]] std::filesystem::path requests() const { return root / "requests"; }
   [[nodiscard]] std::filesystem::path answers() const { return root / "answers"; }
   [[nodiscard]] std::filesystem::path decisions() const { return root / "decisions.json"; }

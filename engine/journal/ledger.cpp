@@ -69,10 +69,21 @@ void Ledger::relocate(const std::string& job, const Relocated& entry) {
 }
 
 void Ledger::copy_journal(const std::string& job) {
+  const bool can_wait = is_in_own_turn(job);
+  if (can_wait && recall(job).has_open_attempt()) return;
   try {
-    const auto folder = second_copy_ ? *second_copy_ : control().value_or(Control{}).second_copy;
-    if (auto copy = folder.empty() ? std::nullopt : unpacked_block(job))
-      SecondCopy(host_, *this, folder).add_journals({std::move(*copy)});
+    if (auto copy = unpacked_block(job)) gathered_->push_back(std::move(*copy));
+  } catch (const Failure&) {
+    return;
+  }
+  if (!can_wait) copy_gathered_journals();
+}
+
+void Ledger::copy_gathered_journals() {
+  const auto blocks = std::exchange(*gathered_, {});
+  try {
+    const auto folder = blocks.empty() ? "" : second_copy_ ? *second_copy_ : control().value_or(Control{}).second_copy;
+    if (!folder.empty()) SecondCopy(host_, *this, folder).add_journals(blocks);
   } catch (const Failure&) {  // Many centres mount no home on their nodes, or mount it read-only.
     return;
   }

@@ -39,6 +39,8 @@ class Ledger : public Journal {
   void relocate(const std::string& job, const Relocated& entry);
   // Adds the journal to the second copy, if this node can reach one. A daemon does so too, but may be weeks away.
   void copy_journal(const std::string& job);
+  // Those of a pool's own turn go together, at this call.
+  void copy_gathered_journals();
   // Whether a file that was purged under its present seal has not been restored.
   bool lacks_purged_files(const std::string& job);
   // The archive that must still be there before a job adds to `to`: that one, if the campaign has filled it, or else
@@ -72,6 +74,8 @@ class Ledger : public Journal {
   std::optional<Record> read_record(const host::Path& file);
 
   std::optional<std::string> second_copy_;
+  // Shared, so that a copy of the ledger costs little.
+  std::shared_ptr<std::vector<Block>> gathered_ = std::make_shared<std::vector<Block>>();
 };
 
 }  // namespace stint::journal

@@ -13,14 +13,15 @@ class SegmentDraft {
  public:
   SegmentDraft(host::Host& host, Journal& journal) : host_(host), journal_(journal), segments_(host, journal.layout) {}
 
-  void add(Finished finished) {
+  void add(Finished finished, const Strings& live_slots) {
     const auto& layout = journal_.layout;
     const auto& job = blocks_.emplace_back(std::move(finished.block)).job;
     const auto folder = layout.job(job);
     for (std::size_t place = 0; place < finished.slots.size(); ++place) {
       const auto name = [&](std::string_view kind) { return fmt::format("{}.{}", place + 1, kind); };
       for (const auto* kind : {"cmd", "log"}) add_file(folder / name(kind), name(kind));
-      if (const auto& slot = finished.slots[place]; slots_.insert(slot).second)
+      if (const auto& slot = finished.slots[place];
+          slots_.insert(slot).second && std::ranges::count(live_slots, slot) == 0)
         add_file(layout.slot_log(slot), name("slot"));
     }
   }
@@ -101,7 +102,7 @@ void pack_records(host::Host& host, Journal& journal, std::vector<Finished> jobs
   Segments(host, journal.layout).mend_indexes();
   for (auto job = jobs.begin(); job != jobs.end();) {
     SegmentDraft draft(host, journal);
-    for (; job != jobs.end() && !draft.is_full(); ++job) draft.add(std::move(*job));
+    for (; job != jobs.end() && !draft.is_full(); ++job) draft.add(std::move(*job), live_slots);
     draft.write(needed_folders, after);
   }
 }

@@ -15,6 +15,7 @@
 #include "spec/file_rules.hpp"
 #include "spec/job_setup.hpp"
 #include "spec/trial.hpp"
+#include "spec/via.hpp"
 
 // What the daemon and the runners tell each other through files. docs/formats.md describes the files.
 namespace stint::journal {
@@ -33,6 +34,7 @@ enum class Outcome {
   completed,
   failed,
   invalid_output,
+  continued,  // A leg, which has called stint_continue.
   timeout,
   stalled,
   node_fail,
@@ -41,9 +43,9 @@ enum class Outcome {
   cancelled,
   lost
 };
-inline constexpr std::string_view kOutcomeNames[] = {"running",   "completed", "failed",    "invalid_output",
-                                                     "timeout",   "stalled",   "node_fail", "out_of_memory",
-                                                     "preempted", "cancelled", "lost"};
+inline constexpr std::string_view kOutcomeNames[] = {"running",       "completed", "failed",    "invalid_output",
+                                                     "continued",     "timeout",   "stalled",   "node_fail",
+                                                     "out_of_memory", "preempted", "cancelled", "lost"};
 
 // How often, how soon and for how long a job may be tried.
 struct Budget {
@@ -108,6 +110,7 @@ struct ArchiveOrder {
   bool has_more_unfinished = false;   // A later archive job is among them.
   std::string group;                  // Jobs of one group purge what the earlier ones had to leave.
   bool is_stage = false;              // Its folders may well be emptied between two jobs.
+  Via via;
 };
 
 // A sealed file's name in an archived folder, also where links lead to either.
@@ -121,6 +124,7 @@ struct Purged {
   std::string digest;  // Of the seal that lists them.
   Strings names;       // Below `from`, and sorted.
   Strings copied;      // The same for those that are archived, and were left in place.
+  Via via;
 
   // The name of a sealed file, if it is one of them.
   [[nodiscard]] std::optional<std::string> name_of(const std::string& path) const;
@@ -132,6 +136,7 @@ struct PurgedUnsealed {
   std::string to;
   std::string ssh_config;
   std::vector<std::pair<std::string, std::string>> files;  // Names below `from`, with their hashes.
+  Via via;
 };
 
 // A job, and the digest of one of its seals.
@@ -163,7 +168,41 @@ struct Share {
   std::int64_t tasks = 1;
   std::int64_t tasks_per_node = 0;
   std::int64_t threads = 1;
-  bool is_step = false;  // METHOD: srun.
+  bool is_step = false;   // METHOD: srun.
+  std::int64_t gpus = 0;  // Only in a pool.
+};
+
+// What a job does otherwise once an attempt has failed with such a log.
+struct Remedy {
+  std::string match;  // An extended regular expression.
+  int tries = 1;
+  std::string command;
+  Strings values;  // KEY=VALUE. The next two are filled with them.
+  Strings script;
+  std::vector<Text> additional_files;
+};
+
+// A job of another campaign, whose sealed restarts a job starts from.
+struct Branch {
+  std::string run;
+  std::string job;
+  std::string campaign_id;  // These two are known once the files have come.
+  std::string digest;
+};
+
+// What was decided for a job, or by it. Its seal keeps this.
+struct Decided {
+  std::string until;  // The criterion that it has met, which ends its chain after `chunk`.
+  int chunk = 0;
+  std::string remedy;  // The pattern of the remedy that it ran under, and then what that has changed.
+  Strings remedy_changes;
+  Strings left_out;  // The parents that a QUORUM went on without.
+  Strings settings;  // A sentence for each `stint set`.
+  std::optional<Branch> branch;
+
+  [[nodiscard]] bool empty() const {
+    return until.empty() && remedy.empty() && left_out.empty() && settings.empty() && !branch;
+  }
 };
 
 // All that a runner needs to know of a job.
@@ -204,6 +243,12 @@ struct Order {
   int epoch = 0;          // The revision of the workflow that it was made from.
   Strings retired_slots;  // They ask for what the job needed before a reload.
   Trial trial = Trial::none;
+  std::string pool;
+  std::string until;
+  bool outlives_until = false;  // A parent has met a criterion that a reload has changed since.
+  bool may_resubmit = false;    // With no daemon, a leg submits the next one itself.
+  std::vector<Remedy> remedies;
+  Decided decided;
 };
 
 struct Claim {
@@ -265,6 +310,7 @@ struct Ending {
   std::vector<BadInput> bad_inputs;
   int billed = 0;            // What the site charges for each of its hours, if that goes by weights.
   std::string unsealed_job;  // The question is about this job's lost seal, and is settled if that comes back.
+  std::string remedy;        // The pattern of the remedy that the next attempt gets.
 };
 
 // Files at one point of an attempt, and the seals that the attempt ran on.
@@ -334,6 +380,7 @@ struct Seal {
   Snapshot snapshot;
   std::string digest;  // Equal for two seals exactly when a job's descendants could not tell them apart.
   std::vector<Acceptance> accepted;
+  Decided decided;
 };
 
 // A seal that is no longer in force.
@@ -363,6 +410,14 @@ struct Note {
   std::int64_t idle_core_ms = 0;  // What its slot has cost beyond its attempts.
   std::string awaited;            // The job whose seal or order the slot did not find.
   bool is_last = false;           // Its runner adds no more to the job's log.
+  bool has_begun_pool = false;
+};
+
+// A list of jobs for a pool.
+struct BatchHead {
+  std::string pool;
+  int epoch = 0;
+  Strings jobs;  // Parents come first.
 };
 
 enum class Verb { retry, rerun, skip, hold, release, cancel, stop, reload, look, accept };

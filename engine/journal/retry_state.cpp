@@ -57,10 +57,14 @@ class Counter {
       state_.cause = ending.detail;
       return;
     }
+    if (ending.outcome == Outcome::continued) return reset_retries();
     ++state_.fail_count;
-    if (attempt.has_progressed) in_a_row_.clear();
+    if (attempt.has_progressed) {
+      in_a_row_.clear();
+      failures_ = 0;
+    }
     if (ending.disk_full) state_.not_before = ending.ended + Time{3} * budget_.heartbeat_seconds * kSecond;
-    if (ending.is_free) return;
+    if (ending.is_free || !ending.remedy.empty()) return;
     if (ending.is_hopeless) return give_up(ending.detail);
     const auto outcome = ending.outcome;
     if (outcome == Outcome::timeout && !attempt.has_progressed) ++timeouts_;
@@ -73,7 +77,8 @@ class Counter {
       add_failure(ending);
     } else if (!attempt.has_progressed) {
       add_interruption(outcome, ++in_a_row_[outcome]);
-    } else if (++with_progress_ >= kMostWithProgress) {
+    }
+    if (attempt.has_progressed && ++with_progress_ >= kMostWithProgress) {
       give_up(
           fmt::format("{} attempts took checkpoints and did not finish. Check that the script resumes from "
                       "STINT_RESUME, or use shorter chunks.",

@@ -51,7 +51,7 @@ void SecondCopy::update() {
   const auto& run = journal_.layout;
   if (!is_usable()) {
     std::string text;
-    for (const auto& job : journal_.jobs_with_folders()) text += journal_.compact_block(job).text();
+    for (const auto& job : journal_.unpacked_jobs()) text += journal_.compact_block(job).text();
     if (!text.empty()) host_.write_file(recent() / host_.random_hex(14), text, host::Durability::synced);
   }
   for (const auto& name : own_files(host_, run)) copy_file(run.root / name, copy_.root / name);

@@ -48,7 +48,7 @@ std::vector<int> numbers_before(const Strings& names, std::string_view suffix) {
 }  // namespace
 
 std::string Block::text() const {
-  auto all = encode(BlockHead{job, static_cast<int>(entries.size()), files});
+  auto all = encode(BlockHead{job, static_cast<int>(entries.size()), files, batch});
   for (const auto& entry : entries) all += entry.empty() ? "\n" : entry;
   return all;
 }
@@ -79,7 +79,7 @@ std::vector<Block> blocks_in(std::string_view text) {
     } catch (const Unreadable&) {
       break;
     }
-    Block block{std::move(head.job), {}, std::move(head.files)};
+    Block block{std::move(head.job), {}, std::move(head.files), head.batch};
     while (std::ssize(block.entries) < head.entries) {
       const auto line = take_line();
       if (line.empty()) return blocks;

@@ -11,12 +11,14 @@ struct PackedFile {
   int segment = 0;
   std::int64_t offset = 0;
   std::int64_t size = 0;
+  std::string pooled;  // In place of a segment: the file in pool/ that has it.
 };
 
 struct BlockHead {
   std::string job;
   int entries = 0;
   std::vector<PackedFile> files;
+  int batch = 0;
 };
 
 // The first entries of one job's journal, outside its folder. As text, it is the head and each entry on a line.
@@ -24,6 +26,7 @@ struct Block {
   std::string job;
   Strings entries;  // Each ends its line. One that is lost is empty.
   std::vector<PackedFile> files;
+  int batch = 0;  // Only of a block in pool/.
 
   [[nodiscard]] std::string text() const;
   // Takes the entries that it lacks from another copy of the same journal. False if there are none.
@@ -39,7 +42,8 @@ std::vector<Block> blocks_in(std::string_view text);
 // are.
 class Segments {
  public:
-  Segments(host::Host& host, const Layout& layout) : host_(&host), folder_(layout.packed()) {}
+  Segments(host::Host& host, const Layout& layout) : Segments(host, layout.packed()) {}
+  Segments(host::Host& host, host::Path folder) : host_(&host), folder_(std::move(folder)) {}
 
   // The newest block of the job.
   [[nodiscard]] std::optional<Block> find(const std::string& job) const;

@@ -37,6 +37,9 @@ std::string_view describe(Wait wait) {
     case Wait::outdated_slot: return "now asks for other resources";
     case Wait::retry_delay: return "waits for its retry time";
     case Wait::too_little_time: return "needs more time than this slot has";
+    case Wait::not_needed: return "is not needed, since UNTIL has ended its chain";
+    case Wait::left_out: return "is left out with its member";
+    case Wait::awaited: return "waits for what WAIT_FOR names";
   }
   return {};
 }

@@ -144,7 +144,8 @@ Reload::Reload(OpenRun& run, const Campaign& after, bool takes_environment)
               .project_files = {project_files.begin(), project_files.end()}};
 }
 
-journal::Answer Reload::apply() {
+journal::Answer Reload::apply(const std::string& what) {
+  request_.why = what;
   claim_folders(after_, Claiming::with_files);
   if (inputs_) inputs_->bring();
   copy_project_files(after_.workflow.source, project_files, request_.staged);

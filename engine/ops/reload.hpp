@@ -12,7 +12,8 @@ class Reload {
   Reload(OpenRun& run, const Campaign& after, bool takes_environment);
 
   [[nodiscard]] bool has_changes() const { return !changes.empty() || !project_files.empty(); }
-  journal::Answer apply();
+  // `what` tells the events of a change that came from no file.
+  journal::Answer apply(const std::string& what = {});
 
   std::vector<workflow::Change> changes;
   std::vector<std::filesystem::path> project_files;

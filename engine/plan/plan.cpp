@@ -4,6 +4,7 @@
 #include <memory_resource>
 
 #include "engine/plan/packing.hpp"
+#include "engine/plan/pools.hpp"
 #include "engine/plan/room.hpp"
 #include "engine/plan/turns.hpp"
 
@@ -40,9 +41,11 @@ class Planner {
     const auto placed_in_old_slots = placed_;
     const bool submits = state_.mode == State::Mode::running;
     if (submits) place_ready_in_new_slots(false);
+    if (submits) submit_pools(true);
     look_ahead(placed_in_old_slots, Action::retie);
     // Only now, since a queued slot cannot take its turn behind one that has yet to be submitted.
     if (submits) place_ready_in_new_slots(true);
+    if (submits) submit_pools(false);
     if (submits) look_ahead(placed_, Action::submit);
     if (submits && state_.slots.empty() && expected_.empty()) place_last_packs();
     for (const auto& [id, live] : state_.slots) {
@@ -87,7 +90,16 @@ class Planner {
   }
 
   void sort_slots() {
+    for (const auto& [pool, work] : state_.pool_work) {
+      const auto& own = rules_.sections[pool->sections[0]];
+      pools_.try_emplace(pool->sections[0], *pool, work,
+                         own.limits.total ? own.limits.total : rules_.platforms[own.platform].total, rules_.lookahead);
+    }
     for (const auto& [id, live] : state_.slots) {
+      if (live.is_pool && live.phase != Phase::ending) {
+        keep_or_cancel_pool(id, live);
+        continue;
+      }
       // Only a pending slot can be taken back, so all others hold their room whatever is decided.
       if (live.phase != Phase::pending) room_.take(graph_.section_of(live.first), live.phase == Phase::unsure);
       if (live.phase == Phase::ending) continue;
@@ -108,7 +120,44 @@ class Planner {
       std::ranges::stable_partition(spares, [&](SlotId id) { return !unsure_.contains(id); });
     // A rebuilt database does not know their slots.
     for (const JobId job : state_.running())
-      reserved_ += expected_.contains(job) || !rules_.budget_core_ms ? 0 : cost(job, demand(job).seconds);
+      reserved_ +=
+          expected_.contains(job) || !rules_.budget_core_ms || is_pooled(job) ? 0 : cost(job, demand(job).seconds);
+  }
+
+  void keep_or_cancel_pool(SlotId id, const Slot& live) {
+    const auto section = graph_.section_of(live.first);
+    const auto pool = pools_.find(section);
+    const bool is_kept = pool != pools_.end() && state_.mode != State::Mode::stopped &&
+                         pool->second.keeps(id, live, state_.mode == State::Mode::running);
+    if (!is_kept && live.phase == Phase::pending) return plan_.cancels.push_back(id);
+    if (live.phase == Phase::unsure) unsure_.insert(id);
+    room_.take(section, live.phase != Phase::running);
+    reserved_ += cost(live.first, live);
+  }
+
+  void submit_pools(bool only_heads) {
+    for (auto& [section, pool] : pools_) {
+      for (auto wanted = pool.next();
+           wanted && (wanted->after.empty() || (!only_heads && !unsure_.contains(wanted->after[0])));
+           wanted = pool.next()) {
+        wanted->first = graph_.section_begin(section);
+        if (const auto reason = can_afford(wanted->first, *wanted) ? hindrance(section) : Wait::budget) {
+          const auto has_slot = [&, first = wanted->first](const auto& live) {
+            return live.second.is_pool && live.second.first == first;
+          };
+          for (const auto own : only_heads&& std::ranges::none_of(state_.slots, has_slot)
+                                    ? rules_.sections[section].wrapper->sections
+                                    : std::vector<std::size_t>{}) {
+            if (!state_.ready(own).empty()) plan_.waits[own] = *reason;
+          }
+          break;
+        }
+        room_.take(section, true);
+        reserved_ += cost(wanted->first, *wanted);
+        pool.keeps(next_slot_, *wanted, false);
+        plan_.placements.push_back({Action::submit, wanted->first, next_slot_++, std::move(*wanted)});
+      }
+    }
   }
 
   void expect(JobId job, SlotId id) {
@@ -151,6 +200,8 @@ class Planner {
     }
     return false;
   }
+
+  [[nodiscard]] bool is_pooled(JobId job) const { return rules_.sections[graph_.section_of(job)].is_pooled(); }
 
   [[nodiscard]] bool is_left_out(JobId job) const { return !rules_.left_out.empty() && rules_.left_out[job]; }
   [[nodiscard]] bool is_to_be_skipped(JobId job) const {
@@ -206,7 +257,7 @@ class Planner {
   }
 
   bool place_in_spare_slot(JobId job) {
-    if (state_.mode == State::Mode::stopped) return false;
+    if (state_.mode == State::Mode::stopped || is_pooled(job)) return false;
     if (const auto packs = packs_.find(lanes_.lane_of(job)); packs != packs_.end()) {
       for (const SlotId id : packs->second) {
         if (filled_packs_.contains(id) || !suits(id, job)) continue;
@@ -227,7 +278,8 @@ class Planner {
   [[nodiscard]] bool can_follow(JobId job, const std::vector<SlotId>& ties,
                                 const std::function<bool(JobId)>& is_inside) const {
     const auto needs = state_.demands.find(job);
-    if (expected_.contains(job) || state_.of(job) > JobState::queued || is_left_out(job) ||
+    const bool is_kept_out = rules_.sections[graph_.section_of(job)].is_gated && !state_.let_through.contains(job);
+    if (expected_.contains(job) || state_.of(job) > JobState::queued || is_left_out(job) || is_kept_out ||
         state_.lacking_inputs.contains(job) || (needs != state_.demands.end() && needs->second.not_before > now_))
       return false;
     const auto comes_first = [&](const graph::Link& parent) {
@@ -384,6 +436,7 @@ class Planner {
   }
 
   bool is_delayed(JobId job) {
+    if (rules_.sections[graph_.section_of(job)].is_gated && !state_.let_through.contains(job)) return true;
     const auto found = state_.demands.find(job);
     if (found == state_.demands.end() || found->second.not_before <= now_) return false;
     plan_.waits.emplace(graph_.section_of(job), Wait::retry_delay);
@@ -426,6 +479,9 @@ class Planner {
       int wanted = hindrance(section) ? 1
                                       : 1 + (rules_.sections[section].wrapper != nullptr ? workflow::Wrapper::kMostJobs
                                                                                          : kMostSubmissions);
+      if (rules_.sections[section].is_pooled()) wanted = 0;
+      if (rules_.sections[section].is_pooled() && !rules_.sections[section].is_gated && !state_.ready(section).empty())
+        plan_.waits.emplace(section, Wait::in_pool);
       for (const auto& [depth, job] : state_.ready(section)) {
         if (wanted == 0 && !may_skip) break;
         if (may_skip && is_to_be_skipped(job)) {
@@ -446,7 +502,7 @@ class Planner {
     const auto& from = rules_.sections[graph_.section_of(parent)];
     const auto& to = rules_.sections[graph_.section_of(child.job)];
     return child.condition == 0 && from.platform == to.platform && !from.is_skippable && to.may_queue_ahead &&
-           !to.is_skippable;
+           !to.is_skippable && !to.is_pooled();
   }
 
   // Places the jobs whose unfinished parents all have slots. Re-ties come before submissions, so a queued slot is
@@ -491,6 +547,7 @@ class Planner {
   Plan plan_;
   std::pmr::monotonic_buffer_resource arena_;
   std::map<JobId, std::vector<SlotId>> packs_;  // By lane, oldest first.
+  std::map<std::size_t, PoolPlan> pools_;       // By their first sections.
   std::set<SlotId> filled_packs_;
   std::set<SlotId> unsure_;
   std::set<State::Rank> short_of_peers_;

@@ -18,6 +18,9 @@ struct SectionRules {
   bool is_skippable = false;
   std::optional<int> concurrency;
   const workflow::Wrapper* wrapper = nullptr;
+  bool is_gated = false;  // A job that is ready still has to be let through.
+
+  [[nodiscard]] bool is_pooled() const { return wrapper != nullptr && wrapper->is_pool(); }
 };
 
 struct Rules {
@@ -40,7 +43,7 @@ struct Placement {
 };
 
 // Why a job that is ready has no slot.
-enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy, budget, unreachable, too_few };
+enum class Wait { total_jobs, waiting_jobs, retry_delay, slurm_is_busy, budget, unreachable, too_few, in_pool };
 
 // To be carried out in this order: skips, re-ties, cancels, submissions.
 struct Plan {

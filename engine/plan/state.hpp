@@ -9,6 +9,8 @@
 
 #include "base/time.hpp"
 #include "engine/graph/graph.hpp"
+#include "engine/plan/chain_ends.hpp"
+#include "engine/workflow/settings/wrappers.hpp"
 
 namespace stint::plan {
 
@@ -45,6 +47,7 @@ struct Slot {
   std::vector<Stretch> stretches;
   std::int64_t cores = 0;
   std::set<JobId> claimed;
+  bool is_pool = false;  // It takes any job of the wrapper of `first`, and has `cores`.
 
   [[nodiscard]] bool is_pack() const { return !stretches.empty(); }
   // Where its runner starts to look, in each of its lanes.
@@ -58,11 +61,23 @@ struct Demand {
   SlotId oldest_slot = 0;  // Older slots may land on a node that is to be avoided.
 };
 
+// What a pool has to do.
+struct PoolWork {
+  std::int64_t cores = 0;         // Of the jobs that run or could start now.
+  std::int64_t core_seconds = 0;  // Of all its unfinished jobs, by their measured times or else their wall times.
+  std::int64_t job_cores = 1;     // These two are of its largest and longest job.
+  std::int64_t job_seconds = 0;
+};
+
 // What a plan goes by besides the states of the jobs.
 struct Conditions {
   std::map<SlotId, Slot> slots;
   SlotId next_slot = 1;
   std::unordered_map<JobId, Demand> demands;
+  std::map<const workflow::Wrapper*, PoolWork> pool_work;
+  std::set<JobId> let_through;  // In a section whose jobs wait for more than their parents.
+  ChainEnds chain_ends;
+  std::set<JobId> left_out;                           // With a member that has failed.
   std::set<JobId> lacking_inputs;                     // A parent may yet make them, so these get no slot ahead.
   std::map<std::size_t, Time> section_paused_until;   // Slurm has said "not now".
   std::set<std::size_t> cut_off_sections;             // Their machine is unreachable.

@@ -30,6 +30,8 @@ std::string condition_json(const workflow::Condition& condition) {
     fields.push_back(fmt::format(R"("status": "{}")", status_name(condition)));
   if (condition.from_step > 0) fields.push_back(fmt::format(R"("from_step": {})", condition.from_step));
   if (condition.weak) fields.emplace_back(R"("weak": true)");
+  if (const auto& [count, percent] = condition.quorum; condition.quorum.is_set())
+    fields.push_back(fmt::format(R"("quorum": "{}{}")", count + percent, percent > 0 ? "%" : ""));
   return fields.empty() ? "" : fmt::format(", {{{}}}", join(fields, ", "));
 }
 

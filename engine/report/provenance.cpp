@@ -1,6 +1,7 @@
 #include "engine/report/provenance.hpp"
 
 #include "engine/journal/ledger.hpp"
+#include "engine/report/decided.hpp"
 #include "engine/report/secrets.hpp"
 #include "transfer/sha256.hpp"
 
@@ -58,7 +59,13 @@ class Crate {
         for (const auto& parent : seal.snapshot.parents)
           action["object"].push_back(link(seals_.try_emplace(seal_id(parent), false).first->first));
         for (const auto& input : seal.snapshot.inputs) action["object"].push_back(input_of(input));
+        for (const auto& [name, value] : decisions_of(seal.decided))
+          action["additionalProperty"].push_back(property(name, value));
+        if (history.awaited_until)
+          action["additionalProperty"].push_back(property("waited_until", iso_time(*history.awaited_until)));
       }
+      if (const auto& ending = history.attempt(attempt.number).ending; ending && !ending->remedy.empty())
+        action["additionalProperty"].push_back(property("called_for_remedy", ending->remedy));
       if (attempt.outcome == "completed" && !is_in_force)
         action["additionalProperty"].push_back(property("seal", "withdrawn"));
       actions_.push_back(action["@id"]);
@@ -138,7 +145,7 @@ class Crate {
         {{"@type", {"File", "SoftwareSourceCode"}},
          {"name", "The script of " + title},
          {"encodingFormat", "text/plain"}});
-    const bool is_completed = attempt.outcome == "completed";
+    const bool is_completed = attempt.outcome == "completed" || attempt.outcome == "continued";
     Json action{{"@id", fmt::format("#attempt/{}/{}", as_uri(attempt.job), attempt.number)},
                 {"@type", "CreateAction"},
                 {"name", title},

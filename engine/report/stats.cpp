@@ -3,6 +3,7 @@
 #include "base/names.hpp"
 #include "engine/graph/lines.hpp"
 #include "engine/workflow/settings/resources.hpp"
+#include "engine/workflow/settings/wrappers.hpp"
 
 namespace stint::report {
 namespace {
@@ -33,7 +34,7 @@ struct Account {
       waits.push_back(shift.started - shift.queued);
       if (shift.outcome == Outcome::running) continue;
       figures.spent.add(shift.duration(), shift.charged);
-      const bool has_failed = shift.outcome != Outcome::completed;
+      const bool has_failed = shift.outcome != Outcome::completed && shift.outcome != Outcome::continued;
       const bool is_redone = i < redone && (shift.kept > 0 || !has_failed);
       if (has_failed)
         figures.losses[journal::kOutcomeNames[index_of(shift.outcome)]].add(shift.duration() - shift.kept,
@@ -96,19 +97,23 @@ class Counter {
 
   Stats count(const std::vector<SectionEdge>& edges) {
     const auto& sections = graph_.workflow().sections;
+    std::int64_t legs = 0;
     Account total;
     std::vector<Account> by_section(sections.size());
     std::vector<Account> by_line(lines_.size());
     for (JobId job = 0; job < graph_.size(); ++job) {
+      if (progress_.wait_of(job) == journal::Wait::not_needed) continue;
       for (auto* account : {&total, &by_section[places_[job].section], &by_line[lines_.of(places_[job])]}) {
         ++account->figures.jobs;
         account->figures.completed += is_completed(job) ? 1 : 0;
         account->add(sheet_.of(job), redone_[job]);
       }
+      legs += std::ranges::count(sheet_.of(job), Outcome::continued, &Shift::outcome);
     }
     total.add(sheet_.removed(), sheet_.removed().size());
 
     Stats stats;
+    stats.legs = legs;
     stats.idle.core_ms = sheet_.idle_core_ms();
     const auto model = costliest(chunk_loops(graph_.workflow(), edges), by_section);
     for (const auto section : model) stats.model.push_back(sections[section].name);
@@ -118,7 +123,12 @@ class Counter {
       if (by_section[section].figures.jobs == 0) continue;
       if (sections[section].has_axis[workflow::kChunk]) measure({section}, by_section[section].figures);
       stats.sections.push_back(by_section[section].close(sections[section].name));
-      if (auto wall = wall_time(section)) stats.wall_times.push_back(std::move(*wall));
+      const auto wall = wall_time(section);
+      if (!wall) continue;
+      stats.wall_times.push_back(*wall);
+      const auto& figures = stats.sections.back();
+      if (figures.spent.core_ms > 0 && wants_pool(sections[section], figures.jobs, wall->median / kSecond))
+        stats.advice.push_back(pool_advice(sections[section], figures.jobs, "take " + spoken_duration(wall->median)));
     }
     for (std::size_t line = 0; line < by_line.size(); ++line) {
       if (by_line[line].figures.jobs > 0) stats.members.push_back(by_line[line].close(lines_.name(line)));
@@ -278,6 +288,13 @@ std::size_t redone_count(const Timesheet& sheet, const Progress& progress, JobId
     if (outcome == Outcome::completed && !std::exchange(stands, false)) return count;
   }
   return 0;
+}
+
+std::vector<Remedied> read_remedied(store::Store& store) {
+  std::vector<Remedied> jobs;
+  for (const auto& [job, text] : store.facts_starting("remedied:"))
+    jobs.push_back({job, text.substr(0, text.find('\n')), text.substr(text.find('\n') + 1)});
+  return jobs;
 }
 
 Stats compute_stats(const Timesheet& sheet, const Progress& progress, const std::vector<SectionEdge>& edges) {

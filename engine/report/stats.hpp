@@ -63,6 +63,14 @@ struct WallTime {
   std::int64_t suggested_seconds = 0;
 };
 
+// A completed job that needed one of RECOVERY.REMEDIES.
+struct Remedied {
+  std::string job;
+  std::string match;
+  std::string changes;
+};
+std::vector<Remedied> read_remedied(store::Store& store);
+
 struct Stats {
   Strings model;  // The sections whose speed is the campaign's.
   Figures total;
@@ -70,6 +78,9 @@ struct Stats {
   std::vector<Figures> sections;
   std::vector<Figures> members;
   std::vector<WallTime> wall_times;
+  std::int64_t legs = 0;           // Attempts that ended with stint_continue.
+  std::vector<Remedied> remedied;  // The caller fills it.
+  Strings advice;
   std::map<int, Speed> by_chunk;  // The model's.
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/names.hpp"
 #include "engine/report/table.hpp"
 
 namespace stint::report {
@@ -87,6 +88,8 @@ class Text {
           {"Cost", fmt::format("{} {}, {}", amount(total_.spent), has_cores_ ? "core-hours" : "of run time",
                                total_.lost.attempts > 0 ? share(total_.lost) + " of it lost" : "none of it lost")});
     }
+    if (stats_.legs > 0)
+      rows.push_back({"Legs", count_of(stats_.legs, "attempt") + " ended with stint_continue, and lost nothing"});
     if (stats_.idle.core_ms > 0)
       rows.push_back({"Idle", shown(stats_.idle.core_hours()) + " core-hours more, in slots with nothing to run"});
     if (const auto each = total_.speed.core_hours_per_year()) {
@@ -123,6 +126,13 @@ class Text {
     return rows.size() > 1 ? '\n' + format_table(rows) : "";
   }
 
+  [[nodiscard]] std::string remedies() const {
+    std::vector<Strings> rows{{"REMEDIED", "MATCH", "WITH"}};
+    for (const auto& [job, match, changes] : stats_.remedied)
+      rows.push_back({job, printable(match), replace_all(printable(changes), "\n", " ")});
+    return rows.size() > 1 ? '\n' + format_table(rows) : "";
+  }
+
   [[nodiscard]] std::string wall_times() const {
     std::vector<Strings> rows{{"WALL TIME", "JOBS", "MEDIAN", "LONGEST", "ASKED", "SUGGESTED"}};
     for (const auto& wall : stats_.wall_times) {
@@ -149,6 +159,7 @@ class Text {
 
 Strings loss_kinds() {
   Strings kinds(std::begin(journal::kOutcomeNames) + 2, std::end(journal::kOutcomeNames));
+  std::erase(kinds, journal::kOutcomeNames[index_of(journal::Outcome::continued)]);
   kinds.emplace_back(kRedone);
   return kinds;
 }
@@ -178,7 +189,9 @@ std::string stats_text(const Stats& stats, Breakdown by) {
   } else if (by == Breakdown::member || (by == Breakdown::both && stats.members.size() > 1)) {
     text += parts.table("MEMBER", stats.members);
   }
-  return text + parts.losses() + (by == Breakdown::member ? "" : parts.wall_times());
+  text += parts.losses() + parts.remedies() + (by == Breakdown::member ? "" : parts.wall_times());
+  for (const auto& advice : stats.advice) text += "\n" + advice + "\n";
+  return text;
 }
 
 std::string stats_csv(const Stats& stats, Breakdown by) {
@@ -199,6 +212,11 @@ std::string stats_csv(const Stats& stats, Breakdown by) {
 Json stats_json(const Stats& stats, Breakdown by) {
   Json json{{"model", stats.model}, {"total", figures_json(stats.total)}, {"wall_times", Json::array()}};
   json["idle_core_hours"] = number_json(stats.idle.core_hours());
+  json["legs"] = stats.legs;
+  json["advice"] = stats.advice;
+  json["remedied"] = Json::array();
+  for (const auto& [job, match, changes] : stats.remedied)
+    json["remedied"].push_back({{"job", job}, {"match", match}, {"changes", changes}});
   const auto add_all = [&](const char* key, const std::vector<Figures>& all) {
     auto& list = json[key] = Json::array();
     for (const auto& figures : all) list.push_back(figures_json(figures));

@@ -127,6 +127,11 @@ Status read_status(store::Store& store, std::optional<Daemon> daemon, Time now) 
     if (const auto state = enum_named<JobState>(plan::kJobStateNames, word))
       status.counts.at(index_of(*state)) = parse_integer(count).value_or(0);
   }
+  if (auto left_out = store.fact("left_out"); !left_out.empty()) status.notices.push_back(std::move(left_out));
+  if (const auto count = parse_integer(store.fact("not_needed")))
+    status.notices.push_back(fmt::format("UNTIL has ended {} early, so {} not needed.",
+                                         count_of(std::ssize(store.facts_starting("until:")), "chain"),
+                                         count == 1 ? "1 job is" : fmt::format("{} jobs are", *count)));
   if (status.state == "completed" || status.state == "failed") return status;
   for (const auto& [section, text] : store.facts_starting("wait:")) status.notices.push_back(text);
   for (const auto& [topic, text] : store.facts_starting("notice:")) status.notices.push_back(text);

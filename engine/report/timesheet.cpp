@@ -38,7 +38,8 @@ Time until_last_checkpoint(const Entry& entry, const journal::Layout& layout) {
 }
 
 Time kept_time(const Entry& entry, std::span<const Shift> known, const journal::Layout& layout) {
-  if (entry.shift.outcome == Outcome::completed) return entry.shift.duration();
+  if (entry.shift.outcome == Outcome::completed || entry.shift.outcome == Outcome::continued)
+    return entry.shift.duration();
   if (!entry.has_progressed || entry.shift.outcome == Outcome::running) return 0;
   const auto same = std::ranges::find(known, entry.shift.number, &Shift::number);
   return same != known.end() && same->kept > 0 ? same->kept : until_last_checkpoint(entry, layout);

@@ -121,6 +121,12 @@ class Explainer {
                               graph_.name(edge->job), condition_label(graph_.condition(*edge)));
       return;
     }
+    if (from_.progress.wait_of(job) == journal::Wait::awaited) {
+      why_.kind = "awaited";
+      why_.text = from_.progress.row(job).note.substr(std::string_view("it ").size()) + ".";
+      if (from_.status.state == "stopped") why_.remedy = "stint run " + run_;
+      return;
+    }
     const auto slots = from_.store.slots();
     const auto has_job = [&](const store::SlotRow& slot) { return contains(" " + slot.job + " ", " " + name + " "); };
     if (const auto slot = std::ranges::find_if(slots, has_job);
@@ -138,6 +144,17 @@ class Explainer {
     for (const auto& [topic, notice] : from_.store.facts_starting("notice:")) {
       if (topic == "sbatch:" + section || topic.starts_with("squeue") || topic == "budget" || topic == "daemon")
         limits.push_back(notice);
+    }
+    const auto is_own_pool = [&](const store::SlotRow& slot) {
+      const auto* wrapper = graph_.workflow().sections[graph_.section_of(job)].wrapper;
+      return wrapper != nullptr && words(slot.pack).size() == 2 && words(slot.pack)[1] == wrapper->key;
+    };
+    if (const auto pool = std::ranges::find_if(slots, is_own_pool); pool != slots.end()) {
+      const auto reason = is_digits(pool->scheduler_id) ? from_.pending_reason(*pool) : "";
+      why_.kind = reason.empty() ? "starting" : "pending";
+      why_.text = fmt::format("is ready, and takes its turn in the pool {}, which is Slurm job {}{}.",
+                              words(pool->pack)[1], pool->scheduler_id, reason.empty() ? "" : " and waits: " + reason);
+      return;
     }
     const bool lacks_daemon = from_.status.state == "stopped";
     why_.kind = lacks_daemon ? "no_daemon" : limits.empty() ? "starting" : "limit";

@@ -1,4 +1,4 @@
-stint_layer(runner FOLDERS slot attempt files tracking calls doctor USES journal upgrade tracker transfer slurm_adapter)
+stint_layer(runner FOLDERS slot pool attempt files tracking calls doctor USES journal upgrade tracker transfer slurm_adapter)
 
 add_executable(stint-runner main.cpp)
 target_link_libraries(stint-runner PRIVATE stint_runner)

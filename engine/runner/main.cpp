@@ -14,15 +14,20 @@
 #include "engine/runner/calls/remote_calls.hpp"
 #include "engine/runner/doctor/doctor.hpp"
 #include "engine/runner/files/checkpoint.hpp"
+#include "engine/runner/files/file_defects.hpp"
 #include "engine/runner/files/workspace.hpp"
+#include "engine/runner/pool/pool_nodes.hpp"
 #include "engine/runner/slot/local_children.hpp"
 #include "engine/runner/slot/local_machine.hpp"
 #include "engine/runner/slot/slot.hpp"
+#include "engine/runner/slot/spread_hashing.hpp"
 #include "engine/runner/slot/supervisor.hpp"
 #include "engine/upgrade/old_records.hpp"
 #include "host/machine.hpp"
 #include "host/privacy.hpp"
+#include "host/process.hpp"
 #include "host/questions.hpp"
+#include "slurm_adapter/client.hpp"
 #include "slurm_adapter/replies.hpp"
 
 namespace stint::runner {
@@ -31,7 +36,9 @@ namespace {
 constexpr const char* kUsage =
     "usage: stint-runner slot|local-slot RUN TOKEN FIRST_JOB SECONDS [SUBMITTED]\n"
     "       stint-runner pack RUN TOKEN FIRST_JOB SECONDS SUBMITTED CORES {FIRST LAST}...\n"
-    "   or, from a job's script: stint-runner step | checkpoint FILE... | declare [--restart] FILE... | finished";
+    "       stint-runner pool RUN TOKEN FIRST_JOB SECONDS SUBMITTED CORES POOL\n"
+    "   or, from a job's script: stint-runner step | checkpoint FILE... | declare [--restart] FILE... | finished | "
+    "continue";
 
 // A job's script is no task of an array, though its slot may be.
 std::string take_slurm_id() {
@@ -90,10 +97,30 @@ int run_as_slot(LocalMachine& machine, const Strings& arguments) {
   slot.claim.started = machine.now();
   slot.job_cores = slot.claim.cores;
   if (arguments[0] != "local-slot") drop_misleading_variables();
-  if (arguments[0] == "slot" || arguments[0] == "pack") slot.ends = granted_end(slot.claim.started);
+  const bool is_whole_job = arguments[0] == "slot" || arguments[0] == "pack" || arguments[0] == "pool";
+  if (is_whole_job) slot.ends = granted_end(slot.claim.started);
+  if (is_whole_job && !slot.ends && !host::environment_value("STINT_MAY_GET_LESS_TIME").empty()) {
+    const auto left = slurm::Client(machine.host()).seconds_left(slot.claim.slurm_id);
+    // If Slurm does not say, only the least is sure.
+    slot.ends = machine.now() +
+                left.value_or(parse_integer(host::environment_value("STINT_MAY_GET_LESS_TIME")).value_or(0)) * kSecond;
+  }
+  slot.is_unweighted =
+      !host::environment_value("STINT_UNWEIGHTED").empty() && host::environment_value("SLURM_HET_SIZE").empty();
   slot.claim.queued = arguments.size() > 5 ? parse_integer(arguments[5]).value_or(0) : slot.claim.started;
   const auto cores = arguments.size() > 6 ? parse_integer(arguments[6]).value_or(1) : 1;
+  if (arguments[0] == "pool" || arguments[0] == "pool-node") {
+    arguments[0] == "pool" ? lead_pool(machine, ledger, slot, arguments.at(7))
+                           : serve_pool(machine, ledger, slot, {arguments.begin() + 6, arguments.end()});
+    return 0;
+  }
+  if (arguments[0] == "slot" && host::environment_value("SLURM_HET_SIZE").empty())
+    machine.spread_over(static_cast<int>(parse_integer(host::environment_value("SLURM_JOB_NUM_NODES")).value_or(1)),
+                        ledger.layout.runner());
   if (arguments[0] == "pack") {
+    // Slurm counts in minutes, and the pack has just begun.
+    if (slot.ends && !host::environment_value("STINT_MAY_GET_LESS_TIME").empty())
+      slot.seconds = std::min(slot.seconds, (*slot.ends - slot.claim.started + 59 * kSecond) / (60 * kSecond) * 60);
     std::vector<Stretch> stretches;
     for (std::size_t at = 7; at + 1 < arguments.size(); at += 2)
       stretches.push_back({arguments[at], arguments[at + 1]});
@@ -110,7 +137,9 @@ int run_as_slot(LocalMachine& machine, const Strings& arguments) {
     fmt::print("stint: this slot has nothing {}to run: {}\n", slot.is_inner() ? "more " : "", note.why_empty);
   }
   if (slot.is_inner()) return LocalChildren::kFirstStatus + static_cast<int>(result_of(note, ledger));
-  return !note.why_empty.empty() || ledger.recall(note.job).seal ? 0 : 1;
+  const auto record = ledger.recall(note.job);
+  const auto& ending = record.last_attempt().ending;
+  return !note.why_empty.empty() || record.seal || (ending && ending->outcome == journal::Outcome::continued) ? 0 : 1;
 }
 
 // False if that is no such task.
@@ -130,6 +159,13 @@ bool run_for_stint(const std::string& task, const journal::Layout& layout) {
     fmt::print("{}", defects_call(input()));
   } else if (task == "hash") {
     fmt::print("{}", hash_call(layout, input()));
+  } else if (task == "hash-share") {
+    fmt::print("{}", hash_own_share(input()));
+  } else if (task == "defect") {
+    fmt::print("{}", defect_of_file(layout.root)
+                         .value_or(host::files_being_written().contains(real_path(layout.root))
+                                       ? "it is still open for writing"
+                                       : ""));
   } else if (task == "fetch") {
     fmt::print("{}", fetch_call(input()));
   } else if (task == "only-copies") {
@@ -191,6 +227,11 @@ int run_for_script(LocalMachine& machine, const Strings& arguments) {
     arguments[0] == "declare" ? declare(attempt_files, paths, is_restart) : add_checkpoint(attempt_files, paths);
   } else if (arguments[0] == "finished") {
     attempt_files.mark(attempt, journal::Mark::finished);
+  } else if (arguments[0] == "continue") {
+    if (!order->files.has_files())
+      throw UserError(
+          "stint_continue needs a SEAL in the job's section, or a leg that is cut off could not be undone.");
+    attempt_files.mark(attempt, journal::Mark::continued);
   } else if (arguments[0] == "archive") {
     run_archive(attempt_files);
   } else {
@@ -213,7 +254,8 @@ int main(int argc, char** argv) {
     if (arguments.size() == 2 && run_for_stint(arguments[0], {arguments[1]})) return 0;
     LocalMachine machine;
     const bool is_slot = arguments.size() >= 5 &&
-                         std::ranges::count(stint::Strings{"slot", "local-slot", "pack", "inner"}, arguments[0]) > 0;
+                         std::ranges::count(stint::Strings{"slot", "local-slot", "pack", "inner", "pool", "pool-node"},
+                                            arguments[0]) > 0;
     return is_slot ? run_as_slot(machine, arguments) : run_for_script(machine, arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "stint: %s\n", error.what());

@@ -225,8 +225,10 @@ std::int64_t Store::last_event_id() {
 
 std::map<std::string, std::int64_t> Store::outcome_counts() {
   std::map<std::string, std::int64_t> counts;
-  query("SELECT outcome, count(*) FROM attempts WHERE outcome NOT IN ('completed', 'running') GROUP BY outcome", {},
-        [&](const Row& row) { counts[row.text(0)] = row.integer(1); });
+  query(
+      "SELECT outcome, count(*) FROM attempts WHERE outcome NOT IN ('completed', 'running') AND outcome != 'continued' "
+      "GROUP BY outcome",
+      {}, [&](const Row& row) { counts[row.text(0)] = row.integer(1); });
   return counts;
 }
 

@@ -53,7 +53,7 @@ struct SlotRow {
   std::string asks;         // What it was submitted with, to tell whether a reload has outdated it.
   std::string job;          // Those that it is expected to run, with blanks between them.
   std::string reason;       // Slurm's, if the last look found it pending, and not merely behind `after`.
-  std::string pack;         // Its cores, and then the first and last job of each stretch, with blanks between them.
+  std::string pack;         // Its cores, and then its pool's name or the first and last job of each stretch.
 };
 
 struct Event {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/workflow/settings/decisions.hpp"
 #include "engine/workflow/settings/job_settings.hpp"
 #include "engine/workflow/settings/resources.hpp"
 #include "engine/workflow/settings/setup_settings.hpp"
@@ -120,6 +121,26 @@ void check_script_habits(Scope& scope, const FileRules& rules, const std::string
         "from STINT_RESUME, unless the script does.");
 }
 
+void check_remedies(Scope& scope, const FileRules& rules) {
+  const auto remedies = read_remedies(scope);
+  if (!remedies.empty() && !rules.has_files())
+    scope.diagnostics.error(
+        scope.section.keys->get("RECOVERY.REMEDIES")->key_where,
+        "a remedy begins with a rollback, and {} has no SEAL for one. Give it SEAL: auto, or list its files.",
+        scope.section.name);
+  for (const auto& remedy : scope.is_checked_late() ? std::vector<RemedyRule>{} : remedies) {
+    Scope remedied(scope.workflow, scope.place, scope.diagnostics);
+    overrule_with(remedy, remedied);
+    read_script(remedied);
+    for (const auto* value : remedy.values) {
+      if (!remedied.overruled(value->key)->used)
+        scope.diagnostics.error(value->key_where,
+                                "the script of {} does not use %{}%, so this remedy would change nothing.{}",
+                                scope.section.name, value->key, suggestion(value->key, variable_names(scope)));
+    }
+  }
+}
+
 }  // namespace
 
 bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagnostics) {
@@ -141,7 +162,11 @@ bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagno
   const bool varies = scope.used_place;
   const auto files = read_job_files(scope);
   read_setup(scope, files.work_dir);
-  check_script_habits(scope, files.rules, read_script(scope).body);
+  const auto body = read_script(scope).body;
+  check_script_habits(scope, files.rules, body);
+  read_until(scope);
+  read_wait_for(scope);
+  check_remedies(scope, files.rules);
   return varies;
 }
 

@@ -59,8 +59,23 @@ void read_status(const Node& written, Filter& filter, Diagnostics& diagnostics) 
   if (const auto choice = read_choice(&status, kStatusNames, diagnostics)) filter.status = static_cast<Status>(*choice);
 }
 
+Quorum read_quorum(const Node& written, const Filter& filter, Diagnostics& diagnostics) {
+  const auto text = trim(written.text);
+  const bool is_share = text.ends_with('%');
+  const int number = positive(text.substr(0, text.size() - (is_share ? 1 : 0))).value_or(0);
+  if (number == 0 || (is_share && number > 100))
+    diagnostics.error(written.where,
+                      "QUORUM is \"{:.40}\". Write a whole number of parents, such as 8, or a share from 1% to 100%.",
+                      template_text(written));
+  if (filter.status.value_or(Status::completed) != Status::completed || filter.from_step)
+    diagnostics.error(
+        written.key_where,
+        "QUORUM counts the parents that have completed, so it cannot go with STATUS or FROM_STEP. Remove one.");
+  return is_share ? Quorum{.percent = number} : Quorum{.count = number};
+}
+
 void report_unknown_options(const Node& options, Diagnostics& diagnostics) {
-  Strings known{"STATUS", "MIN_TRIGGER_STATUS", "FROM_STEP", "FAIL_OK", "OPTIONAL", "NAME"};
+  Strings known{"STATUS", "MIN_TRIGGER_STATUS", "FROM_STEP", "FAIL_OK", "OPTIONAL", "NAME", "QUORUM"};
   known.insert(known.end(), kToKeys.begin(), kToKeys.end());
   known.insert(known.end(), kFromKeys.begin(), kFromKeys.end());
   for (const auto& option : options.children) {
@@ -84,6 +99,9 @@ Filter read_filter(const Node& node, bool is_entry, Diagnostics& diagnostics) {
   filter.from_step = read_integer(options->get("FROM_STEP"), {0}, diagnostics);
   for (const char* key : {"FAIL_OK", "OPTIONAL"})
     filter.weak = read_switch(options->get(key), diagnostics).value_or(false) || filter.weak;
+
+  if (const auto* quorum = options->get("QUORUM"))
+    std::tie(filter.quorum, filter.weak) = std::pair(read_quorum(*quorum, filter, diagnostics), true);
 
   const Node* selectors = nullptr;
   for (const Axis axis : {kDate, kMember, kChunk, kSplit}) {

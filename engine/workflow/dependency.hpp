@@ -15,10 +15,23 @@ enum class Status : std::uint8_t { completed, skipped, failed, running, ready, s
 inline constexpr std::string_view kStatusNames[] = {"completed", "skipped",   "failed", "running",
                                                     "ready",     "submitted", "held",   "queuing"};
 
+// How many of an entry's parents must have completed. Only one of the two is set.
+struct Quorum {
+  int count = 0;
+  int percent = 0;
+  bool operator==(const Quorum&) const = default;
+
+  [[nodiscard]] bool is_set() const { return count > 0 || percent > 0; }
+  [[nodiscard]] std::int64_t of(std::int64_t parents) const {
+    return count > 0 ? count : (parents * percent + 99) / 100;
+  }
+};
+
 struct Condition {
   Status status = Status::completed;
   bool weak = false;
   int from_step = 0;
+  Quorum quorum;
   bool operator==(const Condition&) const = default;
   [[nodiscard]] bool is_plain() const { return *this == Condition{}; }
 };
@@ -45,6 +58,7 @@ struct Filter {
   std::optional<Status> status;
   std::optional<int> from_step;
   bool weak = false;
+  Quorum quorum;
   Axis from = kDate;
   std::vector<Case> cases;
 };

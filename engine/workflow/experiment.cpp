@@ -95,8 +95,56 @@ Calendar read_calendar(const Node* node, Diagnostics& diagnostics) {
   return kCalendars[read_choice(node, kNames, diagnostics).value_or(0)];
 }
 
+// {FROM: 2020010100, TO: 2029123118, EVERY: 6h}
+Strings dates_in_range(const Node& range, Calendar calendar) {
+  constexpr std::pair<std::string_view, Unit> kUnits[] = {
+      {"h", Unit::hour},      {"hour", Unit::hour}, {"d", Unit::day},    {"day", Unit::day},
+      {"month", Unit::month}, {"y", Unit::year},    {"year", Unit::year}};
+  const auto key = [&](std::string_view name) -> const Node& {
+    if (range.get(name) != nullptr && range.children.size() == 3) return *range.get(name);
+    throw Fatal(range.where,
+                "a range of dates has the keys FROM, TO and EVERY, as in {{FROM: 20200101, TO: 20201231, EVERY: 6h}}. "
+                "Give it those three.");
+  };
+  const auto date = [&](const Node& written) {
+    if (const auto found = parse_date(calendar, trim(written.text))) return *found;
+    throw Fatal(written.where, "\"{}\" is no date of this calendar. Write YYYYMMDD or YYYYMMDDhh.", written.text);
+  };
+  const auto [first, last] = std::pair(date(key("FROM")), date(key("TO")));
+  if (last < first) throw Fatal(key("TO").where, "TO is before FROM. Write the earlier date first.");
+  const auto every = lower(trim(key("EVERY").text));
+  const auto digits = std::min(every.find_first_not_of("0123456789"), every.size());
+  const auto count = digits < 7 ? parse_integer(every.substr(0, digits)).value_or(0) : 0;
+  auto word = trim(std::string_view(every).substr(digits));
+  if (word.size() > 2 && word.ends_with('s')) word.remove_suffix(1);
+  const auto* unit = std::ranges::find(kUnits, word, [](const auto& each) { return each.first; });
+  if (count == 0 || unit == std::end(kUnits))
+    throw Fatal(key("EVERY").where,
+                "EVERY is \"{}\". Write a number with its unit, such as 6h, 1d, 3 months or 1 year.",
+                key("EVERY").text);
+
+  Strings names;
+  for (auto next = first; next <= last; next = add(calendar, first, count * std::ssize(names), unit->second)) {
+    if (std::ssize(names) >= limits::kAxisLength)
+      throw Fatal(range.where, "this range is longer than the limit of {} dates. Split the campaign.",
+                  limits::kAxisLength);
+    names.push_back(format_date(next, 12));
+  }
+  return names;
+}
+
+Strings read_date_names(const Node* list, Calendar calendar, Diagnostics& diagnostics) {
+  const auto items = list != nullptr ? items_of(*list) : std::vector<const Node*>{};
+  if (std::ranges::none_of(items, &Node::is_mapping)) return read_names(list, diagnostics);
+  Strings names;
+  for (const auto* item : items)
+    std::ranges::move(item->is_mapping() ? dates_in_range(*item, calendar) : read_names(item, diagnostics),
+                      std::back_inserter(names));
+  return names;
+}
+
 void read_dates(const Node* list, Experiment& experiment, Diagnostics& diagnostics) {
-  for (const auto& text : read_names(list, diagnostics)) {
+  for (const auto& text : read_date_names(list, experiment.calendar, diagnostics)) {
     const auto date = parse_date(experiment.calendar, text);
     if (!date) {
       diagnostics.error(list->where,

@@ -10,20 +10,24 @@ namespace {
 
 constexpr int kFormat = 2;
 
-// Nodes as arrays: [key, kind, style, text, value's place, key's place, children]. A place is [file, line, column].
+// Nodes as arrays: [key, kind, style, text, value's place, key's place, children, perhaps the text as written]. A place
+// is [file, line, column].
 class NodeCodec {
  public:
   Json encode(const Node& node) {
     auto children = Json::array();
     for (const auto& child : node.children) children.push_back(encode(child));
-    return Json::array({node.key, index_of(node.kind), index_of(node.style), node.text, encode(node.where),
-                        encode(node.key_where), std::move(children)});
+    auto json = Json::array({node.key, index_of(node.kind), index_of(node.style), node.text, encode(node.where),
+                             encode(node.key_where), std::move(children)});
+    if (!node.written.empty()) json.push_back(node.written);
+    return json;
   }
 
   [[nodiscard]] Node decode(const Json& json) const {
     Node node{.kind = json.at(1), .style = json.at(2), .key = json.at(0), .text = json.at(3)};
     node.where = decode_origin(json.at(4));
     node.key_where = decode_origin(json.at(5));
+    if (json.size() > 7) node.written = json.at(7);
     for (const auto& child : json.at(6)) node.children.push_back(decode(child));
     return node;
   }
@@ -81,6 +85,10 @@ const TextFile* Source::file(const std::string& name) const {
   return &(files[name] = {shown_path(locate(name)), std::move(*text)});
 }
 
+std::string Setting::sentence() const {
+  return fmt::format("{}={}, by {}, {}{}{}", key, value, by, iso_time(time), why.empty() ? "" : ": ", why);
+}
+
 std::string freeze(const Source& source) {
   NodeCodec codec;
   Json document{
@@ -98,6 +106,9 @@ std::string freeze(const Source& source) {
       {"origins", Json::array()},
       {"files", Json::array()}};
   if (source.trial != Trial::none) document["trial"] = source.trial;
+  for (const auto& [jobs, key, value, by, why, time] : source.settings)
+    document["settings"].push_back(
+        {{"jobs", jobs}, {"key", key}, {"value", value}, {"by", by}, {"why", why}, {"time", time}});
   for (const auto& file : std::span(codec.files).subspan(1)) document["origins"].push_back(*file);
   for (const auto& [name, file] : source.files) {
     document["files"].push_back({{"name", name}, {"shown_as", file.shown_as}, {"text", file.text}});
@@ -122,6 +133,9 @@ Source thaw(std::string_view frozen, const std::filesystem::path& file) {
                 .environment = document.value("environment", Strings{}),
                 .revision = document.value("revision", 0),
                 .trial = document.value("trial", Trial::none)};
+  for (const auto& each : document.value("settings", Json::array()))
+    source.settings.push_back(
+        {each.at("jobs"), each.at("key"), each.at("value"), each.at("by"), each.at("why"), each.at("time")});
   Diagnostics already_shown;
   source.project = read_project(source.tree, already_shown);
   for (const auto& entry : document.at("files"))

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "base/time.hpp"
 #include "engine/workflow/project.hpp"
 #include "engine/workflow/syntax/node.hpp"
 #include "spec/trial.hpp"
@@ -13,6 +14,19 @@ namespace stint::workflow {
 struct TextFile {
   std::string shown_as;
   std::string text;
+};
+
+// One use of `stint set`.
+struct Setting {
+  Strings jobs;
+  std::string key;
+  std::string value;
+  std::string by;
+  std::string why;
+  Time time = 0;
+
+  // "DT=450, by ana on login1, 2030-01-31T13:00:00.000Z: it blew up"
+  [[nodiscard]] std::string sentence() const;
 };
 
 // Everything that a campaign is a function of: the merged tree, and the templates that it names.
@@ -32,7 +46,8 @@ struct Source {
   bool keeps_old_values = false;
   Strings sets;  // These two are what the files were read with, so that a reload can do the same.
   Strings environment;
-  int revision = 0;  // The number of reloads.
+  std::vector<Setting> settings;  // Of two for one job and key, the later counts.
+  int revision = 0;               // The number of reloads.
   Trial trial = Trial::none;
   mutable std::map<std::string, TextFile> files;
 

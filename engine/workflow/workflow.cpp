@@ -77,6 +77,9 @@ Workflow::Workflow(Source loaded, Diagnostics& diagnostics)
       expid(source.tree.text_at("DEFAULT.EXPID")),
       is_autosubmit(source.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr),
       experiment(read_experiment(source, diagnostics)) {
+  for (const auto& setting : source.settings) {
+    for (const auto& job : setting.jobs) settings[job][setting.key] = &setting;
+  }
   const auto* jobs = read_mapping(source.tree.get("JOBS"), diagnostics);
   Strings names;
   if (jobs == nullptr) {

@@ -58,6 +58,7 @@ class Workflow {
   bool is_autosubmit;  // It names an AUTOSUBMIT_VERSION, and gets Autosubmit's defaults and leniency.
   Experiment experiment;
   std::vector<Section> sections;
+  std::map<std::string, std::map<std::string, const Setting*>> settings;  // By job, and then by key.
 };
 
 }  // namespace stint::workflow

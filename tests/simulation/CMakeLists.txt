@@ -1,7 +1,7 @@
 add_library(simulated_world STATIC batch_script.cpp nfs_client.cpp timeline.cpp world.cpp)
 target_link_libraries(simulated_world PUBLIC stint_host)
 
-add_library(simulation STATIC cluster.cpp children.cpp design.cpp model.cpp node.cpp simulation.cpp user.cpp)
+add_library(simulation STATIC cluster.cpp children.cpp design.cpp model.cpp node.cpp simulation.cpp user.cpp workers.cpp)
 target_link_libraries(simulation PUBLIC simulated_world stint_daemon stint_runner)
 
 add_executable(simulate main.cpp)

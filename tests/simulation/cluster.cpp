@@ -38,6 +38,7 @@ bool Cluster::is_idle() const {
 }
 
 host::CommandResult Cluster::answer(const host::Command& command) {
+  if (command.argv.at(1) == "defect") return {};
   auto& timeline = world_.timeline;
   if (world_.strikes(Fault::slurm_away, 25)) away_until_ = timeline.now() + timeline.between(1, 40) * kSecond;
   if (timeline.now() < away_until_) {
@@ -47,6 +48,8 @@ host::CommandResult Cluster::answer(const host::Command& command) {
   const auto& program = command.argv[0];
   if (program == "sbatch") return sbatch(command);
   if (program == "scontrol" && command.argv[1] == "show") return {.out = "MaxArraySize = 2\n"};
+  if (program == "scontrol" && command.argv[1] == "write") return {.out = "#!/bin/bash\nexport SLURM_EXPORT_ENV=ALL\n"};
+  if (command.argv.at(1) == "--all" && program == "scontrol") return {};
   if (program == "sacct") return error("Slurm accounting storage is disabled");
   if (program == "sinfo") return {.out = "all*|infinite|up|8|1|8\n"};
   if (program == "squeue" && contains(option(command, "--format="), "%E")) return ties();
@@ -75,7 +78,8 @@ host::CommandResult Cluster::sbatch(const host::Command& command) {
     return error("Socket timed out on send/recv operation");
   }
   if (world_.strikes(Fault::sbatch_makes_twins, 4)) add(name, argv, after, true);
-  const auto id = add(name, argv, after);
+  const bool is_from_leg = !contains(command.input, "#SBATCH");
+  const auto id = add(name, argv, after, is_from_leg);
   if (world_.strikes(Fault::sbatch_times_out, 8)) return error("Socket timed out on send/recv operation");
   return {.out = id + ";cluster\n"};
 }
@@ -187,11 +191,12 @@ void Cluster::start(Job& job) {
   job.process = world_.timeline.start([this, &job, slot] {
     journal::Ledger ledger(job.node->host(), model_.layout);
     try {
+      if (job.argv.at(2) == "pool") run_pool(job, ledger, slot);
       std::vector<runner::Stretch> stretches;
       for (std::size_t at = 9; at + 1 < job.argv.size(); at += 2) stretches.push_back({job.argv[at], job.argv[at + 1]});
       if (!stretches.empty())
         run_pack(*job.node, ledger, *job.children, slot, parse_integer(job.argv[8]).value_or(1), stretches);
-      const auto note = stretches.empty() ? run_slot(*job.node, ledger, slot) : journal::Note{};
+      const auto note = job.argv[2] == "slot" ? run_slot(*job.node, ledger, slot) : journal::Note{};
       world_.trace(fmt::format("slot {} ends: {} {}", job.id, note.job, note.why_empty));
     } catch (const Failure& failure) {
       world_.trace(failure.what());
@@ -202,6 +207,29 @@ void Cluster::start(Job& job) {
   });
   world_.timeline.after((slot.seconds + world_.timeline.between(0, 30)) * kSecond,
                         [this, &job] { terminate(job, "TIMEOUT", "TimeLimit"); });
+}
+
+// With more than one core, it has two nodes.
+void Cluster::run_pool(Job& job, journal::Ledger& ledger, runner::Slot slot) {
+  const auto cores = parse_integer(job.argv.at(8)).value_or(1);
+  slot.node_log = model_.layout.slot_log(slot.token);
+  slot.claim.cores = static_cast<int>(cores);
+  ledger.post({.slot = slot.token, .has_begun_pool = true});
+  const auto second = std::make_shared<std::optional<runner::PoolEnd>>();
+  if (cores > 1) {
+    job.second_node = std::make_unique<Node>(world_, model_, job.node.get());
+    auto& workers = job.workers.emplace_back(world_, model_, *job.node);
+    job.second_process = world_.timeline.start([=, this, &job, &workers] {
+      journal::Ledger own(job.second_node->host(), model_.layout);
+      *second = run_pool_node(*job.second_node, own, workers, slot, {job.argv.at(9), cores / 2, 0, cores});
+    });
+  }
+  auto end = run_pool_node(*job.node, ledger, job.workers.emplace_back(world_, model_, *job.node), slot,
+                           {job.argv.at(9), cores - cores / 2, 0, cores});
+  while (cores > 1 && !*second) world_.timeline.sleep(200);
+  end.busy_core_ms += second->value_or(runner::PoolEnd{}).busy_core_ms;
+  end.has_left_work = end.has_left_work && second->value_or(runner::PoolEnd{}).has_left_work;
+  end_pool(*job.node, ledger, slot, end);
 }
 
 void Cluster::disturb(Job& job) {
@@ -220,7 +248,8 @@ void Cluster::disturb(Job& job) {
   } else if (strikes(Fault::node_cut_off)) {
     end(job, "NODE_FAIL");  // Its runner and script live on.
   } else if (const bool node_dies = strikes(Fault::node_dies); node_dies || strikes(Fault::runner_killed)) {
-    if (!node_dies && job.children->kill_one()) return;
+    if (!node_dies && (job.children->kill_one() || std::ranges::any_of(job.workers, &SimulatedWorkers::kill_one)))
+      return;
     kill(job);
     end(job, node_dies ? "NODE_FAIL" : "FAILED");
   }
@@ -232,6 +261,11 @@ void Cluster::terminate(Job& job, const std::string& final_state, const std::str
   job.state = "COMPLETING";
   job.reason = reason;
   job.final_state = final_state;
+  if (job.argv.at(2) == "pool")
+    world_.files[model_.layout.slot_log(job.argv.at(4))] = {
+        fmt::format("*** JOB {} CANCELLED AT noon{} ***\n", job.id,
+                    final_state == "TIMEOUT" ? " DUE TO TIME LIMIT" : ""),
+        world_.timeline.now() * 1'000'000};
   job.node->script_has_term = true;
   world_.timeline.after(world_.timeline.between(0, 1500), [&job] { job.node->runner_has_term = true; });
   world_.timeline.after(kKillWait, [this, &job] {
@@ -243,6 +277,10 @@ void Cluster::terminate(Job& job, const std::string& final_state, const std::str
 void Cluster::kill(Job& job) {
   world_.timeline.kill(job.process);
   job.children->kill_all();
+  if (job.second_process) world_.timeline.kill(job.second_process);
+  for (auto& workers : job.workers) {
+    while (workers.kill_one()) continue;
+  }
   job.has_process = false;
 }
 

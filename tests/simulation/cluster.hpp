@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "tests/simulation/children.hpp"
+#include "tests/simulation/workers.hpp"
 
 namespace stint::simulation {
 
@@ -39,6 +40,9 @@ class Cluster {
     std::unique_ptr<Node> node;
     std::unique_ptr<SimulatedChildren> children;
     Timeline::Handle process;
+    std::deque<SimulatedWorkers> workers;  // Of a pool, for each node.
+    std::unique_ptr<Node> second_node;
+    Timeline::Handle second_process;
   };
 
   host::CommandResult sbatch(const host::Command& command);
@@ -50,6 +54,7 @@ class Cluster {
   void kill(Job& job);
   void tick();
   void start(Job& job);
+  void run_pool(Job& job, journal::Ledger& ledger, runner::Slot slot);
   void disturb(Job& job);
   void terminate(Job& job, const std::string& final_state, const std::string& reason);
   void end(Job& job, const std::string& state);

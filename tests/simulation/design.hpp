@@ -26,9 +26,17 @@ struct Design {
   bool consumes = false;  // POST deletes the output of SIM.
   bool archives = false;  // STORE archives and purges each chunk's outputs.
   bool has_sum = false;   // SUM reads each POST's output, and waits for them with POST?.
+  bool has_legs = false;  // Each SIM calls stint_continue once.
+  bool blows_up = false;  // The first chunk of SIM, until it has its remedy.
+  bool waits = false;     // INI waits for a file.
+  int settles_at = 0;     // The chunk that meets the UNTIL of SIM.
+  std::string quorum;     // With it, SUM needs only so many of POST.
   std::size_t jobs_per_segment = 100;
 
   static Design random(Timeline& dice);
+  // Puts these sections in a pool of so many cores.
+  void pool(std::string_view sections, std::int64_t cores);
+  [[nodiscard]] bool has_pool() const { return contains(wrapper, "pool"); }
   // The first reload outdates the slots that are queued, and the second does not. Each names another archive.
   [[nodiscard]] std::string workflow(int revision) const;
 };

@@ -1,4 +1,4 @@
-// simulate --seeds N [--first SEED] [--break claim|guard|token|renewal]
+// simulate --seeds N [--first SEED] [--break claim|guard|token|renewal|fence]
 // simulate --seeds N --with FAULT         passes over the seeds that cannot have that fault
 // simulate --replay SEED [--break ...]    prints all that happens under one seed
 #include <fmt/core.h>
@@ -15,7 +15,7 @@
 namespace stint::simulation {
 namespace {
 
-constexpr std::string_view kParts[] = {"nothing", "claim", "guard", "token", "renewal"};
+constexpr std::string_view kParts[] = {"nothing", "claim", "guard", "token", "renewal", "fence"};
 
 struct Result {
   std::string violation;  // Empty if every invariant held.
@@ -82,7 +82,7 @@ int simulate(const Strings& arguments) {
   if (!broken || (!with && !options["--with"].empty()) || number("--seeds") + number("--replay") == 0)
     throw UserError(
         "usage: simulate --seeds N [--first SEED] [--with FAULT] | --replay SEED, and [--break "
-        "claim|guard|token|renewal]");
+        "claim|guard|token|renewal|fence]");
   if (number("--replay") != 0) return run_scenario(number("--replay"), *broken, true).violation.empty() ? 0 : 1;
 
   auto totals = run_seeds(number("--first"), number("--seeds"), *broken, with);

@@ -10,6 +10,11 @@ namespace stint::simulation {
 
 Model::Model(World& world, Design of) : design(std::move(of)), world_(world) {
   world.on_link = [this](const std::string& path, std::string_view text) { follow(path, text); };
+  world.on_append = [this](const std::string& path, std::string_view line) { follow_turn(path, line); };
+  if (design.waits)
+    world.timeline.after(world.timeline.between(0, 40 * kSecond), [&world] {
+      world.files["/data/ready"] = {"here", world.timeline.now() * 1'000'000};
+    });
   world.before_removal = [this](const std::string& path) { check_removal(path); };
 }
 
@@ -24,8 +29,32 @@ std::string Model::content(const std::string& job, const std::string& path, cons
   return fmt::format("{:016x}$", std::hash<std::string>()(job + path + inputs));
 }
 
+void Model::follow_batch(const std::string& path, std::string_view text) {
+  for (const auto& block : path.ends_with(".records") ? journal::blocks_in(text) : std::vector<journal::Block>{}) {
+    if (!block.job.empty()) follow(layout.entry(block.job, 1), block.entries.at(0));
+  }
+  const auto doubted = in_doubt_.extract(path);
+  const auto job = words(host::Path(path).filename().string()).at(0);
+  if (doubted && parse_integer(text) >= doubted.mapped().first)
+    follow(layout.entry(job, doubted.mapped().first), doubted.mapped().second);
+}
+
+void Model::follow_turn(const std::string& path, std::string_view line) {
+  const auto fields = words(line.substr(1, line.find('{') - 1));
+  const auto number =
+      static_cast<int>(fields.size() == 2 && contains(path, "/turns/") ? parse_integer(fields[1]).value_or(0) : 0);
+  if (number == 0) return;
+  const auto batch = host::Path(path).stem().string();
+  const auto fence = fmt::format("/run/pool/closed/{}/{}", batch, fields[0]);
+  const std::string entry(line.substr(line.find('{')));
+  if (world_.find(fmt::format("/run/pool/orders/{}.records", batch)) == nullptr) return;
+  world_.find(fence) == nullptr ? follow(layout.entry(fields[0], number), entry)
+                                : static_cast<void>(in_doubt_[fence + " cut"] = {number, entry});
+}
+
 void Model::follow(const std::string& path, std::string_view text) {
   const host::Path file = path;
+  if (path.starts_with("/run/pool/")) return follow_batch(path, text);
   if (file.extension() != journal::kEntrySuffix) return;
   const auto name = file.parent_path().filename().string();
   auto& job = jobs.at(name);
@@ -74,6 +103,9 @@ void Model::learn(const graph::Graph& graph) {
   for (const auto& [depth, id] : ranks) {
     const auto& name = in_order_.emplace_back(graph.name(id));
     auto& job = jobs[name] = {section_of(id), member_of(id)};
+    job.chunk = std::max(graph.place(id).chunk, 0);
+    job.blows_up = design.blows_up && job.section == "SIM" && job.chunk == 1;
+    job.is_needless = design.settles_at > 0 && job.chunk > design.settles_at;
     const bool is_model = job.section != "POST" && job.section != "SUM";
     for (const auto& parent : graph.parents(id)) {
       jobs.at(graph.name(parent.job)).children.push_back(name);
@@ -112,6 +144,8 @@ void Model::script_starts(const std::string& job) {
   ++jobs.at(job).starts;
   if (++jobs.at(job).live_scripts > 1) world_.violate(job + " runs twice at once");
   if (is_sealed(job)) world_.violate(job + " runs though it is sealed");
+  if (jobs.at(job).is_needless) world_.violate(job + " runs though UNTIL was met before it");
+  if (design.waits && world_.find("/data/ready") == nullptr) world_.violate(job + " runs before its file has come");
   if (jobs.at(job).is_kept_back) world_.violate(job + " runs though it is held, or the campaign is stopped");
   check_parents(job, job);
 }
@@ -128,7 +162,7 @@ void Model::check_parents(const std::string& of, const std::string& job) {
 void Model::maybe_rot() {
   std::vector<std::pair<std::string, std::string>> candidates;  // With their readers.
   for (const auto& [name, job] : jobs) {
-    if (is_sealed(name) || job.section == "SUM" ||
+    if (is_sealed(name) || job.is_needless || job.section == "SUM" ||
         !std::ranges::all_of(job.parents, [&](const auto& parent) { return is_sealed(parent); }))
       continue;
     for (const auto& path : job.reads) candidates.emplace_back(path, name);
@@ -186,7 +220,8 @@ void Model::check_removal(const std::string& path) {
 bool Model::may_be_gone(const std::string& name, const journal::FileRecord& file) const {
   const auto& job = jobs.at(name);
   const bool is_last = job.section == "SIM" && std::ranges::none_of(jobs, [&](const auto& other) {
-                         return other.second.section != "POST" && std::ranges::count(other.second.parents, name) > 0;
+                         return other.second.section != "POST" && !other.second.is_needless &&
+                                std::ranges::count(other.second.parents, name) > 0;
                        });
   // Damage that came after a file's last reader stays.
   if (rotten_.contains(file.path) || archived(file.path, file.sha256)) return true;
@@ -200,6 +235,7 @@ void Model::check_results() {
   if (journal::SecondCopy copy(host_, journal, kSecondCopy); world_.has_had(Fault::scratch_purge))
     copy.restore_journals(copy.missing_journals());
   for (const auto& [name, job] : jobs) {
+    if (job.is_needless) continue;
     if (!job.record.seal) return world_.violate(name + " has no seal at the end");
     if (const auto stored = journal.read(name); stored.entries != job.record.entries || !stored.seal)
       world_.violate("the run directory lacks a part of the journal of " + name);

@@ -26,6 +26,9 @@ class Model {
     Strings reads;
     Strings removes;
     std::map<std::string, std::string> writes;  // With the content that the campaign must end with.
+    int chunk = 0;
+    bool blows_up = false;
+    bool is_needless = false;  // It comes after the chunk that meets UNTIL.
     int version = 0;
     int live_scripts = 0;
     int starts = 0;
@@ -60,6 +63,8 @@ class Model {
 
  private:
   void follow(const std::string& path, std::string_view text);
+  void follow_batch(const std::string& path, std::string_view text);
+  void follow_turn(const std::string& path, std::string_view line);
   void work_out_contents();
   void check_parents(const std::string& of, const std::string& job);
   [[nodiscard]] bool may_be_gone(const std::string& name, const journal::FileRecord& file) const;
@@ -71,6 +76,8 @@ class Model {
   Strings in_order_;
   std::map<std::string, Strings> makers_;  // For each job, those of the files that it reads.
   std::set<std::string> rotten_;
+  // By the path of a job's cut: the entry that was appended behind its fence, with its number.
+  std::map<std::string, std::pair<int, std::string>> in_doubt_;
 };
 
 }  // namespace stint::simulation

@@ -121,7 +121,11 @@ int Node::script(const runner::AttemptFiles& attempt_files, bool resumes) {
   const auto halfway = "/run/work/" + name + ".halfway";
   const int status_on_term = dice.one_in(2) ? 0 : 143;
   auto inputs = resumes ? "" : std::to_string(job.version);
-  for (const auto& path : resumes ? Strings{halfway} : job.reads)
+  const bool has_legs = model_.design.has_legs && job.section == "SIM";
+  const auto restart =
+      has_legs ? std::ranges::find_if(job.writes, [](const auto& file) { return file.first.ends_with(".rst"); })->first
+               : "";
+  for (const auto& path : resumes ? Strings{has_legs ? restart : halfway} : job.reads)
     inputs += host_.read_plainly(path).value_or("missing");
   if (const auto status = model_.on_script ? model_.on_script(name) : std::nullopt) return *status;
   if (attempt_files.order.archive) {
@@ -130,6 +134,16 @@ int Node::script(const runner::AttemptFiles& attempt_files, bool resumes) {
     return 0;
   }
   if (!work_for(dice.between(0, 2) * kSecond)) return status_on_term;
+  if (job.blows_up && !std::exchange(has_remedy_, false)) {
+    host_.write_file(model_.layout.log(name, attempt_files.attempt), "CFL violated\n", host::Durability::synced);
+    return 1;
+  }
+  if (has_legs && !resumes) {
+    host_.write_file(restart, inputs, host::Durability::synced);
+    if (!attempt_files.job_record().is_open(attempt_files.attempt)) return 1;
+    attempt_files.mark(attempt_files.attempt, journal::Mark::continued);
+    return 0;
+  }
   if (model_.design.takes_checkpoints && !resumes) {
     host_.write_file(halfway, inputs, host::Durability::synced);
     if (!attempt_files.job_record().is_open(attempt_files.attempt)) return 1;
@@ -165,10 +179,22 @@ bool Node::leave_ranks(const std::string& name) {
   return true;
 }
 
+// The status of a remedy or a criterion. Nothing for a script.
+std::optional<int> Node::run_command(const runner::Launch& launch, const std::string& name) {
+  if (std::ranges::count(launch.argv, "mend") > 0) {
+    has_remedy_ = true;
+    return 0;
+  }
+  if (std::ranges::count(launch.argv, "is_settled") == 0) return std::nullopt;
+  sleep(world_.timeline.between(0, kSecond));
+  return model_.jobs.at(name).chunk == model_.design.settles_at ? 0 : 1;
+}
+
 runner::Exit Node::run(const runner::Launch& launch) {
   const auto name = variable(launch, "STINT_JOB");
   const auto attempt =
       static_cast<int>(parse_integer(split(variable(launch, "STINT_ATTEMPT"), '/').back()).value_or(0));
+  if (const auto status = run_command(launch, name)) return {.status = *status};
   wall_at_ = launch.wall_at;
   model_.script_starts(name);
   is_in_script = true;

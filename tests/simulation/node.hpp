@@ -11,7 +11,7 @@ class Node : public runner::Machine {
   Node(World& world, Model& model, Node* of_pack = nullptr)
       : world_(world), model_(model), host_(world), of_pack_(of_pack) {}
 
-  host::Host& host() override { return host_; }
+  SimulatedHost& host() override { return host_; }
   Time now() override { return world_.timeline.now(); }
   void sleep(Time span) override { world_.timeline.sleep(span); }
   bool is_stopping() override { return runner_has_term || (of_pack_ != nullptr && of_pack_->runner_has_term); }
@@ -50,6 +50,7 @@ class Node : public runner::Machine {
  private:
   void beat_later(Time interval, int generation);
   int script(const runner::AttemptFiles& attempt_files, bool resumes);
+  std::optional<int> run_command(const runner::Launch& launch, const std::string& name);
   bool work_for(Time span);
   bool leave_ranks(const std::string& name);
 
@@ -60,6 +61,7 @@ class Node : public runner::Machine {
   std::optional<Time> wall_at_;
   std::function<bool()> beat_;
   int heartbeat_generation_ = 0;
+  bool has_remedy_ = false;
 };
 
 }  // namespace stint::simulation

@@ -106,6 +106,8 @@ void User::stop_and_resume(const std::string& job) {
 
 // What ran without the job's files has other bytes, until the rerun has it run again.
 void User::skip_and_rerun(const std::string& job) {
+  // Nobody would ask its criterion, so the chain would rightly go on.
+  if (model_.jobs.at(job).section == "SIM" && model_.jobs.at(job).chunk == model_.design.settles_at) return;
   model_.jobs.at(job).was_skipped = true;
   model_.allow_redo(job);
   send({Verb::skip, {job}});

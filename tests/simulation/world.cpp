@@ -108,6 +108,18 @@ bool SimulatedHost::create_file(const host::Path& path, std::string_view content
   return true;
 }
 
+// Closing the file sends it to the server, so no crash of that takes it back.
+std::int64_t SimulatedHost::append_file(const host::Path& path, std::string_view content,
+                                        host::Durability /*durability*/) {
+  world_.pause();
+  if (world_.before_write) world_.before_write(path, content);
+  note_own_change(path);
+  const auto before = world_.find(path) != nullptr ? world_.find(path)->content : "";
+  world_.write(path, before + std::string(content));
+  if (world_.on_append) world_.on_append(path, content);
+  return std::ssize(before);
+}
+
 Strings SimulatedHost::list_folder(const host::Path& path) {
   world_.pause();
   constexpr Time kCachedFor = 3 * kSecond;
@@ -149,6 +161,7 @@ std::string SimulatedHost::random_hex(int digits) {
 
 std::optional<host::FileStamp> SimulatedHost::stamp_of(const host::Path& path) {
   world_.pause();
+  if (world_.broken == Broken::fence && contains(path.native(), "/closed/") && is_worker) return std::nullopt;
   client_.renew(path);
   return client_.stamp_of(path);
 }

@@ -55,7 +55,7 @@ inline constexpr std::string_view kFaultNames[] = {"daemon_killed",      "databa
                                                    "stale_listing",      "lease_taken",      "nfs_caches"};
 
 // A safeguard to take away, to show that the invariants notice.
-enum class Broken { nothing, claim, guard, token, renewal };
+enum class Broken { nothing, claim, guard, token, renewal, fence };
 
 // What all parts of one simulated run share: the clock, the file system, the faults and the verdict.
 class World {
@@ -98,6 +98,7 @@ class World {
   std::function<void(const std::string& path, std::string_view content)> before_write;
   std::function<void(const std::string& path)> before_removal;
   std::function<void(const std::string& path, std::string_view content)> on_link;
+  std::function<void(const std::string& path, std::string_view content)> on_append;
   std::set<std::string> unwritable;  // Folders.
 
  private:
@@ -124,6 +125,7 @@ class SimulatedHost : public host::Host {
   std::optional<std::string> read_plainly(const host::Path& path);
   void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
   bool create_file(const host::Path& path, std::string_view content) override;
+  std::int64_t append_file(const host::Path& path, std::string_view content, host::Durability durability) override;
   void make_folder(const host::Path& /*path*/) override {}
   Strings list_folder(const host::Path& path) override;
   void remove_file(const host::Path& path) override;
@@ -134,7 +136,11 @@ class SimulatedHost : public host::Host {
   Strings glob_files(const host::Path& base, const std::string& pattern) override {
     return stamp_of(base / pattern) ? Strings{pattern} : Strings{};
   }
-  std::string read_tail(const host::Path& /*path*/, int /*lines*/) override { return {}; }
+  std::string read_tail(const host::Path& path, int lines) override {
+    return last_lines(content_of(path).value_or(""), lines);
+  }
+
+  bool is_worker = false;  // Of a pool.
 
  private:
   std::optional<std::string> content_of(const host::Path& path);

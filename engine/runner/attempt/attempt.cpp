@@ -12,6 +12,7 @@
 #include "engine/runner/attempt/inputs.hpp"
 #include "engine/runner/attempt/job_environment.hpp"
 #include "engine/runner/attempt/observer.hpp"
+#include "engine/runner/attempt/remedies.hpp"
 #include "engine/runner/attempt/sealing.hpp"
 #include "engine/runner/attempt/trial_kill.hpp"
 #include "engine/runner/attempt/unfinished_work.hpp"
@@ -41,6 +42,7 @@ class AttemptRun {
         slot_(slot),
         claimed_(claimed),
         claim_(claimed.claim),
+        remedy_(remedy_in_force(claimed.order, claimed.history)),
         order_(claimed.order),
         job_(order_.job),
         number_(claimed.number),
@@ -117,10 +119,11 @@ class AttemptRun {
     ending.exit_code = exit_code_;
     ending.by_runner = true;
     ending.billed = fate_.billed();
+    choose_remedy(attempt_files_, claimed_.history, ending);
     if (!ending.disk_full) attempt_files_.say(ending.detail);
     if (!ending.disk_full && declares_files()) leave_notes(ending);
     ledger_.append(job_, journal::Ended{number_, ending});
-    autosubmit_files_.fail();
+    if (ending.outcome != Outcome::continued) autosubmit_files_.fail();
   }
 
   void leave_notes(const Ending& ending) {
@@ -128,7 +131,7 @@ class AttemptRun {
       record_what_is_left(attempt_files_);
       // The next attempt reads the set, and corrects this. After one false hope, it must wait for that.
       if (order_.files.checkpoints.globs.empty() || checkpoint_was_invalid_ ||
-          ending.outcome == Outcome::invalid_output)
+          ending.outcome == Outcome::invalid_output || ending.outcome == Outcome::continued)
         return;
       if (on_full_disk()) return attempt_files_.mark(number_, Mark::examined);  // Any set may be cut short.
       if (may_have_new_checkpoint(attempt_files_, ending.stopped_cleanly))
@@ -181,9 +184,11 @@ class AttemptRun {
     outwait_coarse_times(before.files);
     if (!history.attempts.empty()) environment_.renew_other_nodes();
     if (auto ending = run_rollback_command(resume)) return *ending;
+    if (auto ending = run_remedy(resume)) return *ending;
     if (auto ending = run_script(resume)) return *ending;
     // Many models never look at whether a write has failed.
     if (auto ending = declares_files() ? on_full_disk() : std::nullopt) return *ending;
+    if (has_continued_) return end_leg();
     for (const auto& file : all_inputs) {
       if ((!file.is_restart || file.is_auto) && !attempt_files_.look_at(file.path)) removed_.push_back(file.path);
     }
@@ -195,10 +200,55 @@ class AttemptRun {
     for (const auto& path : order_.archive ? pulled_outputs(attempt_files_, *order_.archive) : Strings{}) {
       if (auto file = attempt_files_.look_at(path)) files.push_back(std::move(*file));
     }
-    const bool notes_exit = declares_files() && !(observer_.writes && is_quick_to_seal(files));
+    const bool notes_exit =
+        !order_.until.empty() || (declares_files() && !(observer_.writes && is_quick_to_seal(files)));
     if (notes_exit) note_exit(files);
     const bool keeps_writes = !notes_exit && (declares_files() || order_.trial != Trial::none);
     return seal(std::move(files), keeps_writes ? observer_.writes : std::nullopt);
+  }
+
+  Ending end_leg() {
+    if (keep_leg(attempt_files_))
+      return {.outcome = Outcome::continued,
+              .detail = "this leg has gone well, and the next goes on from its files",
+              .is_free = true};
+    return {.outcome = Outcome::failed,
+            .detail =
+                "it called stint_continue without progress: its restarts are as an earlier leg left them. See that the "
+                "script goes on from them",
+            .is_hopeless = true};
+  }
+
+  std::optional<Ending> run_remedy(const Strings& resume) {
+    if (remedy_ == nullptr) return std::nullopt;
+    attempt_files_.say(
+        fmt::format("this attempt has the remedy for \"{}\": {}", remedy_->match, join(changes_of(*remedy_), "; ")));
+    if (remedy_->command.empty()) return std::nullopt;
+    auto command = launch(in_shell(remedy_->command));
+    command.variables = variables_for_script(resume);
+    auto ending = execute("the remedy's RUN", command);
+    if (ending && ending->outcome == Outcome::failed) ending->is_hopeless = true;
+    return ending;
+  }
+
+  // Nothing if it has answered. Then `decided` says how.
+  std::optional<Ending> ask_criterion(journal::Decided& decided) {
+    const auto logged = machine_.host().stamp_of(log()).value_or(host::FileStamp{}).size;
+    auto ending = execute("UNTIL", launch(in_shell(order_.until)));
+    if (!ending) {
+      std::tie(decided.until, decided.chunk) = std::pair(order_.until, order_.chunk);
+      attempt_files_.say("UNTIL is met, so this is the last chunk");
+    }
+    if (!ending || ending->outcome != Outcome::failed) return ending;
+    // Python and R exit 1 when they crash, too.
+    const auto said = machine_.host().read_part(log(), logged, 1 << 20);
+    if (exit_code_ == 1 && !contains(said, "Traceback (most recent call last)") && !contains(said, "SyntaxError") &&
+        !contains(said, "Execution halted"))
+      return std::nullopt;
+    throw Question(
+        "its UNTIL has crashed, with status {}; {} says how. It must exit 0 to end the chain, or 1 to go on. The "
+        "chunk's work is kept. Mend the criterion, and `stint reload` if that changes the workflow",
+        exit_code_.value_or(-1), log().string());
   }
 
   // Then a record of the exit would take as long as the seal itself.
@@ -296,6 +346,7 @@ class AttemptRun {
                   .work_dir = order_.work_dir,
                   .log = log(),
                   .slurm_number = slot_.claim.slurm_id.empty() ? "" : slot_.slurm_number};
+    std::ranges::copy(slot_.variables, std::back_inserter(result.variables));
     if (slot_.claim.slurm_id.empty() || slot_.is_inner())
       result.wall_at = slot_.claim.started + slot_.seconds * kSecond;
     return result;
@@ -315,9 +366,10 @@ class AttemptRun {
     auto& host = machine_.host();
     const auto fail_count = std::to_string(claimed_.fail_count);
     const auto file = ledger_.layout.attempt_file(job_, number_, "cmd");
-    host.write_file(file, join(order_.script, fail_count), host::Durability::cached);
+    const bool is_refilled = remedy_ != nullptr && !remedy_->script.empty();
+    host.write_file(file, join(is_refilled ? remedy_->script : order_.script, fail_count), host::Durability::cached);
     // They lie outside the run directory, and may have a password filled in.
-    for (const auto& extra : order_.additional_files)
+    for (const auto& extra : is_refilled ? remedy_->additional_files : order_.additional_files)
       machine_.write_private_file(extra.path, join(extra.pieces, fail_count));
     for (const auto& attempt : claimed_.history.attempts) {
       for (int step = 1; step <= attempt.steps; ++step) host.remove_file(order_.step_prefix + std::to_string(step));
@@ -375,12 +427,16 @@ class AttemptRun {
     if (exit.cause == Exit::Cause::wall) return interrupted(Outcome::timeout);
     if (exit.cause == Exit::Cause::stall) return interrupted(Outcome::stalled);
     // Slurm signals the script before the runner, and a script may exit 0 on that. So even then, ask.
-    if (auto ending = cut_short(exit.status == 0)) return ending;
+    const bool is_in_own_step =
+        fate_.can_go_by_log() &&
+        (!slot_.node_log.empty() || (command.results && exit.status == 0 && !observer_.may_have_steps()));
+    if (auto ending = as_cut_short(is_in_own_step ? fate_.cause_in_log() : fate_.cause_of_end(exit.status == 0)))
+      return ending;
     if (auto problem = environment_.problem(exit.status))
       return Ending{.outcome = Outcome::failed, .detail = std::move(*problem), .is_hopeless = true};
-    const bool is_in_doubt = exit.was_warned || exit.has_cancelled_step || !command.on_warning.empty();
-    if (auto ending = as_unfinished(command, exit, is_in_doubt && ledger_.read(job_).attempt(number_).has_finished))
-      return ending;
+    const auto said = exit.status == 0 ? ledger_.read(job_).attempt(number_) : journal::Attempt{};
+    has_continued_ = said.has_continued;
+    if (auto ending = as_unfinished(command, exit, said.has_finished || said.has_continued)) return ending;
     if (exit.status == 0) return std::nullopt;
     if (exit.ran_out_of_memory || slurm::shows_out_of_memory(machine_.host().read_tail(log(), 50)))
       return interrupted(Outcome::out_of_memory);
@@ -388,8 +444,9 @@ class AttemptRun {
   }
 
   // How the slot is being ended from outside, if it is.
-  std::optional<Ending> cut_short(bool has_ended_well = false) {
-    const auto cause = fate_.cause_of_end(has_ended_well);
+  std::optional<Ending> cut_short() { return as_cut_short(fate_.cause_of_end(false)); }
+
+  std::optional<Ending> as_cut_short(std::optional<Outcome> cause) {
     is_slot_ending_ = is_slot_ending_ || cause.has_value();
     return cause ? std::optional(interrupted(*cause)) : std::nullopt;
   }
@@ -403,6 +460,10 @@ class AttemptRun {
   Ending seal(Files files, std::optional<journal::Writes> writes = {}) {
     if (auto ending = order_.files.verify.empty() ? std::nullopt : check_with("VERIFY", in_shell(order_.files.verify)))
       return *ending;
+    auto decided = order_.decided;
+    if (remedy_ != nullptr)
+      std::tie(decided.remedy, decided.remedy_changes) = std::pair(remedy_->match, changes_of(*remedy_));
+    if (auto ending = order_.until.empty() ? std::nullopt : ask_criterion(decided)) return *ending;
     files = with_hashes(attempt_files_, std::move(files));  // Only now, since VERIFY may change them.
     auto compared = files;
     if (!order_.files.fingerprint.empty()) {
@@ -417,6 +478,7 @@ class AttemptRun {
         number_,
         machine_.now(),
         {.files = std::move(files), .parents = claimed_.parents, .inputs = inputs_, .removed = removed_}};
+    seal.decided = std::move(decided);
     seal.digest = digest_for(order_, claimed_.history, seal.snapshot, std::move(compared));
     autosubmit_files_.complete();
     machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
@@ -432,6 +494,7 @@ class AttemptRun {
   const Slot& slot_;
   const Claimed& claimed_;
   const journal::Claim& claim_;
+  const journal::Remedy* remedy_;
   const journal::Order& order_;
   const std::string& job_;
   int number_;
@@ -446,6 +509,7 @@ class AttemptRun {
   Strings removed_;
   Exit script_exit_;
   bool checkpoint_was_invalid_ = false;
+  bool has_continued_ = false;
   bool is_sealed_ = false;
   bool is_slot_ending_ = false;
   bool is_quiet_ = true;

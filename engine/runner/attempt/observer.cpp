@@ -46,6 +46,12 @@ Strings Observer::written() const {
   return Tracking(attempt_files_, {.number = attempt_files_.attempt, .claim = claim_}, before_).writes.paths;
 }
 
+bool Observer::may_have_steps() const {
+  const auto& order = attempt_files_.order;
+  return preload.variables.empty() ||
+         WriteLog(journal::Aside{order.aside_dir}.tracking(order.job, attempt_files_.attempt)).may_have_steps();
+}
+
 // A job that changes a file which an ancestor has sealed seals it anew, so that the path goes by its newest writer.
 Files Observer::renewed(const std::map<std::string, Time>& changed, const Files& sealed) const {
   journal::Lineage lineage(attempt_files_.ledger, attempt_files_.order.parents);

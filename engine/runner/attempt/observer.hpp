@@ -19,6 +19,8 @@ class Observer {
   [[nodiscard]] Results results() const { return workspace_.results_since(before_); }
   // The files that it has been seen to write so far.
   [[nodiscard]] Strings written() const;
+  // False if all that it has started is known to have stayed in the runner's own step.
+  [[nodiscard]] bool may_have_steps() const;
   // The files to seal, some with their hashes. Throws InvalidOutput.
   Files finish();
   std::optional<journal::Writes> writes;

@@ -46,7 +46,7 @@ std::optional<journal::Snapshot> left_unsealed(AttemptFiles& attempt_files, cons
   for (const auto& attempt : std::views::reverse(history.attempts)) {
     const auto outcome = attempt.ending ? attempt.ending->outcome : journal::Outcome::lost;
     if (outcome == journal::Outcome::completed || is_own_fault(outcome)) break;
-    if (!attempt.has_started_script) continue;
+    if (!attempt.has_started_script && (!attempt.exit || attempt_files.order.until.empty())) continue;
     const auto& exit = attempt.exit;
     if (exit && exit->parents == parents && attempt_files.are_untouched(exit->files)) return exit;
     break;

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/paths.hpp"
+#include "base/size.hpp"
 #include "spec/glob_overlap.hpp"
 #include "transfer/sha256.hpp"
 
@@ -74,7 +75,7 @@ void AttemptFiles::record(const journal::Entry& entry) const {
 }
 
 void AttemptFiles::record_start(const journal::Snapshot& before, int claim_entry) const {
-  const auto claim = machine.host().stamp_of(ledger.layout.entry(order.job, claim_entry));
+  const auto claim = machine.host().stamp_of(ledger.file_with_last_entry(order.job, claim_entry));
   record(journal::Started{attempt, before, claim.value_or(host::FileStamp{}).modified_ns});
   ledger.copy_journal(order.job);  // A rollback needs it, also after weeks with no daemon.
 }
@@ -111,11 +112,20 @@ Files AttemptFiles::written_since(Files files, const Files& before) const {
 }
 
 void AttemptFiles::hash(Files& files) const {
+  Files read;
   std::vector<host::Path> paths;
   for (const auto& file : files) {
-    if (file.has_content()) paths.emplace_back(file.path);
+    if (file.has_content()) paths.emplace_back(read.emplace_back(FileRecord{file.path, file.size}).path);
   }
-  const auto hashes = machine.hash_files(paths);
+  const auto spread = machine.hash_on_nodes(read);
+  if (spread) {
+    Strings shares;
+    for (const auto& [node, bytes] : spread->bytes_by_node)
+      shares.push_back(fmt::format("{} read {}", node, size_text(bytes)));
+    say(fmt::format("hashed {} on {}: {}", count_of(std::ssize(read), "file"), count_of(std::ssize(shares), "node"),
+                    join(shares, ", ")));
+  }
+  const auto hashes = spread ? spread->hashes : machine.hash_files(paths);
   auto next = hashes.begin();
   for (auto& file : files) file.sha256 = file.has_content() ? *next++ : transfer::sha256_of_text(file.link);
 }

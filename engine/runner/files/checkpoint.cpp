@@ -3,7 +3,9 @@
 #include <set>
 
 #include "base/paths.hpp"
+#include "engine/runner/files/own_checkpoints.hpp"
 #include "engine/runner/files/ownership.hpp"
+#include "engine/runner/files/workspace.hpp"
 #include "engine/runner/tracking/tracking.hpp"
 #include "transfer/sha256.hpp"
 
@@ -23,6 +25,55 @@ Files finished_and_new(const AttemptFiles& attempt_files, const journal::Checkpo
   std::erase_if(files, [&](const FileRecord& file) { return !attempt_files.are_untouched({file}); });
   return files;
 }
+
+journal::Snapshot before_of(const journal::Attempt& attempt) {
+  if (!attempt.before)
+    throw UserError("stint_checkpoint needs a SEAL in the job's section, or nothing could be rolled back to it.");
+  return *attempt.before;
+}
+
+// The job's checkpoint while files are added to it.
+class Draft {
+  AttemptFiles& attempt_files_;
+  const journal::JobRecord record_ = attempt_files_.job_record();
+
+ public:
+  explicit Draft(AttemptFiles& attempt_files) : attempt_files_(attempt_files) {}
+
+  // Whether these hashed files differ from those of each call before.
+  bool is_progress(const Files& files) {
+    std::string hashes;
+    for (const auto& file : files) hashes += file.sha256;
+    const auto call = transfer::sha256_of_text(hashes).substr(0, 12);
+    const bool is_new = std::ranges::count(checkpoint.seen, call) == 0;
+    if (is_new) checkpoint.seen.push_back(call);
+    return is_new;
+  }
+
+  void keep(const Files& files, Strings resume) {
+    // Earlier files stay part of the checkpoint unless the model has removed them.
+    auto all = files;
+    std::ranges::copy_if(checkpoint.snapshot.files, std::back_inserter(all),
+                         [&](const FileRecord& file) { return attempt_files_.look_at(file.path).has_value(); });
+    checkpoint.snapshot = {by_path(std::move(all)), before.parents};
+    checkpoint.resume = std::move(resume);
+    checkpoint.absent.clear();
+    for (const auto& file : before.files) {
+      if (!file.sha256.empty() && !attempt_files_.look_at(file.path)) checkpoint.absent.push_back(file.path);
+    }
+    if (tracking) std::ranges::move(tracking->removed_files(), std::back_inserter(checkpoint.absent));
+    keep_checkpoint(attempt_files_, checkpoint, files);
+  }
+
+  const journal::Snapshot before = before_of(record_.attempt(attempt_files_.attempt));
+  journal::Checkpoint checkpoint = record_.checkpoint.value_or(journal::Checkpoint{});
+  const std::optional<Tracking> tracking =
+      before.tracked_from.empty()
+          ? std::nullopt
+          : std::optional<Tracking>(std::in_place, attempt_files_, record_.attempt(attempt_files_.attempt), before);
+  const std::optional<journal::Writes> writes = tracking ? std::optional(tracking->writes) : std::nullopt;
+  Ownership ownership{attempt_files_, before, writes};
+};
 
 }  // namespace
 
@@ -46,10 +97,7 @@ void keep_checkpoint(AttemptFiles& attempt_files, const journal::Checkpoint& che
 }
 
 void add_checkpoint(AttemptFiles& attempt_files, const Strings& paths) {
-  const auto attempt = attempt_files.job_record().attempt(attempt_files.attempt);
-  const auto& before = attempt.before;
-  if (!before)
-    throw UserError("stint_checkpoint needs a SEAL in the job's section, or nothing could be rolled back to it.");
+  Draft draft(attempt_files);
   Files files;
   for (const auto& path : paths) {
     auto found = attempt_files.matching({host::escape_glob(path)});
@@ -62,34 +110,45 @@ void add_checkpoint(AttemptFiles& attempt_files, const Strings& paths) {
                   full->string());
   attempt_files.require_closed(files);
   attempt_files.hash_whole(files);
+  const bool is_progress = draft.is_progress(files);
 
-  auto checkpoint = attempt_files.job_record().checkpoint.value_or(journal::Checkpoint{});
-  std::string hashes;
-  for (const auto& file : files) hashes += file.sha256;
-  const auto call = transfer::sha256_of_text(hashes).substr(0, 12);
-  const bool is_progress = std::ranges::count(checkpoint.seen, call) == 0;
-  if (is_progress) checkpoint.seen.push_back(call);
-  auto tracking = before->tracked_from.empty()
-                      ? std::nullopt
-                      : std::optional<Tracking>(std::in_place, attempt_files, attempt, *before);
-  const auto writes = tracking ? std::optional(tracking->writes) : std::nullopt;
-  auto listed = attempt_files.matching(before->globs);
+  auto listed = attempt_files.matching(draft.before.globs);
   append(listed, files);
-  checkpoint.unlisted = Ownership(attempt_files, *before, writes).others_than(listed);
-  if (attempt_files.order.files.seals_all) append(files, finished_and_new(attempt_files, checkpoint));
-  // Earlier files stay part of the checkpoint unless the model has removed them.
-  auto all = files;
-  std::ranges::copy_if(checkpoint.snapshot.files, std::back_inserter(all),
-                       [&](const FileRecord& file) { return attempt_files.look_at(file.path).has_value(); });
-  checkpoint.snapshot = {by_path(std::move(all)), before->parents};
-  checkpoint.resume = paths;
-  checkpoint.absent.clear();
-  for (const auto& file : before->files) {
-    if (!file.sha256.empty() && !attempt_files.look_at(file.path)) checkpoint.absent.push_back(file.path);
-  }
-  if (tracking) std::ranges::move(tracking->removed_files(), std::back_inserter(checkpoint.absent));
-  keep_checkpoint(attempt_files, checkpoint, files);
+  draft.checkpoint.unlisted = draft.ownership.others_than(listed);
+  if (attempt_files.order.files.seals_all) append(files, finished_and_new(attempt_files, draft.checkpoint));
+  draft.keep(files, paths);
   if (is_progress) attempt_files.mark(attempt_files.attempt, journal::Mark::progressed);
+}
+
+bool keep_leg(AttemptFiles& attempt_files) {
+  Draft draft(attempt_files);
+  auto files = draft.ownership.matching(
+      snapshot_with_declarations(attempt_files, attempt_files.attempt).value_or(draft.before).globs);
+  append(files, draft.ownership.others_than(files));
+  files = changed_since(by_path(std::move(files)), draft.checkpoint.snapshot.files);
+  const auto& rules = attempt_files.order.files;
+  auto named = attempt_files.matching(rules.restarts);
+  append(named, attempt_files.matching(rules.state));
+  append(named, attempt_files.matching(any_time(rules.checkpoints.globs)));
+  named = by_path(std::move(named));
+  // Others, such as a log, need not be whole, and change also when the model does not get on.
+  Files restarts;
+  std::erase_if(files, [&](const FileRecord& file) {
+    const bool is_restart = named.empty() || find_file(named, file.path) != nullptr;
+    if (is_restart) restarts.push_back(file);
+    return is_restart;
+  });
+  attempt_files.hash_whole(restarts);
+  if (restarts.empty() || !draft.is_progress(restarts)) return false;
+
+  attempt_files.hash(files);
+  append(files, restarts);
+  draft.checkpoint.unlisted.clear();
+  Strings paths;
+  for (const auto& file : restarts) paths.push_back(file.path);
+  draft.keep(files, paths);
+  attempt_files.mark(attempt_files.attempt, journal::Mark::progressed);
+  return true;
 }
 
 std::optional<journal::Checkpoint> restore_checkpoint(AttemptFiles& attempt_files,

@@ -7,6 +7,9 @@ namespace stint::runner {
 
 // Records a call of stint_checkpoint.
 void add_checkpoint(AttemptFiles& attempt_files, const Strings& paths);
+// After stint_continue, all that the attempt has written becomes the checkpoint. False if that is no progress.
+bool keep_leg(AttemptFiles& attempt_files);
+
 // Copies its files, and then makes it the job's checkpoint. Throws InvalidOutput if one changes meanwhile.
 void keep_checkpoint(AttemptFiles& attempt_files, const journal::Checkpoint& checkpoint, const Files& new_files);
 // Puts its files back. Nothing if there is none that holds.

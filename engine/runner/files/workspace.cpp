@@ -232,8 +232,9 @@ void record_what_is_left(AttemptFiles& attempt_files) {
 
 void declare(AttemptFiles& attempt_files, const Strings& paths, bool is_restart) {
   const auto& job = attempt_files.order.job;
+  // It is written just before the script starts, and lies in a folder also for a pool's job.
   const auto start = attempt_files.machine.host().stamp_of(
-      attempt_files.ledger.layout.entry(job, attempt_files.job_record().attempt(attempt_files.attempt).start_entry));
+      attempt_files.ledger.layout.attempt_file(job, attempt_files.attempt, "cmd"));
   if (!attempt_files.order.files.takes_declarations || !start)
     throw UserError("stint_declare needs SEAL.DECLARED: true in the job's section.");
   journal::Declaration declaration{.is_restart = is_restart};

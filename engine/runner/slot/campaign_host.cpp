@@ -38,6 +38,11 @@ bool CampaignHost::create_file(const host::Path& path, std::string_view content)
   return LocalHost::create_file(path, content);
 }
 
+std::int64_t CampaignHost::append_file(const host::Path& path, std::string_view content, host::Durability durability) {
+  confirm();
+  return LocalHost::append_file(path, content, durability);
+}
+
 void CampaignHost::remove_file(const host::Path& path) {
   confirm();
   LocalHost::remove_file(path);

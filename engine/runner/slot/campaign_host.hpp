@@ -18,6 +18,7 @@ class CampaignHost : public host::LocalHost {
 
   void write_file(const host::Path& path, std::string_view content, host::Durability durability) override;
   bool create_file(const host::Path& path, std::string_view content) override;
+  std::int64_t append_file(const host::Path& path, std::string_view content, host::Durability durability) override;
   void remove_file(const host::Path& path) override;
   host::Path move_aside(const host::Path& from, const host::Path& to) override;
 

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/paths.hpp"
 #include "engine/runner/files/file_defects.hpp"
+#include "engine/runner/slot/spread_hashing.hpp"
 #include "engine/runner/slot/supervisor.hpp"
 #include "host/descriptor.hpp"
 #include "host/machine.hpp"
@@ -20,12 +21,12 @@ namespace stint::runner {
 namespace {
 
 // Only a write sees a quota.
-bool has_room(const host::Path& folder) {
+bool has_room(const host::Path& folder, std::size_t bytes) {
   const auto probe = folder / (".stint-" + host::random_hex(12));
   int error_number = 0;
   try {
     host::Descriptor file(probe, O_WRONLY | O_CREAT | O_EXCL);
-    file.write(std::string(std::size_t{1} << 20U, 'x'));
+    file.write(std::string(bytes, 'x'));
     file.close();
   } catch (const host::SystemFailure& error) {
     error_number = error.number;
@@ -63,6 +64,10 @@ Strings LocalMachine::hash_files(const std::vector<host::Path>& paths) {
   return hashes;
 }
 
+std::optional<SpreadHashes> LocalMachine::hash_on_nodes(const std::vector<journal::FileRecord>& files) {
+  return is_stopping() ? std::nullopt : hash_spread(files, nodes_, runner_);
+}
+
 std::string LocalMachine::hash_start(const host::Path& path, std::int64_t bytes) {
   return transfer::sha256_of_start(path, bytes);
 }
@@ -89,9 +94,13 @@ bool LocalMachine::is_old_behind_link(const host::Path& base, const host::Path& 
 }
 
 std::optional<host::Path> LocalMachine::find_full(const std::vector<host::Path>& folders) {
+  return find_without_room(folders, std::size_t{1} << 20U);
+}
+
+std::optional<host::Path> LocalMachine::find_without_room(const std::vector<host::Path>& folders, std::size_t bytes) {
   // Two folders on one disk may have quotas of their own.
   for (const auto& folder : std::set(folders.begin(), folders.end())) {
-    if (!has_room(folder)) return folder;
+    if (!has_room(folder, bytes)) return folder;
   }
   return std::nullopt;
 }

@@ -27,6 +27,7 @@ class LocalMachine : public Machine {
   std::optional<std::int64_t> birth_ns(const host::Path& path) override { return host::birth_ns(path); }
   bool is_old_behind_link(const host::Path& base, const host::Path& path, std::int64_t since_ns) override;
   Strings hash_files(const std::vector<host::Path>& paths) override;
+  std::optional<SpreadHashes> hash_on_nodes(const std::vector<journal::FileRecord>& files) override;
   std::string hash_start(const host::Path& path, std::int64_t bytes) override;
   std::optional<std::string> defect_of(const host::Path& path, const host::Path& like) override;
   std::set<std::string> files_being_written() override;
@@ -41,7 +42,15 @@ class LocalMachine : public Machine {
   Exit run(const Launch& launch) override;
   void kill_marked(const std::string& variable) override;
 
+  // Lets it hash on so many nodes, with this program.
+  void spread_over(int nodes, host::Path runner) { std::tie(nodes_, runner_) = std::pair(nodes, std::move(runner)); }
+
+ protected:
+  static std::optional<host::Path> find_without_room(const std::vector<host::Path>& folders, std::size_t bytes);
+
  private:
+  int nodes_ = 1;
+  host::Path runner_;
   CampaignHost host_;
   std::optional<host::Ticker> heartbeat_;
   std::map<host::Path, bool> is_linked_folder_;

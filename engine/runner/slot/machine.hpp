@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "base/time.hpp"
+#include "engine/journal/records.hpp"
 #include "host/host.hpp"
 #include "transfer/archive.hpp"
 
@@ -61,6 +62,12 @@ struct Exit {
   std::set<std::string> helpers_files;  // The real paths of what those had open.
 };
 
+// Hashes that several nodes have taken.
+struct SpreadHashes {
+  Strings hashes;
+  std::map<std::string, std::int64_t> bytes_by_node;
+};
+
 // The node that a runner is on: its clock, files and processes. The runner's logic touches nothing else, so that a
 // simulation can run it. Methods named as in host/ mean the same.
 class Machine {
@@ -88,6 +95,10 @@ class Machine {
   virtual bool is_old_behind_link(const host::Path& base, const host::Path& path, std::int64_t since_ns) = 0;
   // Also puts the files on disk. Throws Stopped.
   virtual Strings hash_files(const std::vector<host::Path>& paths) = 0;
+  // The same on all nodes of the job. Nothing if that would gain too little, or has failed.
+  virtual std::optional<SpreadHashes> hash_on_nodes(const std::vector<journal::FileRecord>& /*files*/) {
+    return std::nullopt;
+  }
   virtual std::string hash_start(const host::Path& path, std::int64_t bytes) = 0;
   // What shows that a file is not whole, if anything does. `like` is a sound one of its kind, or empty.
   virtual std::optional<std::string> defect_of(const host::Path& path, const host::Path& like) = 0;

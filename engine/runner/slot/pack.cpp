@@ -159,10 +159,12 @@ class PackRun {
 
 Children::Result result_of(const journal::Note& note, journal::Ledger& ledger) {
   if (!note.why_empty.empty()) return Children::Result::declined;
-  if (ledger.seal(note.job)) return Children::Result::sealed;
+  if (ledger.recall(note.job).seal) return Children::Result::sealed;
   // An attempt that costs no budget could be repeated without end.
   const auto attempts = ledger.read(note.job).attempts;
-  const bool was_free = attempts.empty() || attempts.back().ending.value_or(journal::Ending{}).is_free;
+  const auto ending = attempts.empty() ? std::nullopt : attempts.back().ending;
+  const bool was_free =
+      attempts.empty() || (ending && ending->is_free && ending->outcome != journal::Outcome::continued);
   return was_free ? Children::Result::declined : Children::Result::unsealed;
 }
 

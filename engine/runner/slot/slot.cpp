@@ -40,8 +40,10 @@ class SlotRun {
       note.why_empty = error.what();
     }
     note.job = job_;
-    ledger_.post(note);
+    if (ledger_.is_in_own_turn(job_)) return note;  // The daemon reads the batch.
+    const auto posted = ledger_.post(note);
     if (!start_note_.empty()) ledger_.remove_note(start_note_);
+    if (note.why_empty.empty() && !slot_.is_inner()) SlotFate(machine_, ledger_, slot_).submit_next_leg(job_, posted);
     return note;
   }
 
@@ -67,6 +69,7 @@ class SlotRun {
       for (const auto& parent : record.order->parents) {
         const auto seal = ledger_.seal(parent);
         if (!seal) return Empty{fmt::format("{} waits for {}", job_, parent), false, parent};
+        if (journal::ends_chain_before(*seal, *record.order)) return Empty{fmt::format("{} has met UNTIL", parent)};
         parents.push_back({parent, seal->digest});
         claim.queued = std::max(claim.queued, seal->sealed);
       }
@@ -85,8 +88,9 @@ class SlotRun {
       if (slot_.is_inner())
         std::tie(allotted.seconds, allotted.claim.started) = std::pair(retries.seconds, claim.started);
       run_attempt(machine_, ledger_, allotted,
-                  {*record.order, record, std::move(parents), number, retries.fail_count, claim},
-                  [&] { start_note_ = ledger_.post({.slot = slot_.token, .job = job_}); });
+                  {*record.order, record, std::move(parents), number, retries.fail_count, claim}, [&] {
+                    if (!ledger_.is_in_own_turn(job_)) start_note_ = ledger_.post({.slot = slot_.token, .job = job_});
+                  });
       return std::nullopt;
     }
   }

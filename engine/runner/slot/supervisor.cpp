@@ -24,13 +24,14 @@ namespace {
 constexpr Time kGrace = 2 * kSecond;
 
 std::atomic<bool> stopping = false;
+std::atomic<bool> was_signalled = false;
 std::atomic<Time> suspended = 0;
 std::atomic<int> wake_reader = -1;
 std::atomic<int> wake_writer = -1;
 
 void on_signal(int signal) {
   const int saved = errno;
-  if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) stopping = true;
+  if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) stopping = was_signalled = true;
   [[maybe_unused]] const auto written = ::write(wake_writer, "", 1);
   errno = saved;
 }
@@ -143,7 +144,8 @@ class StepWatch {
 }  // namespace
 
 void become_supervisor() {
-  static const auto wake = host::make_pipe(O_NONBLOCK);
+  static host::Pipe wake;
+  wake = host::make_pipe(O_NONBLOCK);  // Anew in a forked worker.
   wake_reader = wake.read_end.get();
   wake_writer = wake.write_end.get();
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -154,7 +156,19 @@ void become_supervisor() {
 }
 
 const std::atomic<bool>& stop_flag() { return stopping; }
-void request_stop() { on_signal(SIGTERM); }
+void request_stop() {
+  stopping = true;
+  on_signal(SIGCHLD);
+}
+
+void renew_stop_flag() {
+  stopping = false;
+  if (was_signalled) stopping = true;
+}
+
+void note_wait(Time waited) {
+  if (waited > 2 * kSecond) suspended += waited;
+}
 
 void wait_for_signal(Time longest) {
   pollfd wake{wake_reader, POLLIN, 0};
@@ -163,7 +177,7 @@ void wait_for_signal(Time longest) {
   if (::poll(&wake, 1, static_cast<int>(std::clamp<Time>(longest, 0, kSecond))) > 0) {
     [[maybe_unused]] const auto count = ::read(wake.fd, drained.data(), drained.size());
   }
-  if (const Time waited = host::now() - before; waited > 2 * kSecond) suspended += waited;
+  note_wait(host::now() - before);
 }
 
 Time time_suspended() { return suspended; }

@@ -6,6 +6,7 @@
 #include "base/embedded_file.hpp"
 #include "base/paths.hpp"
 #include "engine/runner/tracking/write_log.hpp"
+#include "engine/runner/tracking/writers.hpp"
 #include "host/nfs.hpp"
 
 namespace stint::tracker {
@@ -61,7 +62,7 @@ std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolder
   };
   add(kSetFolder, folder);
   add(kSetWriters, aside.writers());
-  add(kSetLane, order.lane.empty() ? order.job : order.lane);
+  add(kSetLane, !order.pool.empty() ? std::string(kListOfPools) : order.lane.empty() ? order.job : order.lane);
   add(kSetAttempt, fmt::format("{} {}", attempt_files.attempt, order.job));
   add(kSetStart, std::to_string(inode_at(folder).value_or(Inode{}).modified_ns));
   for (const auto& root : folders.real_roots()) add(kSetRoot, root);

@@ -34,6 +34,8 @@ struct WriteLog {
   std::vector<std::pair<std::string, std::int64_t>> openings;  // In a trial: each path, and the size that stays.
   std::string blind;                                           // What may have written unseen.
 
+  [[nodiscard]] bool may_have_steps() const { return launches_ > 0 || !steps_.empty() || !blind.empty(); }
+
  private:
   void add(const std::string& record);
 

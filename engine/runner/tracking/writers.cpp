@@ -36,13 +36,17 @@ const Writers::Names& Writers::names_in(const std::string& folder) {
   if (!is_new || !attempt_files_.machine.can_track()) return names->second;
   const auto lists = lists_for(attempt_files_.order, folder);
   for (const auto& lane : host::list_folder(lists)) {
-    for (const auto& record : split(host::read_end(lists / lane, kMostBytes), '\0')) {
+    const bool is_of_pools = lane == kListOfPools;
+    std::size_t count = 0;
+    for (const auto& record : split(host::read_end(lists / lane, is_of_pools ? kMostBytes / 32 : kMostBytes), '\0')) {
       const auto blank = record.find(' ');
       const auto slash = record.find('/');
       if (blank > slash || slash == std::string::npos || (record[0] != '!' && record[0] != '?')) continue;
       const Listed listed{record.substr(blank + 1, slash - blank - 1),
                           static_cast<int>(parse_integer(record.substr(1, blank - 1)).value_or(0)), record[0] == '!'};
-      auto& known = names->second[record.substr(slash + 1)][lane];
+      // Of a pool's many writers of one file, the last few stand for all.
+      auto& known =
+          names->second[record.substr(slash + 1)][is_of_pools ? fmt::format("{} {}", lane, count++ % 8) : lane];
       if (known.job != listed.job || known.attempt != listed.attempt || listed.is_sure) known = listed;
     }
   }

@@ -6,6 +6,9 @@
 
 namespace stint::runner {
 
+// A pool has too many lanes for a list each. No job has this name.
+inline constexpr std::string_view kListOfPools = "all pools";
+
 // Which other jobs have changed or removed a file that was older than they. The preloaded library lists them.
 class Writers {
  public:

@@ -37,12 +37,14 @@ class WrapperReader {
                 .policy = static_cast<Wrapper::Policy>(read_choice(key("POLICY"), kPolicies, diagnostics_).value_or(0)),
                 .spare_steps = read_integer(key("EXTEND_WALLCLOCK"), {0, 1000}, diagnostics_).value_or(0),
                 .starts_steps = read_choice(key("METHOD"), kMethods, diagnostics_) == 1};
-    read_counts();
+    if (!wrapper_.is_pool()) read_counts();
     for (const auto& name : type ? wrapped_names(workflow_.source.tree, keys_) : Strings{}) add_section(name);
     if (wrapper_.sections.empty()) return std::nullopt;
     Scope scope(workflow_, first_job(wrapper_.sections[0]), diagnostics_);
     bound_time(scope);
     bound_cores(scope);
+    read_least_time();
+    if (wrapper_.is_pool()) check_pool();
     return wrapper_;
   }
 
@@ -96,8 +98,47 @@ class WrapperReader {
     longest_ = std::max(longest_, resources.seconds);
     shortest_ = std::min(shortest_, resources.seconds);
     fewest_cores_ = std::min(fewest_cores_, resources.cores);
+    most_cores_ = std::max(most_cores_, resources.cores);
     cores_per_node_ = std::max(
         cores_per_node_, resources.cores / parse_integer(resources.components[0].nodes).value_or(resources.cores + 1));
+  }
+
+  static bool needs_several_nodes(Scope& scope) {
+    const auto resources = read_resources(scope);
+    const auto number = [](const std::string& text) { return parse_integer(split(text, '-')[0]).value_or(0); };
+    const auto& asked = resources.components[0];
+    const auto* per_node = scope.setting("PROCESSORS_PER_NODE");
+    return number(asked.nodes) > 1 || (number(asked.tasks) > 0 && number(asked.processors) > number(asked.tasks)) ||
+           (per_node != nullptr && number(per_node->text) > 0 && resources.cores > number(per_node->text));
+  }
+
+  void read_least_time() {
+    const auto* written = keys_.get("MIN_WALLCLOCK");
+    wrapper_.least_seconds = read_wallclock(written, diagnostics_).value_or(0);
+    if (wrapper_.least_seconds == 0) return;
+    if (!wrapper_.is_pool() && wrapper_.type != Wrapper::Type::vertical)
+      diagnostics_.error(
+          written->key_where,
+          "only a pool or a vertical pack can do with less time than it asks for. Remove MIN_WALLCLOCK.");
+    if (wrapper_.least_seconds > wrapper_.max_seconds)
+      diagnostics_.error(written->where, "MIN_WALLCLOCK is more than the {} that {} may ask for. Lower it.",
+                         clock_duration(wrapper_.max_seconds), keys_.key);
+  }
+
+  void check_pool() {
+    if (!wrapper_.max_cores)
+      diagnostics_.error(keys_.key_where,
+                         "the pool {} has no size. Give it MAX_PROCESSORS, the most cores of one allocation.",
+                         keys_.key);
+    if (wrapper_.max_cores && *wrapper_.max_cores < most_cores_)
+      diagnostics_.error(where({"MAX_PROCESSORS", "PROCESSORS", "NODES"}),
+                         "a job of {} takes {} cores, but the pool may have {}. Raise MAX_PROCESSORS.", keys_.key,
+                         most_cores_, *wrapper_.max_cores);
+    if (longest_ + kPoolMargin > wrapper_.max_seconds)
+      diagnostics_.error(where({"WALLCLOCK", "MAX_WALLCLOCK"}),
+                         "a job of {} may take {}, and starts only if that much of the pool's {} is left. Give the "
+                         "jobs a WALLCLOCK that is at least a minute shorter than the pool's.",
+                         keys_.key, clock_duration(longest_), clock_duration(wrapper_.max_seconds));
   }
 
   std::optional<std::string> obstacle_to(Scope& scope) {
@@ -106,6 +147,10 @@ class WrapperReader {
     if (!platform_.empty() && scope.platform_name() != platform_)
       return "it runs on another platform than the sections before it. Give it a wrapper of its own.";
     if (read_concurrency(scope)) return "it has CONCURRENT. Use MAX_WRAPPED and TOTALJOBS instead.";
+    if (wrapper_.is_pool() && read_recovery(scope).skippable)
+      return "it is SKIPPABLE, and a pool's jobs start without the daemon. Take it out.";
+    if (wrapper_.is_pool() && needs_several_nodes(scope))
+      return "its jobs need several nodes, and a pool gives a job cores on one. Give it a horizontal wrapper.";
     const bool is_alone = wrapped_names(workflow_.source.tree, keys_).size() == 1;
     if (component_count(scope) > 1 && (wrapper_.type != Wrapper::Type::vertical || !is_alone))
       return "its jobs are heterogeneous. Give it a vertical wrapper of its own.";
@@ -129,6 +174,7 @@ class WrapperReader {
     const auto fallback =
         std::max<std::int64_t>((most < Wrapper::kMostJobs ? most : 1) + wrapper_.spare_steps, 1) * longest_;
     wrapper_.max_seconds = read_wallclock(limit, diagnostics_).value_or(std::max(fallback, kDay));
+    if (wrapper_.is_pool()) return;
     const int fewest = std::max(wrapper_.length.fewest, is_chain ? wrapper_.jobs.fewest : 1);
     const auto time_of = [&](int length) { return (length + wrapper_.spare_steps) * shortest_; };
     if (time_of(fewest) > wrapper_.max_seconds) {
@@ -153,7 +199,7 @@ class WrapperReader {
     const auto per_node = count(scope.setting("PROCESSORS_PER_NODE")).value_or(cores_per_node_);
     if (const auto nodes = count(scope.filled(key("NODES"))); nodes && per_node > 0)
       bound_by(std::int64_t{*nodes} * per_node);
-    if (wrapper_.type == Wrapper::Type::vertical) return;
+    if (wrapper_.type == Wrapper::Type::vertical || wrapper_.is_pool()) return;
     const int fewest =
         std::max(wrapper_.width.fewest, wrapper_.type == Wrapper::Type::horizontal ? wrapper_.jobs.fewest : 1);
     if (wrapper_.max_cores && fewest * fewest_cores_ > *wrapper_.max_cores) {
@@ -179,6 +225,7 @@ class WrapperReader {
   std::int64_t longest_ = 0;
   std::int64_t shortest_ = INT32_MAX;
   std::int64_t fewest_cores_ = INT32_MAX;
+  std::int64_t most_cores_ = 0;
   std::int64_t cores_per_node_ = 0;
 };
 
@@ -213,6 +260,18 @@ std::vector<Wrapper> read_wrappers(const Workflow& workflow, const std::vector<s
       wrappers.push_back(std::move(*wrapper));
   }
   return wrappers;
+}
+
+bool wants_pool(const Section& section, std::int64_t jobs, std::int64_t seconds) {
+  const auto* type = section.wrapper != nullptr ? section.wrapper->get("TYPE") : nullptr;
+  return jobs >= 1000 && seconds <= 600 && (type == nullptr || lower(type->text) != "pool");
+}
+
+std::string pool_advice(const Section& section, std::int64_t jobs, const std::string& length) {
+  return fmt::format(
+      "{0} has {1} that {2}. A pool would run them in a few allocations: WRAPPERS: {{FARM: {{TYPE: pool, "
+      "JOBS_IN_WRAPPER: {0}, MAX_PROCESSORS: 128, WALLCLOCK: \"01:00\"}}}}",
+      section.name, count_of(jobs, "job"), length);
 }
 
 }  // namespace stint::workflow

@@ -55,7 +55,7 @@ constexpr Key kDefault[] = {
 };
 
 constexpr Key kExperiment[] = {
-    {"DATELIST", "Start dates."},
+    {"DATELIST", "Start dates, or a range with FROM, TO and EVERY."},
     {"MEMBERS", "Member names."},
     {"MEMBERS_FROM", "A CSV file with a row for each member, and a column for each variable."},
     {"NUMCHUNKS", "The number of the last chunk."},
@@ -193,6 +193,8 @@ constexpr Key kJob[] = {
     {"RECOVERY", "What happens at and before the wall time."},
     {"ARCHIVE", "A verified copy of a folder."},
     {"STAGE", "Folders to send to the platform before each job, and to fetch after it."},
+    {"UNTIL", "A command to run after each chunk. Exit 0 ends the chain, and 1 goes on."},
+    {"WAIT_FOR", "A file, a time or a command that the job waits for, without a slot."},
     {"NOTIFY_ON", "The states of its jobs that MAIL and NOTIFY tell of."},
     idle("RERUN_ONLY", "It has none in Autosubmit 4 either."),
     idle("CHECK_WARNINGS", "Unknown variables are always reported."),
@@ -237,6 +239,13 @@ constexpr Key kRecovery[] = {
     {"GRACE", "How long a job may take to start before STALL counts."},
     {"CHECKPOINTS", "The checkpoints that the model writes by itself."},
     {"ROLLBACK", "A command to run after a rollback to the chunk $1."},
+    {"REMEDIES", "A list of what to change when a failed attempt's log matches: MATCH, SET, RUN and TRIES."},
+};
+
+constexpr Key kWaitFor[] = {
+    {"FILE", "A file that must be there and complete."},     {"STILL", "For how long the file must not have changed."},
+    {"TIME", "A date in UTC, with an offset such as + 3h."}, {"COMMAND", "A command that must exit 0."},
+    {"TIMEOUT", "How long to wait before the job fails."},
 };
 
 constexpr Key kStage[] = {
@@ -275,7 +284,7 @@ constexpr Key kStripe[] = {
 };
 
 constexpr Key kWrapper[] = {
-    {"TYPE", "The shape of a pack.", "vertical horizontal vertical-horizontal horizontal-vertical none"},
+    {"TYPE", "The shape of a pack.", "vertical horizontal vertical-horizontal horizontal-vertical pool none"},
     {"JOBS_IN_WRAPPER", "The sections to pack."},
     {"MIN_WRAPPED", "Fewest jobs in a pack."},
     {"MIN_WRAPPED_V", "Fewest jobs one after another."},
@@ -288,6 +297,7 @@ constexpr Key kWrapper[] = {
     {"EXTEND_WALLCLOCK", "Spare time, in multiples of the longest job's."},
     {"RETRIALS", "Further attempts after a failure."},
     {"WALLCLOCK", "The longest pack."},
+    {"MIN_WALLCLOCK", "The least time that Slurm may grant a pool or a vertical pack, to start it sooner."},
     {"MAX_PROCESSORS", "Most cores of a pack."},
 };
 
@@ -315,6 +325,7 @@ constexpr KeyGroup kGroups[] = {
     {"JOBS.*.RECOVERY", kRecovery, true},
     {"JOBS.*.SEAL.RETAIN", kRetain, true},
     {"JOBS.*.RECOVERY.CHECKPOINTS", kCheckpoints, true},
+    {"JOBS.*.WAIT_FOR", kWaitFor},
     {"JOBS.*.ARCHIVE", kArchive, true},
     {"JOBS.*.STAGE", kStage, true},
     {"JOBS.*.PLACEMENT", kPlacement, true},

@@ -24,6 +24,7 @@ struct Node {
   std::vector<Node> children;
   Origin where;
   Origin key_where;
+  std::string written;  // The text before other keys' values were put in, if any were.
 
   static Node scalar(std::string value, const Origin& origin = {});
   static Node mapping(const Origin& origin = {});

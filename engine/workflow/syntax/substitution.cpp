@@ -72,7 +72,8 @@ class Substituter {
       node.text.clear();
       node.style = Node::Style::quoted;
     } else {
-      node.text = fill(node.text, node.where, false);
+      auto before = std::exchange(node.text, fill(node.text, node.where, false));
+      if (node.written.empty() && before != node.text) node.written = std::move(before);
     }
     active_.pop_back();
     done_.insert(&node);

@@ -15,10 +15,6 @@
 namespace stint::workflow {
 namespace {
 
-bool has_percent(const Node& node) {
-  return contains(node.text, "%") || std::ranges::any_of(node.children, has_percent);
-}
-
 const Node* key_of(const Node* mapping, std::string_view key) {
   return mapping != nullptr ? mapping->get(key) : nullptr;
 }
@@ -32,7 +28,39 @@ Origin text_start(const Node& node) {
 }  // namespace
 
 Scope::Scope(const Workflow& of, const Place& at, Diagnostics& problems, LateFiles late_files)
-    : workflow(of), section(of.sections.at(at.section)), place(at), diagnostics(problems), late_files_(late_files) {}
+    : workflow(of), section(of.sections.at(at.section)), place(at), diagnostics(problems), late_files_(late_files) {
+  const auto own = of.settings.empty() ? of.settings.end() : of.settings.find(of.job_name(at));
+  if (own == of.settings.end()) return;
+  for (const auto& [key, setting] : own->second) overrule(key, setting->value, origin_in("stint set"));
+}
+
+void Scope::overrule(const std::string& key, const std::string& value, const Origin& where) {
+  auto& node = overruled_[key] = Node::scalar(value, where);
+  std::tie(node.key, node.key_where) = std::pair(key, where);
+}
+
+const Node* Scope::overruled(std::string_view key) const {
+  const auto found = overruled_.find(key);
+  return found != overruled_.end() ? &found->second : nullptr;
+}
+
+// The values of keys are put in as the files are read, so a text that leads to an overruled one is filled anew.
+const std::string& Scope::text_of(const Node& node, int depth) const {
+  const auto& written = node.written;
+  if (overruled_.empty() || depth > limits::kPlaceholderDepth) return node.text;
+  for (auto at = written.find('%'); at != std::string::npos; at = written.find('%', at + 1)) {
+    const auto found = placeholder_at(written, at);
+    const auto* named = found ? workflow.source.tree.find(found->name) : nullptr;
+    if (named != nullptr && (overruled(found->name) != nullptr || &text_of(*named, depth + 1) != &named->text))
+      return written;
+  }
+  return node.text;
+}
+
+bool Scope::has_placeholders(const Node& node) const {
+  return contains(text_of(node), "%") ||
+         std::ranges::any_of(node.children, [&](const Node& child) { return has_placeholders(child); });
+}
 
 // "QUEUE: %CURRENT_QUEUE%" in a section means the platform's, so a key is not set while it is itself being filled.
 const Node* Scope::unless_being_filled(const Node* node) {
@@ -45,6 +73,7 @@ const Node* Scope::own(std::string_view key) {
   constexpr std::string_view kOfWrappers[] = {
       "QUEUE",  "PARTITION",       "PROJ",  "RESERVATION", "EXPORT",     "CUSTOM_DIRECTIVES", "EXCLUSIVE",
       "MEMORY", "MEMORY_PER_TASK", "TASKS", "THREADS",     "CONSTRAINT", "RETRIALS"};
+  if (const auto* value = unless_being_filled(overruled(key))) return value;
   const auto* of_wrapper = section.wrapper != nullptr && std::ranges::count(kOfWrappers, key) > 0
                                ? unless_being_filled(wrapper_key(workflow.source.tree, *section.wrapper, key))
                                : nullptr;
@@ -88,7 +117,7 @@ const Node* Scope::setting(std::string_view key) {
 const Node* Scope::filled(const Node* node) {
   if (node == nullptr) return nullptr;
   node->used = true;
-  if (!has_percent(*node)) return node;
+  if (!has_placeholders(*node)) return node;
   auto& copy = filled_.emplace_back(*node);
   being_filled_.push_back(node);
   fill_tree(copy);
@@ -97,6 +126,7 @@ const Node* Scope::filled(const Node* node) {
 }
 
 void Scope::fill_tree(Node& node) {
+  if (const auto& text = text_of(node); &text != &node.text) node.text = text;
   const auto whole = placeholder_at(node.text, 0);
   if (whole && whole->typed == node.text && whole->name.starts_with("CURRENT_") &&
       std::ssize(being_filled_) < limits::kPlaceholderDepth) {
@@ -210,7 +240,7 @@ std::optional<Template> Scope::file(const std::string& name, const Origin& named
 const std::optional<Template>& Scope::main_template() {
   if (std::exchange(has_read_template_, true)) return template_;
   if (const auto* script = section.keys->get("SCRIPT")) {
-    if (read_text(script, diagnostics)) template_ = Template{script->text, text_start(*script)};
+    if (read_text(script, diagnostics)) template_ = Template{text_of(*script), text_start(*script)};
   } else if (const auto names = file_names(); !names.empty() && !names[0].empty()) {
     template_ = file(names[0], section.keys->get("FILE")->where);
   }

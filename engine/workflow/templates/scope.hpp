@@ -27,6 +27,13 @@ class Scope {
  public:
   Scope(const Workflow& of, const Place& at, Diagnostics& problems, LateFiles late_files = LateFiles::unread);
 
+  // Gives a variable or a key of the section another value, for this job. `stint set` has been applied already.
+  void overrule(const std::string& key, const std::string& value, const Origin& where = {});
+  // Null if it has none. The result notes whether it has been used.
+  [[nodiscard]] const Node* overruled(std::string_view key) const;
+  // For the variables whose values only the daemon knows.
+  std::map<std::string, std::string> decided;
+
   // These give a key with its placeholders filled, or null if it is not set. The result lives as long as the scope.
   const Node* own(std::string_view key);
   const Node* of_platform(std::string_view key);
@@ -75,6 +82,8 @@ class Scope {
   std::string fill(std::string_view text, const Origin& start);
   void check_not_widened(std::string_view text, const Placeholder& found, const Origin& start);
   void fill_tree(Node& node);
+  [[nodiscard]] const std::string& text_of(const Node& node, int depth = 0) const;
+  [[nodiscard]] bool has_placeholders(const Node& node) const;
   const Node* own_or_script(std::string_view key);
   const Node* unless_being_filled(const Node* node);
   std::string choose_platform();
@@ -83,6 +92,7 @@ class Scope {
   bool in_template_ = false;
   int depth_ = 0;
   std::size_t filled_bytes_ = 0;
+  std::map<std::string, Node, std::less<>> overruled_;
   std::deque<Node> filled_;
   std::vector<const Node*> being_filled_;
   std::optional<std::string> platform_;

@@ -9,7 +9,8 @@ namespace {
 // numbers in a log stay close to the template's.
 constexpr std::string_view kBashFunctions =
     R"(as_checkpoint() { "$STINT_RUNNER" step; }; stint_checkpoint() { "$STINT_RUNNER" checkpoint "$@"; }; )"
-    R"(stint_declare() { "$STINT_RUNNER" declare "$@"; }; stint_finished() { "$STINT_RUNNER" finished; })";
+    R"(stint_declare() { "$STINT_RUNNER" declare "$@"; }; stint_finished() { "$STINT_RUNNER" finished; }; )"
+    R"(stint_continue() { "$STINT_RUNNER" continue; exit; })";
 
 constexpr std::string_view kPythonFunctions =
     R"(def _stint(*words): import os, subprocess; subprocess.check_call((os.environ["STINT_RUNNER"],) + words)
@@ -17,6 +18,7 @@ def as_checkpoint(): _stint("step")
 def stint_checkpoint(*files): _stint("checkpoint", *map(str, files))
 def stint_declare(*files): _stint("declare", *map(str, files))
 def stint_finished(): _stint("finished")
+def stint_continue(): _stint("continue"); raise SystemExit
 )";
 
 constexpr std::string_view kRFunctions =
@@ -25,6 +27,7 @@ as_checkpoint <- function() .stint("step")
 stint_checkpoint <- function(...) .stint("checkpoint", ...)
 stint_declare <- function(...) .stint("declare", ...)
 stint_finished <- function() .stint("finished")
+stint_continue <- function() { .stint("continue"); quit("no") }
 )";
 
 std::string own_interpreter(Scope& scope) {

@@ -222,6 +222,21 @@ const Node* find_loosely(const Node& mapping, std::string_view path) {
   return nullptr;
 }
 
+// Until the daemon has said otherwise, they have the values of a campaign in which nothing is decided.
+Value decided_variable(Scope& s, const std::string& name) {
+  if (const auto found = s.decided.find(name); found != s.decided.end()) return found->second;
+  if (name == "QUORUM_MEMBERS" || name == "QUORUM_JOBS") return "";
+  const auto last_chunk =
+      s.decided.contains("LAST_CHUNK") ? s.decided.at("LAST_CHUNK") : std::to_string(s.workflow.experiment.last_chunk);
+  if (name == "LAST_CHUNK") return last_chunk;
+  if (name != "LAST_CHUNK_END_DATE" || s.workflow.experiment.dates.empty()) return std::nullopt;
+  s.used_place = true;
+  return date_variable(s.workflow,
+                       {s.place.section, std::max(s.place.date, 0), s.place.member,
+                        static_cast<int>(parse_integer(last_chunk).value_or(1))},
+                       "CHUNK_END_DATE");
+}
+
 void add_paths(const Node& node, const std::string& prefix, Strings& names) {
   constexpr std::size_t kEnough = 5000;
   for (const auto& child : node.children) {
@@ -243,6 +258,7 @@ std::optional<std::string> variable_value(Scope& scope, const std::string& name)
   }
   if (const auto found = section_variables().find(name); found != section_variables().end())
     return found->second(scope);
+  if (const auto* own = scope.overruled(name)) return text_or(scope.filled(own));
   if (const auto& columns = scope.workflow.experiment.table.columns; columns.contains(name)) {
     scope.used_place = true;
     return scope.place.member == Place::kNone ? "" : columns.at(name).at(static_cast<std::size_t>(scope.place.member));
@@ -256,6 +272,7 @@ std::optional<std::string> variable_value(Scope& scope, const std::string& name)
           scope.workflow.has_autosubmit_values() ? find_loosely(scope.workflow.source.tree, name) : nullptr)
     return text_or(scope.filled(found));
   // Autosubmit lacks these, so a user's key of the same name comes first.
+  if (auto decided = decided_variable(scope, name)) return decided;
   if (name != "CHUNK_NEXT" && name != "CHUNK_PREVIOUS") return std::nullopt;
   scope.used_place = true;
   return std::to_string(chunk_of(scope) + (name == "CHUNK_NEXT" ? 1 : -1));
@@ -287,7 +304,8 @@ Strings variable_names(Scope& scope) {
     for (const auto& [name, value] : *table) names.emplace_back(name);
   }
   names.insert(names.end(), std::begin(kPlainSettings), std::end(kPlainSettings));
-  names.insert(names.end(), {"FAIL_COUNT", "CHUNK_NEXT", "CHUNK_PREVIOUS"});
+  names.insert(names.end(), {"FAIL_COUNT", "CHUNK_NEXT", "CHUNK_PREVIOUS", "LAST_CHUNK", "LAST_CHUNK_END_DATE",
+                             "QUORUM_MEMBERS", "QUORUM_JOBS"});
   for (const auto& [name, values] : scope.workflow.experiment.table.columns) names.push_back(name);
   add_paths(*scope.section.keys, "CURRENT_", names);
   if (const auto* platform = scope.platform_keys()) add_paths(*platform, "CURRENT_", names);

@@ -1,0 +1,230 @@
+#include "engine/journal/batches.hpp"
+
+#include <algorithm>
+
+#include "engine/journal/codec.hpp"
+#include "host/descriptor.hpp"
+
+namespace stint::journal {
+namespace {
+
+// A line of a turn is "JOB NUMBER ENTRY". Each starts with this mark, so a line that a full disk has cut short does not
+// spoil the next. Number 0 lists files, and a line of one word ends the turn.
+constexpr char kLineStart = '\x1e';
+constexpr std::string_view kGivenBack = "given_back";
+constexpr std::string_view kFinished = "finished";
+constexpr std::string_view kCutSuffix = " cut";
+
+}  // namespace
+
+host::Path Batches::file_of(const Turn& turn) const {
+  return fmt::format("{}/turns/{}.{}", folder_.native(), turn.batch, turn.number);
+}
+
+host::Path Batches::fence(const std::string& job, int batch) const {
+  return fmt::format("{}/closed/{}/{}", folder_.native(), batch, job);
+}
+
+bool Batches::are_in_use() {
+  return are_in_use_ = are_in_use_ || !host_.list_folder(folder_ / "orders" / "index").empty();
+}
+
+int Batches::add(const BatchHead& head, std::vector<Block> orders) {
+  orders_.mend_indexes();
+  const int batch = orders_.next_number();
+  for (auto& block : orders) block.batch = batch;
+  orders.insert(orders.begin(), {.entries = {encode(head)}});
+  orders_.add(batch, orders);
+  return batch;
+}
+
+// In this order, so that nobody takes a job for open once its fence has gone.
+void Batches::remove(int batch) {
+  orders_.mend_indexes();
+  host_.remove_file(orders_.records_file(batch));
+  for (int turn = last_turn(batch).first; turn > 0; --turn) host_.remove_file(file_of({batch, turn}));
+  const auto fences = fence("", batch).parent_path();
+  for (const auto& name : host_.list_folder(fences)) host_.remove_file(fences / name);
+  host_.remove_empty_folder(fences);
+  std::erase_if(loaded_, [&](const Loaded& each) { return each.batch == batch; });
+}
+
+std::optional<BatchHead> Batches::head(int batch) const {
+  constexpr std::int64_t kMostBytes = 128 << 10;
+  const auto start = host_.read_part(orders_.records_file(batch), 0, kMostBytes);
+  const auto first = start.find('\n') + 1;
+  try {
+    return decode<BatchHead>(start.substr(first, start.find('\n', first) - first), "a batch");
+  } catch (const Unreadable&) {
+    return std::nullopt;
+  }
+}
+
+void Batches::read_on(int batch, Cursor& cursor, const OnLine& on_line) const {
+  constexpr std::int64_t kAll = std::int64_t{1} << 40;
+  do {
+    if (cursor.is_given_back) {
+      if (!host_.stamp_of(file_of({batch, cursor.turn + 1}))) return;
+      cursor = {.turn = cursor.turn + 1, .is_given_back = false};
+    }
+    const auto text = host_.read_part(file_of({batch, cursor.turn}), cursor.offset, kAll);
+    for (std::string_view rest = text; contains(rest, "\n");) {
+      auto line = rest.substr(0, rest.find('\n') + 1);
+      rest.remove_prefix(line.size());
+      cursor.offset += std::ssize(line);
+      line.remove_prefix(line.rfind(kLineStart) + 1);
+      const auto first = line.find(' ');
+      const auto second = line.find(' ', first + 1);
+      cursor.is_finished = trim(line) == kFinished;
+      cursor.is_given_back = cursor.is_finished || trim(line) == kGivenBack;
+      const auto number =
+          second != std::string_view::npos ? parse_integer(line.substr(first + 1, second - first - 1)) : std::nullopt;
+      if (number) on_line(line.substr(0, first), static_cast<int>(*number), line.substr(second + 1));
+    }
+  } while (cursor.is_given_back);
+}
+
+Strings Batches::news(int batch, Cursor& cursor) const {
+  Strings jobs;
+  read_on(batch, cursor,
+          [&](std::string_view job, int /*number*/, std::string_view /*text*/) { jobs.emplace_back(job); });
+  std::ranges::sort(jobs);
+  jobs.erase(std::ranges::unique(jobs).begin(), jobs.end());
+  return jobs;
+}
+
+Batches::Loaded* Batches::loaded_with(const std::string& job) {
+  constexpr std::size_t kMostLoaded = 3;
+  const auto found = std::ranges::find_if(loaded_, [&](const Loaded& each) { return each.blocks.contains(job); });
+  if (found != loaded_.end()) {
+    loaded_.splice(loaded_.begin(), loaded_, found);
+    return &loaded_.front();
+  }
+  const int batch = orders_.find(job).value_or(Block{}).batch;
+  if (batch == 0) return nullptr;
+  if (loaded_.size() == kMostLoaded) loaded_.pop_back();
+  auto& loaded = loaded_.emplace_front(Loaded{batch});
+  for (auto& block : orders_.blocks(batch)) loaded.blocks.emplace(std::string(block.job), std::move(block));
+  return loaded.blocks.contains(job) ? &loaded : nullptr;
+}
+
+Block Batches::latest(Loaded& loaded, const std::string& job) const {
+  constexpr int kMostEntries = 1'000'000;
+  read_on(loaded.batch, loaded.cursor, [&](std::string_view name, int number, std::string_view text) {
+    const auto found = loaded.blocks.find(std::string(name));
+    if (found == loaded.blocks.end() || number < 0 || number > kMostEntries) return;
+    auto& block = found->second;
+    if (number == 0) {
+      for (auto& listed : blocks_in(text)) std::ranges::move(listed.files, std::back_inserter(block.files));
+    } else if (number > std::ssize(block.entries)) {
+      block.entries.resize(static_cast<std::size_t>(number));  // Any between are lost.
+      block.entries.back() = text;
+    }
+  });
+  return loaded.blocks.at(job);
+}
+
+bool Batches::is_closed(const std::string& job, int batch) const {
+  return host_.stamp_of(fence(job, batch)) || !host_.stamp_of(orders_.records_file(batch));
+}
+
+Strings Batches::closed_jobs(int batch) const {
+  auto names = host_.list_folder(fence("", batch).parent_path());
+  std::erase_if(names, [](const std::string& name) { return name.ends_with(kCutSuffix); });
+  return names;
+}
+
+// Only after the fence has been seen.
+std::size_t Batches::cut(Loaded& loaded, const std::string& job) {
+  const auto file = fence(job + std::string(kCutSuffix), loaded.batch);
+  const auto found = latest(loaded, job).entries.size();
+  auto text = host_.read_file(file);
+  try {
+    if (!text && host_.stamp_of(orders_.records_file(loaded.batch)) && !host_.create_file(file, std::to_string(found)))
+      text = host_.read_file(file);
+  } catch (const host::SystemFailure& error) {
+    if (error.number != EACCES && error.number != EROFS) throw;  // Then it only looks, and changes no job.
+  }
+  return static_cast<std::size_t>(parse_integer(text.value_or("")).value_or(static_cast<std::int64_t>(found)));
+}
+
+std::optional<Batches::Part> Batches::find(const std::string& job) {
+  auto* loaded = loaded_with(job);
+  if (loaded == nullptr) return std::nullopt;
+  auto block = latest(*loaded, job);
+  if (!is_closed(job, loaded->batch)) return Part{std::move(block)};
+  if (!host_.stamp_of(orders_.records_file(loaded->batch))) {
+    loaded_.pop_front();
+    return std::nullopt;
+  }
+  const auto count = cut(*loaded, job);
+  block = latest(*loaded, job);
+  block.entries.resize(count);
+  return Part{std::move(block), true};
+}
+
+void Batches::close(const std::string& job, int batch) {
+  host_.create_file(fence(job, batch), "");
+  find(job);
+}
+
+std::pair<int, std::string> Batches::last_turn(int batch) const {
+  constexpr std::int64_t kEndBytes = 16;
+  int turn = 0;
+  std::int64_t size = 0;
+  for (; const auto stamp = host_.stamp_of(file_of({batch, turn + 1})); ++turn) size = stamp->size;
+  if (turn == 0) return {0, std::string(kGivenBack)};
+  const auto end = host_.read_part(file_of({batch, turn}), std::max<std::int64_t>(size - kEndBytes, 0), kEndBytes);
+  return {turn, end.ends_with('\n') ? std::string(trim(split(end, kLineStart).back())) : ""};
+}
+
+Batches::State Batches::state_of(int batch) const {
+  const auto word = last_turn(batch).second;
+  return word == kFinished ? State::finished : word == kGivenBack ? State::free : State::taken;
+}
+
+std::optional<Turn> Batches::take(int batch, const std::string& holder) {
+  const auto [last, word] = last_turn(batch);
+  const Turn turn{batch, last + 1};
+  const bool is_free = word == kGivenBack || word == kFinished;
+  return is_free && host_.create_file(file_of(turn), fmt::format("{}by {}\n", kLineStart, holder)) ? std::optional(turn)
+                                                                                                   : std::nullopt;
+}
+
+void Batches::give_back(const Turn& turn, bool is_finished) {
+  if (host_.stamp_of(file_of(turn)))
+    host_.append_file(file_of(turn), fmt::format("{}{}\n", kLineStart, is_finished ? kFinished : kGivenBack),
+                      host::Durability::synced);
+}
+
+bool Batches::append(const Turn& turn, const std::string& job, int number, const std::string& text,
+                     host::Durability durability) {
+  host_.append_file(file_of(turn), fmt::format("{}{} {} {}", kLineStart, job, number, text), durability);
+  if (!is_closed(job, turn.batch)) return true;
+  const auto part = find(job);
+  return part && std::ssize(part->block.entries) >= number;
+}
+
+void Batches::stow(const Turn& turn, const std::string& job, const std::vector<host::Path>& files) {
+  constexpr std::int64_t kLargest = 1 << 20;
+  const auto name = fmt::format("{}.{}.logs", turn.batch, turn.number);
+  Block listed{job};
+  std::string contents;
+  std::vector<host::Path> taken;
+  for (const auto& file : files) {
+    const auto stamp = host_.stamp_of(file);
+    if (!stamp || stamp->size > kLargest) continue;
+    const auto content = host_.read_part(file, 0, kLargest);
+    listed.files.push_back({file.filename(), 0, std::ssize(contents), std::ssize(content), name});
+    contents += content;
+    taken.push_back(file);
+  }
+  if (taken.empty()) return;
+  const auto start = host_.append_file(folder_ / name, contents, host::Durability::cached);
+  for (auto& file : listed.files) file.offset += start;
+  host_.append_file(file_of(turn), fmt::format("{}{} 0 {}", kLineStart, job, listed.text()), host::Durability::cached);
+  if (is_closed(job, turn.batch)) return;  // It may be packed from its folder at any moment.
+  for (const auto& file : taken) host_.remove_file(file);
+}
+
+}  // namespace stint::journal

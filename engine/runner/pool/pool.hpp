@@ -1,0 +1,46 @@
+#pragma once
+
+#include "engine/runner/slot/pack.hpp"
+
+namespace stint::runner {
+
+// The processes that run a pool's jobs on one node. Each runs one job after another.
+class Workers {
+ public:
+  struct News {
+    std::string job;
+    std::optional<Children::Result> result;  // Nothing if it has only given its cores back, and goes on sealing.
+  };
+
+  virtual ~Workers() = default;
+  virtual void start(const Slot& inner, const journal::Share& share) = 0;
+  // Once the pool is told to stop, so are they.
+  virtual std::optional<News> wait(Time longest) = 0;
+};
+
+// What a worker does with one job.
+Children::Result run_pooled(Machine& machine, journal::Ledger& ledger, const Slot& inner);
+
+struct PoolNode {
+  std::string pool;
+  std::int64_t cpus = 1;
+  std::int64_t gpus = 0;
+  std::int64_t job_cpus = 1;  // Of all nodes.
+};
+
+struct PoolEnd {
+  std::int64_t busy_core_ms = 0;
+  std::string why_idle;  // If it has made no attempt.
+  bool is_excused = true;
+  bool has_left_work = true;
+};
+
+// Runs whatever is ready and fits, until nothing is. Each node of a pool does this by itself; they meet only in the
+// records.
+PoolEnd run_pool_node(Machine& machine, journal::Ledger& ledger, Workers& workers, const Slot& slot,
+                      const PoolNode& node);
+
+// For the first node, once all have ended.
+void end_pool(Machine& machine, journal::Ledger& ledger, const Slot& slot, const PoolEnd& end);
+
+}  // namespace stint::runner
