@@ -41,7 +41,7 @@ std::optional<Descriptor> open_if_present(const Path& path) {
 
 std::string read_rest(const Descriptor& file) {
   std::string content;
-  std::array<char, 16384> buffer{};
+  std::array<char, 16384> buffer;
   while (const auto count = file.read(buffer)) content.append(buffer.data(), count);
   return content;
 }
@@ -202,7 +202,7 @@ Strings list_folder(const Path& path) {
   if (fd < 0) throw_errno("list", path);
   const Descriptor folder(fd, path);
   Strings names;
-  std::vector<dirent64> buffer(120);
+  std::array<dirent64, 120> buffer;
   while (const auto count = ::syscall(SYS_getdents64, fd, buffer.data(), buffer.size() * sizeof(dirent64))) {
     if (count < 0 && is_absence()) break;  // It has just been removed.
     if (count < 0) throw_errno("list", path);

@@ -17,7 +17,15 @@ namespace fs = std::filesystem;
 constexpr Time kNeverDue = std::numeric_limits<Time>::max();
 
 // It appears with the first mount. Before that, nothing can be cached.
-bool may_have_nfs() { return ::access("/proc/fs/nfsfs", F_OK) == 0; }
+// The answer is kept for a moment, since a pool looks at tens of thousands of files a second.
+bool may_have_nfs() {
+  constexpr Time kMoment = 20;
+  thread_local Time asked = 0;
+  thread_local bool has_any = false;
+  if (const Time time = now(); !has_any && std::abs(time - asked) > kMoment)
+    std::tie(has_any, asked) = std::pair(::access("/proc/fs/nfsfs", F_OK) == 0, time);
+  return has_any;
+}
 
 bool ask_server(int folder, const char* path, int flags, struct statx& status) {
   return ::statx(folder, path, AT_STATX_FORCE_SYNC | flags, STATX_BASIC_STATS, &status) == 0;

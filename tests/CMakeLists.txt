@@ -16,7 +16,7 @@ set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=3
 
 # The sanitizers make it ten times slower, so scripts/test --all runs more seeds without them.
 add_test(NAME simulation COMMAND simulate --seeds 200)
-foreach(part claim guard token renewal)
+foreach(part claim guard token renewal fence)
   add_test(NAME simulation-catches-a-broken-${part} COMMAND simulate --seeds 2000 --break ${part})
 endforeach()
 

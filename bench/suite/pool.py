@@ -115,7 +115,7 @@ def measure_many(bench: Bench, seconds_of_few: float) -> None:
 
 
 def measure_busy(bench: Bench) -> None:
-    """The time in the scripts, by their own clocks, against that from the first script's start to the last one's end."""
+    """The time in the scripts, by their own clocks, against that from the first start to the last end."""
     folder, count = bench.folder(), 150 * CORES
     (folder / "out").mkdir()
     write_pool(folder, count, "began=$EPOCHREALTIME; sleep 0.1; echo $began $EPOCHREALTIME >out/%CHUNK%.times\n")

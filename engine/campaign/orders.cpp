@@ -122,11 +122,6 @@ Strings count_quorum(const Campaign& campaign, const plan::State& state, JobId j
   std::map<int, bool> is_whole;  // By member.
   for (const auto& parent : graph.parents(job)) {
     const auto place = graph.place(parent.job);
-    if (parent.condition == 0 && state.left_out.contains(parent.job))
-      throw UserError(
-          "it needs {}, which is left out since its member has failed. Give that dependency a QUORUM, or `stint retry` "
-          "the member.",
-          graph.name(parent.job));
     if (!graph.condition(parent).quorum.is_set() || state.chain_ends.is_past_end(experiment, place)) continue;
     const bool has_completed = state.of(parent.job) == JobState::completed;
     auto& [done, all] = counts[{place.section, parent.condition}];
@@ -196,8 +191,7 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
   if (!state.chain_ends.empty())
     scope.decided["LAST_CHUNK"] =
         std::to_string(state.chain_ends.last_chunk(campaign.workflow.experiment, scope.place));
-  auto left_out =
-      campaign.declares(job).quorum || !state.left_out.empty() ? count_quorum(campaign, state, job, scope) : Strings{};
+  auto left_out = campaign.declares(job).quorum ? count_quorum(campaign, state, job, scope) : Strings{};
   auto files = read_job_files(scope);
   const auto script = read_script(scope);
   const auto recovery = read_recovery(scope);

@@ -77,7 +77,8 @@ int conclude(const Layout& layout, Standing standing, bool once) {
   if (standing != Standing::running) {
     for (const auto& job : status.failed) show_failure(layout, store, job);
     for (const auto& job : status.held) say(fmt::format("{} is held: {}", job.name, job.note));
-    if (!status.failed.empty())
+    if (const auto left_out = store.fact("left_out"); !left_out.empty()) say(left_out);
+    if (!status.failed.empty() && standing != Standing::completed)
       say(fmt::format("\nTo go on, after a `stint reload` if you edit the workflow: stint retry {}", shown(layout)));
   }
   if (standing == Standing::stopped && once)

@@ -5,8 +5,13 @@
 namespace stint::daemon {
 namespace {
 
-// Nothing unless every job of other members that needs the failed one has a QUORUM, or can do without it.
-std::optional<std::vector<JobId>> left_out_with(const Campaign& campaign, JobId failed) {
+struct Loss {
+  std::vector<JobId> jobs;
+  bool is_borne = false;  // No job of other members needs any of them.
+};
+
+// Nothing is left out unless a QUORUM lies ahead.
+Loss loss_with(const Campaign& campaign, JobId failed) {
   const auto& graph = campaign.graph;
   const auto own = graph.place(failed);
   const auto is_own = [&](JobId job) {
@@ -18,6 +23,7 @@ std::optional<std::vector<JobId>> left_out_with(const Campaign& campaign, JobId 
   std::unordered_set<JobId> behind_shared;
   std::vector<JobId> jobs;
   bool meets_quorum = false;
+  bool holds_others_up = false;
   for (const JobId job : descendants) {
     const bool is_dead = dead.contains(job) || (is_own(job) && behind_shared.contains(job));
     if (is_dead && job != failed) jobs.push_back(job);
@@ -25,11 +31,11 @@ std::optional<std::vector<JobId>> left_out_with(const Campaign& campaign, JobId 
     for (const auto& child : graph.children(job)) {
       meets_quorum = meets_quorum || (is_dead && graph.condition(child).quorum.is_set());
       if (child.condition != 0) continue;
-      if (job == failed && !is_own(child.job)) return std::nullopt;
+      holds_others_up = holds_others_up || (is_dead && !is_own(child.job));
       if (is_own(child.job)) (is_dead ? dead : behind_shared).insert(child.job);
     }
   }
-  return meets_quorum && !campaign.declares(failed).quorum ? std::optional(std::move(jobs)) : std::nullopt;
+  return meets_quorum && !campaign.declares(failed).quorum ? Loss{std::move(jobs), !holds_others_up} : Loss{};
 }
 
 }  // namespace
@@ -38,9 +44,9 @@ Cuts::Cuts(const Campaign& campaign, const std::set<JobId>& met, const std::set<
   const auto& graph = campaign.graph;
   for (const JobId job : met) ends.add(graph.place(job));
   for (const JobId job : failed) {
-    const auto jobs = left_out_with(campaign, job);
-    if (jobs) borne.insert(job);
-    for (const JobId each : jobs.value_or(std::vector<JobId>{})) left_out.emplace(each, job);
+    const auto loss = loss_with(campaign, job);
+    if (loss.is_borne) borne.insert(job);
+    for (const JobId each : loss.jobs) left_out.emplace(each, job);
   }
   if (ends.empty() && left_out.empty()) return;
   kinds.resize(graph.size());

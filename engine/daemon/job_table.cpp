@@ -239,6 +239,7 @@ void JobTable::set(JobId job, JobState next, const std::string& note, std::optio
   if (state.is_done(job)) maybe_packed_.insert(job);
   grid_->move(job, state.of(job), next);
   state_.set(job, next);
+  state_.set_left_out(job, wait == Wait::left_out);
   completions_.set(job, next == JobState::completed);
   const std::string word(plan::kJobStateNames[index_of(next)]);
   ports.store.put_job({graph.name(job), word, note, noted.second});
@@ -370,7 +371,10 @@ void JobTable::skip_waiting_jobs() {
   for (JobId job = 0; state.counts()[index_of(JobState::waiting)] > 0 && job < graph.size(); ++job) {
     if (state.of(job) == JobState::waiting) waiting.push_back(job);
   }
-  for (const JobId job : waiting) set(job, JobState::skipped, "its conditions were never met");
+  for (const JobId job : waiting) {
+    if (ever_ordered_.contains(job) && sites.can_reach(job)) append(job, journal::Blocked{});
+    set(job, JobState::skipped, "its conditions were never met");
+  }
 }
 
 void JobTable::set_control(journal::Control control) {

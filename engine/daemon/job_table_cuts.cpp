@@ -56,8 +56,6 @@ void JobTable::follow_cuts(const std::function<void(const std::vector<JobId>&)>&
     before_return(needed);
     cuts_ = std::move(next);
     conditions.chain_ends = cuts_.ends;
-    conditions.left_out.clear();
-    for (const auto& [job, cause] : cuts_.left_out) conditions.left_out.insert(job);
 
     std::ranges::sort(changed, {}, [&](JobId job) { return state.rank(job); });
     for (const JobId job : changed) {

@@ -33,6 +33,7 @@ void JobTable::load_states(std::set<plan::State::Rank>& unsettled) {
       continue;
     }
     // There may be a million, and their causes say all of them.
+    state_.set_left_out(*job, wait == journal::Wait::left_out);
     cuts_.kinds.resize(graph.size());
     cuts_.kinds[*job] = wait == journal::Wait::left_out ? Cuts::Kind::left_out : Cuts::Kind::not_needed;
     not_needed_ += wait == journal::Wait::not_needed ? 1 : 0;

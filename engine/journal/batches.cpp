@@ -205,17 +205,18 @@ bool Batches::append(const Turn& turn, const std::string& job, int number, const
   return part && std::ssize(part->block.entries) >= number;
 }
 
-void Batches::stow(const Turn& turn, const std::string& job, const std::vector<host::Path>& files) {
+void Batches::stow(const Turn& turn, const Layout& layout, const std::string& job, int attempt) {
   constexpr std::int64_t kLargest = 1 << 20;
   const auto name = fmt::format("{}.{}.logs", turn.batch, turn.number);
   Block listed{job};
   std::string contents;
   std::vector<host::Path> taken;
-  for (const auto& file : files) {
+  for (const auto* kind : {"cmd", "log"}) {
+    const auto file = layout.loose_file(job, attempt, kind);
     const auto stamp = host_.stamp_of(file);
     if (!stamp || stamp->size > kLargest) continue;
-    const auto content = host_.read_part(file, 0, kLargest);
-    listed.files.push_back({file.filename(), 0, std::ssize(contents), std::ssize(content), name});
+    const auto content = stamp->size > 0 ? host_.read_part(file, 0, kLargest) : "";
+    listed.files.push_back({fmt::format("{}.{}", attempt, kind), 0, std::ssize(contents), std::ssize(content), name});
     contents += content;
     taken.push_back(file);
   }

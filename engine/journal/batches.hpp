@@ -61,8 +61,8 @@ class Batches {
   bool append(const Turn& turn, const std::string& job, int number, const std::string& text,
               host::Durability durability);
   [[nodiscard]] host::Path file_of(const Turn& turn) const;
-  // Takes in small files, such as an attempt's log, and removes them.
-  void stow(const Turn& turn, const std::string& job, const std::vector<host::Path>& files);
+  // Takes in an attempt's script and log, if they are small, and removes them.
+  void stow(const Turn& turn, const Layout& layout, const std::string& job, int attempt);
 
   // How far a reader has got in a batch's turns.
   struct Cursor {

@@ -120,6 +120,13 @@ bool Journal::try_load(Known& known, int& at_least, int tries) {
   const bool is_last_try = tries == 3;
   const auto& job = known.block.job;
   const auto present = entry_numbers(job);
+  // A job is packed only once it is sealed or closed, so the segments cannot have one that is still fresh in its batch.
+  if (auto own = job == own_job_ && present.empty() && known.record.entries == 0 ? batches.find(job) : std::nullopt;
+      own && !own->is_closed && own->block.entries.size() == 1) {
+    add_text(known, std::move(own->block.entries[0]));
+    std::tie(known.pooled, known.open_batch) = std::pair(1, own->block.batch);
+    return true;
+  }
   // Entries that it remembers may have been packed by a daemon that has taken over.
   const bool has_entries = is_retry || !present.empty() || known.record.entries > 0;
   auto packed = is_retry || present.empty() || present[0] != 1 ? find_packed(job, has_entries) : std::nullopt;
@@ -416,15 +423,18 @@ std::optional<PackedFile> Journal::packed_file(const std::string& job, int attem
 }
 
 std::optional<std::int64_t> Journal::size_of(const std::string& job, int attempt, std::string_view kind) {
-  if (const auto stamp = host_.stamp_of(layout.attempt_file(job, attempt, kind))) return stamp->size;
+  for (const auto& file : {layout.attempt_file(job, attempt, kind), layout.loose_file(job, attempt, kind)}) {
+    if (const auto stamp = host_.stamp_of(file)) return stamp->size;
+  }
   const auto packed = packed_file(job, attempt, kind);
   return packed ? std::optional(packed->size) : std::nullopt;
 }
 
 std::string Journal::read_part(const std::string& job, int attempt, std::string_view kind, std::int64_t from,
                                std::int64_t most) {
-  const auto file = layout.attempt_file(job, attempt, kind);
-  if (auto text = host_.read_part(file, from, most); !text.empty() || host_.stamp_of(file)) return text;
+  for (const auto& file : {layout.attempt_file(job, attempt, kind), layout.loose_file(job, attempt, kind)}) {
+    if (auto text = host_.read_part(file, from, most); !text.empty() || host_.stamp_of(file)) return text;
+  }
   const auto packed = packed_file(job, attempt, kind);
   if (!packed || from >= packed->size) return {};
   return host_.read_part(logs_file_of(*packed), packed->offset + from, std::min(most, packed->size - from));

@@ -39,7 +39,12 @@ std::filesystem::path Layout::entry(std::string_view name, int number) const {
   return attempt_file(name, number, kEntrySuffix.substr(1));
 }
 
+std::filesystem::path Layout::loose_file(std::string_view name, int attempt, std::string_view kind) const {
+  return fmt::format("{}/pool/running/{:x}/{}.{}.{}", root.native(), folder_for(name) % 16, name, attempt, kind);
+}
+
 std::filesystem::path Layout::attempt_file(std::string_view name, int attempt, std::string_view kind) const {
+  if (name == without_folder && (kind == "log" || kind == "cmd")) return loose_file(name, attempt, kind);
   return fmt::format("{}/jobs/{:03x}/{}/{}.{}", root.native(), folder_for(name), name, attempt, kind);
 }
 

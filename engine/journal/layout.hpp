@@ -24,6 +24,8 @@ inline constexpr std::string_view kEntrySuffix = ".entry";
 // The paths of a run directory.
 struct Layout {
   std::filesystem::path root;
+  // A pool's job that is at work and has no folder, since making and removing one would take longer than the job.
+  mutable std::string without_folder;
 
   [[nodiscard]] std::filesystem::path frozen() const { return root / "campaign.json"; }
   [[nodiscard]] std::filesystem::path id() const { return root / "id"; }
@@ -58,6 +60,8 @@ struct Layout {
   [[nodiscard]] std::filesystem::path job(std::string_view name) const;
   [[nodiscard]] std::filesystem::path entry(std::string_view name, int number) const;
   [[nodiscard]] std::filesystem::path attempt_file(std::string_view name, int attempt, std::string_view kind) const;
+  // Where such a job has its script and its log.
+  [[nodiscard]] std::filesystem::path loose_file(std::string_view name, int attempt, std::string_view kind) const;
   [[nodiscard]] std::filesystem::path log(std::string_view name, int attempt) const {
     return attempt_file(name, attempt, "log");
   }

@@ -19,7 +19,10 @@ class SegmentDraft {
     const auto folder = layout.job(job);
     for (std::size_t place = 0; place < finished.slots.size(); ++place) {
       const auto name = [&](std::string_view kind) { return fmt::format("{}.{}", place + 1, kind); };
-      for (const auto* kind : {"cmd", "log"}) add_file(folder / name(kind), name(kind));
+      for (const auto* kind : {"cmd", "log"}) {
+        add_file(folder / name(kind), name(kind));
+        if (has_pools_) add_file(layout.loose_file(job, static_cast<int>(place) + 1, kind), name(kind));
+      }
       if (const auto& slot = finished.slots[place];
           slots_.insert(slot).second && std::ranges::count(live_slots, slot) == 0)
         add_file(layout.slot_log(slot), name("slot"));
@@ -78,6 +81,7 @@ class SegmentDraft {
   std::vector<std::pair<std::size_t, std::string>> owners_;  // For each path: its block, and its name there.
   std::set<std::string> slots_;
   std::int64_t bytes_ = 0;
+  bool has_pools_ = journal_.batches.are_in_use();
 };
 
 }  // namespace

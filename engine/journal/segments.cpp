@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <ranges>
 
 #include "engine/journal/codec.hpp"
@@ -24,7 +25,11 @@ std::string index_line(const std::string& job, int segment, std::size_t offset, 
   return fmt::format("{:016x} {:08x} {:012x} {:08x}\n", long_hash_of(job), segment, offset, size);
 }
 
-std::uint64_t hex_in(const std::string& line, std::size_t from) { return std::strtoull(&line.at(from), nullptr, 16); }
+std::uint64_t hex_in(const std::string& line, std::size_t from) {
+  std::uint64_t number = 0;
+  std::from_chars(&line.at(from), line.data() + line.size(), number, 16);
+  return number;
+}
 
 Strings lines_in_index(std::string_view text) {
   Strings lines;
@@ -105,7 +110,7 @@ int Segments::next_number() const {
 
 // It guesses the place from the hash, as one opens a dictionary, and reads the lines around that.
 std::optional<Strings> Segments::search(int index, std::uint64_t hash) const {
-  constexpr std::int64_t kWindow = 128;
+  constexpr std::int64_t kWindow = 64;
   const auto stamp = host_->stamp_of(index_file(index));
   if (!stamp) return std::nullopt;
   const auto read_lines = [&](std::int64_t first) {

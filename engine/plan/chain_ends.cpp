@@ -24,7 +24,8 @@ int ChainEnds::last_chunk(const workflow::Experiment& experiment, const Place& p
     for (int member = first_member; member < end_member && latest < experiment.last_chunk; ++member) {
       if (!experiment.is_left_out.empty() && experiment.is_left_out[static_cast<std::size_t>(member)]) continue;
       int last = experiment.last_chunk;
-      for (const auto& key : {std::pair(date, member), {date, Place::kNone}, {Place::kNone, Place::kNone}}) {
+      for (const auto& key :
+           {std::pair(date, member), {date, Place::kNone}, {Place::kNone, member}, {Place::kNone, Place::kNone}}) {
         if (const auto found = ends_.find(key); found != ends_.end()) last = std::min(last, found->second);
       }
       latest = std::max(latest, last);

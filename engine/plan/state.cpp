@@ -64,6 +64,7 @@ workflow::Condition State::asked_by(JobState child, const graph::Link& edge) con
 }
 
 State::Standing State::standing(JobId job) const {
+  if (of(job) == JobState::skipped && left_out_.contains(job)) return {JobState::failed, false, 0};
   const auto steps = steps_.find(job);
   return {of(job), is_ready(job), steps == steps_.end() ? 0 : steps->second,
           of(job) == JobState::skipped && unmet_[job] == 0};
@@ -71,11 +72,12 @@ State::Standing State::standing(JobId job) const {
 
 void State::set(JobId job, JobState state) {
   const auto before = standing(job);
-  --counts_.at(index_of(before.state));
+  const auto old = of(job);
+  --counts_.at(index_of(old));
   ++counts_.at(index_of(state));
-  if ((before.state == JobState::skipped) != (state == JobState::skipped)) {
+  if ((old == JobState::skipped) != (state == JobState::skipped)) {
     for (const auto& parent : graph_->direct_parents(job)) {
-      unmet_[job] += satisfies(standing(parent.job), asked_by(before.state, parent)) ? 1 : 0;
+      unmet_[job] += satisfies(standing(parent.job), asked_by(old, parent)) ? 1 : 0;
       unmet_[job] -= satisfies(standing(parent.job), asked_by(state, parent)) ? 1 : 0;
     }
   }
@@ -84,6 +86,13 @@ void State::set(JobId job, JobState state) {
   running_.erase(job);
   if (state == JobState::queued) queued_.insert(job);
   if (state == JobState::running) running_.insert(job);
+  propagate(job, before);
+}
+
+void State::set_left_out(JobId job, bool is_left_out) {
+  if (is_left_out == left_out_.contains(job)) return;
+  const auto before = standing(job);
+  is_left_out ? static_cast<void>(left_out_.insert(job)) : static_cast<void>(left_out_.erase(job));
   propagate(job, before);
 }
 

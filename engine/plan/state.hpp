@@ -77,7 +77,7 @@ struct Conditions {
   std::map<const workflow::Wrapper*, PoolWork> pool_work;
   std::set<JobId> let_through;  // In a section whose jobs wait for more than their parents.
   ChainEnds chain_ends;
-  std::set<JobId> left_out;                           // With a member that has failed.
+
   std::set<JobId> lacking_inputs;                     // A parent may yet make them, so these get no slot ahead.
   std::map<std::size_t, Time> section_paused_until;   // Slurm has said "not now".
   std::set<std::size_t> cut_off_sections;             // Their machine is unreachable.
@@ -106,6 +106,8 @@ class State : public Conditions {
   [[nodiscard]] JobState of(JobId job) const { return states_[job]; }
   void set(JobId job, JobState state);
   void set_steps(JobId job, int steps);
+  // A skipped job that is left out with its member counts as failed for its children.
+  void set_left_out(JobId job, bool is_left_out);
 
   // Edges that do not yet let the job run. A barrier counts as one.
   [[nodiscard]] std::uint32_t unmet(JobId job) const { return unmet_[job]; }
@@ -145,6 +147,7 @@ class State : public Conditions {
   std::vector<std::uint32_t> unmet_;
   std::unordered_map<JobId, int> steps_;
   std::vector<std::set<Rank>> ready_;
+  std::set<JobId> left_out_;
   std::set<JobId> queued_;
   std::set<JobId> running_;
   Counts counts_{};

@@ -95,6 +95,7 @@ Progress::Progress(const graph::Graph& of, store::Store& store) : graph(of), sta
     const auto job = graph.find(stored.name);
     if (!job) continue;
     state.set(*job, enum_named<plan::JobState>(plan::kJobStateNames, stored.state).value_or(plan::JobState::waiting));
+    state.set_left_out(*job, stored.wait == "left_out");
     if (!stored.note.empty()) rows_[*job] = stored;
   }
 }

@@ -209,6 +209,7 @@ int run_for_script(LocalMachine& machine, const Strings& arguments) {
   const auto attempt = static_cast<int>(parse_integer(slot_and_number.back()).value_or(0));
   if (arguments.empty() || attempt == 0) throw UserError("{}", kUsage);
   machine.host().serve(ledger.layout, slot_and_number.front());
+  if (!host::environment_value("STINT_WITHOUT_FOLDER").empty()) ledger.layout.without_folder = job;
   const auto record = ledger.read(job);
   const auto& order = record.claimed_order;
   if (!order || !record.is_open(attempt)) throw Failure("this attempt of {} has been ended.", job);

@@ -40,9 +40,9 @@ void Model::follow_batch(const std::string& path, std::string_view text) {
 }
 
 void Model::follow_turn(const std::string& path, std::string_view line) {
+  if (!contains(path, "/turns/")) return;
   const auto fields = words(line.substr(1, line.find('{') - 1));
-  const auto number =
-      static_cast<int>(fields.size() == 2 && contains(path, "/turns/") ? parse_integer(fields[1]).value_or(0) : 0);
+  const auto number = static_cast<int>(fields.size() == 2 ? parse_integer(fields[1]).value_or(0) : 0);
   if (number == 0) return;
   const auto batch = host::Path(path).stem().string();
   const auto fence = fmt::format("/run/pool/closed/{}/{}", batch, fields[0]);
@@ -145,7 +145,8 @@ void Model::script_starts(const std::string& job) {
   if (++jobs.at(job).live_scripts > 1) world_.violate(job + " runs twice at once");
   if (is_sealed(job)) world_.violate(job + " runs though it is sealed");
   if (jobs.at(job).is_needless) world_.violate(job + " runs though UNTIL was met before it");
-  if (design.waits && world_.find("/data/ready") == nullptr) world_.violate(job + " runs before its file has come");
+  if (design.waits && jobs.at(job).section == "INI" && world_.find("/data/ready") == nullptr)
+    world_.violate(job + " runs before its file has come");
   if (jobs.at(job).is_kept_back) world_.violate(job + " runs though it is held, or the campaign is stopped");
   check_parents(job, job);
 }

@@ -135,7 +135,8 @@ int Node::script(const runner::AttemptFiles& attempt_files, bool resumes) {
   }
   if (!work_for(dice.between(0, 2) * kSecond)) return status_on_term;
   if (job.blows_up && !std::exchange(has_remedy_, false)) {
-    host_.write_file(model_.layout.log(name, attempt_files.attempt), "CFL violated\n", host::Durability::synced);
+    host_.write_file(attempt_files.ledger.layout.log(name, attempt_files.attempt), "CFL violated\n",
+                     host::Durability::synced);
     return 1;
   }
   if (has_legs && !resumes) {
@@ -206,6 +207,7 @@ runner::Exit Node::run(const runner::Launch& launch) {
   try {
     // As the runner's own commands do, in a script's place.
     journal::Ledger ledger(host_, model_.layout);
+    if (!variable(launch, "STINT_WITHOUT_FOLDER").empty()) ledger.layout.without_folder = name;
     const auto order = model_.jobs.at(name).record.claimed_order;
     if (!order) throw Failure("{} has no order", name);
     exit.status = script({*this, ledger, *order, attempt}, !variable(launch, "STINT_RESUME").empty());

@@ -347,6 +347,7 @@ class AttemptRun {
                   .log = log(),
                   .slurm_number = slot_.claim.slurm_id.empty() ? "" : slot_.slurm_number};
     std::ranges::copy(slot_.variables, std::back_inserter(result.variables));
+    if (ledger_.layout.without_folder == job_) result.variables.emplace_back("STINT_WITHOUT_FOLDER=yes");
     if (slot_.claim.slurm_id.empty() || slot_.is_inner())
       result.wall_at = slot_.claim.started + slot_.seconds * kSecond;
     return result;

@@ -8,43 +8,14 @@
 #include <csignal>
 #include <cstdio>
 
+#include "engine/runner/pool/worker_machine.hpp"
 #include "engine/runner/slot/supervisor.hpp"
 #include "host/machine.hpp"
 
 namespace stint::runner {
 namespace {
 
-constexpr char kCoresFree = 'f';
 constexpr char kFirstResult = '0';
-
-void send(const host::Descriptor& socket, std::string_view message) {
-  ::send(socket.get(), message.data(), message.size(), MSG_NOSIGNAL);
-}
-
-class WorkerMachine : public LocalMachine {
- public:
-  explicit WorkerMachine(const host::Descriptor& socket) : socket_(socket) {}
-
-  // After a short script, the rest is mostly waiting for the disk.
-  Exit run(const Launch& launch) override {
-    const Time started = now();
-    auto exit = LocalMachine::run(launch);
-    if (launch.results && now() - started < 2 * kSecond) send(socket_, {&kCoresFree, 1});
-    return exit;
-  }
-
-  // A disk that has refused a write has no room for the small probe either.
-  std::optional<host::Path> find_full(const std::vector<host::Path>& folders) override {
-    if (std::abs(now() - probed_) < kSecond) return find_without_room(folders, std::size_t{16} << 10U);
-    auto full = LocalMachine::find_full(folders);
-    if (!full) probed_ = now();
-    return full;
-  }
-
- private:
-  const host::Descriptor& socket_;
-  Time probed_ = 0;
-};
 
 std::string message_for(const Slot& inner, bool starts_steps, const Strings& variables) {
   return fmt::format("{} {} {} {} {} {} {}\n{}", inner.first_job, inner.turn.batch, inner.turn.number, inner.seconds,
@@ -84,14 +55,17 @@ void serve(const host::Descriptor& socket, const journal::Layout& layout, const 
     const auto size = ::recv(socket.get(), message.data(), message.size(), 0);
     if (size <= 0) return ledger.copy_gathered_journals();
     renew_stop_flag();
-    const auto result = run_pooled(machine, ledger, slot_in({message.data(), static_cast<std::size_t>(size)}, slot));
+    const auto inner = slot_in({message.data(), static_cast<std::size_t>(size)}, slot);
+    machine.begin_job();
+    const auto result = run_pooled(machine, ledger, inner);
     send(socket, std::string(1, static_cast<char>(kFirstResult + static_cast<int>(result))));
   }
 }
 
 }  // namespace
 
-LocalWorkers::LocalWorkers(journal::Layout layout, Slot slot) : layout_(std::move(layout)), slot_(std::move(slot)) {
+LocalWorkers::LocalWorkers(journal::Layout layout, Slot slot, std::int64_t cpus)
+    : layout_(std::move(layout)), slot_(std::move(slot)), free_cpus_(cpus) {
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"}) {
     const auto items = words(host::environment_value(name), ",");
     if (items.empty() || items[0] == "NoDevFiles") continue;
@@ -172,6 +146,15 @@ void LocalWorkers::start(const Slot& inner, const journal::Share& share) {
   auto& worker = idle_worker();
   send(worker.socket, message_for(inner, share.tasks > 1, variables_for(inner.first_job, share)));
   worker.job = inner.first_job;
+  worker.cpus = share.cores;
+}
+
+void LocalWorkers::grant_cores() {
+  for (; !in_line_.empty() && in_line_.front()->cpus <= free_cpus_; in_line_.pop_front()) {
+    free_cpus_ -= in_line_.front()->cpus;
+    in_line_.front()->has_cores = true;
+    send(in_line_.front()->socket, {&kWantsCores, 1});
+  }
 }
 
 std::optional<Workers::News> LocalWorkers::wait(Time longest) {
@@ -189,9 +172,17 @@ std::optional<Workers::News> LocalWorkers::wait(Time longest) {
       std::next(workers_.begin(),
                 std::ranges::find_if(sockets, [](const pollfd& each) { return each.revents != 0; }) - sockets.begin());
   News news{worker->job};
-  std::ranges::replace(gpu_users_, news.job, std::string());
   char said = 0;
-  if (::recv(worker->socket.get(), &said, 1, 0) <= 0) {
+  const bool is_alive = ::recv(worker->socket.get(), &said, 1, 0) > 0;
+  if (is_alive && said == kWantsCores) {
+    in_line_.push_back(&*worker);
+    grant_cores();
+    return wait(0);
+  }
+  std::ranges::replace(gpu_users_, news.job, std::string());
+  if (std::exchange(worker->has_cores, false)) free_cpus_ += worker->cpus;
+  std::erase(in_line_, &*worker);
+  if (!is_alive) {
     // It has left an open attempt, which a later pool ends.
     ::waitpid(worker->pid, nullptr, 0);
     workers_.erase(worker);
@@ -200,6 +191,7 @@ std::optional<Workers::News> LocalWorkers::wait(Time longest) {
     news.result = static_cast<Children::Result>(said - kFirstResult);
     worker->job.clear();
   }
+  grant_cores();
   return news.job.empty() ? std::nullopt : std::optional(std::move(news));
 }
 

@@ -77,7 +77,11 @@ class PoolRun {
   bool is_ending() { return has_failed_ || is_slot_ending_ || machine_.is_stopping() || judge_.is_stopped(); }
 
   // Workers that only seal wait for the disk, and must not pile up if that is slow.
-  [[nodiscard]] bool has_room() const { return free_cpus_ > 0 && std::ssize(running_) < 2 * node_.cpus + 1; }
+  [[nodiscard]] bool has_room() const {
+    return free_cpus_ + cpus_ahead() > 0 && std::ssize(running_) < 2 * node_.cpus + 4;
+  }
+  // While jobs are short, a few are prepared ahead, and the workers have them wait for their cores.
+  [[nodiscard]] std::int64_t cpus_ahead() const { return short_in_a_row_ >= 4 * node_.cpus ? node_.cpus / 8 + 2 : 0; }
   [[nodiscard]] bool wants_work() const { return has_room() && !has_waiting_task_; }
 
   [[nodiscard]] int charged_cores(const journal::Share& share) const {
@@ -121,7 +125,7 @@ class PoolRun {
       if (!has_room()) return true;
       if (task->standing == Standing::unseen) judge(*task);
       const bool is_ready = task->standing == Standing::ready;
-      if (is_ready && (task->share.cores > free_cpus_ || task->share.gpus > free_gpus_)) {
+      if (is_ready && (task->share.cores > free_cpus_ + cpus_ahead() || task->share.gpus > free_gpus_)) {
         has_ready = has_waiting_task_ = true;
       } else if (task->standing != Standing::later) {
         batch->is_all_done = batch->is_all_done && task->standing != Standing::out_of_reach;
@@ -254,6 +258,7 @@ class PoolRun {
     if (std::exchange(running.has_cores, false)) {
       free_cpus_ += share.cores;
       free_gpus_ += share.gpus;
+      short_in_a_row_ = news.result ? 0 : short_in_a_row_ + 1;
       if (news.result != Children::Result::declined)
         end_.busy_core_ms += (machine_.now() - running.started) * charged_cores(share);
     }
@@ -286,6 +291,7 @@ class PoolRun {
   std::int64_t free_cpus_;
   std::int64_t free_gpus_;
   Time last_work_;
+  std::int64_t short_in_a_row_ = 0;
   std::list<OpenBatch> open_;
   std::map<std::string, Running> running_;
   std::set<std::string> declined_;  // Their workers could not claim them, and would fail again.
@@ -308,16 +314,20 @@ class PoolRun {
 
 Children::Result run_pooled(Machine& machine, journal::Ledger& ledger, const Slot& inner) {
   const auto& job = inner.first_job;
+  const auto& layout = ledger.layout;
+  auto& host = machine.host();
   ledger.write_in_turn(job, inner.turn);
+  ledger.read(job);
+  layout.without_folder = ledger.is_in_own_turn(job) ? job : "";
+  if (!layout.without_folder.empty()) host.make_folder(layout.log(job, 1).parent_path());
   const auto note = run_slot(machine, ledger, inner);
   const auto result = result_of(note, ledger);
   if (!note.why_empty.empty() || !ledger.is_in_own_turn(job)) return result;
 
-  const auto& layout = ledger.layout;
-  const int attempt = ledger.recall(job).last_attempt().number;
-  auto& host = machine.host();
-  ledger.batches.stow(inner.turn, job, {layout.attempt_file(job, attempt, "cmd"), layout.log(job, attempt)});
-  host.remove_file(layout.attempt_file(job, attempt, "beat"));
+  const auto last = ledger.recall(job).last_attempt();
+  ledger.batches.stow(inner.turn, layout, job, last.number);
+  if (machine.now() - last.claim.started < kSecond) return result;
+  host.remove_file(layout.attempt_file(job, last.number, "beat"));
   host.remove_empty_folder(layout.job(job));
   host.remove_empty_folder(layout.job(job).parent_path());
   return result;

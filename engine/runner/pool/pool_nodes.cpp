@@ -24,39 +24,47 @@ pid_t start_node(const journal::Layout& layout, const Slot& slot, const std::str
                  Time left) {
   auto log = replace_all(log_of(layout, slot.token, node).string(), "%", "%%");
   log.replace(log.rfind("_0.log"), 2, "_%t");
-  return host::start_command({.argv = {"srun",
-                                       "--overlap",
-                                       "--whole",
-                                       "--nodes=1",
-                                       "--ntasks=1",
-                                       fmt::format("--relative={}", node),
-                                       fmt::format("--cpus-per-task={}", cpus),
-                                       "--cpu-bind=none",
-                                       "--mpi=none",
-                                       "--input=none",
-                                       "--open-mode=append",
-                                       "--output=" + log,
-                                       "--error=" + log,
-                                       layout.runner(),
-                                       "pool-node",
-                                       layout.root,
-                                       slot.token,
-                                       slot.first_job,
-                                       std::to_string(left / kSecond),
-                                       std::to_string(slot.claim.queued),
-                                       pool,
-                                       std::to_string(node),
-                                       std::to_string(slot.job_billing)},
-                              .drop = {"SLURM_NTASKS", "SLURM_NPROCS=", "SLURM_TRES_PER_TASK=", "SLURM_GPUS",
-                                       "SLURM_CPUS_PER_TASK=", "SRUN_CPUS_PER_TASK=", "SLURM_DISTRIBUTION="}},
-                             {}, host::Session::same);
+  host::Command command{.argv = {"srun",
+                                 "--overlap",
+                                 "--whole",
+                                 "--nodes=1",
+                                 "--ntasks=1",
+                                 fmt::format("--relative={}", node),
+                                 fmt::format("--cpus-per-task={}", cpus),
+                                 "--cpu-bind=none",
+                                 "--mpi=none",
+                                 "--input=none",
+                                 "--open-mode=append",
+                                 "--output=" + log,
+                                 "--error=" + log,
+                                 layout.runner(),
+                                 "pool-node",
+                                 layout.root,
+                                 slot.token,
+                                 slot.first_job,
+                                 std::to_string(left / kSecond),
+                                 std::to_string(slot.claim.queued),
+                                 pool,
+                                 std::to_string(node),
+                                 std::to_string(slot.job_billing)},
+                        .drop = {"SLURM_NTASKS", "SLURM_NPROCS=", "SLURM_TRES_PER_TASK=", "SLURM_GPUS",
+                                 "SLURM_CPUS_PER_TASK=", "SRUN_CPUS_PER_TASK=", "SLURM_DISTRIBUTION="}};
+  // Its one task needs the GPUs of all that the pool has asked for there.
+  const auto each = host::environment_value("SLURM_GPUS_PER_TASK");
+  const auto type = each.substr(0, each.rfind(':') + 1);
+
+  const auto tasks = slurm::cpus_by_node(host::environment_value("SLURM_TASKS_PER_NODE"));
+  if (const auto gpus = parse_integer(each.substr(type.size())))
+    command.argv.insert(command.argv.begin() + 1,
+                        fmt::format("--gpus-per-task={}{}", type, *gpus * (node < tasks.size() ? tasks[node] : 1)));
+  return host::start_command(command, {}, host::Session::same);
 }
 
 PoolEnd work(LocalMachine& machine, journal::Ledger& ledger, const Slot& slot, const std::string& pool,
              const std::vector<int>& cpus, std::size_t node) {
   auto own = slot;
   if (const auto name = host::environment_value("SLURMD_NODENAME"); !name.empty()) own.claim.nodes = name;
-  LocalWorkers workers(ledger.layout, own);
+  LocalWorkers workers(ledger.layout, own, cpus.at(node));
   return run_pool_node(
       machine, ledger, workers, own,
       {pool, cpus.at(node), workers.gpus(), std::accumulate(cpus.begin(), cpus.end(), std::int64_t{0})});

@@ -49,6 +49,7 @@ Standing TaskJudge::standing_of(Task& task) {
   constexpr Time kWorthWaiting = 30 * kSecond;
   if (unsealed_.contains(task.awaited)) return Standing::later;
   task.awaited.clear();
+  ledger_.write_in_turn(task.job, {});  // It only reads, and this is the quickest way.
   auto record = ledger_.read(task.job);
   if (record.seal || (record.order && record.order->pool != pool_)) return Standing::done;
   const auto note = [&](std::string_view why, bool is_excused) {

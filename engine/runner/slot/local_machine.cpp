@@ -78,6 +78,11 @@ std::optional<std::string> LocalMachine::defect_of(const host::Path& path, const
 
 std::set<std::string> LocalMachine::files_being_written() { return host::files_being_written(); }
 
+// It need not be synced: without it, the attempt counts as unseen.
+bool LocalMachine::make_log_folder(const host::Path& path) { return ::mkdir(path.c_str(), ACCESSPERMS) == 0; }
+
+bool LocalMachine::remove_log_folder(const host::Path& path) { return ::rmdir(path.c_str()) == 0 || errno == ENOENT; }
+
 void LocalMachine::remove_empty_folder(const host::Path& path) { ::rmdir(path.c_str()); }
 
 bool LocalMachine::is_old_behind_link(const host::Path& base, const host::Path& path, std::int64_t since_ns) {

@@ -19,6 +19,8 @@ class LocalMachine : public Machine {
   void set_heartbeat(Time interval, std::function<bool()> beat) override;
 
   bool can_track() override { return true; }
+  bool make_log_folder(const host::Path& path) override;
+  bool remove_log_folder(const host::Path& path) override;
   void make_link(const std::string& text, const host::Path& path) override { host::make_link(text, path); }
   Strings glob_empty_folders(const host::Path& base, const std::string& pattern) override {
     return host::glob_empty_folders(base, pattern);

@@ -86,6 +86,9 @@ class Machine {
 
   // Whether its files are real ones, for which the preloaded library works.
   virtual bool can_track() { return false; }
+  // For the folder of the library's logs. Both say whether they could.
+  virtual bool make_log_folder(const host::Path& /*path*/) { return false; }
+  virtual bool remove_log_folder(const host::Path& /*path*/) { return false; }
   virtual void make_link(const std::string& text, const host::Path& path) = 0;
   virtual Strings glob_empty_folders(const host::Path& base, const std::string& pattern) = 0;
   // It leaves one that is not empty.

@@ -19,7 +19,7 @@ namespace {
 // Its name has its hash, since a newer runner may come while jobs have the old one loaded.
 std::optional<std::string> install_library(AttemptFiles& attempt_files) {
   const auto content = tracking_library();
-  const auto name = fmt::format(STINT_TRACK_LIBRARY "-{:016x}.so", track_hash(content.data(), content.size()));
+  static const auto name = fmt::format(STINT_TRACK_LIBRARY "-{:016x}.so", track_hash(content.data(), content.size()));
   // LD_PRELOAD has no way to quote these.
   const auto can_be_named = [](const std::string& path) {
     return path.starts_with('/') && path.find_first_of(" :$\n") == std::string::npos;
@@ -54,8 +54,7 @@ std::string settings_for(const AttemptFiles& attempt_files, const CampaignFolder
   const auto& order = attempt_files.order;
   const journal::Aside aside{folders.real_aside_dir()};
   const auto folder = aside.tracking(order.job, attempt_files.attempt);
-  // It need not be synced: without it, the attempt counts as unseen.
-  if (::mkdir(folder.c_str(), ACCESSPERMS) != 0) attempt_files.machine.host().make_folder(folder);
+  if (!attempt_files.machine.make_log_folder(folder)) attempt_files.machine.host().make_folder(folder);
   std::string text;
   const auto add = [&](TrackSetting letter, const std::string& value) {
     text += static_cast<char>(letter) + value + STINT_SETTING_END;

@@ -174,7 +174,7 @@ void remove_logs(const AttemptFiles& attempt_files, int attempt) {
   // Most have only this node's log.
   const auto folder = folder_of(attempt_files, attempt);
   ::unlink((folder / (host::host_name() + ".log")).c_str());
-  if (::rmdir(folder.c_str()) != 0 && errno != ENOENT) std::filesystem::remove_all(folder, still_in_use);
+  if (!attempt_files.machine.remove_log_folder(folder)) std::filesystem::remove_all(folder, still_in_use);
 }
 
 journal::JobRecord with_last_writes(AttemptFiles& attempt_files, journal::JobRecord history) {
