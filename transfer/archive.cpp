@@ -25,6 +25,7 @@ void require_content(Shipment& shipment) {
 }
 
 void require_space(Shipment& shipment) {
+  if (shipment.store != nullptr) return;
   std::int64_t needed = 0;
   for (const auto& entry : shipment.inventory.entries()) {
     // What the holes of a file will save is not known.
@@ -41,6 +42,7 @@ void copy_and_list(Shipment& shipment) {
     compare_bundles(shipment);
     send_files(shipment);
     send_bundles(shipment);
+    if (shipment.store != nullptr) return shipment.store->publish();
     Lock lock(*shipment.target, kManifestLock);
     confirm_copies(shipment);
     if (round == kMostRounds || std::ranges::none_of(shipment.inventory.entries(), is_pending))
@@ -64,7 +66,7 @@ Strings lost_files(Shipment& shipment) {
                                  for (const auto* entry : parcel) files.push_back(catalog.file_of(*entry));
                                  const auto stamps = shipment.target->look(files);
                                  for (std::size_t i = 0; i < parcel.size(); ++i) {
-                                   if (stamps[i].kind == parcel[i]->kind)
+                                   if (stamps[i].kind == parcel[i]->kind || shipment.store != nullptr)
                                      lost.erase(catalog.inventory.name_of(*parcel[i]));
                                  }
                                });
@@ -158,11 +160,12 @@ ArchiveReport archive(const ArchiveRequest& request) {
   choose_purge(shipment);
   lock->confirm();
   purge(shipment);
+  if (shipment.store != nullptr) target.discard({proofs_of(shipment)});
   require_all_proven(shipment, {}, ", and what is named here was not purged");
 
   // With no shell, a mark misses a change that keeps the time. A list of names is seldom archived twice.
   const auto has_shell = [](const Folder& folder) { return folder.access() != Folder::Access::rsync_only; };
-  if (!request.only && has_shell(*shipment.source) && has_shell(target)) {
+  if (shipment.store == nullptr && !request.only && has_shell(*shipment.source) && has_shell(target)) {
     shipment.journal.finish();
   } else {
     shipment.journal.clear();

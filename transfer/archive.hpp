@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "spec/via.hpp"
 #include "transfer/manifest.hpp"
 #include "transfer/progress.hpp"
 
@@ -27,6 +28,7 @@ struct ArchiveRequest {
 
   // Takes just these. One that the source lacks must be in the archive already.
   std::optional<Strings> only;
+  Via via;         // If set, `to` is a name in that store.
   Manifest seals;  // The hashes that files must have, as far as they are taken.
 
   // Asked of each file, link and folder. Unset allows all. With `only`, every folder stays.

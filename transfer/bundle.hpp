@@ -46,6 +46,10 @@ class BundleReader {
   // The hash of what the bundle holds in the entry's place, which also goes to `copy` if that is open.
   Digest read(const Entry& entry, const host::Descriptor& copy = host::Descriptor());
 
+  [[nodiscard]] bool is_missing() const {
+    return fetched_ ? file_.get() < 0 : archive_.look_at(name_).kind != Kind::file;
+  }
+
  private:
   std::string read_piece(std::int64_t offset, std::int64_t size);
 

@@ -22,7 +22,7 @@ void write_tree(Shipment& shipment, Lock& lock) {
         if (!is_proven_here(inventory, name)) add(tree_line(name, stamp.kind, stamp.mode, digest));
       });
   for (const auto& entry : inventory.entries()) {
-    if (entry.state == State::proven && entry.kind != Kind::file)
+    if (entry.state == State::proven && (entry.kind == Kind::link || (entry.kind == Kind::folder && entry.loose)))
       add(tree_line(inventory.name_of(entry), entry.kind, entry.mode, entry.digest));
   }
   lock.confirm();

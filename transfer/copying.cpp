@@ -6,6 +6,28 @@
 namespace stint::transfer {
 namespace {
 
+// The folders that hold only bundled files, and that a restore makes as they are. They would stay empty.
+std::set<std::string> implied_folders(Shipment& shipment) {
+  std::set<std::string> implied;
+  auto& entries = shipment.inventory.entries();
+  if (std::ranges::none_of(entries, [&](const Entry& entry) { return shipment.goes_in_bundle(entry); })) return implied;
+  shipment.target->make_folders({{kBundleFolder, 0777}});
+  const unsigned usual = shipment.target->look_at(kBundleFolder).mode & 0777U;
+  for (const auto& entry : entries) {
+    if (!shipment.goes_in_bundle(entry)) continue;
+    const auto name = shipment.inventory.name_of(entry);
+    for (auto folder = parent_of(name); !folder.empty() && implied.emplace(folder).second;) folder = parent_of(folder);
+  }
+  for (const auto& entry : entries) {
+    if (shipment.goes_in_bundle(entry)) continue;
+    const auto name = shipment.inventory.name_of(entry);
+    if (implied.contains(name) && (entry.mode & usual) == usual) continue;
+    for (std::string_view folder = name; !folder.empty(); folder = parent_of(folder))
+      implied.erase(std::string(folder));
+  }
+  return implied;
+}
+
 // Returns the copies that are in the way.
 std::vector<Displaced> compare_parcel(Shipment& shipment, const Parcel& parcel) {
   const Share share(shipment.meter, bytes_of(parcel));
@@ -72,11 +94,14 @@ void send_parcel(Shipment& shipment, const Parcel& parcel, std::int64_t bandwidt
 
 void make_folders(Shipment& shipment) {
   const auto is_new = [](const Entry& entry) { return entry.kind == Kind::folder && entry.state == State::pending; };
+  const auto implied = implied_folders(shipment);
   shipment.inventory.in_batches(is_new, [&](const Parcel& parcel) {
     NewFolders folders;
     for (auto* entry : parcel) {
-      folders[shipment.inventory.name_of(*entry)] = entry->mode;
+      const auto name = shipment.inventory.name_of(*entry);
       entry->state = State::proven;
+      entry->loose = shipment.store == nullptr && !implied.contains(name);
+      if (entry->loose) folders[name] = entry->mode;
     }
     shipment.target->make_folders(folders);
   });

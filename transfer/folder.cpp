@@ -113,15 +113,13 @@ Strings names_in(Folder& folder, const std::string& name) {
 }
 
 Fetched::Fetched(Folder& folder, const Strings& names, std::int64_t bytes_per_second) : root_(folder.path()) {
-  if (folder.is_local()) return;
+  if (!folder.must_fetch(names)) return;
   root_ = copies_.emplace().path();
-  // What did not arrive is missed by whoever reads it.
-  if (names.empty()) return;
-  rsync({.from = folder.address(),
-         .to = root_,
-         .ssh = folder.ssh(),
-         .names = names,
-         .bytes_per_second = bytes_per_second});
+  if (!names.empty()) folder.fetch(names, root_, bytes_per_second);
+}
+
+void Folder::fetch(const Strings& names, const host::Path& into, std::int64_t bytes_per_second) {
+  rsync({.from = address(), .to = into, .ssh = ssh(), .names = names, .bytes_per_second = bytes_per_second});
 }
 
 }  // namespace stint::transfer

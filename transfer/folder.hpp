@@ -72,6 +72,10 @@ class Folder {
   [[nodiscard]] virtual std::string option_path(const std::string& name) const { return below(path(), name); }
   [[nodiscard]] virtual Ssh* ssh() { return nullptr; }
 
+  // Brings files to a folder here, unless they can be read where they are. What does not arrive is left out.
+  [[nodiscard]] virtual bool must_fetch(const Strings& /*names*/) const { return !is_local(); }
+  virtual void fetch(const Strings& names, const host::Path& into, std::int64_t bytes_per_second);
+
   // Whether there is a folder at this path of the same host.
   virtual bool host_has_folder(const std::string& path) = 0;
   // This folder, or an absent stamp, and then those above it. Empty where that cannot be known.

@@ -11,6 +11,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string proof_of(const Shipment& shipment, const Bundle& bundle) {
+  return below(proofs_of(shipment), to_hex(bundle.digest));
+}
+
 void compare_bundle(Shipment& shipment, Bundle& bundle, const Parcel& members) {
   const Share share(shipment.meter, bytes_of(members));
   Parcel same;
@@ -22,7 +26,12 @@ void compare_bundle(Shipment& shipment, Bundle& bundle, const Parcel& members) {
       if (!is_faulty(*batch[i]) && batch[i]->digest == packed[i]) same.push_back(batch[i]);
     }
   });
-  if (!bundle.is_proven && bundle.index_digest && (!same.empty() || !bundle.is_listed)) {
+  if (auto* store = shipment.store) {
+    // A recall from tape is dear, so only a purge asks for it, and not again after a kill.
+    bundle.is_proven =
+        !same.empty() && (!shipment.request.purge || store->look_at(proof_of(shipment, bundle)).kind == Kind::file ||
+                          store->stored_digest(bundle.tar()) == bundle.digest);
+  } else if (!bundle.is_proven && bundle.index_digest && (!same.empty() || !bundle.is_listed)) {
     const auto proof = read_back(*shipment.target, {bundle.tar()})[0];
     bundle.is_proven = proof.shows(Kind::file, bundle.digest);
     bundle.mark = proof.stamp.mark();
@@ -41,12 +50,13 @@ void compare_bundle(Shipment& shipment, Bundle& bundle, const Parcel& members) {
 
 std::vector<Parcel> cut_into_bundles(const Shipment& shipment, const Parcel& all) {
   std::vector<Parcel> parcels;
+  const auto most = shipment.request.bundle_bytes > 0 ? shipment.request.bundle_bytes : std::int64_t{2} << 30U;
   std::int64_t room = 0;
   for (auto* entry : all) {
     const auto bytes = TarWriter::bytes_for(shipment.inventory.name_of(*entry), entry->size);
     if (bytes > room) {
       parcels.emplace_back();
-      room = shipment.request.bundle_bytes - TarWriter::kEndBytes;
+      room = most - TarWriter::kEndBytes;
     }
     parcels.back().push_back(entry);
     room -= bytes;
@@ -66,7 +76,8 @@ class Packer {
 
   void run() {
     // The tar file is written in the archive itself unless rsync must carry it there, or slow it down.
-    const bool is_direct = target_.is_local() && (bandwidth_ == 0 || !shipment_.source->is_local());
+    const bool is_direct =
+        shipment_.store == nullptr && target_.is_local() && (bandwidth_ == 0 || !shipment_.source->is_local());
     std::optional<host::TemporaryFolder> spool;
     const host::Path draft =
         (is_direct ? host::Path(target_.address(shipment_.stage.make_temporary_folder())) : spool.emplace().path()) /
@@ -78,7 +89,15 @@ class Packer {
     // With the index stored first, a tar file under its name always has one.
     bundle_.index_digest = index_->store_proven(target_, bundle_.index());
     std::string errors;
-    if (!is_there_already()) {
+    if (shipment_.store != nullptr) {
+      // Some sites' commands keep a file's own name.
+      const auto file = draft.parent_path() / leaf_of(bundle_.tar());
+      fs::rename(draft, file);
+      shipment_.store->add(bundle_, file);
+      host::write_file(target_.address(proof_of(shipment_, bundle_)), "");
+      bundle_.is_proven = true;
+      bundle_.mark = Stamp{}.mark();
+    } else if (!is_there_already()) {
       const auto file =
           spool ? spool->path() / bundle_.tar() : host::Path(target_.address(shipment_.stage.name_of(bundle_.tar())));
       fs::create_directories(file.parent_path());
@@ -193,5 +212,7 @@ void send_bundles(Shipment& shipment) {
   host::in_parallel(parcels.size(), shipment.streams,
                     [&](std::size_t i) { Packer(shipment, std::move(parcels[i]), bandwidth).run(); });
 }
+
+std::string proofs_of(const Shipment& shipment) { return below(kOwnFolder, "proven-" + shipment.key); }
 
 }  // namespace stint::transfer

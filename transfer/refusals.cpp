@@ -44,7 +44,13 @@ void require_filled(Folder& target, const ArchiveRequest& request) {
 
 void check_request(const ArchiveRequest& request) {
   const auto from = parse_location(request.from);
-  const auto to = parse_location(request.to);
+  const auto to = request.via.empty() ? parse_location(request.to) : Location{.path = request.via.lists};
+  if (!request.via.empty()) {
+    check_store(request.to, request.via);
+    if (request.via.put.empty()) throw UserError("a store needs a command that puts a file into it. Add --put.");
+    if (!request.bandwidth.empty() || !request.mounted.empty())
+      throw UserError("a store is reached only by its commands. Leave the bandwidth limit and the mounted folder out.");
+  }
   if (!from.host.empty() && !to.host.empty())
     throw UserError("{} and {} are both on other hosts. Run stint on one of them.", request.from, request.to);
   if (!request.bandwidth.empty() && parse_size(request.bandwidth).value_or(0) <= 0)

@@ -8,6 +8,7 @@
 #include "host/parallel.hpp"
 #include "transfer/catalog.hpp"
 #include "transfer/steps.hpp"
+#include "transfer/store.hpp"
 
 namespace stint::transfer {
 namespace {
@@ -181,9 +182,9 @@ class Restorer {
 RestoreReport restore(const RestoreRequest& request) {
   if (!parse_location(request.into).host.empty())
     throw UserError("{} is on another host, and stint restores only to this one. Run it there.", request.into);
-  const auto archive = open_folder(request.archive, request.ssh_config);
+  const auto archive = open_archive(request.archive, request.ssh_config, request.via);
   const auto into = open_folder(request.into);
-  require_archive(*archive);
+
   if (lies_inside(*into, *archive))
     throw UserError("{} lies inside the archive. Restore to another folder.", into->address());
 
@@ -193,8 +194,8 @@ RestoreReport restore(const RestoreRequest& request) {
       *archive, [&](const std::string& name) { return wants_all || patterns.match(name); }, request.exact);
   const auto unmatched = patterns.unmatched();
   if (!unmatched.empty() && catalog.damaged_indexes.empty())
-    throw UserError("nothing in {} matches {}. Its {} lists what it has.", archive->address(), some_of(unmatched),
-                    kManifestName);
+    throw UserError("nothing in {} matches {}. Its {} lists what it has.",
+                    (request.via.empty() ? archive->address() : request.archive), some_of(unmatched), kManifestName);
   auto report = Restorer(request, *archive, *into, catalog).run();
 
   Strings faults;
@@ -210,8 +211,10 @@ RestoreReport restore(const RestoreRequest& request) {
   if (!catalog.damaged_indexes.empty() && (wants_all || !request.patterns.empty() || !absent.empty()))
     faults.push_back(fmt::format("{} is damaged; tar can still unpack the bundle", some_of(catalog.damaged_indexes)));
   if (!faults.empty()) {
+    if (auto* store = dynamic_cast<Store*>(archive.get()); store != nullptr && !store->last_error().empty())
+      faults.push_back(store->last_error());
     throw Failure("not everything was restored from {}: {}. `stint verify` names all that is damaged.",
-                  archive->address(), join(faults, "; "));
+                  (request.via.empty() ? archive->address() : request.archive), join(faults, "; "));
   }
   return report;
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "spec/via.hpp"
 #include "transfer/manifest.hpp"
 #include "transfer/progress.hpp"
 
@@ -16,6 +17,7 @@ struct RestoreRequest {
   Strings patterns;     // For the newest versions.
   Manifest exact;       // Names with the hashes wanted, which may be those of versions that were replaced.
   std::string ssh_config;
+  Via via;
   std::function<void(const Progress&)> on_progress;  // From any thread.
 };
 

@@ -19,6 +19,7 @@ std::string source_key(const Folder& source, std::optional<Strings> only) {
 int streams_for(const ArchiveRequest& request, const Folder& source, const Folder& target) {
   if (source.access() == Folder::Access::rsync_only || target.access() == Folder::Access::rsync_only) return 1;
   if (request.streams > 0) return request.streams;
+  if (!request.via.empty()) return 2;  // Each has a bundle and its copy in TMPDIR.
   // A stream may use two sessions, and sshd allows ten on one login.
   return source.is_local() && target.is_local() ? std::clamp(host::usable_cores(), 4, 16) : 4;
 }
@@ -38,7 +39,9 @@ void outwait_second() { std::this_thread::sleep_for(std::chrono::milliseconds(11
 Shipment::Shipment(const ArchiveRequest& asked)
     : request(asked),
       source(open_folder(asked.from, asked.ssh_config, asked.only_master)),
-      target(open_folder(asked.to, asked.ssh_config, asked.only_master)),
+      target(asked.via.empty() ? open_folder(asked.to, asked.ssh_config, asked.only_master)
+                               : std::make_unique<Store>(asked.to, asked.via)),
+      store(dynamic_cast<Store*>(target.get())),
       key(source_key(*source, asked.only)),
       streams(streams_for(asked, *source, *target)),
       journal(*target, key, inventory),
@@ -119,7 +122,7 @@ bool Shipment::breaks_seal(const Entry& entry) const {
 }
 
 bool Shipment::goes_in_bundle(const Entry& entry) const {
-  return entry.kind == Kind::file && !entry.loose && entry.size < request.bundle_bytes / 2;
+  return entry.kind == Kind::file && (store != nullptr || (!entry.loose && entry.size < request.bundle_bytes / 2));
 }
 
 std::int64_t Shipment::bandwidth_for(std::size_t parcels) const {

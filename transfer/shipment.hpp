@@ -6,6 +6,7 @@
 #include "transfer/bundle.hpp"
 #include "transfer/journal.hpp"
 #include "transfer/stage.hpp"
+#include "transfer/store.hpp"
 
 namespace stint::transfer {
 
@@ -33,7 +34,8 @@ struct Shipment {
   const ArchiveRequest& request;
   std::unique_ptr<Folder> source;
   std::unique_ptr<Folder> target;
-  std::string key;  // The same for each run that takes the same files from the same folder.
+  Store* store = nullptr;  // The target, if it is one.
+  std::string key;         // The same for each run that takes the same files from the same folder.
   int streams;
   Inventory inventory;
   Strings absent;  // Names in `only` that the source lacks.

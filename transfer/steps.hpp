@@ -39,4 +39,7 @@ void choose_purge(Shipment& shipment);
 // Every entry must be proven and listed. One that turns out to have changed stays, and gets a state that says so.
 void purge(Shipment& shipment);
 
+// For a store: the folder with a file for each bundle that an unfinished run has proven.
+std::string proofs_of(const Shipment& shipment);
+
 }  // namespace stint::transfer

@@ -52,7 +52,8 @@ class Lister {
     shipment_.inventory.sort();
     auto& notices = shipment_.report.notices;
     if (!special_.empty()) notices.push_back("neither a file nor a link, and left alone: " + some_of(special_));
-    if (const auto& links = shipment_.report.sealed_links; !links.empty())
+    if (!links_.empty()) notices.push_back("a store takes no links, so these are left alone: " + some_of(links_));
+    if (const auto& links = shipment_.report.sealed_links; !links.empty() && links_.empty())
       notices.push_back("archived as a link, without the sealed files that it leads to: " + some_of(links));
     if (is_any_fresh_) outwait_second();
   }
@@ -78,6 +79,7 @@ class Lister {
     }
     if (stamp.kind == Kind::other) return special_.push_back(name);
     if (stamp.kind == Kind::link && shipment_.leads_to_seal(name)) shipment_.report.sealed_links.push_back(name);
+    if (stamp.kind == Kind::link && shipment_.store != nullptr) return links_.push_back(name);
     is_any_fresh_ = is_any_fresh_ || may_hide_write(stamp);
     shipment_.inventory.add(name, stamp);
   }
@@ -87,6 +89,7 @@ class Lister {
   const std::optional<Lock>& lock_;
   std::vector<Stamp> above_archive_;
   Strings special_;
+  Strings links_;
   bool is_any_fresh_ = false;
 };
 
@@ -155,6 +158,7 @@ void list_source(Shipment& shipment, const std::optional<Lock>& lock) {
 }
 
 void survey_names(Shipment& shipment) {
+  if (shipment.store != nullptr) return;
   const auto is_open = [](const Entry& entry) {
     return entry.state == State::pending || entry.state == State::journaled;
   };
@@ -166,8 +170,10 @@ void survey_names(Shipment& shipment) {
 }
 
 void survey_archive(Shipment& shipment) {
+  if (shipment.store != nullptr) shipment.store->fetch_lists();
   // A copy may have rotted since a run that finished long ago, so a purge does not rest on that.
-  shipment.journal.load(shipment.request.purge ? Journal::Trust::unfinished_runs : Journal::Trust::all);
+  if (shipment.store == nullptr)
+    shipment.journal.load(shipment.request.purge ? Journal::Trust::unfinished_runs : Journal::Trust::all);
   survey_names(shipment);
   read_manifest(*shipment.target, kManifestName, [&](const std::string& name, const Digest& digest) {
     if (note_bundle(shipment.bundles, name, digest)) return;

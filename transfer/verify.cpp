@@ -6,6 +6,7 @@
 #include "host/parallel.hpp"
 #include "transfer/catalog.hpp"
 #include "transfer/stage.hpp"
+#include "transfer/store.hpp"
 
 namespace stint::transfer {
 namespace {
@@ -20,7 +21,8 @@ class Auditor {
         meter_(request.on_progress) {}
 
   VerifyReport run() {
-    check_files();
+    auto* store = dynamic_cast<Store*>(&archive_);
+    store != nullptr ? check_store(*store) : check_files();
     if (!is_whole() || !damaged_.empty()) check_members();
     for (const auto& pattern : patterns_.unmatched()) found(Fault::missing, pattern);
     return report_;
@@ -71,6 +73,21 @@ class Auditor {
     }
   }
 
+  void check_store(Store& store) {
+    if (!is_whole()) return;
+    if (!store.stored_digest(kManifestName)) found(Fault::missing, kManifestName);
+    Inventory listed;
+    read_lists(listed);
+    meter_.begin("verifying");
+    auto& entries = listed.entries();
+    host::in_parallel(entries.size(), 2, [&](std::size_t i) {
+      const auto name = listed.name_of(entries[i]);
+      const auto digest = store.stored_digest(name);
+      found(digest == entries[i].digest ? std::nullopt : std::optional(digest ? Fault::changed : Fault::missing), name,
+            &entries[i]);
+    });
+  }
+
   void check_files() {
     meter_.begin("listing");
     Inventory listed;
@@ -111,8 +128,8 @@ class Auditor {
     meter_.begin("verifying bundles", bytes_of(all));
     for (const auto& [number, members] : by_bundle(all)) {
       const auto& bundle = catalog.bundles[number - 1];
-      const auto fault = archive_.look_at(bundle.tar()).kind == Kind::file ? Fault::changed : Fault::missing;
       BundleReader reader(archive_, bundle, members.size());
+      const auto fault = reader.is_missing() ? Fault::missing : Fault::changed;
       for (const auto* entry : members) {
         const bool is_right = fault != Fault::missing && reader.read(*entry) == entry->digest;
         found(is_right ? std::nullopt : std::optional(fault), inventory.name_of(*entry), entry);
@@ -134,8 +151,7 @@ class Auditor {
 }  // namespace
 
 VerifyReport verify(const VerifyRequest& request) {
-  const auto archive = open_folder(request.archive, request.ssh_config);
-  require_archive(*archive);
+  const auto archive = open_archive(request.archive, request.ssh_config, request.via);
   return Auditor(request, *archive).run();
 }
 

@@ -223,6 +223,8 @@ journal::ArchiveOrder make_archive_order(const Campaign& campaign, const plan::S
                               .purges_newest_restarts = archive.purges_restarts,
                               .group = campaign.workflow.job_name({own.section, own.date, own.member})};
   order.is_stage = archive.staged.has_value();
+  order.via = archive.via;
+  if (!order.via.empty()) order.via.lists = campaign.sites[campaign.site_of(job)].layout.stores();
   if (const auto colon = end_of_host(order.from); archive.staged && colon)
     order.far_folder = order.from.substr(*colon + 1);
   // Only a member's last archive job purges files that seem to have no seal, so it must know every seal.

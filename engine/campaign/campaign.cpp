@@ -117,7 +117,18 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   auto platform = read_platform(scope);
   const auto index = static_cast<std::size_t>(std::ranges::find(platforms, platform.name, &workflow::Platform::name) -
                                               platforms.begin());
-  const bool waits = read_wait_for(scope).has_value();
+  const auto files = read_job_files(scope);
+  const bool branches = read_branch(scope).has_value();
+  if (branches && platform.login != Login{})
+    diagnostics.error(scope.section.keys->get("BRANCH")->key_where,
+                      "BRANCH works only on the machine that has both run directories. Run stint on {}.",
+                      platform.name);
+  // What follows a chunk must go on, since it leads to the archive job that makes room.
+  const auto is_per_chunk = [&](JobId job) { return graph.place(job).chunk != graph::Place::kNone; };
+  const bool needs_room =
+      config.disk_budget && files.rules.has_files() && !files.archive && is_per_chunk(first) &&
+      std::ranges::none_of(graph.parents(first), [&](const auto& link) { return is_per_chunk(link.job); });
+  const bool waits = read_wait_for(scope) || branches || needs_room;
   rules.sections.back() = {index, read_section_limits(scope), platform.is_slurm && !scope.is_checked_late() && !waits,
                            read_recovery(scope).skippable};
   rules.sections.back().is_gated = waits;
@@ -131,7 +142,6 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
     platforms.push_back(platform);
   }
   if (platform.cluster.empty()) platforms[index].cluster.clear();  // This section reads it as a variable.
-  const auto files = read_job_files(scope);
   auto& facts = sections_.back();
   const bool seals_copies = files.archive && files.archive->is_pull && !files.archive->sealed.empty();
   facts.declares = {.restarts = files.rules.has_restarts(),
@@ -143,6 +153,7 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
                     .purges = files.archive && files.archive->purge,
                     .only_archives = files.archive && !scope.main_template() && scope.own("FILE") == nullptr,
                     .until = !read_until(scope).empty(),
+                    .needs_room = needs_room,
                     .quorum = std::ranges::any_of(scope.section.dependencies,
                                                   [](const auto& entry) { return names_quorum(entry.filter); }),
                     .reads = files.reads || files.archive || !files.rules.consumes.empty()};

@@ -86,8 +86,9 @@ class Campaign {
     bool purges = false;
     bool only_archives = false;  // It has no script.
     bool until = false;
-    bool quorum = false;  // Among its dependencies.
-    bool reads = true;    // Its script may read its ancestors' files, or it archives them.
+    bool needs_room = false;  // It begins a chunk, and so waits while DISK_BUDGET is used up.
+    bool quorum = false;      // Among its dependencies.
+    bool reads = true;        // Its script may read its ancestors' files, or it archives them.
 
     [[nodiscard]] bool files() const { return restarts || outputs; }
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/campaign/archive_order.hpp"
+#include "engine/campaign/branches.hpp"
 #include "engine/campaign/overlaps.hpp"
 #include "engine/campaign/readers.hpp"
 #include "engine/workflow/settings/decisions.hpp"
@@ -238,6 +239,8 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
   order.may_resubmit = !campaign.rules.budget_core_ms;  // Only the daemon knows what has been spent.
   order.remedies = std::move(remedies);
   order.decided.left_out = std::move(left_out);
+  if (const auto branch = read_branch(scope))
+    order.decided.branch = sealed_branch(*branch).value_or(journal::Branch{branch->run, branch->job});
   if (const auto own = campaign.workflow.settings.find(order.job); own != campaign.workflow.settings.end()) {
     for (const auto& [key, setting] : own->second) order.decided.settings.push_back(setting->sentence());
   }

@@ -1,14 +1,15 @@
 // The verified transfer on its own, without a campaign.
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/json.hpp"
 #include "base/slurm_time.hpp"
+#include "engine/campaign/state_folder.hpp"
+#include "engine/cli/batch_job.hpp"
 #include "engine/cli/commands.hpp"
+#include "engine/cli/progress_line.hpp"
+#include "engine/cli/result_commands.hpp"
 #include "engine/cli/run_arguments.hpp"
 #include "engine/ops/restore_jobs.hpp"
-#include "slurm_adapter/client.hpp"
 #include "transfer/archive.hpp"
 #include "transfer/names.hpp"
 #include "transfer/restore.hpp"
@@ -16,36 +17,6 @@
 
 namespace stint::cli {
 namespace {
-
-// At a terminal, one line that is rewritten. In a log, a line as soon as a phase has a rate, and then one a minute.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { clear(); }
-
-  std::function<void(const transfer::Progress&)> printer() {
-    return [this](const transfer::Progress& progress) { show(progress); };
-  }
-
-  void clear() const {
-    if (at_terminal_) std::fputs("\r\33[K", stderr);
-  }
-
- private:
-  void show(const transfer::Progress& progress) {
-    if (at_terminal_) return fmt::print(stderr, "\r\33[K{}", transfer::progress_text(progress));
-    if (progress.bytes == 0 || (progress.phase == phase_ && host::now() - shown_ < 60 * kSecond)) return;
-    phase_ = progress.phase;
-    shown_ = host::now();
-    fmt::print(stderr, "stint: {}\n", transfer::progress_text(progress));
-  }
-
-  bool at_terminal_ = ::isatty(STDERR_FILENO) != 0;
-  std::string phase_;
-  Time shown_ = 0;
-};
 
 void print_notices(const Strings& notices) {
   for (const auto& notice : notices) fmt::print(stderr, "stint: {}\n", notice);
@@ -77,17 +48,39 @@ class Listing {
   bool as_json_;
 };
 
+struct StoreArguments {
+  Via via;
+  std::string timeout;
+
+  void add_to(Command& command, bool puts) {
+    if (puts) command.option("--put", "COMMAND", via.put, "For tape or an object store: stores the file $1 as $2");
+    command.option("--get", "COMMAND", via.get, "For tape or an object store: fetches $1 into the file $2")
+        .option("--sha256", "COMMAND", via.sha256, "Prints the store's own hash of $1, in place of reading it back")
+        .option("--timeout", "TIME", timeout, "For each of those commands (default: 12:00:00)");
+  }
+
+  [[nodiscard]] Via read() const {
+    auto whole = via;
+    if (via.empty() && !(via.sha256 + timeout).empty())
+      throw UserError("--sha256 and --timeout are for a store. Add --get.");
+    whole.timeout_seconds = parse_slurm_time(timeout).value_or(0);
+    if (!timeout.empty() && whole.timeout_seconds <= 0)
+      throw UserError("--timeout is \"{}\". Write it as 12:00:00.", timeout);
+    if (!via.empty() && state_folder().empty())
+      throw UserError("stint has no place for a store's lists. Set HOME or XDG_STATE_HOME.");
+    whole.lists = state_folder() / "stores";
+    return whole;
+  }
+};
+
 struct ArchiveArguments {
   transfer::ArchiveRequest request;
   std::optional<int> streams;
   std::string bundle;
   bool dry_run = false;
   bool as_json = false;
-  bool submit = false;
-  std::string partition;
-  std::string account;
-  std::string time;
-  std::optional<int> slots;
+  BatchJob batch;
+  StoreArguments store;
 };
 
 Json report_json(const transfer::ArchiveReport& report) {
@@ -122,74 +115,19 @@ Strings command_for(const transfer::ArchiveRequest& request) {
   if (request.bundle_bytes != 0) add("--bundle", std::to_string(request.bundle_bytes));
   add("--ssh-config", request.ssh_config);
   add("--mounted", request.mounted);
+  add("--put", request.via.put);
+  add("--get", request.via.get);
+  add("--sha256", request.via.sha256);
+  if (request.via.timeout_seconds > 0) add("--timeout", clock_duration(request.via.timeout_seconds));
   argv.insert(argv.end(), {"--", request.from, request.to});
   return argv;
 }
 
-slurm::Partition partition_named(const std::string& name, slurm::Client& slurm) {
-  for (auto& partition : slurm.partitions()) {
-    if (name.empty() ? partition.is_default : partition.name == name) return std::move(partition);
-  }
-  return {};
-}
-
-std::int64_t wall_time(const ArchiveArguments& arguments, const slurm::Partition& partition) {
-  constexpr std::int64_t kDay = 86400;
-  if (arguments.time.empty()) return partition.max_seconds.value_or(kDay);
-  const auto seconds = parse_slurm_time(arguments.time);
-  if (seconds.value_or(0) <= 0) throw UserError("--time is \"{}\". Write it as 12:00:00.", arguments.time);
-  if (partition.max_seconds && seconds > partition.max_seconds)
-    throw UserError("--time is {}, but the partition {} allows {}. Leave it out.", arguments.time, partition.name,
-                    clock_duration(*partition.max_seconds));
-  return seconds.value_or(0);
-}
-
 int submit(transfer::ArchiveRequest request, const ArchiveArguments& arguments) {
   transfer::check_request(request);
-  const auto log = fmt::format("stint-archive-{}.log", host::random_hex(6));
+  const auto log = batch_log("archive");
   request.exclude.push_back(log);  // The current folder may lie in the source.
-  host::LocalHost here;
-  slurm::Client slurm(here);
-  const auto partition = partition_named(
-      arguments.partition.empty() ? host::environment_value("SBATCH_PARTITION") : arguments.partition, slurm);
-  const std::int64_t streams = arguments.streams.value_or(4);
-  slurm::Submission submission{.name = "stint-archive",
-                               .request = {.seconds = wall_time(arguments, partition)},
-                               .argv = command_for(request),
-                               .log = std::filesystem::absolute(log)};
-  auto& resources = submission.request.components.emplace_back(slurm::Component{
-      .partition = arguments.partition,
-      .account = arguments.account,
-      .tasks = "1",
-      .cpus_per_task = std::to_string(partition.node_cpus > 0 ? std::min(streams, partition.node_cpus) : streams)});
-  // Slurm would queue some requests that can never start.
-  auto trial = submission;
-  trial.log = "/dev/null";
-  if (const auto reply = slurm.test(trial); reply.answer == slurm::Answer::refused)
-    throw UserError("Slurm refuses the job: {} {}", reply.message, reply.remedy);
-
-  Strings ids;
-  while (std::ssize(ids) < arguments.slots.value_or(3)) {
-    const auto reply = slurm.submit(submission);
-    if (reply.answer != slurm::Answer::accepted) {
-      const auto reason = fmt::format("{} {}", reply.message, reply.remedy);
-      if (ids.empty() && reply.answer == slurm::Answer::refused) throw UserError("Slurm refuses the job: {}", reason);
-      if (ids.empty()) throw Failure("the job may not have been submitted: {}", reason);
-      fmt::print(stderr, "stint: warning: no more than {} could be queued: {}\n", count_of(std::ssize(ids), "job"),
-                 reason);
-      break;
-    }
-    ids.push_back(reply.id);
-    // A job runs only if none before it has succeeded, and otherwise Slurm removes it.
-    resources.own_lines = {"#SBATCH --dependency=afternotok:" + join(ids, ":"), "#SBATCH --kill-on-invalid-dep=yes"};
-  }
-  if (arguments.as_json) {
-    fmt::print("{}", dump_output({{"slurm_ids", ids}, {"log", submission.log.string()}}));
-  } else {
-    fmt::print("Submitted {}. The log is {}. To stop: scancel {}\n", join(ids, ", "), log,
-               join({ids.rbegin(), ids.rend()}, " "));
-  }
-  return kDone;
+  return arguments.batch.submit(command_for(request), log, arguments.streams.value_or(4), arguments.as_json);
 }
 
 int archive(const ArchiveArguments& arguments) {
@@ -199,9 +137,9 @@ int archive(const ArchiveArguments& arguments) {
     request.bundle_bytes = parse_size(arguments.bundle).value_or(0);
     if (request.bundle_bytes == 0) throw UserError("--bundle is \"{}\". Write a size such as 2G.", arguments.bundle);
   }
-  if (arguments.submit) return submit(request, arguments);
-  if (arguments.slots || !(arguments.partition + arguments.account + arguments.time).empty())
-    throw UserError("--partition, --account, --time and --slots are for a batch job. Add --submit.");
+  request.via = arguments.store.read();
+  if (arguments.batch.is_wanted) return submit(request, arguments);
+  arguments.batch.refuse_options();
   if (arguments.dry_run) return show_plan(request, arguments.as_json);
 
   ProgressLine line;
@@ -213,15 +151,18 @@ int archive(const ArchiveArguments& arguments) {
   return kDone;
 }
 
-struct VerifyArguments {
-  transfer::VerifyRequest request;
-  bool as_json = false;
+struct VerifyArguments : CampaignAudit {
+  std::string ssh_config;
+  StoreArguments store;
 };
 
 int verify(const VerifyArguments& arguments) {
+  transfer::VerifyRequest request{arguments.run, arguments.selection.patterns, arguments.ssh_config,
+                                  arguments.store.read()};
+  if (request.via.empty() && ops::is_campaign(arguments.run)) return verify_campaign(arguments);
+  arguments.refuse_for_archive();
   ProgressLine line;
   Listing faults({"missing", "changed", "unreadable", "extra"}, arguments.as_json);
-  auto request = arguments.request;
   request.on_progress = line.printer();
   request.on_fault = [&](transfer::Fault fault, const std::string& name) {
     line.clear();
@@ -241,21 +182,22 @@ int verify(const VerifyArguments& arguments) {
 struct RestoreArguments {
   transfer::RestoreRequest request;
   bool as_json = false;
+  StoreArguments store;
 };
 
 int restore(const RestoreArguments& arguments) {
   ProgressLine line;
   auto request = arguments.request;
   request.on_progress = line.printer();
-  if (!ops::is_campaign(request.archive) && request.into.find_first_of("*?") != std::string::npos &&
-      !std::filesystem::exists(request.into))
+  request.via = arguments.store.read();
+  const bool is_campaign = request.via.empty() && ops::is_campaign(request.archive);
+  if (!is_campaign && request.into.find_first_of("*?") != std::string::npos && !std::filesystem::exists(request.into))
     throw UserError("\"{}\" stands where the folder to restore into belongs. Write: stint restore ARCHIVE INTO PATTERN",
                     request.into);
   auto jobs = request.patterns;
   jobs.insert(jobs.begin(), request.into);
-  const auto report = ops::is_campaign(request.archive)
-                          ? ops::restore_jobs(request.archive, jobs, request.on_progress, conclude_request)
-                          : transfer::restore(request);
+  const auto report = is_campaign ? ops::restore_jobs(request.archive, jobs, request.on_progress, conclude_request)
+                                  : transfer::restore(request);
   line.clear();
   print_notices(report.notices);
   if (arguments.as_json) {
@@ -288,23 +230,20 @@ void add_archive(Command& stint) {
       .option("--bundle", "SIZE", arguments.bundle, "Pack small files into tar files of this size, such as 2G")
       .option("--ssh-config", "FILE", request.ssh_config, kSshConfigHelp)
       .option("--mounted", "DIR", request.mounted, "Fail unless DEST's host has this folder")
-      .flag("--submit", arguments.submit, "Run as a Slurm job")
-      .option("--partition", "NAME", arguments.partition, "The job's partition")
-      .option("--account", "NAME", arguments.account, "The job's account")
-      .option("--time", "TIME", arguments.time, "The job's wall time (default: the partition's limit, or a day)")
-      .number("--slots", arguments.slots, 1, "Queue so many jobs, each in case those before it fail (default: 3)")
-      .json_flag(arguments.as_json)
-      .exclusive("--submit", "--dry-run");
+      .json_flag(arguments.as_json);
+  arguments.store.add_to(command, true);
+  arguments.batch.add_to(command);
+  command.exclusive("--submit", "--dry-run");
 }
 
 void add_verify(Command& stint) {
-  auto command = stint.add("verify", "Read an archive, and name each missing, changed or extra file",
-                           "It exits 1 if it finds any.\nExample: stint verify tape:/gdata/out");
+  auto command = stint.add("verify", "Hold a campaign's or an archive's files against their hashes",
+                           "RUN may be an archive, and PATTERN then names files in it. It exits 1 if it finds a "
+                           "fault.\nExample: stint verify decadal-run --sample 5");
   auto& arguments = command.does<VerifyArguments>(verify);
-  command.argument("DEST", arguments.request.archive, "The archive: a folder, or host:folder")
-      .arguments("NAME", arguments.request.patterns, "Only these files, folders or patterns")
-      .option("--ssh-config", "FILE", arguments.request.ssh_config, kSshConfigHelp)
-      .json_flag(arguments.as_json);
+  arguments.add_to(command);
+  command.option("--ssh-config", "FILE", arguments.ssh_config, kSshConfigHelp);
+  arguments.store.add_to(command, false);
 }
 
 void add_restore(Command& stint) {
@@ -317,6 +256,7 @@ void add_restore(Command& stint) {
       .arguments("PATTERN", arguments.request.patterns, "Only these files, folders or patterns")
       .option("--ssh-config", "FILE", arguments.request.ssh_config, kSshConfigHelp)
       .json_flag(arguments.as_json);
+  arguments.store.add_to(command, false);
 }
 
 }  // namespace
@@ -325,6 +265,7 @@ void add_archive_commands(Command& stint) {
   add_archive(stint);
   add_verify(stint);
   add_restore(stint);
+  add_result_commands(stint);
 }
 
 }  // namespace stint::cli

@@ -118,10 +118,11 @@ std::vector<JobId> AttemptLog::record_ending(JobId job, const journal::Attempt& 
                                              const journal::Ending& ending) {
   const auto section = campaign_.graph.section_of(job);
   const auto took = spoken_duration(std::max<Time>(ending.ended - attempt.claim.started, 0));
+  note_times(section, attempt.claim, ending);
   if (ending.outcome == Outcome::completed) {
     ports_.store.put_fact("fresh:" + campaign_.graph.name(job), "");
     events_.log("completed", job, "completed in " + took);
-    note_pace(section, std::max<Time>(ending.ended - attempt.claim.started, 0));
+
     const auto freed = breaker.note_success(section);
     return {freed.begin(), freed.end()};
   }
@@ -141,17 +142,15 @@ std::vector<JobId> AttemptLog::record_ending(JobId job, const journal::Attempt& 
   return {held.begin(), held.end()};
 }
 
-std::pair<std::int64_t, Time> AttemptLog::pace_of(std::size_t section) const {
-  const auto fields = words(ports_.store.fact("pace:" + campaign_.workflow.sections[section].name));
-  return fields.size() == 2 ? std::pair(parse_integer(fields[0]).value_or(0), parse_integer(fields[1]).value_or(0))
-                            : std::pair<std::int64_t, Time>();
+plan::Times AttemptLog::times_of(std::size_t section) const {
+  return plan::Times::load(ports_.store.fact("times:" + campaign_.workflow.sections[section].name));
 }
 
-void AttemptLog::note_pace(std::size_t section, Time took) {
-  if (!campaign_.rules.sections[section].is_pooled()) return;
-  const auto [count, total] = pace_of(section);
-  ports_.store.put_fact("pace:" + campaign_.workflow.sections[section].name,
-                        fmt::format("{} {}", count + 1, total + took));
+void AttemptLog::note_times(std::size_t section, const journal::Claim& claim, const journal::Ending& ending) {
+  auto times = times_of(section);
+  times.add(claim.queued > 0 ? std::max<Time>(claim.started - claim.queued, 0) : 0,
+            std::max<Time>(ending.ended - claim.started, 0), ending.outcome == Outcome::completed);
+  ports_.store.put_fact("times:" + campaign_.workflow.sections[section].name, times.save());
 }
 
 Strings AttemptLog::nodes_to_avoid(JobId job) const {

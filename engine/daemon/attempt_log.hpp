@@ -4,6 +4,7 @@
 #include "engine/daemon/events.hpp"
 #include "engine/journal/ledger.hpp"
 #include "engine/plan/breaker.hpp"
+#include "engine/plan/forecast.hpp"
 
 namespace stint::daemon {
 
@@ -22,15 +23,14 @@ class AttemptLog {
   void set_bad_nodes(JobId job, Strings nodes);
   [[nodiscard]] Strings nodes_to_avoid(JobId job) const;
 
-  // Of a pool's section: how many jobs have completed, and how long those took in all.
-  [[nodiscard]] std::pair<std::int64_t, Time> pace_of(std::size_t section) const;
+  [[nodiscard]] plan::Times times_of(std::size_t section) const;
 
   plan::Breaker breaker;
   // Called for each attempt that is added.
   std::function<void(const journal::Claim&, JobId)> on_claim;
 
  private:
-  void note_pace(std::size_t section, Time took);
+  void note_times(std::size_t section, const journal::Claim& claim, const journal::Ending& ending);
   void record_cost(JobId job, const store::AttemptRow& attempt, std::int64_t known_before);
   std::vector<JobId> record_ending(JobId job, const journal::Attempt& attempt, const journal::Ending& ending);
 

@@ -1,6 +1,7 @@
 #include "engine/daemon/engine.hpp"
 
 #include "base/names.hpp"
+#include "engine/daemon/end_check.hpp"
 #include "engine/remote/cluster.hpp"
 
 namespace stint::daemon {
@@ -19,6 +20,9 @@ std::optional<plan::Wait> impasse_in(const plan::Plan& plan) {
 
 constexpr const char* kOutOfBudget =
     "The next job could take the campaign past CONFIG.BUDGET. To go on, raise it, `stint reload` and `stint run`.";
+constexpr const char* kOutOfRoom =
+    "No chunk fits in CONFIG.DISK_BUDGET, and no job is left that could make room. See to failed archive jobs, purge "
+    "more, or raise the budget and `stint reload`.";
 constexpr const char* kDeadlock =
     "A wrapper waits for more jobs than can become ready. To go on, lower its MIN_WRAPPED or make its POLICY flexible, "
     "`stint reload` and `stint run`.";
@@ -133,6 +137,7 @@ void Engine::plan_and_act() {
 void Engine::commit(bool is_last) {
   committed_at_ = table_.ports.now();
   notifier_.gather();
+  if (!is_last) forecaster_.update();
   table_.commit();
   watch_.drop_read_notes();
   notifier_.send_if_due(is_last);
@@ -161,7 +166,8 @@ void Engine::catch_up() {
   watch_.read_notes();
   follow_cuts();
   // With nothing left to run, no slot is needed to tell how it ended.
-  if (table_.state.counts()[index_of(JobState::completed)] == table_.graph.size()) record(Standing::completed);
+  if (table_.state.counts()[index_of(JobState::completed)] == table_.graph.size()) record(checked(Standing::completed));
+  forecaster_.update();
   table_.commit();
   watch_.drop_read_notes();
   pack_if_due(recorded_ == Standing::completed);
@@ -178,7 +184,7 @@ Time Engine::rest() const {
 // With no job running and no slot queued.
 Standing Engine::standing_when_idle() const {
   const auto& state = table_.state;
-  if (state.has_ready()) return impasse_ ? Standing::held : Standing::running;
+  if (state.has_ready()) return impasse_ || waits_.is_out_of_room() ? Standing::held : Standing::running;
   const auto is_in_the_way = [&](const auto& decided) {
     return table_.ports.awaits_release && decided.second == Decision::held && state.unmet(decided.first) == 0;
   };
@@ -188,6 +194,12 @@ Standing Engine::standing_when_idle() const {
   return counts[index_of(JobState::held)] > 0                           ? Standing::held
          : counts[index_of(JobState::failed)] > table_.borne_failures() ? Standing::failed
                                                                         : Standing::completed;
+}
+
+Standing Engine::checked(Standing standing) {
+  if (standing == Standing::running) table_.events.notice("end_check", "", "alarm");
+  const bool is_ending = standing == Standing::completed && table_.ports.store.fact("state") != "completed";
+  return is_ending && !passes_end_check(table_) ? Standing::held : standing;
 }
 
 Standing Engine::conclude() {
@@ -204,6 +216,8 @@ Standing Engine::conclude() {
     const bool is_stuck = standing == Standing::held && impasse_;
     table_.events.notice("budget", !is_stuck ? "" : impasse_ == plan::Wait::budget ? kOutOfBudget : kDeadlock, "alarm");
   }
+  table_.events.notice("disk", standing == Standing::held && waits_.is_out_of_room() ? kOutOfRoom : "", "alarm");
+  standing = checked(standing);
   if (standing == Standing::completed) table_.skip_waiting_jobs();
   record(standing);
   return standing;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/daemon/dispatch.hpp"
+#include "engine/daemon/forecaster.hpp"
 #include "engine/daemon/notifier.hpp"
 #include "engine/daemon/pool_feeder.hpp"
 #include "engine/daemon/reachability.hpp"
@@ -48,6 +49,7 @@ class Engine {
   void follow_cuts();
   void plan_and_act();
   Standing conclude();
+  Standing checked(Standing standing);
   [[nodiscard]] Standing standing_when_idle() const;
   void record(Standing standing);
   void commit(bool is_last);
@@ -61,6 +63,7 @@ class Engine {
   Dispatcher dispatcher_;
   PoolFeeder feeder_;
   Waits waits_;
+  Forecaster forecaster_{table_};
   Repairer repairer_;
   Requests requests_;
   Notifier notifier_;

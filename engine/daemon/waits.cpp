@@ -14,7 +14,8 @@ Waits::Waiting& Waits::waiting_of(JobId job) {
   if (is_new) {
     workflow::Diagnostics diagnostics;
     workflow::Scope scope(table_.campaign.workflow, table_.graph.place(job), diagnostics);
-    known->second = {read_wait_for(scope).value_or(workflow::WaitFor{}), read_job_files(scope).work_dir};
+    known->second = {read_wait_for(scope).value_or(workflow::WaitFor{}), read_job_files(scope).work_dir,
+                     read_branch(scope)};
     if (diagnostics.has_errors())
       known->second.what =
           fmt::format("{}: {}", to_string(diagnostics.all().back().where), diagnostics.all().back().message);
@@ -121,18 +122,21 @@ void Waits::look_for(JobId job, Waiting& waiting) {
   auto what = rule.file.empty() || (waiting.has_file && !waiting.asking.empty()) ? "" : look_for_file(job, waiting);
   waiting.has_file = what.empty();
   if (what.empty() && !rule.command.empty()) what = ask_command(job, waiting);
-  waiting.what = what;
+  if (const auto& branch = waiting.branch; what.empty() && branch && branches_.look_up(*branch).digest.empty())
+    what = fmt::format("{} in {} to complete", branch->job, branch->run.string());
+  if (what.empty() && table_.campaign.declares(job).needs_room) what = disk_.reserve(job);
+  const bool has_waited = !std::exchange(waiting.what, what).empty();
   if (what.empty()) {
     table_.append(job, journal::Awaited{now, true});
     if (auto* cluster = table_.sites.cluster_of(job)) cluster->look_again();
-    table_.events.log("arrived", job, "what it has waited for has come");
+    if (has_waited) table_.events.log("arrived", job, "what it has waited for has come");
     return table_.refresh(job);
   }
   // A file that has come during an outage gets the time to be checked.
   if (!what.ends_with("growing")) waiting.seen.reset();
   if (what.ends_with("growing") && !waiting.seen) waiting.seen = now;
   const bool is_checking = !waiting.asking.empty() || (waiting.seen && now - *waiting.seen < 2 * rule.still);
-  if (rule.timeout && now - since >= *rule.timeout && !is_checking)
+  if (!what.starts_with("room") && rule.timeout && now - since >= *rule.timeout && !is_checking)
     throw UserError("it has waited for {} since {}, and WAIT_FOR.TIMEOUT is {}. Once that has come, `stint retry` it.",
                     what, local_time(since), spoken_duration(*rule.timeout));
 }
@@ -161,6 +165,11 @@ void Waits::look() {
   asking_ =
       static_cast<int>(std::ranges::count_if(waiting_, [](const auto& each) { return !each.second.asking.empty(); }));
   next_look_ = now + kHour;
+  if (table_.campaign.config.disk_budget) {
+    disk_.measure();
+  } else if (std::exchange(is_first_look_, false)) {
+    table_.ports.store.put_fact("disk_budget", "");
+  }
   int looks = 0;
   for (std::size_t section = 0; section < table_.campaign.rules.sections.size(); ++section) {
     if (!table_.campaign.rules.sections[section].is_gated) continue;
@@ -168,8 +177,10 @@ void Waits::look() {
       if (!waits(job)) continue;
       auto& waiting = waiting_of(job);
       try {
-        const bool is_due = now >= waiting.next_look && table_.sites.can_reach(job);
-        if (is_due && (waiting.rule.time > now || !table_.ports.is_lasting || looks++ < kMostLooks))
+        const bool is_due =
+            (now >= waiting.next_look || waiting.what.starts_with("room")) && table_.sites.can_reach(job);
+        if (is_due && (waiting.rule.time > now || waiting.what.starts_with("room") || !table_.ports.is_lasting ||
+                       looks++ < kMostLooks))
           look_for(job, waiting);
       } catch (const UserError& error) {
         table_.give_verdict(job, {.cause = error.what()});
@@ -181,6 +192,14 @@ void Waits::look() {
     drop_others();
     tell(section);
   }
+}
+
+bool Waits::is_out_of_room() const {
+  std::size_t ready = 0;
+  for (std::size_t section = 0; section < table_.campaign.rules.sections.size(); ++section)
+    ready += table_.state.ready(section).size();
+  return ready > 0 && ready == waiting_.size() &&
+         std::ranges::all_of(waiting_, [](const auto& each) { return each.second.what.starts_with("room"); });
 }
 
 }  // namespace stint::daemon

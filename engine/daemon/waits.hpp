@@ -1,21 +1,27 @@
 #pragma once
 
+#include "engine/campaign/branches.hpp"
+#include "engine/daemon/disk_use.hpp"
 #include "engine/daemon/job_table.hpp"
 #include "engine/workflow/settings/decisions.hpp"
 
 namespace stint::daemon {
 
-// Looks for what WAIT_FOR names, for the jobs that wait for nothing else, and lets each through once that has come.
+// Looks for what WAIT_FOR, BRANCH and DISK_BUDGET ask, for the jobs that wait for nothing else, and lets each through
+// once that has come.
 class Waits {
  public:
-  explicit Waits(JobTable& table) : table_(table) {}
+  explicit Waits(JobTable& table) : table_(table), disk_(table) {}
 
   void look();
+  // Whether every job that is ready waits for room on disk.
+  [[nodiscard]] bool is_out_of_room() const;
 
  private:
   struct Waiting {
     workflow::WaitFor rule;
     host::Path work_dir;
+    std::optional<workflow::Branch> branch;
     std::optional<Time> since;
     Time next_look = 0;
     std::string what;
@@ -33,9 +39,12 @@ class Waits {
   void tell(std::size_t section);
 
   JobTable& table_;
+  Branches branches_;
+  DiskUse disk_;
   std::map<JobId, Waiting> waiting_;
   Time next_look_ = 0;
   int asking_ = 0;
+  bool is_first_look_ = true;
 };
 
 }  // namespace stint::daemon

@@ -1,5 +1,6 @@
 #include "engine/daemon/watch.hpp"
 
+#include "base/log_text.hpp"
 #include "engine/journal/retry_state.hpp"
 #include "engine/remote/cluster.hpp"
 
@@ -122,7 +123,7 @@ void Watch::count_empty_slot(JobId job, const std::string& why, const store::Slo
   if (count < kMostEmptySlots || !table_.sites.can_reach(job)) return;
   const auto& layout = table_.campaign.sites[table_.campaign.site_of(job)].layout;
   const auto log = layout.slot_log(slot.token);
-  const auto tail = table_.sites.slot_log_tail(job, slot.token);
+  const auto tail = readable_tail(table_.sites.slot_log_tail(job, slot.token), 10);
   const auto evidence = tail.empty()
                             ? "It left no log, so check that the compute nodes see " + layout.root.string() + "."
                             : fmt::format("Its log {} ends: {}", log.string(), tail);

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/json.hpp"
+#include "base/log_text.hpp"
 #include "engine/journal/codec.hpp"
 
 namespace stint::journal {
@@ -441,8 +442,13 @@ std::string Journal::read_part(const std::string& job, int attempt, std::string_
 }
 
 std::string Journal::log_tail(const std::string& job, int attempt, int lines) {
-  const auto from = std::max<std::int64_t>(size_of(job, attempt, "log").value_or(0) - host::kTailBytes, 0);
-  return last_lines(read_part(job, attempt, "log", from, host::kTailBytes), lines);
+  constexpr std::int64_t kMostRead = std::int64_t{16} << 20U;
+  const auto size = size_of(job, attempt, "log").value_or(0);
+  // Further back, until a long line no longer hides those before it.
+  for (auto bytes = host::kTailBytes;; bytes *= 32) {
+    const auto end = read_part(job, attempt, "log", std::max<std::int64_t>(size - bytes, 0), bytes);
+    if (bytes >= std::min(size, kMostRead) || std::ranges::count(end, '\n') > lines) return readable_tail(end, lines);
+  }
 }
 
 }  // namespace stint::journal

@@ -48,6 +48,9 @@ struct Layout {
   [[nodiscard]] std::filesystem::path answers() const { return root / "answers"; }
   [[nodiscard]] std::filesystem::path decisions() const { return root / "decisions.json"; }
   [[nodiscard]] std::filesystem::path leftovers() const { return root / "leftovers"; }
+  [[nodiscard]] std::filesystem::path stores() const { return root / "stores"; }
+  // The jobs that a `stint verify` had found sound when it was cut short.
+  [[nodiscard]] std::filesystem::path verified() const { return root / "verified"; }
   [[nodiscard]] std::filesystem::path links() const { return root / "links"; }
   // Marks a remote job while more of its log is on its way.
   [[nodiscard]] std::filesystem::path logs_behind(std::string_view job) const { return root / "behind" / job; }

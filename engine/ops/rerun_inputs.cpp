@@ -59,9 +59,10 @@ class InputList {
         for (const auto& [name, hash] : purged->files) {
           const FileRecord file{.path = host::Path(purged->from) / name, .sha256 = hash};
           if (displaced_.contains(file.path)) continue;
-          inputs.push_back(
-              {{.file = file, .kind = Need::Kind::optional, .archived = {{purged->to, purged->ssh_config, name}}},
-               store});
+          inputs.push_back({{.file = file,
+                             .kind = Need::Kind::optional,
+                             .archived = {{purged->to, purged->ssh_config, name, purged->via}}},
+                            store});
         }
       }
     }
@@ -204,7 +205,8 @@ class InputList {
     const auto [purges, is_new] = purges_.try_emplace(holder);
     if (is_new && takes_files_away_) purges->second = ledger_.read(graph_.name(holder)).purged();
     for (const auto& purged : purges->second) {
-      if (const auto name = purged.name_of(file.path)) need.archived = {purged.to, purged.ssh_config, *name};
+      if (const auto name = purged.name_of(file.path))
+        need.archived = {purged.to, purged.ssh_config, *name, purged.via};
     }
     for (const JobId consumer : consumers_of(holder, file)) add_moved_copies(need, consumer, moves);
   }

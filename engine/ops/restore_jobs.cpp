@@ -46,6 +46,7 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
                                        transfer::RestoreRequest{.archive = purged.to,
                                                                 .into = purged.from,
                                                                 .ssh_config = purged.ssh_config,
+                                                                .via = purged.via,
                                                                 .on_progress = on_progress})
                           .first->second;
       const auto files = ledger.seal(name).value_or(journal::Seal{}).snapshot.files;

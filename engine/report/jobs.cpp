@@ -28,15 +28,28 @@ Json attempt_json(const store::AttemptRow& attempt, const journal::Layout& layou
 
 }  // namespace
 
+Json place_json(const graph::Graph& graph, JobId job) {
+  const auto place = graph.place(job);
+  const auto& experiment = graph.workflow().experiment;
+  const auto named = [](const Strings& names, int index) {
+    return index == graph::Place::kNone ? Json() : Json(names.at(static_cast<std::size_t>(index)));
+  };
+  return {{"section", graph.workflow().sections[place.section].name},
+          {"date", named(experiment.date_names, place.date)},
+          {"member", named(experiment.members, place.member)},
+          {"chunk", place.chunk == graph::Place::kNone ? Json() : Json(place.chunk)}};
+}
+
 JobReport read_job(store::Store& store, const Progress& progress, JobId job) {
   JobReport report{progress.row(job)};
   report.attempts = store.attempts(report.job.name);
+  report.place = place_json(progress.graph, job);
   return report;
 }
 
 std::string jobs_text(const std::vector<JobReport>& jobs) {
   std::vector<Strings> rows{{"JOB", "STATE", "SLURM_ID", "STARTED", "TOOK", "ATTEMPTS"}};
-  for (const auto& [job, attempts] : jobs) {
+  for (const auto& [job, attempts, place] : jobs) {
     auto& row = rows.emplace_back(Strings{job.name, job.state});
     if (attempts.empty()) continue;
     Strings outcomes;
@@ -51,10 +64,12 @@ std::string jobs_text(const std::vector<JobReport>& jobs) {
 Json job_json(const JobReport& report, const journal::Layout& layout) {
   auto attempts = Json::array();
   for (const auto& attempt : report.attempts) attempts.push_back(attempt_json(attempt, layout));
-  return {{"name", report.job.name},
-          {"state", report.job.state},
-          {"note", report.job.note},
-          {"attempts", std::move(attempts)}};
+  Json json{{"name", report.job.name},
+            {"state", report.job.state},
+            {"note", report.job.note},
+            {"attempts", std::move(attempts)}};
+  json.update(report.place);
+  return json;
 }
 
 }  // namespace stint::report

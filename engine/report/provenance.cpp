@@ -49,13 +49,14 @@ class Crate {
 
   void add_job(const std::string& job, const std::vector<store::AttemptRow>& attempts) {
     const auto history = ledger_.read(job);
-    if (history.seal && history.seal->attempt == 0) add_seal(job, *history.seal, true);
+    if (history.seal && history.seal->attempt == 0) add_seal(job, *history.seal, true, history.purged());
     for (const auto& attempt : attempts) {
       auto action = action_of(attempt);
       const bool is_in_force = history.seal && history.seal->attempt == attempt.number;
       if (is_in_force || (history.withdrawal && history.withdrawal->seal.attempt == attempt.number)) {
         const auto& seal = is_in_force ? *history.seal : history.withdrawal->seal;
-        action["result"] = links(add_seal(job, seal, is_in_force));
+        action["result"] =
+            links(add_seal(job, seal, is_in_force, is_in_force ? history.purged() : std::vector<journal::Purged>{}));
         for (const auto& parent : seal.snapshot.parents)
           action["object"].push_back(link(seals_.try_emplace(seal_id(parent), false).first->first));
         for (const auto& input : seal.snapshot.inputs) action["object"].push_back(input_of(input));
@@ -182,7 +183,8 @@ class Crate {
   }
 
   // Returns its files.
-  Strings add_seal(const std::string& job, const journal::Seal& seal, bool is_in_force) {
+  Strings add_seal(const std::string& job, const journal::Seal& seal, bool is_in_force,
+                   const std::vector<journal::Purged>& archives) {
     Strings files;
     for (const auto& file : seal.snapshot.files) {
       if (!file.has_content()) continue;
@@ -190,6 +192,9 @@ class Crate {
       files.push_back(fmt::format("file://{}#{}/{}", as_uri(file.path), as_uri(job), seal.attempt));
       auto entity = described(file, file.is_restart ? "restart" : "output");
       entity["@id"] = files.back();
+      for (const auto& archive : archives) {
+        if (const auto name = archive.name_of(file.path)) entity["archivedAt"].push_back(archive.to + '/' + *name);
+      }
       for (const auto& change : seal.accepted) {
         if (change.path == file.path)
           entity["disambiguatingDescription"] =

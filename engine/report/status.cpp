@@ -5,6 +5,7 @@
 
 #include "base/json.hpp"
 #include "base/names.hpp"
+#include "base/size.hpp"
 #include "engine/report/table.hpp"
 
 namespace stint::report {
@@ -67,10 +68,15 @@ std::string outlook_text(const Status& status) {
   }
   if (const auto left = status.time_left()) {
     const bool is_hindered = status.count(JobState::failed) + status.count(JobState::held) > 0 || !status.daemon;
-    text += fmt::format("Forecast: {} more{}\n", spoken_duration(*left),
+    const auto range = status.forecast.value_or(plan::Forecast{});
+    text += fmt::format("Forecast: {} more ({} to {}){}\n", spoken_duration(*left), spoken_duration(range.least),
+                        spoken_duration(range.most),
                         is_hindered ? ", if nothing stays failed, held or stopped."
                                     : fmt::format(", until {:.16}.", local_time(status.now + *left)));
   }
+  if (const auto& disk = status.disk)
+    text += fmt::format("Disk: {} of {}; the chunks under way bring it to {}.\n", size_text(disk->used),
+                        size_text(disk->budget), size_text(disk->peak));
   if (status.core_hours > 0 || status.budget) {
     text += fmt::format("Cost: {}{} core-hours", hours_text(status.core_hours),
                         status.budget ? " of " + hours_text(*status.budget) : "");
@@ -84,6 +90,39 @@ std::string outlook_text(const Status& status) {
   return text;
 }
 
+std::optional<plan::Forecast> read_forecast(store::Store& store, const Status& status) {
+  const auto numbers = words(store.fact("forecast"));
+  if (numbers.size() != 4 || (status.state != "running" && status.state != "stopped")) return std::nullopt;
+  const auto at = [&](std::size_t i) { return parse_integer(numbers[i]).value_or(0); };
+  // Only a running job brings the end nearer, and by no more than its share.
+  const Time passed = status.running.empty() ? 0 : std::clamp<Time>(status.now - at(0), 0, at(2) * 9 / 10);
+  return plan::Forecast{std::max<Time>(at(1) - passed, 0), at(2) - passed, at(3) - passed};
+}
+
+// Takes the notice that explains it out of the others.
+void explain_standstill(store::Store& store, Status& status) {
+  constexpr Time kOrdinaryPause = 300 * kSecond;
+  if (status.state != "running" || status.count(JobState::running) > 0) return;
+  const auto first_of = [&](std::initializer_list<const char*> topics) {
+    for (const char* topic : topics) {
+      if (const auto found = store.facts_starting(topic); !found.empty()) return found.begin()->second;
+    }
+    return std::string();
+  };
+  auto why = first_of({"notice:stuck:", "notice:sbatch:"});
+  if (!why.empty()) status.forecast.reset();
+  if (why.empty()) why = first_of({"notice:link:", "notice:squeue", "notice:awaited:"});
+  if (why.empty() && status.now - status.last_completion.value_or(0) > kOrdinaryPause) {
+    for (const auto& slot : store.slots()) {
+      if (why.empty() && !slot.reason.empty() && slot.reason != "None")
+        why = fmt::format("Slurm has yet to start job {}, for the reason {}.", slot.scheduler_id, slot.reason);
+    }
+  }
+  if (why.empty()) return;
+  std::erase(status.notices, why);
+  status.notices.insert(status.notices.begin(), status.standstill = "Nothing runs. " + why);
+}
+
 Json jobs_json(const std::vector<store::JobRow>& jobs) {
   auto list = Json::array();
   for (const auto& job : jobs) list.push_back({{"name", job.name}, {"note", job.note}});
@@ -94,10 +133,7 @@ Json jobs_json(const std::vector<store::JobRow>& jobs) {
 
 std::int64_t Status::total() const { return total_of(counts); }
 
-std::optional<Time> Status::time_left() const {
-  if (!jobs_per_hour || (state != "running" && state != "stopped")) return std::nullopt;
-  return static_cast<Time>(static_cast<double>(total() - done()) / *jobs_per_hour * kHour);
-}
+std::optional<Time> Status::time_left() const { return forecast ? std::optional(forecast->likely) : std::nullopt; }
 
 Status read_status(store::Store& store, std::optional<Daemon> daemon, Time now) {
   constexpr int kPaceWindow = 2000;
@@ -117,6 +153,9 @@ Status read_status(store::Store& store, std::optional<Daemon> daemon, Time now) 
   };
   status.core_hours = hours("spent").value_or(0);
   status.budget = hours("budget");
+  const auto bytes = [&](const char* fact) { return parse_integer(store.fact(fact)).value_or(0); };
+  if (bytes("disk_budget") > 0)
+    status.disk = Status::Disk{bytes("disk_used"), bytes("disk_peak"), bytes("disk_budget")};
   const auto pace = store.pace(kPaceWindow);
   if (pace.jobs > 0) status.last_completion = pace.last_end;
   if (pace.jobs > 0 && pace.last_end > pace.first_start)
@@ -133,8 +172,10 @@ Status read_status(store::Store& store, std::optional<Daemon> daemon, Time now) 
                                          count_of(std::ssize(store.facts_starting("until:")), "chain"),
                                          count == 1 ? "1 job is" : fmt::format("{} jobs are", *count)));
   if (status.state == "completed" || status.state == "failed") return status;
+  status.forecast = read_forecast(store, status);
   for (const auto& [section, text] : store.facts_starting("wait:")) status.notices.push_back(text);
   for (const auto& [topic, text] : store.facts_starting("notice:")) status.notices.push_back(text);
+  explain_standstill(store, status);
   return status;
 }
 
@@ -155,13 +196,15 @@ std::string status_text(const Status& status, const std::string& run_dir, Screen
   if (status.daemon) head += fmt::format(" (daemon {} on {})", status.daemon->pid, status.daemon->host);
   if (status.state == "stopped")
     head += fmt::format(". No daemon is running; to go on: stint run {}", shell_quote(run_dir));
-  head = wrapped(head, screen) +
+  head = wrapped(head, screen) + wrapped(printable(status.standstill), screen) +
          wrapped(fmt::format("{}: {}", count_of(status.total(), "job"), counts_text(status.counts)), screen) +
          outlook_text(status);
   Strings setbacks;
   for (const auto& [outcome, count] : status.setbacks) setbacks.push_back(fmt::format("{} {}", count, outcome));
   if (!setbacks.empty()) head += wrapped("Attempts that did not complete: " + join(setbacks, ", "), screen);
-  for (const auto& notice : status.notices) head += wrapped(printable(notice), screen);
+  for (const auto& notice : status.notices) {
+    if (notice != status.standstill) head += wrapped(printable(notice), screen);
+  }
   head += running_text(status, screen);
   auto foot = listing("Failed", status.failed, status.count(JobState::failed), screen) +
               listing("Held", status.held, status.count(JobState::held), screen);
@@ -185,14 +228,20 @@ Json status_json(const Status& status, const std::string& run_dir) {
             {"notices", status.notices},
             {"last_completion", time_or_null(status.last_completion)},
             {"forecast", nullptr},
+            {"standstill", status.standstill.empty() ? Json() : Json(status.standstill)},
             {"core_hours", status.core_hours},
             {"budget", status.budget ? Json(*status.budget) : Json()},
             {"grid", {{"columns", status.columns}, {"rows", Json::array()}}}};
+  json["disk"] = status.disk
+                     ? Json{{"used", status.disk->used}, {"peak", status.disk->peak}, {"budget", status.disk->budget}}
+                     : Json();
   if (status.daemon) json["daemon"] = {{"host", status.daemon->host}, {"pid", status.daemon->pid}};
   for (std::size_t i = 0; i < status.counts.size(); ++i)
     json["counts"][std::string(plan::kJobStateNames[i])] = status.counts.at(i);
   if (const auto left = status.time_left())
     json["forecast"] = {{"seconds_left", *left / kSecond},
+                        {"least_seconds", status.forecast.value_or(plan::Forecast{}).least / kSecond},
+                        {"most_seconds", status.forecast.value_or(plan::Forecast{}).most / kSecond},
                         {"ends", iso_time(status.now + *left)},
                         {"jobs_per_hour", status.jobs_per_hour.value_or(0)}};
   for (const auto& row : status.grid)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "engine/plan/forecast.hpp"
 #include "engine/plan/state.hpp"
 #include "engine/report/grid_text.hpp"
 #include "engine/store/store.hpp"
@@ -32,13 +33,21 @@ struct Status {
   std::vector<plan::GridRow> grid;
   Time now = 0;
   std::optional<Time> last_completion;
-  std::optional<double> jobs_per_hour;  // Over the jobs that completed last.
-  double core_hours = 0;                // Of the attempts that have ended.
+  std::optional<double> jobs_per_hour;     // Over the jobs that completed last.
+  std::optional<plan::Forecast> forecast;  // From now.
+  std::string standstill;                  // Why nothing runs, if that has lasted or needs a person.
+  double core_hours = 0;                   // Of the attempts that have ended.
   std::optional<double> budget;
+  struct Disk {
+    std::int64_t used = 0;
+    std::int64_t peak = 0;  // Once the chunks under way have ended.
+    std::int64_t budget = 0;
+  };
+  std::optional<Disk> disk;
 
   [[nodiscard]] std::int64_t total() const;
   [[nodiscard]] std::int64_t done() const { return count(plan::JobState::completed) + count(plan::JobState::skipped); }
-  // If the pace holds, and nothing stays failed or held.
+  // If nothing stays failed or held.
   [[nodiscard]] std::optional<Time> time_left() const;
 
   [[nodiscard]] std::int64_t count(plan::JobState of) const { return counts.at(static_cast<std::size_t>(of)); }

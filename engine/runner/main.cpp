@@ -7,8 +7,10 @@
 #include "base/error.hpp"
 #include "base/paths.hpp"
 #include "engine/runner/attempt/archiving.hpp"
+#include "engine/runner/attempt/branching.hpp"
 #include "engine/runner/attempt/unfinished_work.hpp"
 #include "engine/runner/calls/agent.hpp"
+#include "engine/runner/calls/auditing.hpp"
 #include "engine/runner/calls/fetching.hpp"
 #include "engine/runner/calls/only_copies.hpp"
 #include "engine/runner/calls/remote_calls.hpp"
@@ -168,6 +170,12 @@ bool run_for_stint(const std::string& task, const journal::Layout& layout) {
                                        : ""));
   } else if (task == "fetch") {
     fmt::print("{}", fetch_call(input()));
+  } else if (task == "look") {
+    fmt::print("{}", look_call(input()));
+  } else if (task == "audit") {
+    fmt::print("{}", audit_call(input()));
+  } else if (task == "purge") {
+    purge_call(input());
   } else if (task == "only-copies") {
     fmt::print("{}", only_copies_call(layout, input()));
   } else if (task == "examine") {
@@ -233,6 +241,8 @@ int run_for_script(LocalMachine& machine, const Strings& arguments) {
       throw UserError(
           "stint_continue needs a SEAL in the job's section, or a leg that is cut off could not be undone.");
     attempt_files.mark(attempt, journal::Mark::continued);
+  } else if (arguments[0] == "branch") {
+    bring_branch(attempt_files);
   } else if (arguments[0] == "archive") {
     run_archive(attempt_files);
   } else {

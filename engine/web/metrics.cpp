@@ -45,7 +45,7 @@ void add_status(Metrics& metrics, const report::Status& status) {
     metrics.add(status.counts.at(i), label("state", plan::kJobStateNames[i]));
   metrics.begin("last_completion_timestamp_seconds", "When a job last completed.");
   if (status.last_completion) metrics.add(seconds(*status.last_completion));
-  metrics.begin("forecast_seconds", "The time left, if the pace holds.");
+  metrics.begin("forecast_seconds", "The time left, if nothing stays failed or held.");
   if (const auto left = status.time_left()) metrics.add(seconds(*left));
   metrics.begin("budget_core_seconds", "CONFIG.BUDGET.");
   if (status.budget) metrics.add(*status.budget * seconds(kHour));

@@ -4,6 +4,7 @@
 
 #include "engine/graph/lines.hpp"
 #include "engine/journal/journal.hpp"
+#include "engine/report/decided.hpp"
 #include "engine/report/jobs.hpp"
 #include "engine/report/stats_formats.hpp"
 #include "host/machine.hpp"
@@ -16,7 +17,7 @@ using plan::JobState;
 
 constexpr int kMostPoints = 200;
 constexpr int kEventsShown = 60;
-constexpr std::size_t kMostRelatives = 12;
+constexpr std::size_t kMostRelatives = 40;
 constexpr std::size_t kMostLogs = 10;
 
 Json graph_json(const graph::Graph& graph, const std::vector<report::SectionEdge>& edges) {
@@ -110,11 +111,42 @@ Json events_json(store::Store& store, const plan::Counts& counts) {
   return events;
 }
 
-Json relatives_json(const graph::Links& links) {
+// Those that are in trouble first, so that none of them is left out.
+Json relatives_json(const graph::Links& links, const plan::State& state) {
   std::vector<JobId> first;
-  for (auto link = links.begin(); link != graph::Links::end() && first.size() < kMostRelatives; ++link)
-    first.push_back(link->job);
+  for (const auto& link : links) first.push_back(link.job);
+  std::ranges::stable_sort(first, {}, [&](JobId job) {
+    return state.of(job) == JobState::failed ? 0 : state.of(job) == JobState::held ? 1 : state.is_done(job) ? 3 : 2;
+  });
+  first.resize(std::min(first.size(), kMostRelatives));
   return {{"count", links.size()}, {"first", first}};
+}
+
+// [job, since] for the jobs that wait for no other job, and have not started.
+Json waits_json(const report::Timesheet& sheet, const report::Progress& progress, Time begun) {
+  constexpr std::size_t kMostWaits = 5000;
+  auto waits = Json::array();
+  const auto last_end = [&](JobId job) { return sheet.of(job).empty() ? begun : sheet.of(job).back().ended; };
+  for (std::size_t section = 0; section < progress.graph.workflow().sections.size(); ++section) {
+    for (const auto& [depth, job] : progress.state.ready(section)) {
+      if (waits.size() == kMostWaits) break;
+      Time since = last_end(job);
+      for (const auto& parent : progress.graph.parents(job)) since = std::max(since, last_end(parent.job));
+      waits.push_back({job, since});
+    }
+  }
+  return waits;
+}
+
+void add_seal(Json& json, const std::optional<journal::Seal>& seal) {
+  constexpr std::size_t kMostFiles = 40;
+  if (!seal) return;
+  const auto& files = seal->snapshot.files;
+  json["files"] = {{"count", files.size()}, {"first", Json::array()}};
+  for (const auto& file : std::span(files).first(std::min(files.size(), kMostFiles)))
+    json["files"]["first"].push_back({{"path", file.path}, {"size", std::max<std::int64_t>(file.size, 0)}});
+  for (const auto& [kind, text] : report::decisions_of(seal->decided))
+    json["decisions"].push_back(replace_all(kind, "_", " ") + ": " + text);
 }
 
 }  // namespace
@@ -156,12 +188,15 @@ void View::read_all(bool has_new_graph) {
   }
   sheet_ = std::move(sheet);
   stats_ = compute_stats(sheet_, progress, edges_);
+  waits_ = waits_json(sheet_, progress,
+                      host::stamp_of(campaign_.layout().id()).value_or(host::FileStamp{}).modified_ns / 1'000'000);
   spending_ = spending_json(sheet_, progress, stats_.total.spent.core_ms > 0);
 }
 
 Json View::changes(std::int64_t since) {
   Json json{{"version", version_}, {"now", host::now()}, {"status", status_json(status_, campaign_.layout().root)}};
   json["status"].erase("grid");
+  json["local_now"] = local_time(json["now"].get<Time>());
   if (since == version_) return json;
   if (since < graph_version_ || since > version_) {
     since = 0;
@@ -179,6 +214,7 @@ Json View::changes(std::int64_t since) {
     }
   }
   json["jobs"] = jobs;
+  json["waits"] = waits_;
   json["stats"] = stats_json(stats_, report::Breakdown::section);
   json["speed"] = speed_json(stats_.by_chunk);
   json["spending"] = spending_;
@@ -198,8 +234,10 @@ Json View::job(const std::string& name, int log_lines) {
   }
   json["why"] = why_json(campaign_.why(job));
   json["why"].erase("path");  // It can be thousands of names long.
-  json["parents"] = relatives_json(graph.parents(job));
-  json["children"] = relatives_json(graph.children(job));
+  json["parents"] = relatives_json(graph.parents(job), campaign_.progress().state);
+  json["children"] = relatives_json(graph.children(job), campaign_.progress().state);
+  if (const auto* wrapper = graph.workflow().sections[graph.section_of(job)].wrapper) json["wrapper"] = wrapper->key;
+  add_seal(json, journal.seal(found.job.name));
   return json;
 }
 

@@ -57,6 +57,7 @@ class View {
   report::Timesheet sheet_;
   report::Stats stats_;
   Json spending_;
+  Json waits_;
   std::vector<plan::JobState> states_;
   std::vector<std::int64_t> changed_at_;
 };

@@ -166,6 +166,7 @@ bool check_job(const Workflow& workflow, const Place& place, Diagnostics& diagno
   check_script_habits(scope, files.rules, body);
   read_until(scope);
   read_wait_for(scope);
+  read_branch(scope);
   check_remedies(scope, files.rules);
   return varies;
 }

@@ -6,3 +6,6 @@ target_link_libraries(simulation PUBLIC simulated_world stint_daemon stint_runne
 
 add_executable(simulate main.cpp)
 target_link_libraries(simulate PRIVATE simulation)
+
+add_executable(measure-forecast measure_forecast.cpp)
+target_link_libraries(measure-forecast PRIVATE stint_campaign)

@@ -244,3 +244,52 @@ def test_the_pages_benchmark_needs_no_slurm(lab: Lab) -> None:
     # Its status says whether the limits were met, which a sanitized build does not promise.
     result = lab.command("/usr/bin/python3", "-B", script, lab.folder, status=None, seconds=1800)
     assert "the report's size" in result.stdout, result.stderr
+
+
+def test_the_address_the_keyboard_and_the_theme(lab: Lab, browser: Browser) -> None:
+    chain_of_two(lab)
+    invent(lab, [Attempt("1_SIM", 0, 0, 1, 10)])
+    address = serve(lab)[1]
+    browser.resize(800, 700)
+    browser.open(address + "#NO_SUCH")
+    browser.wait_for_text("#panel", "no job named NO_SUCH")
+    browser.press("/", "S", "I", "M")
+    box = "byId('search').getBoundingClientRect()"
+    assert browser.value(f"document.elementFromPoint({box}.x + 5, {box}.y + 5).id") == "search"
+    browser.press("Tab", "Enter")
+    browser.wait_for_text("#panel h2", "2_SIM")
+    browser.click("#panel .jobs .job")
+    browser.wait_for_text("#panel h2", "1_SIM")
+    browser.value("history.back()")
+    browser.wait_for_text("#panel h2", "2_SIM")
+    assert "budget 100" not in browser.text("#spending")
+    browser.press("t")
+    browser.open(serve(lab)[1])
+    assert browser.value("document.documentElement.dataset.theme") == "dark"
+
+
+def test_a_page_whose_server_hangs_says_as_of_when_it_is(lab: Lab, browser: Browser) -> None:
+    chain_of_two(lab)
+    server, address = serve(lab)
+    browser.open(address)
+    browser.value("getSelection().selectAllChildren(byId('freshness'))")
+    selected, now = browser.value("[getSelection().toString(), campaign.view.now]")
+    wait_for(lambda: browser.value("campaign.view.now") > now + 1000)
+    assert browser.value("getSelection().toString()") == selected
+    server.send_signal(signal.SIGSTOP)
+    try:
+        wait_for(lambda: "This page is as of" in browser.text("header #trouble"))
+        assert browser.text("#freshness") == "out of date"
+    finally:
+        server.send_signal(signal.SIGCONT)
+
+
+def test_a_campaign_whose_partition_is_down_says_so_at_the_top(lab: Lab, own_slurm: Any, browser: Browser) -> None:
+    own_slurm()
+    lab.command("scontrol", "update", "PartitionName=compute", "State=DOWN")
+    lab.workflow("JOBS: {A: {SCRIPT: 'true'}}\n")
+    lab.start()
+    wait_for(lambda: "\nNothing runs. Slurm will not start A" in lab.stint("status", "run", status=None).stdout)
+    browser.open(serve(lab)[1])
+    assert "its partition is down" in browser.text("header #standstill")
+    assert browser.text("#timeline-key") == "in the queue"

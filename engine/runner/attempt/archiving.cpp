@@ -216,17 +216,19 @@ class Shipment {
 
   void record(const transfer::Manifest& files, Strings journal::Purged::*list) {
     std::map<std::string, journal::Purged> by_job;
-    journal::PurgedUnsealed unsealed{order_.from, order_.to, order_.ssh_config};
+    journal::PurgedUnsealed unsealed{order_.from, order_.to, order_.ssh_config, {}, order_.via};
     for (const auto& [name, hash] : files) {
       const auto found = sealed_.find(name);
       if (found == sealed_.end() || found->second.file.sha256 != hash) {
         unsealed.files.emplace_back(name, hash);
         continue;
       }
-      auto& purged = by_job
-                         .try_emplace(found->second.source->job,
-                                      journal::Purged{order_.from, order_.to, order_.ssh_config, found->second.digest})
-                         .first->second;
+      auto& purged =
+          by_job
+              .try_emplace(
+                  found->second.source->job,
+                  journal::Purged{order_.from, order_.to, order_.ssh_config, found->second.digest, {}, {}, order_.via})
+              .first->second;
       (purged.*list).push_back(name);
     }
     for (auto& [source, purged] : by_job) ledger_.relocate(source, {.by = job_, .purged = std::move(purged)});
@@ -234,6 +236,7 @@ class Shipment {
   }
 
   transfer::ArchiveRequest request(bool only_sealed) {
+    const bool may_be_unmounted = !order_.is_stage && order_.via.empty();
     transfer::ArchiveRequest request{
         .from = order_.from,
         .to = order_.to,
@@ -245,11 +248,12 @@ class Shipment {
         .ssh_config = order_.ssh_config,
         .only_master = order_.only_master,
         .mounted = order_.mounted,
-        .filled = order_.is_stage ? "" : ledger_.filled_archive(order_.to),
+        .filled = may_be_unmounted ? ledger_.filled_archive(order_.to) : "",
+        .via = order_.via,
         .may_purge = [this](const std::string& name) { return may_purge(name); },
         .before_purge = [this](const transfer::Manifest& going) { record(going, &journal::Purged::names); },
         .on_progress = on_progress};
-    if (!order_.is_stage) request.on_listed = [this] { ledger_.add_filled_archive(order_.to); };
+    if (may_be_unmounted) request.on_listed = [this] { ledger_.add_filled_archive(order_.to); };
     Strings names;
     for (const auto& [name, sealed] : sealed_) {
       if (sealed.is_outdated) continue;

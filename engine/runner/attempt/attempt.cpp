@@ -184,6 +184,7 @@ class AttemptRun {
     outwait_coarse_times(before.files);
     if (!history.attempts.empty()) environment_.renew_other_nodes();
     if (auto ending = run_rollback_command(resume)) return *ending;
+    if (auto ending = run_branch(resume)) return *ending;
     if (auto ending = run_remedy(resume)) return *ending;
     if (auto ending = run_script(resume)) return *ending;
     // Many models never look at whether a write has failed.
@@ -217,6 +218,17 @@ class AttemptRun {
                 "it called stint_continue without progress: its restarts are as an earlier leg left them. See that the "
                 "script goes on from them",
             .is_hopeless = true};
+  }
+
+  // In a process of its own, so that the library sees the files arrive.
+  std::optional<Ending> run_branch(const Strings& resume) {
+    if (!order_.decided.branch || !resume.empty()) return std::nullopt;
+    auto command = launch({ledger_.layout.runner(), "branch"});
+    command.variables = variables_for_script(resume);
+    auto ending = execute("BRANCH", command);
+    if (ending && ending->outcome == Outcome::failed)
+      ending->detail = "it cannot branch: " + replace_all(trim(machine_.host().read_tail(log(), 1)), "stint: /", "/");
+    return ending;
   }
 
   std::optional<Ending> run_remedy(const Strings& resume) {

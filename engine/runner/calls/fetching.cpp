@@ -78,15 +78,15 @@ class Fetcher {
 
   // The archive may have it under a consumer's name, and in several versions.
   void add_restore(const Need& need, const std::string& to) {
-    const auto& [archive, ssh_config, name] = *need.archived;
+    const auto& [archive, ssh_config, name, via] = *need.archived;
     const bool keeps_name = to.ends_with("/" + name);
     const auto into = keeps_name ? to.substr(0, to.size() - name.size())
                                  : (host::Path(need.kept_copy).parent_path() / "fetched").string();
-    auto& request =
-        restores_
-            .try_emplace({archive, into},
-                         transfer::RestoreRequest{.archive = archive, .into = into, .ssh_config = ssh_config})
-            .first->second;
+    auto& request = restores_
+                        .try_emplace({archive, into},
+                                     transfer::RestoreRequest{
+                                         .archive = archive, .into = into, .ssh_config = ssh_config, .via = via})
+                        .first->second;
     request.exact[name] = need.file.sha256;
     if (!keeps_name) renames_.emplace_back(host::Path(into) / name, to);
   }
@@ -109,7 +109,7 @@ std::string fetch_request_text(const std::vector<Need>& needs, bool is_dry_run) 
                     {"has_rollback", need.has_rollback},
                     {"copies", need.copies}});
     if (const auto& copy = need.archived)
-      list.back()["archived"] = Strings{copy->archive, copy->ssh_config, copy->name};
+      list.back()["archived"] = Strings{copy->archive, copy->ssh_config, copy->name, journal::encode(copy->via)};
   }
   return dump_document({{"needs", std::move(list)}, {"is_dry_run", is_dry_run}}, kFetchFormat);
 }
@@ -125,7 +125,8 @@ std::string fetch_call(const std::string& text) {
               json.at("is_displaced"),
               json.at("has_rollback"),
               json.at("copies")};
-    if (const auto copy = json.value("archived", Strings{}); !copy.empty()) need.archived = {copy[0], copy[1], copy[2]};
+    if (const auto copy = json.value("archived", Strings{}); !copy.empty())
+      need.archived = {copy[0], copy[1], copy[2], journal::decode<Via>(copy[3], "the request")};
     supplies.push_back(fetcher.plan(need));
   }
   if (!request.at("is_dry_run") && std::ranges::all_of(supplies, [](Supply each) { return each <= Supply::brought; }))

@@ -9,6 +9,7 @@ struct ArchivedCopy {
   std::string archive;
   std::string ssh_config;
   std::string name;
+  Via via;
 };
 
 // A file that a job needs, and where its bytes may be.

@@ -80,15 +80,20 @@ std::string hash_call(const journal::Layout& layout, const std::string& snapshot
 std::string restore_request_text(const transfer::RestoreRequest& request) {
   auto exact = Json::array();
   for (const auto& [name, hash] : request.exact) exact.push_back(Json::array({name, hash}));
-  return dump_document(
-      {{"archive", request.archive}, {"into", request.into}, {"ssh_config", request.ssh_config}, {"exact", exact}},
-      kCallFormat);
+  return dump_document({{"archive", request.archive},
+                        {"into", request.into},
+                        {"ssh_config", request.ssh_config},
+                        {"via", journal::encode(request.via)},
+                        {"exact", exact}},
+                       kCallFormat);
 }
 
 std::string restore_call(const std::string& text) {
   const auto json = load_document(text, kCallFormat, "the request");
-  transfer::RestoreRequest request{
-      .archive = json.at("archive"), .into = json.at("into"), .ssh_config = json.at("ssh_config")};
+  transfer::RestoreRequest request{.archive = json.at("archive"),
+                                   .into = json.at("into"),
+                                   .ssh_config = json.at("ssh_config"),
+                                   .via = journal::decode<Via>(json.at("via").get<std::string>(), "the request")};
   for (const auto& file : json.at("exact")) request.exact[file.at(0)] = file.at(1);
   const auto report = transfer::restore(request);
   return dump_document(

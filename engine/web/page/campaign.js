@@ -9,7 +9,9 @@
  * @typedef {{name: string, note: string}} Noted
  * @typedef {{name: string, run_dir: string, state: string, daemon: {host: string, pid: number} | null, total: number,
  *   counts: Record<string, number>, failed: Noted[], held: Noted[], notices: string[], last_completion: string | null,
- *   forecast: {seconds_left: number, ends: string} | null, budget: number | null}} Status
+ *   forecast: {seconds_left: number, least_seconds: number, most_seconds: number, ends: string} | null,
+ *   budget: number | null, standstill: string | null,
+ *   disk: {used: number, peak: number, budget: number} | null}} Status
  * @typedef {{name: string, jobs: number, completed: number, attempts: number, simulated_years: number,
  *   sypd: number | null, asypd: number | null, core_hours_per_year: number | null, run_hours: number,
  *   core_hours: number, lost_hours: number, lost_core_hours: number, median_queue_seconds: number | null,
@@ -17,7 +19,7 @@
  * @typedef {{section: string, longest_run_seconds: number, asked_seconds: number, suggested_seconds: number}} WallTime
  * @typedef {{model: string[], total: Figures, sections: Figures[], wall_times: WallTime[]}} Stats
  * @typedef {{version: number, now: number, status: Status, graph: Graph, states: string[], outcomes: string[],
- *   stats: Stats, speed: number[][], spending: number[][],
+ *   stats: Stats, speed: number[][], spending: number[][], waits: number[][], local_now: string,
  *   events: {time: number, kind: string, job: string, text: string}[]}} View
  * @typedef {Partial<View> & {jobs?: number[]}} Changes
  * @typedef {{outcome: string, queued: number, started: number, duration: number}} Attempt
@@ -27,6 +29,9 @@
 const BY_URGENCY = ["failed", "held", "running", "queued", "waiting", "completed", "skipped"];
 /** The order of bars and keys. */
 const BY_PROGRESS = ["completed", "skipped", "failed", "held", "running", "queued", "waiting"];
+
+/** A leg that has called stint_continue is no failure. */
+const WELL_ENDED = ["completed", "continued"];
 
 class Campaign {
   /** The newest of each field that the server has sent. */

@@ -32,12 +32,30 @@ const html = (tag, attributes = {}, ...children) => fill(document.createElement(
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+let isUpdating = false;
+
+/**
+ * Runs what shows news from the server, as against the answer to a click.
+ * @param {() => void} work
+ */
+function asUpdate(work) {
+  isUpdating = true;
+  try {
+    work();
+  } finally {
+    isUpdating = false;
+  }
+}
+
 /**
  * Replaces an element's content unless it is the same, and gives the focus back to the child with the same
  * `data-key`. So a live update disturbs neither the keyboard nor a selection.
  * @param {Element} parent @param {Child[]} children
  */
 function show(parent, ...children) {
+  const selection = getSelection();
+  // Text that is being copied stays until it is let go.
+  if (isUpdating && selection && !selection.isCollapsed && selection.containsNode(parent, true)) return;
   const draft = html("div", {}, ...children);
   const old = parent.childNodes;
   if (old.length === draft.childNodes.length && [...draft.childNodes].every((node, i) => node.isEqualNode(old[i])))
@@ -55,7 +73,7 @@ function show(parent, ...children) {
  * @param {string} text
  */
 const message = (text) =>
-  html("span", {}, ...text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? html("code", {}, part) : part)));
+  html("span", {}, ...text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? html("code", {}, part) : inLocalTime(part))));
 
 /** @param {string} tone */
 const swatch = (tone) => html("span", { class: "swatch", tone });

@@ -39,6 +39,25 @@ function localTime(time) {
 }
 
 /**
+ * stint writes the login node's times into its messages. This puts them into the reader's zone, as all others are.
+ * @param {string} text
+ */
+function inLocalTime(text) {
+  /** @param {string} time */
+  const asUtc = (time) => Date.parse(`${time.replace(" ", "T")}Z`);
+  const offset = Math.round((asUtc(campaign.view.local_now) - campaign.view.now) / MINUTE) * MINUTE;
+  return text.replace(/(?<=since |until |time )\d{4}-\d\d-\d\d \d\d:\d\d:\d\d/g, (time) =>
+    Number.isNaN(asUtc(time)) ? time : localTime(asUtc(time) - offset),
+  );
+}
+
+/** @param {number} bytes */
+function sizeText(bytes) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 5);
+  return `${THREE_DIGITS.format(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
+}
+
+/**
  * One word for a POSIX shell.
  * @param {string} text
  */

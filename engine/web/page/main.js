@@ -10,15 +10,18 @@ const report = JSON.parse(byId("data").textContent ?? "null");
 /** @param {string} route */
 async function ask(route) {
   const token = new URLSearchParams(location.search).get("token");
-  const response = await fetch(route, { headers: { Authorization: `Bearer ${token}` } });
+  const limit = new AbortController();
+  // The first answer about a large campaign takes long.
+  setTimeout(() => limit.abort(), campaign.view.version > 0 ? 15 * SECOND : 2 * MINUTE);
+  const response = await fetch(route, { headers: { Authorization: `Bearer ${token}` }, signal: limit.signal });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
 
 /** @param {unknown} error */
 const reasonOf = (error) =>
-  error instanceof TypeError
-    ? "stint ui does not answer. Has it or the ssh tunnel ended?"
+  error instanceof TypeError || error instanceof DOMException
+    ? "stint ui does not answer. Has it or the ssh tunnel ended, or stalled?"
     : /** @type {Error} */ (error).message;
 
 const grid = new Grid();
@@ -42,6 +45,13 @@ function redraw() {
 const jobInAddress = () =>
   campaign.view.graph.names.findIndex((name) => encodeURIComponent(name) === location.hash.slice(1));
 
+function followAddress() {
+  if (!location.hash) return panel.close(false);
+  const job = jobInAddress();
+  if (job >= 0) return panel.open(job);
+  panel.showUnknown(location.hash.slice(1));
+}
+
 /** @param {Changes} changes */
 function takeIn(changes) {
   campaign.apply(changes);
@@ -52,14 +62,12 @@ function takeIn(changes) {
   );
   // A reload numbers the jobs anew.
   if (changes.graph) {
-    const job = location.hash ? jobInAddress() : -1;
-    panel.close();
-    panel.open(job);
+    followAddress();
   }
   if (changes.jobs) redraw();
   else showSummary();
-  if (!changes.jobs && campaign.view.status.counts.running > 0) timeline.draw();
-  if (!changes.graph && (changes.jobs || campaign.state(panel.job) === "running")) panel.refresh();
+  if (!changes.jobs && ["running", "stopped"].includes(campaign.view.status.state)) timeline.draw();
+  if (!changes.graph && (changes.jobs || campaign.state(panel.job) !== "completed")) panel.refresh(asUpdate);
 }
 
 async function follow() {
@@ -67,13 +75,14 @@ async function follow() {
     const changes =
       (isFirst || !document.hidden) &&
       (await ask(`api/view?since=${campaign.view.version}`).catch((error) => {
+        const asOf = campaign.view.now ? localTime(campaign.view.now) : "";
         show(byId("freshness"), "out of date");
-        show(byId("trouble"), reasonOf(error));
+        show(byId("trouble"), reasonOf(error), asOf && ` This page is as of ${asOf}.`);
         byId("trouble").hidden = false;
       }));
     if (changes) {
       byId("trouble").hidden = true;
-      takeIn(changes);
+      asUpdate(() => takeIn(changes));
     }
     await new Promise((wake) => setTimeout(wake, 2 * SECOND));
   }
@@ -86,7 +95,11 @@ function setTheme(isDark) {
   redraw();
 }
 
-const toggleTheme = () => setTheme(document.documentElement.dataset.theme !== "dark");
+function toggleTheme() {
+  setTheme(document.documentElement.dataset.theme !== "dark");
+  // Unlike local storage, a cookie outlasts a change of port.
+  document.cookie = `stint-theme=${document.documentElement.dataset.theme}; max-age=31536000; samesite=strict`;
+}
 
 /** The jobs whose names hold each word of the search. A * parts words too. */
 function found() {
@@ -115,7 +128,14 @@ byId("search-form").addEventListener("submit", (event) => {
   panel.open(exact >= 0 ? exact : (mostUrgentFirst(found())[0] ?? -1));
 });
 byId("theme").addEventListener("click", toggleTheme);
-addEventListener("hashchange", () => panel.open(jobInAddress()));
+search.addEventListener("keydown", (event) => {
+  /** @type {HTMLElement | null} */
+  const first = panel.parts.jobs.querySelector(".job");
+  if (!first || panel.job >= 0 || !(event.key === "ArrowDown" || (event.key === "Tab" && !event.shiftKey))) return;
+  event.preventDefault();
+  first.focus();
+});
+addEventListener("hashchange", followAddress);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     panel.close();
@@ -134,6 +154,11 @@ addEventListener("keydown", (event) => {
   actions[event.key]();
 });
 
+// The panel begins below the header, which grows as its words wrap.
+new ResizeObserver(() =>
+  document.documentElement.style.setProperty("--header", `${byId("top").offsetHeight}px`),
+).observe(byId("top"));
+
 let drawnWidth = 0;
 new ResizeObserver(() => {
   const isNew = drawnWidth > 0 && drawnWidth !== byId("main").clientWidth;
@@ -143,6 +168,6 @@ new ResizeObserver(() => {
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-setTheme(prefersDark.matches);
+setTheme(document.cookie.includes("stint-theme=") ? document.cookie.includes("stint-theme=dark") : prefersDark.matches);
 if (report) takeIn(report.view);
 else follow();

@@ -6,8 +6,9 @@
  *   slurm_id?: string | null, nodes?: string | null, cores?: number, account?: string | null, detail?: string,
  *   log_tail?: string}} AttemptDetail
  * @typedef {{count: number, first: number[]}} Relatives
- * @typedef {{root: string, text: string, remedy: string | null, other_roots: string[]}} Why
- * @typedef {{state: string, attempts: AttemptDetail[], why?: Why, parents?: Relatives, children?: Relatives}} Detail
+ * @typedef {{root: string, kind: string, text: string, remedy: string | null, other_roots: string[]}} Why
+ * @typedef {{state: string, attempts: AttemptDetail[], why?: Why, parents?: Relatives, children?: Relatives,
+ *   wrapper?: string, decisions?: string[], files?: {count: number, first: {path: string, size: number}[]}}} Detail
  */
 
 /** @param {string} name @param {number[]} among */
@@ -63,6 +64,7 @@ class Panel {
     why: html("div"),
     attempts: html("div"),
     log: html("div"),
+    seal: html("div"),
     jobs: html("div"),
   };
   job = -1;
@@ -92,18 +94,15 @@ class Panel {
     show(this.parts.head, html("h2", {}, title), badge, close);
   }
 
-  /** @param {number} job */
-  reveal(job) {
+  /** @param {number} job @param {boolean} movesAddress */
+  reveal(job, movesAddress = true) {
     if (!this.element.contains(document.activeElement)) this.opener = document.activeElement;
     this.job = job;
     this.number = 0;
     this.element.hidden = false;
     for (const part of Object.values(this.parts)) show(part);
-    history.replaceState(
-      null,
-      "",
-      job < 0 ? location.href.split("#")[0] : `#${encodeURIComponent(campaign.name(job))}`,
-    );
+    const hash = job < 0 ? "" : `#${encodeURIComponent(campaign.name(job))}`;
+    if (movesAddress && hash !== location.hash) history.pushState(null, "", location.href.split("#")[0] + hash);
   }
 
   /** @param {number} job @param {number[]} among */
@@ -133,20 +132,28 @@ class Panel {
     show(this.parts.jobs, ...jobList("Most urgent first", mostUrgentFirst(jobs)));
   }
 
-  close() {
+  /** @param {string} name */
+  showUnknown(name) {
+    this.reveal(-1, false);
+    this.showHead("No such job");
+    show(this.parts.why, html("p", {}, `This campaign has no job named ${name}. The key / finds one by any part.`));
+  }
+
+  close(movesAddress = true) {
     if (this.element.hidden) return;
-    this.reveal(-1);
+    this.reveal(-1, movesAddress);
     this.element.hidden = true;
     if (this.opener instanceof HTMLElement) this.opener.focus({ preventScroll: true });
     grid.drawCursor();
   }
 
-  async refresh() {
+  /** @param {(work: () => void) => void} how */
+  async refresh(how = (work) => work()) {
     const { job } = this;
     if (job < 0) return;
     try {
       const detail = await this.load(campaign.name(job));
-      if (job === this.job) this.showJob(detail ?? outline(job));
+      if (job === this.job) how(() => this.showJob(detail ?? outline(job)));
     } catch (error) {
       if (job === this.job) show(this.parts.why, html("p", {}, `This job cannot be shown. ${reasonOf(error)}`));
     }
@@ -165,6 +172,7 @@ class Panel {
     const buttons = attempts.map((attempt) => this.attemptButton(attempt, attempt === chosen));
     show(this.parts.attempts, attempts.length > 0 && html("h3", {}, "Attempts"), ...buttons);
     this.showLog(name, chosen);
+    show(this.parts.seal, ...Panel.sealParts(detail));
     const among =
       this.among.length > 1 ? jobList("In this cell", mostUrgentFirst(this.among), this.among.length, this.among) : [];
     show(
@@ -175,15 +183,33 @@ class Panel {
     );
   }
 
+  /** @param {Detail} detail */
+  static sealParts({ wrapper, decisions = [], files }) {
+    const facts = wrapper ? [`in the wrapper ${wrapper}`, ...decisions] : decisions;
+    const items = files?.first.map(({ path, size }) => html("p", {}, html("code", {}, path), ` ${sizeText(size)}`)) ?? [];
+    const more = (files?.count ?? 0) - items.length;
+    return [
+      facts.length > 0 && html("h3", {}, "How it runs"),
+      ...facts.map((fact) => html("p", {}, fact)),
+      items.length > 0 && html("h3", {}, "Sealed files"),
+      ...items,
+      more > 0 && remark(`and ${WHOLE.format(more)} more, which stint files lists`),
+    ];
+  }
+
   /** @param {string} name @param {Why} why */
-  static whyParts(name, { root, text, remedy, other_roots }) {
+  static whyParts(name, { root, kind, text, remedy, other_roots }) {
+    // stint names the run directory as seen from where stint ui was started, and the reader's shell may be anywhere.
+    const run = shellWord(campaign.view.status.run_dir);
+    const command = remedy?.replace(/^(stint \w+) (?:'[^']*'|\S)+/, (_, verb) => `${verb} ${run}`);
     return [
       html("h3", {}, "Why"),
       root !== name && html("p", {}, "It waits for ", jobButton(root), "."),
       html("p", { id: "why" }, message(root === name ? `It${text.slice(name.length)}` : text)),
       other_roots.length > 0 &&
         html("p", {}, "Also failed or held:", ...other_roots.flatMap((other) => [" ", jobButton(other)])),
-      remedy !== null && html("pre", { class: "command" }, remedy),
+      kind === "failed" && html("p", {}, "If you edit the workflow, first: ", html("code", {}, `stint reload ${run}`)),
+      command !== undefined && html("pre", { class: "command" }, command),
     ];
   }
 
@@ -203,7 +229,7 @@ class Panel {
     return html(
       "button",
       { type: "button", class: "attempt", "aria-pressed": isChosen, "data-key": `attempt ${number}`, click },
-      swatch(["completed", "running"].includes(outcome) ? outcome : "failed"),
+      swatch(outcome === "running" ? outcome : WELL_ENDED.includes(outcome) ? "completed" : "failed"),
       html("b", {}, `${number}. ${outcome}`),
       detail ? `: ${detail}` : "",
       html(
@@ -220,7 +246,7 @@ class Panel {
     if (!attempt) return show(this.parts.log);
     const old = document.getElementById("log");
     const keptTop = old && old.scrollTop + old.clientHeight < old.scrollHeight - 4 ? old.scrollTop : null;
-    const text = attempt.log_tail?.replace(/\x1b\[[0-9;]*[A-Za-z]/g, "");
+    const text = attempt.log_tail;
     show(
       this.parts.log,
       html("h3", {}, `The end of attempt ${attempt.number}'s log`),

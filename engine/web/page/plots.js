@@ -14,7 +14,10 @@ function showPlot(id, { points, series, limit, isFilled, ticks, nameOf }) {
   if (points.length === 0) return show(parent, remark("Nothing has been measured yet."));
   const [width, height] = [parent.clientWidth, parent.clientHeight];
   const [left, right, top, bottom] = [46, width - 10, 10, height - 22];
-  const highest = Math.max(limit ?? 0, ...points.flatMap((point) => point.slice(1))) || 1;
+  const reached = Math.max(...points.flatMap((point) => point.slice(1)));
+  // A budget that is far off would flatten the curves.
+  if (limit !== undefined && limit > 3 * reached) limit = undefined;
+  const highest = Math.max(limit ?? 0, reached) || 1;
   const step = roundStep(highest / 5);
   const ceiling = Math.ceil(highest / step) * step;
   const [from, to] = [points[0][0], points[points.length - 1][0]];

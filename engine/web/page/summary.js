@@ -47,7 +47,15 @@ function endTile() {
   if (!status.forecast) return tile("Time left", "–", "", pulse);
   const isHindered = !status.daemon || status.counts.failed + status.counts.held > 0;
   const until = isHindered ? "once all of it moves" : `until ${localTime(status.forecast.ends).slice(0, 16)}`;
-  return tile("Time left", spoken(status.forecast.seconds_left * SECOND), "", remark(until), pulse);
+  const { seconds_left, least_seconds, most_seconds } = status.forecast;
+  const range = remark(`${spoken(least_seconds * SECOND)} to ${spoken(most_seconds * SECOND)}`);
+  return tile("Time left", spoken(seconds_left * SECOND), "", range, remark(until), pulse);
+}
+
+function diskTile() {
+  const { disk } = campaign.view.status;
+  if (!disk) return null;
+  return tile("Disk", sizeText(disk.used), `of ${sizeText(disk.budget)}`, remark(`${sizeText(disk.peak)} expected`));
 }
 
 function speedTile() {
@@ -86,7 +94,7 @@ function showAttention() {
   const { status } = campaign.view;
   /** @param {string} tone @param {Child[]} content */
   const item = (tone, ...content) => html("li", {}, swatch(tone), ...content);
-  const items = status.notices.map((text) => item("queued", message(text)));
+  const items = status.notices.filter((text) => text !== status.standstill).map((text) => item("queued", message(text)));
   if (status.state === "stopped")
     items.unshift(
       item(
@@ -115,12 +123,14 @@ function showAttention() {
 }
 
 function showSummary() {
-  const { name, state, daemon } = campaign.view.status;
+  const { name, state, daemon, standstill } = campaign.view.status;
   document.title = `${name}: ${state} · stint`;
   show(byId("name"), name);
-  show(byId("standing"), pill(state === "stopped" ? "queued" : state, state));
+  show(byId("standing"), pill(state === "stopped" || standstill ? "queued" : state, standstill ? "waiting" : state));
+  byId("standstill").hidden = !standstill;
+  show(byId("standstill"), standstill && message(standstill));
   show(byId("daemon"), daemon && `daemon ${daemon.pid} on ${daemon.host}`);
-  show(byId("tiles"), progressTile(), endTile(), speedTile(), ...costTiles());
+  show(byId("tiles"), progressTile(), endTile(), speedTile(), ...costTiles(), diskTile());
   showAttention();
 }
 

@@ -18,6 +18,11 @@ class Timeline {
   whole = [0, 1];
   /** By track and pixel, the job that is drawn there. */
   jobs = new Int32Array();
+  /**
+   * By job, since when it has been ready without starting.
+   * @type {Map<number, number>}
+   */
+  waits = new Map();
   left = 0;
   width = 1;
   trackHeight = 1;
@@ -128,9 +133,15 @@ class Timeline {
   /** The sections that have begun, and the time that they span. */
   measure() {
     let [first, last] = [Infinity, -Infinity];
+    const { waits, status } = campaign.view;
+    this.waits = new Map(status.state === "running" ? waits.map(([job, since]) => [job, since]) : []);
     const sections = campaign.shownSections().filter(({ begin, end }) => {
       let hasBegun = false;
       for (let job = begin; job < end; ++job) {
+        const since = this.waits.get(job);
+        if (since !== undefined) {
+          [first, last, hasBegun] = [Math.min(first, since), Math.max(last, campaign.view.now), true];
+        }
         for (const attempt of campaign.attempts[job]) {
           first = Math.min(first, attempt.queued);
           last = Math.max(last, endOf(attempt));
@@ -169,14 +180,16 @@ class Timeline {
       for (let job = begin; job < end; ++job) {
         const attempts = campaign.attempts[job];
         const row = trackOf(job, section) * width;
+        const since = this.waits.get(job);
+        if (since !== undefined) stroke(job, row, since, campaign.view.now, QUEUED);
         for (let i = 0; i < attempts.length; ++i) {
           const { outcome, queued, started } = attempts[i];
           const tone =
             outcome === "running"
               ? RUNNING
-              : outcome !== "completed"
+              : !WELL_ENDED.includes(outcome)
                 ? FAILED
-                : i + 1 < attempts.length
+                : outcome === "completed" && (i + 1 < attempts.length || campaign.state(job) !== "completed")
                   ? REDONE
                   : COMPLETED;
           stroke(job, row, queued, started, QUEUED);

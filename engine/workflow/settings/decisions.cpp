@@ -139,4 +139,21 @@ void overrule_with(const RemedyRule& remedy, Scope& to) {
   for (const auto* value : remedy.values) to.overrule(value->key, template_text(*value), value->where);
 }
 
+std::optional<Branch> read_branch(Scope& scope) {
+  auto& diagnostics = scope.diagnostics;
+  const auto* keys = read_mapping(unless_variable(scope, "BRANCH"), diagnostics);
+  if (keys == nullptr || !has_only(*keys, {"RUN", "JOB"}, "BRANCH", diagnostics)) return std::nullopt;
+  const auto run = read_text(keys->get("RUN"), diagnostics).value_or("");
+  const auto job = read_text(keys->get("JOB"), diagnostics).value_or("");
+  if (run.empty() || job.empty() || run.starts_with('~') || run.starts_with('$')) {
+    diagnostics.error(
+        keys->key_where,
+        "BRANCH needs RUN, the path of another campaign's run directory without ~ or $, and JOB, a job in it.");
+    return std::nullopt;
+  }
+  const auto& named = scope.workflow.source.workflow;
+  const bool is_file = std::ranges::count(Strings{".yml", ".yaml", ".json"}, named.extension().string()) > 0;
+  return Branch{((is_file ? named.parent_path() : named) / run).lexically_normal(), job};
+}
+
 }  // namespace stint::workflow

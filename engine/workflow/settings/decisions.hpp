@@ -29,4 +29,11 @@ std::vector<RemedyRule> read_remedies(Scope& scope);
 
 void overrule_with(const RemedyRule& remedy, Scope& to);
 
+struct Branch {
+  std::filesystem::path run;
+  std::string job;
+};
+
+std::optional<Branch> read_branch(Scope& scope);
+
 }  // namespace stint::workflow

@@ -106,7 +106,7 @@ fs::path archive_path(Scope& scope, const Node& keys, std::string_view key, cons
     scope.diagnostics.error(keys.key_where, "ARCHIVE has no {}. Give it a FROM and a TO folder.", key);
   if (written == nullptr || !check_no_empty_variable(scope, *written)) return {};
   const auto text = read_text(scope.filled(written), scope.diagnostics).value_or("");
-  if (is_remote(text)) return text;
+  if (is_remote(text) || (key == "TO" && keys.get("VIA") != nullptr)) return text;
   if (key == "TO" && !text.starts_with('/'))
     scope.diagnostics.warn(written->where,
                            "TO starts from WORKDIR, so the archive would lie beside the work. Write the whole path.");
@@ -114,6 +114,24 @@ fs::path archive_path(Scope& scope, const Node& keys, std::string_view key, cons
     scope.diagnostics.error(written->where,
                             "no shell reads this path, so ~ and $ stay as they are. Write the whole path.");
   return below(work_dir, text);
+}
+
+Via read_via(Scope& scope, const Node& archive) {
+  auto& diagnostics = scope.diagnostics;
+  const auto* keys = read_mapping(archive.get("VIA"), diagnostics);
+  if (keys == nullptr) return {};
+  const auto text = [&](const char* key) { return read_text(scope.own(key), diagnostics).value_or(""); };
+  Via via{text("ARCHIVE.VIA.PUT"), text("ARCHIVE.VIA.GET"), text("ARCHIVE.VIA.SHA256"),
+          read_duration(scope.own("ARCHIVE.VIA.TIMEOUT"), diagnostics).value_or(0)};
+  if (via.put.empty() || via.get.empty())
+    diagnostics.error(
+        keys->key_where,
+        "VIA needs both PUT, which stores the file $1 as $2, and GET, which fetches $1 into the file $2.");
+  for (const char* key : {"BWLIMIT", "MOUNTED"}) {
+    if (const auto* stray = archive.get(key))
+      diagnostics.error(stray->key_where, "with VIA, only its commands reach the store. Remove {}.", key);
+  }
+  return via;
 }
 
 Archive read_archive(Scope& scope, const Node& keys, const fs::path& work_dir) {
@@ -132,6 +150,7 @@ Archive read_archive(Scope& scope, const Node& keys, const fs::path& work_dir) {
                   .mounted = read_text(scope.own("ARCHIVE.MOUNTED"), diagnostics).value_or(""),
                   .ssh_config = read_text(scope.own("ARCHIVE.SSH_CONFIG"), diagnostics).value_or("")};
   if (!archive.ssh_config.empty()) archive.ssh_config = below(work_dir, archive.ssh_config);
+  archive.via = read_via(scope, keys);
   if (archive.from.empty() || archive.to.empty()) return archive;
   if (is_remote(archive.from) && (is_remote(archive.to) || !archive.sealed.empty())) {
     diagnostics.error(keys.get("FROM")->where, "FROM is on another host, so {}. Name a folder that the job sees.",
@@ -263,6 +282,11 @@ Config read_config(const Node& tree, Diagnostics& diagnostics) {
   config.budget_core_hours = read_number(tree.get("CONFIG.BUDGET"), {0, 1'000'000'000'000}, diagnostics);
   if (const auto* stray = tree.get("BUDGET"); stray != nullptr && stray->is_scalar() && !config.budget_core_hours)
     diagnostics.warn(stray->key_where, "BUDGET limits nothing here. Put it under CONFIG.");
+  if (const auto* room = tree.get("CONFIG.DISK_BUDGET"); room != nullptr && !room->used) {
+    config.disk_budget = parse_size(read_text(room, diagnostics).value_or(""));
+    if (config.disk_budget.value_or(0) < 1024)
+      diagnostics.error(room->where, "DISK_BUDGET is \"{}\". Write a size with its unit, such as 40T.", room->text);
+  }
   config.poll_seconds = std::max(config.poll_seconds, 1);
   return config;
 }

@@ -8,6 +8,7 @@
 #include "engine/workflow/templates/scope.hpp"
 #include "spec/backoff.hpp"
 #include "spec/login.hpp"
+#include "spec/via.hpp"
 
 // A job's keys other than its resources and its script.
 namespace stint::workflow {
@@ -46,6 +47,7 @@ struct Archive {
   bool only_master = false;
   std::optional<std::size_t> staged;  // The section whose STAGE it is.
   bool is_pull = false;
+  Via via;
 };
 
 struct JobFiles {
@@ -84,6 +86,7 @@ struct Config {
   int max_redo = 5;
   int min_array = 4;  // 0 for no arrays.
   std::optional<double> budget_core_hours;
+  std::optional<std::int64_t> disk_budget;
 };
 
 Config read_config(const Node& tree, Diagnostics& diagnostics);

@@ -33,6 +33,7 @@ constexpr Key kConfig[] = {
     {"HEARTBEAT", "Seconds between a running job's or daemon's signs of life."},
     {"MAX_REDO", "Most finished jobs in a row that are run again without asking."},
     {"BUDGET", "Core-hours that the campaign must not pass."},
+    {"DISK_BUDGET", "The room, such as 40T, that sealed files must not pass. Chunks wait for it."},
     {"MIN_ARRAY", "Fewest jobs that go as one Slurm array, or 0 for no arrays."},
     {"SEAL", "With auto, each section that lists no files seals all that it writes.", "auto"},
     {"JOB_WALLCLOCK", "Wall time of jobs that name none."},
@@ -195,6 +196,7 @@ constexpr Key kJob[] = {
     {"STAGE", "Folders to send to the platform before each job, and to fetch after it."},
     {"UNTIL", "A command to run after each chunk. Exit 0 ends the chain, and 1 goes on."},
     {"WAIT_FOR", "A file, a time or a command that the job waits for, without a slot."},
+    {"BRANCH", "A job of another campaign, whose sealed restarts this one starts from."},
     {"NOTIFY_ON", "The states of its jobs that MAIL and NOTIFY tell of."},
     idle("RERUN_ONLY", "It has none in Autosubmit 4 either."),
     idle("CHECK_WARNINGS", "Unknown variables are always reported."),
@@ -248,6 +250,18 @@ constexpr Key kWaitFor[] = {
     {"TIMEOUT", "How long to wait before the job fails."},
 };
 
+constexpr Key kBranch[] = {
+    {"RUN", "The other campaign's run directory."},
+    {"JOB", "The job in it."},
+};
+
+constexpr Key kVia[] = {
+    {"PUT", "A command that stores the file $1 under the name $2."},
+    {"GET", "A command that fetches the name $1 into the file $2."},
+    {"SHA256", "A command that prints the store's own hash of the name $1."},
+    {"TIMEOUT", "How long each command may take."},
+};
+
 constexpr Key kStage[] = {
     {"IN", "Folders to send before each job."},
     {"OUT", "Folders to fetch after each job."},
@@ -263,6 +277,7 @@ constexpr Key kArchive[] = {
     {"PURGE_RESTARTS", "Also purge the newest restarts of each chain.", "true false"},
     {"STREAMS", "How many rsync processes send at once."},
     {"BUNDLE", "Pack small files into tar bundles of this size, such as 2G."},
+    {"VIA", "The site's own commands, for tape or an object store."},
     {"MOUNTED", "A folder that must exist before anything is copied."},
     {"SSH_CONFIG", "A configuration file for ssh."},
 };
@@ -327,6 +342,8 @@ constexpr KeyGroup kGroups[] = {
     {"JOBS.*.RECOVERY.CHECKPOINTS", kCheckpoints, true},
     {"JOBS.*.WAIT_FOR", kWaitFor},
     {"JOBS.*.ARCHIVE", kArchive, true},
+    {"JOBS.*.ARCHIVE.VIA", kVia, true},
+    {"JOBS.*.BRANCH", kBranch},
     {"JOBS.*.STAGE", kStage, true},
     {"JOBS.*.PLACEMENT", kPlacement, true},
     {"JOBS.*.STRIPE", kStripe, true},

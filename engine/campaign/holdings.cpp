@@ -1,0 +1,167 @@
+#include "engine/campaign/holdings.hpp"
+
+#include "engine/journal/codec.hpp"
+
+namespace stint {
+namespace {
+
+using Where = Holding::State;
+
+class Finder {
+ public:
+  Finder(const Campaign& campaign, const plan::State& state, journal::Ledger& ledger)
+      : campaign_(campaign), state_(state), ledger_(ledger) {}
+
+  std::vector<Holding> run(const Look& look) {
+    for (JobId job = 0; job < campaign_.graph.size(); ++job) {
+      if (state_.of(job) == plan::JobState::completed) add(job);
+    }
+    for (const auto& [site, versions] : by_path_) {
+      Strings paths;
+      for (const auto& each : versions) paths.push_back(each.first);
+      const auto found = look(site, paths);
+      auto next = found.begin();
+      for (const auto& each : versions) judge(each.second, *next++);
+    }
+    // Backwards, so that a file which has moved twice is followed to its end.
+    for (auto i = all_.size(); i-- > 0;) follow_move(i);
+    return std::move(all_);
+  }
+
+ private:
+  struct Facts {
+    Time sealed = 0;
+    bool is_freed = false;
+    std::string consumer;
+  };
+
+  void add(JobId job) {
+    const auto record = ledger_.read(campaign_.graph.name(job));
+    if (!record.seal) return;
+    const auto site = campaign_.site_of(job);
+    for (const auto& path : record.seal->snapshot.removed) removed_.emplace(site, path);
+    // What the library has seen it change or remove.
+    for (const auto& file : record.worker_of(*record.seal).writes.value_or(journal::Writes{}).originals)
+      removed_.emplace(site, file.path);
+    const auto first = all_.size();
+    for (const auto& file : record.seal->snapshot.files) {
+      if (!file.has_content()) continue;
+      by_path_[site][file.path].push_back(all_.size());
+      all_.push_back({job, file});
+      facts_.push_back({record.seal->sealed, record.is_freed && file.is_restart && !file.is_retained});
+    }
+    for (const auto& purged : record.purged()) {
+      const auto place = std::make_shared<const journal::Purged>(
+          journal::Purged{purged.from, purged.to, purged.ssh_config, {}, {}, {}, purged.via});
+      for (auto& holding : std::span(all_).subspan(first)) {
+        const auto name = purged.name_of(holding.file.path);
+        if (name && !(holding.copy && holding.copy->was_purged))
+          holding.copy = {place, *name, std::ranges::binary_search(purged.names, *name)};
+      }
+    }
+    for (const auto& consumed : record.consumed(record.seal->attempt)) {
+      for (auto i = first; i < all_.size(); ++i) {
+        if (consumed.lists(all_[i].file.path)) facts_[i].consumer = consumed.by;
+      }
+    }
+  }
+
+  // An attempt of a job that comes after it has begun, and has no seal yet.
+  bool may_be_in_use(const Holding& holding) {
+    return std::ranges::any_of(campaign_.graph.children(holding.job), [&](const auto& child) {
+      return !state_.is_done(child.job) &&
+             std::ranges::any_of(ledger_.read(campaign_.graph.name(child.job)).since_last_seal(),
+                                 &journal::Attempt::has_started_script);
+    });
+  }
+
+  Where where_is(std::size_t index, const journal::FileRecord& found) {
+    const auto& holding = all_[index];
+    const auto& file = holding.file;
+    if (found.size == file.size) return Where::in_place;
+    if (!found.has_content()) {
+      const auto next = campaign_.lanes().next(holding.job);
+      if (holding.copy && holding.copy->was_purged) return Where::archived;
+      if (facts_[index].is_freed) return Where::freed;
+      // A model may delete the restart that it has read.
+      const bool is_used_up = file.is_restart && !file.is_auto && next && state_.is_done(*next);
+      if (is_used_up || !facts_[index].consumer.empty() ||
+          removed_.contains({campaign_.site_of(holding.job), file.path}))
+        return Where::consumed;
+    }
+    if (!facts_[index].consumer.empty()) return Where::consumed;
+    return may_be_in_use(holding) ? Where::in_use : found.has_content() ? Where::changed : Where::missing;
+  }
+
+  void judge(const std::vector<std::size_t>& versions, const journal::FileRecord& found) {
+    const auto last = std::ranges::max(versions, {}, [&](std::size_t i) {
+      return std::tuple(all_[i].file.size == found.size && all_[i].file.modified_ns == found.modified_ns,
+                        facts_[i].sealed, state_.rank(all_[i].job));
+    });
+    const auto state = where_is(last, found);
+    for (const auto i : versions) {
+      auto& holding = all_[i];
+      holding.is_last = holding.file.sha256 == all_[last].file.sha256;
+      if (holding.is_last && !holding.copy) holding.copy = all_[last].copy;
+      holding.state = holding.is_last ? state : Where::replaced;
+      if (holding.state == Where::in_place) {
+        holding.location = holding.file.path;
+      } else if (holding.copy && holding.state != Where::changed) {
+        holding.state = Where::archived;
+        holding.location = holding.copy->archive->to + '/' + holding.copy->name;
+      }
+    }
+  }
+
+  void follow_move(std::size_t index) {
+    auto& holding = all_[index];
+    const auto consumer =
+        holding.state == Where::consumed ? campaign_.graph.find(facts_[index].consumer) : std::nullopt;
+    if (!consumer) return;
+    for (const auto& made : std::ranges::equal_range(all_, *consumer, {}, &Holding::job)) {
+      if (made.file.sha256 != holding.file.sha256) continue;
+      holding.state = Where::moved;
+      holding.location = made.location;
+    }
+  }
+
+  const Campaign& campaign_;
+  const plan::State& state_;
+  journal::Ledger& ledger_;
+  std::vector<Holding> all_;
+  std::vector<Facts> facts_;  // For each of those.
+  std::map<std::size_t, std::map<std::string, std::vector<std::size_t>>> by_path_;
+  std::set<std::pair<std::size_t, std::string>> removed_;
+};
+
+}  // namespace
+
+std::string look_request(const Strings& paths) {
+  journal::Snapshot request;
+  for (const auto& path : paths) request.files.push_back({.path = path});
+  return journal::encode(request);
+}
+
+std::vector<journal::FileRecord> look_through(host::Host& host, const Campaign& campaign, std::size_t site,
+                                              const Strings& paths) {
+  if (site != kHere) {
+    const auto& layout = campaign.sites[site].layout;
+    const auto result = host.run_command(
+        {.argv = {layout.runner(), "look", layout.root}, .input = look_request(paths), .deadline = std::nullopt});
+    if (!result.ok()) throw Failure("cannot look at the files on {}: {}", campaign.sites[site].name, trim(result.err));
+    return journal::decode<journal::Snapshot>(result.out, "the runner's report").files;
+  }
+  std::vector<journal::FileRecord> found;
+  for (const auto& path : paths) {
+    const auto stamp = host.stamp_of(path).value_or(host::FileStamp{.size = -1});
+    found.push_back({.size = stamp.size, .modified_ns = stamp.modified_ns});
+  }
+  return found;
+}
+
+std::vector<Holding> find_holdings(const Campaign& campaign, const plan::State& state, journal::Ledger& ledger,
+                                   const Look& look) {
+  return Finder(campaign, state, ledger).run(look);
+}
+
+}  // namespace stint

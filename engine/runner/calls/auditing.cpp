@@ -1,0 +1,93 @@
+#include "engine/runner/calls/auditing.hpp"
+
+#include "base/json.hpp"
+#include "engine/journal/codec.hpp"
+#include "host/files.hpp"
+#include "host/machine.hpp"
+#include "host/parallel.hpp"
+#include "transfer/archive.hpp"
+#include "transfer/sha256.hpp"
+#include "transfer/verify.hpp"
+
+namespace stint::runner {
+namespace {
+
+constexpr int kAuditFormat = 1;
+constexpr const char* kRequest = "the request";
+
+Audit audit_of(const std::string& text) {
+  const auto json = load_document(text, kAuditFormat, kRequest);
+  Audit audit{.files = journal::decode<journal::Snapshot>(json.at("files").get<std::string>(), kRequest).files,
+              .is_quick = json.at("is_quick")};
+  if (json.contains("archive"))
+    audit.archive = journal::decode<journal::Purged>(json.at("archive").get<std::string>(), kRequest);
+  return audit;
+}
+
+Strings audit_in_place(const std::vector<journal::FileRecord>& files) {
+  Strings faults(files.size());
+  host::in_parallel(files.size(), std::clamp(host::usable_cores(), 4, 16), [&](std::size_t i) {
+    try {
+      if (transfer::sha256_of_files({files[i].path}, transfer::Reading::from_disk)[0] != files[i].sha256)
+        faults[i] = "changed";
+    } catch (const Failure&) {
+      faults[i] = "unreadable";
+    }
+  });
+  return faults;
+}
+
+Strings audit_archive(const Audit& audit, const journal::Purged& place) {
+  constexpr const char* kWords[] = {"missing", "changed", "unreadable", "displaced"};
+  std::map<std::string, transfer::Version> versions;
+  for (const auto& file : audit.files) versions[file.path] = {file.sha256, file.size, !file.is_state};
+  const auto found = transfer::verify_versions({.archive = place.to, .ssh_config = place.ssh_config, .via = place.via},
+                                               versions, audit.is_quick);
+  Strings faults;
+  for (const auto& file : audit.files)
+    faults.emplace_back(found.contains(file.path) ? kWords[static_cast<std::size_t>(found.at(file.path))] : "");
+  return faults;
+}
+
+}  // namespace
+
+std::string look_call(const std::string& snapshot) {
+  auto seen = journal::decode<journal::Snapshot>(snapshot, kRequest);
+  for (auto& file : seen.files) {
+    const auto stamp = host::stamp_of(file.path).value_or(host::FileStamp{.size = -1});
+    file = {.size = stamp.size, .modified_ns = stamp.modified_ns};
+  }
+  return journal::encode(seen);
+}
+
+std::string audit_text(const Audit& audit) {
+  Json json{{"files", journal::encode(journal::Snapshot{audit.files})}, {"is_quick", audit.is_quick}};
+  if (audit.archive) json["archive"] = journal::encode(*audit.archive);
+  return dump_document(json, kAuditFormat);
+}
+
+std::string audit_call(const std::string& text) {
+  const auto audit = audit_of(text);
+  return dump_document({{"faults", audit.archive ? audit_archive(audit, *audit.archive) : audit_in_place(audit.files)}},
+                       kAuditFormat);
+}
+
+Strings faults_of(const std::string& text) {
+  return load_document(text, kAuditFormat, "the runner's report").at("faults");
+}
+
+void purge_call(const std::string& text) {
+  const auto audit = audit_of(text);
+  const auto place = audit.archive.value_or(journal::Purged{});
+  transfer::ArchiveRequest request{.from = place.from,
+                                   .to = place.to,
+                                   .purge = true,
+                                   .ssh_config = place.ssh_config,
+                                   .filled = place.via.empty() ? place.to : "",
+                                   .via = place.via};
+  auto& names = request.only.emplace();
+  for (const auto& file : audit.files) request.seals[names.emplace_back(file.path)] = file.sha256;
+  transfer::archive(request);
+}
+
+}  // namespace stint::runner
