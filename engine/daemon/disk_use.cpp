@@ -92,7 +92,11 @@ std::string DiskUse::reserve(JobId job) {
     if (!under_way_.contains(each)) needed += largest_.contains(section) ? largest_.at(section) : 0;
   }
   const auto budget = table_.campaign.config.disk_budget.value_or(0);
-  if (used_ + reserved() + needed > budget)
+  // A chunk's files are purged only after the next has run. So a member begins only if that leaves room for a further
+  // chunk, or all might begin and none go on.
+  const auto& lanes = table_.campaign.lanes();
+  const auto spare = lanes.next(job) && !lanes.previous(job) ? needed : 0;
+  if (used_ + reserved() + needed + spare > budget)
     return fmt::format("room on disk: its chunk takes {}, and {} of DISK_BUDGET's {} is used or promised",
                        size_text(needed), size_text(used_ + reserved()), size_text(budget));
   under_way_.insert(jobs.begin(), jobs.end());

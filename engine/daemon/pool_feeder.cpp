@@ -136,7 +136,8 @@ void PoolFeeder::weigh(const workflow::Wrapper& pool) {
       has_more = has_more || (state.unmet(job) > 0 && !table_.is_ordered(job));
     }
     const auto times = table_.attempts.times_of(section);
-    const Time each = times.jobs > 0 ? times.completed_run / times.jobs + 1 : campaign.budget(first).seconds * kSecond;
+    const Time each = times.completed.count > 0 ? static_cast<Time>(times.completed.mean()) + 1
+                                                : campaign.budget(first).seconds * kSecond;
     work.cores += std::max<std::int64_t>(at_hand[section], 0) * campaign.cores(first);
     work.core_seconds += unfinished * campaign.cores(first) * each / kSecond + 1;
   }

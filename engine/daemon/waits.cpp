@@ -125,11 +125,12 @@ void Waits::look_for(JobId job, Waiting& waiting) {
   if (const auto& branch = waiting.branch; what.empty() && branch && branches_.look_up(*branch).digest.empty())
     what = fmt::format("{} in {} to complete", branch->job, branch->run.string());
   if (what.empty() && table_.campaign.declares(job).needs_room) what = disk_.reserve(job);
-  const bool has_waited = !std::exchange(waiting.what, what).empty();
+  const auto before = std::exchange(waiting.what, what);
   if (what.empty()) {
     table_.append(job, journal::Awaited{now, true});
     if (auto* cluster = table_.sites.cluster_of(job)) cluster->look_again();
-    if (has_waited) table_.events.log("arrived", job, "what it has waited for has come");
+    if (!before.empty() && !before.starts_with("room"))
+      table_.events.log("arrived", job, "what it has waited for has come");
     return table_.refresh(job);
   }
   // A file that has come during an outage gets the time to be checked.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <queue>
 #include <random>
+#include <sstream>
 
 namespace stint::plan {
 namespace {
@@ -86,7 +87,9 @@ class Playthrough {
       platforms_[i].submitted = rules_.platforms[i].total.value_or(kNoLimit);
       // Jobs wait while about as many run as ever have: the machine gives no more.
       const auto most = std::max(measured_.most_running[i], running[i]);
-      if (backlog[i] > 0 && running[i] > 0 && running[i] * 10 >= most * 8) platforms_[i].running = most;
+      if (backlog[i] == 0 || running[i] == 0 || running[i] * 10 < most * 8) continue;
+      platforms_[i].running = most;
+      if (backlog[i] > most) is_overfull_.insert(i);
     }
   }
 
@@ -96,31 +99,35 @@ class Playthrough {
     return {&sections_[section].room, own.wrapper != nullptr ? &unlimited_ : &platforms_[own.platform]};
   }
 
-  // Drawn about the mean, since a job that gathers others waits for the slowest.
+  // With the measured scatter, since a job that gathers others waits for the slowest.
+  Time draw(const Moments& of) {
+    const double mean = of.mean();
+    const double variance = of.count > 0 ? of.squares / of.count - mean * mean : 0;
+    const bool scatters = mean > 0 && variance > 1e-6 * mean * mean;
+    return std::llround(guess_.factor *
+                        (scatters ? std::gamma_distribution<>(mean * mean / variance, variance / mean)(dice_) : mean));
+  }
+
   Time run_time(JobId job) {
-    const auto& times = measured_.sections[graph_.section_of(job)];
-    if (times.jobs == 0) return std::llround(static_cast<double>(rules_.seconds(job) * kSecond) * guess_.wall_share);
-    const auto count = static_cast<double>(times.jobs);
-    const double usual = static_cast<double>(times.completed_run) / count;
-    const double spread = std::sqrt(std::max(times.squares / count - usual * usual, 0.0));
-    return std::llround(
-        std::max(static_cast<double>(times.run) / count + std::min(spread, usual / 2) * bell_(dice_), 0.0) *
-        guess_.factor);
+    const auto section = graph_.section_of(job);
+    const auto& times = measured_.sections[section];
+    if (times.completed.count == 0)
+      return std::llround(static_cast<double>(rules_.seconds(job) * kSecond) * guess_.wall_share);
+    Time time = draw(times.completed);
+    if (times.others.count == 0) return time;
+    const int setbacks =
+        std::geometric_distribution<>(times.completed.count / (times.completed.count + times.others.count))(dice_);
+    return time + setbacks * (draw(times.others) + queue_time(section));
   }
 
   Time queue_time(std::size_t section) {
     const auto& own = rules_.sections[section];
-    if (own.is_pooled()) return 0;
-    auto times = measured_.sections[section];
-    for (std::size_t other = 0; other < sections_.size() && times.jobs == 0; ++other) {
-      if (rules_.sections[other].platform == own.platform) times = measured_.sections[other];
+    if (own.is_pooled() || is_overfull_.contains(own.platform)) return 0;
+    auto queue = measured_.sections[section].queue;
+    for (std::size_t other = 0; other < sections_.size() && queue.count == 0; ++other) {
+      if (rules_.sections[other].platform == own.platform) queue = measured_.sections[other].queue;
     }
-    // On a full machine, the wait for room is played through.
-    if (platforms_[own.platform].running != kNoLimit &&
-        state_.ready(section).size() > static_cast<std::size_t>(platforms_[own.platform].running))
-      return 0;
-    const double mean = static_cast<double>(times.queue) / static_cast<double>(std::max<std::int64_t>(times.jobs, 1));
-    return std::llround(mean * std::max(1 + bell_(dice_) / 2, 0.0) * guess_.factor);
+    return draw(queue);
   }
 
   void begin_with(JobId node) {
@@ -182,31 +189,38 @@ class Playthrough {
   std::vector<Section> sections_;
   std::vector<Room> platforms_;
   Room unlimited_;
+  std::set<std::size_t>
+      is_overfull_;  // Platforms whose measured queue times are the wait for room, which is played through.
   Earliest<std::tuple<Time, Stage, JobId>> events_;
   Time now_ = 0;
   std::minstd_rand dice_{graph_.size()};  // The same state gives the same forecast.
-  std::normal_distribution<double> bell_;
 };
 
 }  // namespace
 
+void Moments::add(Time time) {
+  const auto value = static_cast<double>(time);
+  *this = {count + 1, sum + value, squares + value * value};
+}
+
 void Times::add(Time queued, Time ran, bool has_completed) {
-  run += ran;
-  queue += queued;
-  if (!has_completed) return;
-  ++jobs;
-  completed_run += ran;
-  squares += static_cast<double>(ran) * static_cast<double>(ran);
+  queue.add(queued);
+  (has_completed ? completed : others).add(ran);
 }
 
 std::string Times::save() const {
-  return fmt::format("{} {} {} {} {}", jobs, run, queue, completed_run, std::llround(std::sqrt(squares) * 1000));
+  std::string text;
+  for (const auto& each : {queue, completed, others})
+    text += fmt::format("{} {} {} ", each.count, each.sum, each.squares);
+  return text;
 }
 
 Times Times::load(const std::string& saved) {
-  const auto numbers = words(saved);
-  const auto at = [&](std::size_t i) { return i < numbers.size() ? parse_integer(numbers[i]).value_or(0) : 0; };
-  return {at(0), at(1), at(2), std::pow(static_cast<double>(at(4)) / 1000, 2), at(3)};
+  Times times;
+  std::istringstream numbers(saved);
+  for (auto* each : {&times.queue, &times.completed, &times.others})
+    numbers >> each->count >> each->sum >> each->squares;
+  return times;
 }
 
 std::optional<Forecast> make_forecast(const graph::Graph& graph, const Rules& rules, const State& state,
@@ -221,9 +235,9 @@ std::optional<Forecast> make_forecast(const graph::Graph& graph, const Rules& ru
     const auto& times = measured.sections[section];
     const bool is_chunked = graph.place(first).chunk != graph::Place::kNone;
     has_chunks = has_chunks || is_chunked;
-    has_measured_chunk = has_measured_chunk || (is_chunked && times.jobs > 0);
-    ran += static_cast<double>(times.completed_run);
-    asked += static_cast<double>(times.jobs * rules.seconds(first) * kSecond);
+    has_measured_chunk = has_measured_chunk || (is_chunked && times.completed.count > 0);
+    ran += times.completed.sum;
+    asked += times.completed.count * static_cast<double>(rules.seconds(first) * kSecond);
   }
   if (asked == 0 || (has_chunks && !has_measured_chunk)) return std::nullopt;
   const auto play = [&](Guess guess) { return Playthrough(graph, rules, state, measured, guess).run(); };

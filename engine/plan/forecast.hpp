@@ -4,13 +4,21 @@
 
 namespace stint::plan {
 
+// The count, sum and sum of squares of some durations.
+struct Moments {
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+
+  void add(Time time);
+  [[nodiscard]] double mean() const { return count > 0 ? sum / count : 0; }
+};
+
 // What a section's attempts have taken so far.
 struct Times {
-  std::int64_t jobs = 0;  // Those that completed. The sums also have the attempts that did not.
-  Time run = 0;
-  Time queue = 0;
-  double squares = 0;  // Of the completed attempts' run times.
-  Time completed_run = 0;
+  Moments queue;
+  Moments completed;
+  Moments others;
 
   void add(Time queued, Time ran, bool has_completed);
   [[nodiscard]] std::string save() const;

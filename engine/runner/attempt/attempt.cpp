@@ -220,7 +220,7 @@ class AttemptRun {
             .is_hopeless = true};
   }
 
-  // In a process of its own, so that the library sees the files arrive.
+  // As a command, so that the library sees the files arrive, and a stop or the wall ends it.
   std::optional<Ending> run_branch(const Strings& resume) {
     if (!order_.decided.branch || !resume.empty()) return std::nullopt;
     auto command = launch({ledger_.layout.runner(), "branch"});

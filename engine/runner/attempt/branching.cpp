@@ -7,6 +7,14 @@
 namespace stint::runner {
 namespace {
 
+// The library that sees a job's writes passes over the runner's own.
+void move_in_sight(const host::Path& from, const host::Path& to) {
+  const auto result =
+      host::run_command({.argv = {"/bin/sh", "-c", R"(mkdir -p "${2%/*}" && mv -f "$1" "$2")", "stint", from, to},
+                         .deadline = std::nullopt});
+  if (!result.ok()) throw Failure("cannot put {} in place: {}", to.string(), trim(result.err));
+}
+
 class Brancher {
  public:
   Brancher(const AttemptFiles& attempt_files, const journal::Branch& branch)
@@ -24,7 +32,11 @@ class Brancher {
     for (const auto& file : record_.seal->snapshot.files) {
       if (!(file.is_restart || file.is_auto) || !file.has_content()) continue;
       const auto to = place_for(file, *record_.order);
-      if (copy_from_disk(file, *record_.order, to)) continue;
+      if (const auto copy = fetched_ / ".copies" / std::to_string(moves.size());
+          copy_from_disk(file, *record_.order, copy)) {
+        moves.emplace_back(copy, to);
+        continue;
+      }
       const auto [purged, name] = archived(file);
       auto& request = restores
                           .try_emplace(purged.to, transfer::RestoreRequest{.archive = purged.to,
@@ -37,7 +49,7 @@ class Brancher {
       moves.emplace_back(fetched_ / name, to);
     }
     for (const auto& each : restores) transfer::restore(each.second);
-    for (const auto& [from, to] : moves) host::move_aside(from, to);
+    for (const auto& [from, to] : moves) move_in_sight(from, to);
     std::filesystem::remove_all(fetched_);
     attempt_files_.say(fmt::format("it starts from the restarts of {} in {}", branch_.job, branch_.run));
   }
