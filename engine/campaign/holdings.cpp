@@ -23,6 +23,8 @@ class Finder {
       auto next = found.begin();
       for (const auto& each : versions) judge(each.second, *next++);
     }
+    for (std::size_t i = 0; i < all_.size(); ++i)
+      by_hash_and_time_[{all_[i].file.sha256, all_[i].file.modified_ns}].push_back(i);
     // Backwards, so that a file which has moved twice is followed to its end.
     for (auto i = all_.size(); i-- > 0;) follow_move(i);
     return std::move(all_);
@@ -115,6 +117,14 @@ class Finder {
 
   void follow_move(std::size_t index) {
     auto& holding = all_[index];
+    // With SEAL: auto, no job declares that it moves a file. A rename keeps the time.
+    const bool is_gone = holding.state == Where::missing || holding.state == Where::consumed;
+    for (const auto other :
+         is_gone ? by_hash_and_time_.at({holding.file.sha256, holding.file.modified_ns}) : std::vector<std::size_t>{}) {
+      if (all_[other].file.path == holding.file.path || facts_[other].sealed <= facts_[index].sealed) continue;
+      holding.state = Where::moved;
+      holding.location = all_[other].location;
+    }
     const auto consumer =
         holding.state == Where::consumed ? campaign_.graph.find(facts_[index].consumer) : std::nullopt;
     if (!consumer) return;
@@ -132,6 +142,7 @@ class Finder {
   std::vector<Facts> facts_;  // For each of those.
   std::map<std::size_t, std::map<std::string, std::vector<std::size_t>>> by_path_;
   std::set<std::pair<std::size_t, std::string>> removed_;
+  std::map<std::pair<std::string, std::int64_t>, std::vector<std::size_t>> by_hash_and_time_;
 };
 
 }  // namespace

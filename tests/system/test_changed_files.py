@@ -39,13 +39,15 @@ def test_an_analysis_that_is_not_tracked_is_asked_about_and_can_be_accepted(lab,
         said = lab.run(status=1).stderr
         assert f"has changed since {chunk}_SIM sealed it" in said and runs(lab, f"{chunk}_SIM") == 1
         follow(lab, said, "stint accept")
+    follow(lab, lab.run(status=1).stderr, "stint accept")  # Only the check at the end meets the last restart.
     lab.run()
     assert last_restart(lab) == ["1", "da1", "2", "da2", "3", "da3"]
 
 
 def test_an_analysis_that_empties_the_restart_is_asked_about_and_can_be_undone(lab):
     define(lab, chunks=2, SIM=CYCLING, DA=ANALYSIS | {"SCRIPT": ": >a/r_%CHUNK%"})
-    follow(lab, lab.run(status=1).stderr, "stint run")
+    said = follow(lab, lab.run(status=1).stderr, "stint run", status=1).stderr
+    assert "r_2, which 2_SIM has sealed, has changed" in said
     assert (lab.work / "a/r_1").read_text() == "1\n"
 
 

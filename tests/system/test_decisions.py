@@ -279,7 +279,7 @@ def test_a_remedy_holds_for_one_job_and_a_bounded_number_of_tries(lab):
         ("RECOVERY: {REMEDIES: [{MATCH: 'CFL|', RUN: x}]}", "matches an empty line"),
         ("RECOVERY: {REMEDIES: [{MATCH: CFL, SET: {TD: 1}}]}", "does not use %TD%"),
         ("RECOVERY: {REMEDIES: [{MATCH: CFL, SET: {MEMORY: 1G}}]}", "cannot change MEMORY"),
-        ("RECOVERY: {REMEDIES: [{MATCH: CFL, TRY: 2}]}", 'Did you mean "TRIES"'),
+        ("RECOVERY: {REMEDIES: [{MATCH: CFL, TRIS: 2}]}", 'Did you mean "TRIES"'),
         ("DEPENDENCIES: {A: {QUORUM: 3}}", "could never start"),
         ("DEPENDENCIES: {A: {QUORUM: 120%}}", "from 1% to 100%"),
         ("DEPENDENCIES: {A: {QUORUM: 0.9}}", "Write a whole number"),

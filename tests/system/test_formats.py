@@ -109,6 +109,7 @@ def test_a_stage_from_a_later_release_is_refused(tmp_path):
 def test_each_file_of_an_archive_from_a_later_release_is_refused(tmp_path, pattern):
     lab = TransferLab(tmp_path)
     lab.fill()
+    (tmp_path / "from/empty").mkdir()
     lab.archive("--bundle", "1M")
     file = next(lab.archive_dir.glob(pattern))
     before, manifest = file.read_bytes(), lab.archive_dir / "SHA256SUMS"

@@ -34,8 +34,8 @@ def test_every_chunk_checks_what_a_job_without_a_chunk_has_made(lab):
 
 def test_a_job_that_reads_nothing_checks_nothing(lab):
     define(lab, SIM=gated(SIM, 3), MAIL={"DEPENDENCIES": "SIM", "SCRIPT": "true", "SEAL": {"READS": False}})
-    run_with(lab, HARM)
-    assert runs(lab, "1_SIM") == 1
+    assert "Every job has ended, but" in run_with(lab, HARM, status=1)
+    assert runs(lab, "1_SIM") == 1 and lab.states()["MAIL"] == "completed"
 
 
 def test_a_gathering_job_gets_back_what_a_job_beside_it_has_consumed(lab):

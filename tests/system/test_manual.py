@@ -33,3 +33,8 @@ def test_the_tutorial(lab, build):
     lab.env["PATH"] = f"{build}/bin:{lab.env['PATH']}"
     follow(lab, blocks_of("docs/tutorial.md"))
     assert len(list(lab.folder.glob("archive/fc?/mean_?.txt"))) == 6
+
+
+def test_the_recipes(lab):
+    (lab.folder / "workflows").symlink_to(REPOSITORY / "workflows")
+    follow(lab, blocks_of("docs/recipes.md"))

@@ -214,7 +214,7 @@ def test_a_pack_whose_first_job_is_held_says_so_and_blames_no_other(lab, chain):
 
 def test_a_task_of_an_array_heeds_slurms_word_on_itself_alone(lab):
     lab.wrap("squeue", """set -o pipefail; $real "$@" | sed 's/_0|RUNNING|/_0|COMPLETING|/'""")
-    lab.workflow("EXPERIMENT: {MEMBERS: a b c d}\nJOBS: {A: {RUNNING: member, RETRIALS: 1, SCRIPT: 'true'}}")
+    lab.workflow("EXPERIMENT: {MEMBERS: a b c d}\nJOBS: {A: {RUNNING: member, RETRIALS: 1, SCRIPT: srun true}}")
     lab.run()
     assert [lab.outcomes(f"{member}_A") for member in "abcd"] == [["cancelled", "completed"]] + [["completed"]] * 3
 

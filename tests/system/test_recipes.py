@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 from lab import REPOSITORY, wait_for
@@ -42,10 +43,14 @@ def test_a_long_run(lab, wall):
 def test_a_spin_up(lab, wall):
     run_twice(lab, wall, "spin-up", 3)
     years = len(list(lab.work.glob("fc0/mean.*.txt")))
-    assert 2 < years < 10
+    assert 4 < years < 12
     assert f"settled in year {years}, on {1850 + years}0101" in (lab.work / "fc0/report.txt").read_text()
     status = lab.status()
     assert status["total"] == status["counts"]["completed"] < 30
+
+    lab.write("catalogue.csv", lab.stint("files", "run", "--section", "SIM", "--csv").stdout)
+    example = (REPOSITORY / "docs/results.md").read_text().split("```python\n")[1].split("```")[0]
+    assert lab.command(sys.executable, "-c", example + "print(*ensemble.member.values)").stdout == "fc0 fc1\n"
 
 
 def test_a_filter_that_loses_a_member(lab, wall):

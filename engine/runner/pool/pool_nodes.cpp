@@ -56,7 +56,7 @@ pid_t start_node(const journal::Layout& layout, const Slot& slot, const std::str
   const auto tasks = slurm::cpus_by_node(host::environment_value("SLURM_TASKS_PER_NODE"));
   if (const auto gpus = parse_integer(each.substr(type.size())))
     command.argv.insert(command.argv.begin() + 1,
-                        fmt::format("--gpus-per-task={}{}", type, *gpus * (node < tasks.size() ? tasks[node] : 1)));
+                        fmt::format("--gres=gpu:{}{}", type, *gpus * (node < tasks.size() ? tasks[node] : 1)));
   return host::start_command(command, {}, host::Session::same);
 }
 

@@ -8,7 +8,7 @@ EXPERIMENT:
   NUMCHUNKS: 100 # At most.
   CALENDAR: noleap
 
-DRIFT: 0.05 # Kelvin.
+DRIFT: 0.22 # Kelvin.
 
 JOBS:
   INIT:
@@ -33,7 +33,7 @@ JOBS:
       RESTARTS: "*.%CHUNK%.nc"
       OUTPUTS: ["history/*.%CHUNK%.nc", "mean.%CHUNK%.txt"]
     UNTIL: |
-      ((%CHUNK% > 1)) || exit 1
+      ((%CHUNK% > 4)) || exit 1 # The sea has yet to feel the air.
       paste mean.%CHUNK_PREVIOUS%.txt mean.%CHUNK%.txt | awk '{ exit ($2 - $1) ^ 2 >= %DRIFT% ^ 2 }'
 
   REPORT:
