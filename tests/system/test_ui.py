@@ -258,7 +258,8 @@ def test_the_address_the_keyboard_and_the_theme(lab: Lab, browser: Browser) -> N
     assert browser.value(f"document.elementFromPoint({box}.x + 5, {box}.y + 5).id") == "search"
     browser.press("Tab", "Enter")
     browser.wait_for_text("#panel h2", "2_SIM")
-    browser.click("#panel .jobs .job")
+    browser.wait_for_text("#panel .jobs", "1_SIM")
+    browser.click('#panel .jobs [data-key="1_SIM"]')
     browser.wait_for_text("#panel h2", "1_SIM")
     browser.value("history.back()")
     browser.wait_for_text("#panel h2", "2_SIM")

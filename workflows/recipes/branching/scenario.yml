@@ -1,7 +1,7 @@
 # Each member starts from another year of the control run.
 DEFAULT: {EXPID: scenario, HPCARCH: cluster}
 PLATFORMS: {cluster: {TYPE: slurm, WALLCLOCK: "00:05", WORKDIR: "%MEMBER%"}}
-EXPERIMENT: {MEMBER_TABLE: members.csv}
+EXPERIMENT: {MEMBERS_FROM: members.csv}
 
 JOBS:
   INI:

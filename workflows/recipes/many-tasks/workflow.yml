@@ -20,5 +20,5 @@ JOBS:
 
   BEST:
     DEPENDENCIES: SCORE
-    SCRIPT: grep . case*.score | sort -t : -k 2 -n | tail -n 1 >best.txt
+    SCRIPT: 'grep . case*.score | sort -n -t: -k2 | tail -n 1 >best.txt'
     SEAL: {OUTPUTS: best.txt}
