@@ -64,7 +64,7 @@ std::string Waits::look_for_file(JobId job, Waiting& waiting) {
 
 // It runs beside the daemon, and leaves its status in a file.
 std::string Waits::ask_command(JobId job, Waiting& waiting) {
-  constexpr int kMostAtOnce = 8;
+  constexpr int kMostCommands = 8;
   constexpr const char* kAsk =
       R"sh(mkdir -p "$2" && cd "$2" && timeout 600 bash -c "$1" >"$0.log" 2>&1 </dev/null; echo $? >"$0.new" && mv "$0.new" "$0")sh";
   auto& host = table_.sites.host_of(job);
@@ -76,7 +76,7 @@ std::string Waits::ask_command(JobId job, Waiting& waiting) {
     return waiting.what.starts_with(what) ? waiting.what : what;
   };
   if (waiting.asking.empty()) {
-    if (asking_ >= kMostAtOnce) return soon();
+    if (asking_ >= kMostCommands) return soon();
     host.make_folder(file.parent_path());
     host.remove_file(file);
     const host::Command command{.argv = {"/bin/bash", "-c", kAsk, file, waiting.rule.command, waiting.work_dir}};

@@ -108,7 +108,7 @@ void Catalogue::audit(const Batch& batch, bool is_quick, std::vector<Fault>& fau
 Catalogue::Verified Catalogue::verify(Depth depth, const std::function<void(const transfer::Progress&)>& on_progress) {
   constexpr std::int64_t kBytesAtOnce = std::int64_t{16} << 30U;
   constexpr std::size_t kFilesAtOnce = 20'000;
-  constexpr Time kLongestPause = 7 * 24 * kHour;
+  constexpr Time kLongestPause = kHour * 24 * 7;
   const bool is_full = !depth.is_quick && depth.percent == 100;
   const auto notes = run_.layout.verified();
   const bool resumes =

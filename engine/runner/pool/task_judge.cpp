@@ -5,8 +5,6 @@
 
 namespace stint::runner {
 
-using Standing = Task::Standing;
-
 const journal::Control& TaskJudge::control() {
   if (!control_read_ || std::abs(machine_.now() - *control_read_) > kSecond / 4) {
     control_ = ledger_.control().value_or(journal::Control{.mode = journal::Mode::stopped});
@@ -45,20 +43,20 @@ bool TaskJudge::is_at_work(const journal::JobRecord& record) {
   return known->second.second;
 }
 
-Standing TaskJudge::standing_of(Task& task) {
+Task::Standing TaskJudge::standing_of(Task& task) {
   constexpr Time kWorthWaiting = 30 * kSecond;
-  if (unsealed_.contains(task.awaited)) return Standing::later;
+  if (unsealed_.contains(task.awaited)) return Task::Standing::later;
   task.awaited.clear();
   ledger_.write_in_turn(task.job, {});  // It only reads, and this is the quickest way.
   auto record = ledger_.read(task.job);
-  if (record.seal || (record.order && record.order->pool != pool_)) return Standing::done;
+  if (record.seal || (record.order && record.order->pool != pool_)) return Task::Standing::done;
   const auto note = [&](std::string_view why, bool is_excused) {
     signs.why_not = fmt::format("{} {}", task.job, why);
     signs.is_excused = is_excused;
   };
   if (record.has_open_attempt()) {
     note(describe(journal::Wait::running), true);
-    if (is_at_work(record)) return Standing::later;
+    if (is_at_work(record)) return Task::Standing::later;
     record.attempts.pop_back();
   }
 
@@ -66,25 +64,25 @@ Standing TaskJudge::standing_of(Task& task) {
   if (const auto wait = why_not(record, retries, {{control(), slot_.token, seconds_left(), machine_.now()}})) {
     note(describe(*wait), wait != journal::Wait::no_order && wait != journal::Wait::records_lost &&
                               wait != journal::Wait::too_little_time);
-    if (wait != journal::Wait::retry_delay) return Standing::out_of_reach;
+    if (wait != journal::Wait::retry_delay) return Task::Standing::out_of_reach;
     signs.has_near_retry = signs.has_near_retry || retries.not_before < machine_.now() + kWorthWaiting;
-    return Standing::later;
+    return Task::Standing::later;
   }
   for (const auto& parent : record.order->parents) {
     const auto seal = unsealed_.contains(parent) ? std::nullopt : ledger_.seal(parent);
-    if (seal && journal::ends_chain_before(*seal, *record.order)) return Standing::out_of_reach;
+    if (seal && journal::ends_chain_before(*seal, *record.order)) return Task::Standing::out_of_reach;
     if (seal) continue;
     note("waits for " + parent, false);
     unsealed_.insert(task.awaited = parent);
-    return Standing::later;
+    return Task::Standing::later;
   }
   task.share = record.order->share;
-  return Standing::ready;
+  return Task::Standing::ready;
 }
 
 void TaskJudge::judge(Task& task) {
   task.standing = standing_of(task);
-  signs.has_unfinished = signs.has_unfinished || task.standing != Standing::done;
+  signs.has_unfinished = signs.has_unfinished || task.standing != Task::Standing::done;
   signs.has_waiting_children = signs.has_waiting_children || !task.awaited.empty();
 }
 
