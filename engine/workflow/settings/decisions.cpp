@@ -1,5 +1,7 @@
 #include "engine/workflow/settings/decisions.hpp"
 
+#include <algorithm>
+
 #include "base/pattern.hpp"
 #include "engine/workflow/settings/values.hpp"
 #include "engine/workflow/syntax/keys.hpp"
