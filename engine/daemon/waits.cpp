@@ -124,20 +124,22 @@ void Waits::look_for(JobId job, Waiting& waiting) {
   if (what.empty() && !rule.command.empty()) what = ask_command(job, waiting);
   if (const auto& branch = waiting.branch; what.empty() && branch && branches_.look_up(*branch).digest.empty())
     what = fmt::format("{} in {} to complete", branch->job, branch->run.string());
-  if (what.empty() && table_.campaign.declares(job).needs_room) what = disk_.reserve(job);
-  const auto before = std::exchange(waiting.what, what);
+  const bool has_waited = !waiting.what.empty() && !waiting.lacks_room;
+  const bool asks_for_room = what.empty() && table_.campaign.declares(job).needs_room;
+  if (asks_for_room) what = disk_.reserve(job);
+  waiting.lacks_room = asks_for_room && !what.empty();
+  waiting.what = what;
   if (what.empty()) {
     table_.append(job, journal::Awaited{now, true});
     if (auto* cluster = table_.sites.cluster_of(job)) cluster->look_again();
-    if (!before.empty() && !before.starts_with("room"))
-      table_.events.log("arrived", job, "what it has waited for has come");
+    if (has_waited) table_.events.log("arrived", job, "what it has waited for has come");
     return table_.refresh(job);
   }
   // A file that has come during an outage gets the time to be checked.
   if (!what.ends_with("growing")) waiting.seen.reset();
   if (what.ends_with("growing") && !waiting.seen) waiting.seen = now;
   const bool is_checking = !waiting.asking.empty() || (waiting.seen && now - *waiting.seen < 2 * rule.still);
-  if (!what.starts_with("room") && rule.timeout && now - since >= *rule.timeout && !is_checking)
+  if (!waiting.lacks_room && rule.timeout && now - since >= *rule.timeout && !is_checking)
     throw UserError("it has waited for {} since {}, and WAIT_FOR.TIMEOUT is {}. Once that has come, `stint retry` it.",
                     what, local_time(since), spoken_duration(*rule.timeout));
 }
@@ -168,7 +170,7 @@ void Waits::look() {
   next_look_ = now + kHour;
   if (table_.campaign.config.disk_budget) {
     disk_.measure();
-  } else if (std::exchange(is_first_look_, false)) {
+  } else {
     table_.ports.store.put_fact("disk_budget", "");
   }
   int looks = 0;
@@ -178,10 +180,9 @@ void Waits::look() {
       if (!waits(job)) continue;
       auto& waiting = waiting_of(job);
       try {
-        const bool is_due =
-            (now >= waiting.next_look || waiting.what.starts_with("room")) && table_.sites.can_reach(job);
-        if (is_due && (waiting.rule.time > now || waiting.what.starts_with("room") || !table_.ports.is_lasting ||
-                       looks++ < kMostLooks))
+        const bool is_due = (now >= waiting.next_look || waiting.lacks_room) && table_.sites.can_reach(job);
+        if (is_due &&
+            (waiting.rule.time > now || waiting.lacks_room || !table_.ports.is_lasting || looks++ < kMostLooks))
           look_for(job, waiting);
       } catch (const UserError& error) {
         table_.give_verdict(job, {.cause = error.what()});
@@ -200,7 +201,7 @@ bool Waits::is_out_of_room() const {
   for (std::size_t section = 0; section < table_.campaign.rules.sections.size(); ++section)
     ready += table_.state.ready(section).size();
   return ready > 0 && ready == waiting_.size() &&
-         std::ranges::all_of(waiting_, [](const auto& each) { return each.second.what.starts_with("room"); });
+         std::ranges::all_of(waiting_, [](const auto& each) { return each.second.lacks_room; });
 }
 
 }  // namespace stint::daemon

@@ -27,6 +27,7 @@ class Waits {
     std::string what;
     std::string asking;  // The process of its COMMAND.
     bool has_file = false;
+    bool lacks_room = false;   // All else has come, and it waits for DISK_BUDGET.
     std::optional<Time> seen;  // When its file was first seen to grow.
   };
 
@@ -44,7 +45,6 @@ class Waits {
   std::map<JobId, Waiting> waiting_;
   Time next_look_ = 0;
   int asking_ = 0;
-  bool is_first_look_ = true;
 };
 
 }  // namespace stint::daemon

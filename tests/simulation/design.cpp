@@ -49,10 +49,10 @@ std::string Design::workflow(int revision) const {
   const auto section = [&](std::string_view name, std::string_view running, std::string_view parents,
                            std::string_view restart, std::string_view seal = {}, std::string_view keys = {}) {
     return fmt::format(
-        "  {0}: {{RUNNING: {1}, DEPENDENCIES: {2}, SCRIPT: x, {4} RECOVERY: {{TIMEOUTS: 9{6}}},\n"
+        "  {0}: {{RUNNING: {1}, DEPENDENCIES: '{2}', SCRIPT: x, {4} RECOVERY: {{TIMEOUTS: 9{6}}},\n"
         "    SEAL: {{{5} RESTARTS: '{3}', OUTPUTS: '%MEMBER%/{0}_%CHUNK%.out'}}}}\n",
-        name, running, parents.starts_with('{') ? std::string(parents) : fmt::format("'{}'", parents), restart, keys,
-        seal, blows_up && name == "SIM" ? ", REMEDIES: [{MATCH: CFL, RUN: mend}]" : "");
+        name, running, parents, restart, keys, seal,
+        blows_up && name == "SIM" ? ", REMEDIES: [{MATCH: CFL, RUN: mend}]" : "");
   };
   const auto* restart = shape == Shape::in_place ? "%MEMBER%/state.rst" : "%MEMBER%/%TASKTYPE%_%CHUNK%.rst";
   auto text = fmt::format(
@@ -67,7 +67,7 @@ std::string Design::workflow(int revision) const {
                   retains ? "RETAIN: {LAST: 1}," : "", settles_at > 0 ? "UNTIL: is_settled," : "");
   text += section("POST", "chunk", "SIM", "", consumes ? "CONSUMES: '%MEMBER%/SIM_%CHUNK%.out'," : "",
                   concurrent ? fmt::format("CONCURRENT: {},", *concurrent) : "");
-  if (has_sum) text += section("SUM", "member", quorum.empty() ? "POST?" : "{POST: {QUORUM: " + quorum + "}}", "");
+  if (has_sum) text += section("SUM", "member", "POST?", "");
   if (!archives) return text;
   return text + fmt::format(
                     "  STORE: {{RUNNING: chunk, DEPENDENCIES: POST, PLATFORM: c, RECOVERY: {{TIMEOUTS: 9}},\n"

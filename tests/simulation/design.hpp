@@ -30,7 +30,6 @@ struct Design {
   bool blows_up = false;  // The first chunk of SIM, until it has its remedy.
   bool waits = false;     // INI waits for a file.
   int settles_at = 0;     // The chunk that meets the UNTIL of SIM.
-  std::string quorum;     // With it, SUM needs only so many of POST.
   std::size_t jobs_per_segment = 100;
 
   static Design random(Timeline& dice);
