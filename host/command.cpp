@@ -26,8 +26,8 @@ using Clock = std::chrono::steady_clock;
 Strings environment_for(const Command& command) {
   auto variables = environment();
   std::erase_if(variables, [&](const std::string& variable) {
-    const auto starts_it = [&](const std::string& prefix) { return variable.starts_with(prefix); };
-    const auto sets_it = [&](const std::string& other) { return starts_it(other.substr(0, other.find('=') + 1)); };
+    const auto starts_it = [&](std::string_view prefix) { return variable.starts_with(prefix); };
+    const auto sets_it = [&](std::string_view other) { return starts_it(other.substr(0, other.find('=') + 1)); };
     return std::ranges::any_of(command.set, sets_it) ||
            (std::ranges::any_of(command.drop, starts_it) && std::ranges::none_of(command.keep, starts_it));
   });

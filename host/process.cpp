@@ -185,14 +185,22 @@ std::string target_of(pid_t pid, int descriptor) {
 Strings arguments_of(pid_t pid) { return nul_separated(pid, "cmdline"); }
 
 std::int64_t memory_kills() {
+  static const auto files = [] {
+    Strings found;
+    std::ifstream groups("/proc/self/cgroup");
+    for (std::string line; std::getline(groups, line);) {
+      const auto fields = split(line, ':');
+      // A cgroup that is not Slurm's is shared with others.
+      if (fields.size() != 3 || !(fields[1].empty() || fields[1] == "memory") || !contains(fields[2], "/step_"))
+        continue;
+      found.push_back(fields[1].empty() ? "/sys/fs/cgroup" + fields[2] + "/memory.events"
+                                        : "/sys/fs/cgroup/memory" + fields[2] + "/memory.oom_control");
+    }
+    return found;
+  }();
   std::int64_t kills = 0;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const auto fields = split(line, ':');
-    // A cgroup that is not Slurm's is shared with others.
-    if (fields.size() != 3 || !(fields[1].empty() || fields[1] == "memory") || !contains(fields[2], "/step_")) continue;
-    std::ifstream counts(fields[1].empty() ? "/sys/fs/cgroup" + fields[2] + "/memory.events"
-                                           : "/sys/fs/cgroup/memory" + fields[2] + "/memory.oom_control");
+  for (const auto& file : files) {
+    std::ifstream counts(file);
     std::string name;
     for (std::int64_t count = 0; counts >> name >> count;) kills += name == "oom_kill" ? count : 0;
   }

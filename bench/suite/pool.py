@@ -88,8 +88,8 @@ def measure(bench: Bench) -> None:
     bench.report(f"{FEW:,} trivial sealed tasks in a pool", "s", ours, f"xargs -P {CORES}", xargs, 3)
     bench.report("The same", "s", ours, "GNU parallel", timed(bench, with_parallel, FEW), 1)
     bench.report("The same", "s", ours, "Parsl", timed(bench, with_parsl, FEW), 1)
-    measure_many(bench, ours)
     measure_busy(bench)
+    measure_many(bench, ours)
 
 
 def measure_many(bench: Bench, seconds_of_few: float) -> None:

@@ -23,10 +23,7 @@ class Finder {
       auto next = found.begin();
       for (const auto& each : versions) judge(each.second, *next++);
     }
-    for (std::size_t i = 0; i < all_.size(); ++i)
-      by_hash_and_time_[{all_[i].file.sha256, all_[i].file.modified_ns}].push_back(i);
-    // Backwards, so that a file which has moved twice is followed to its end.
-    for (auto i = all_.size(); i-- > 0;) follow_move(i);
+    follow_moves();
     return std::move(all_);
   }
 
@@ -34,7 +31,8 @@ class Finder {
   struct Facts {
     Time sealed = 0;
     bool is_freed = false;
-    std::string consumer;
+    bool is_consumed = false;
+    std::optional<JobId> consumer;  // A reload may have removed it.
   };
 
   void add(JobId job) {
@@ -42,9 +40,12 @@ class Finder {
     if (!record.seal) return;
     const auto site = campaign_.site_of(job);
     for (const auto& path : record.seal->snapshot.removed) removed_.emplace(site, path);
+    const auto writes = record.worker_of(*record.seal).writes.value_or(journal::Writes{});
     // What the library has seen it change or remove.
-    for (const auto& file : record.worker_of(*record.seal).writes.value_or(journal::Writes{}).originals)
-      removed_.emplace(site, file.path);
+    for (const auto& file : writes.originals) removed_.emplace(site, file.path);
+    for (const auto* paths : {&writes.shared, &writes.young}) {
+      for (const auto& path : *paths) shared_.emplace(site, path);
+    }
     const auto first = all_.size();
     for (const auto& file : record.seal->snapshot.files) {
       if (!file.has_content()) continue;
@@ -63,7 +64,8 @@ class Finder {
     }
     for (const auto& consumed : record.consumed(record.seal->attempt)) {
       for (auto i = first; i < all_.size(); ++i) {
-        if (consumed.lists(all_[i].file.path)) facts_[i].consumer = consumed.by;
+        if (consumed.lists(all_[i].file.path))
+          std::tie(facts_[i].is_consumed, facts_[i].consumer) = std::pair(true, campaign_.graph.find(consumed.by));
       }
     }
   }
@@ -87,11 +89,12 @@ class Finder {
       if (facts_[index].is_freed) return Where::freed;
       // A model may delete the restart that it has read.
       const bool is_used_up = file.is_restart && !file.is_auto && next && state_.is_done(*next);
-      if (is_used_up || !facts_[index].consumer.empty() ||
-          removed_.contains({campaign_.site_of(holding.job), file.path}))
+      if (is_used_up || facts_[index].is_consumed || removed_.contains({campaign_.site_of(holding.job), file.path}))
         return Where::consumed;
     }
-    if (!facts_[index].consumer.empty()) return Where::consumed;
+    if (facts_[index].is_consumed) return Where::consumed;
+    // Jobs that add to one file side by side do not all seal it.
+    if (file.is_auto && shared_.contains({campaign_.site_of(holding.job), file.path})) return Where::replaced;
     return may_be_in_use(holding) ? Where::in_use : found.has_content() ? Where::changed : Where::missing;
   }
 
@@ -115,23 +118,29 @@ class Finder {
     }
   }
 
-  void follow_move(std::size_t index) {
-    auto& holding = all_[index];
-    // With SEAL: auto, no job declares that it moves a file. A rename keeps the time.
-    const bool is_gone = holding.state == Where::missing || holding.state == Where::consumed;
-    for (const auto other :
-         is_gone ? by_hash_and_time_.at({holding.file.sha256, holding.file.modified_ns}) : std::vector<std::size_t>{}) {
-      if (all_[other].file.path == holding.file.path || facts_[other].sealed <= facts_[index].sealed) continue;
-      holding.state = Where::moved;
-      holding.location = all_[other].location;
+  // With SEAL: auto, no job declares that it moves a file. But a rename keeps the time.
+  [[nodiscard]] bool has_moved(std::size_t from, std::size_t to) const {
+    return facts_[from].consumer == all_[to].job ||
+           (all_[to].file.modified_ns == all_[from].file.modified_ns && all_[to].file.path != all_[from].file.path &&
+            facts_[to].sealed > facts_[from].sealed);
+  }
+
+  void follow_moves() {
+    const auto is_gone = [](const Holding& each) {
+      return each.state == Where::missing || each.state == Where::consumed;
+    };
+    std::map<std::string_view, std::vector<std::size_t>> alike;
+    for (const auto& holding : all_ | std::views::filter(is_gone)) alike[holding.file.sha256];
+    for (std::size_t i = 0; i < all_.size(); ++i) {
+      if (const auto found = alike.find(all_[i].file.sha256); found != alike.end()) found->second.push_back(i);
     }
-    const auto consumer =
-        holding.state == Where::consumed ? campaign_.graph.find(facts_[index].consumer) : std::nullopt;
-    if (!consumer) return;
-    for (const auto& made : std::ranges::equal_range(all_, *consumer, {}, &Holding::job)) {
-      if (made.file.sha256 != holding.file.sha256) continue;
-      holding.state = Where::moved;
-      holding.location = made.location;
+    // Backwards, so that a file which has moved twice is followed to its end.
+    for (auto from = all_.size(); from-- > 0;) {
+      if (!is_gone(all_[from])) continue;
+      for (const auto to : alike.at(all_[from].file.sha256)) {
+        if (has_moved(from, to))
+          std::tie(all_[from].state, all_[from].location) = std::pair(Where::moved, all_[to].location);
+      }
     }
   }
 
@@ -142,7 +151,7 @@ class Finder {
   std::vector<Facts> facts_;  // For each of those.
   std::map<std::size_t, std::map<std::string, std::vector<std::size_t>>> by_path_;
   std::set<std::pair<std::size_t, std::string>> removed_;
-  std::map<std::pair<std::string, std::int64_t>, std::vector<std::size_t>> by_hash_and_time_;
+  std::set<std::pair<std::size_t, std::string>> shared_;
 };
 
 }  // namespace

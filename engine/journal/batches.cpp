@@ -115,13 +115,17 @@ Block Batches::latest(Loaded& loaded, const std::string& job) const {
     if (found == loaded.blocks.end() || number < 0 || number > kMostEntries) return;
     auto& block = found->second;
     if (number == 0) {
-      for (auto& listed : blocks_in(text)) std::ranges::move(listed.files, std::back_inserter(block.files));
+      loaded.file_lists[found->first] += text;
     } else if (number > std::ssize(block.entries)) {
       block.entries.resize(static_cast<std::size_t>(number));  // Any between are lost.
       block.entries.back() = text;
     }
   });
-  return loaded.blocks.at(job);
+  auto& block = loaded.blocks.at(job);
+  if (const auto lists = loaded.file_lists.extract(job)) {
+    for (auto& listed : blocks_in(lists.mapped())) std::ranges::move(listed.files, std::back_inserter(block.files));
+  }
+  return block;
 }
 
 bool Batches::is_closed(const std::string& job, int batch) const {
@@ -205,7 +209,7 @@ bool Batches::append(const Turn& turn, const std::string& job, int number, const
   return part && std::ssize(part->block.entries) >= number;
 }
 
-void Batches::stow(const Turn& turn, const Layout& layout, const std::string& job, int attempt) {
+std::vector<host::Path> Batches::stow(const Turn& turn, const Layout& layout, const std::string& job, int attempt) {
   constexpr std::int64_t kLargest = 1 << 20;
   const auto name = fmt::format("{}.{}.logs", turn.batch, turn.number);
   Block listed{job};
@@ -220,12 +224,12 @@ void Batches::stow(const Turn& turn, const Layout& layout, const std::string& jo
     contents += content;
     taken.push_back(file);
   }
-  if (taken.empty()) return;
+  if (taken.empty()) return {};
   const auto start = host_.append_file(folder_ / name, contents, host::Durability::cached);
   for (auto& file : listed.files) file.offset += start;
   host_.append_file(file_of(turn), fmt::format("{}{} 0 {}", kLineStart, job, listed.text()), host::Durability::cached);
-  if (is_closed(job, turn.batch)) return;  // It may be packed from its folder at any moment.
-  for (const auto& file : taken) host_.remove_file(file);
+  if (is_closed(job, turn.batch)) return {};  // It may be packed from its folder at any moment.
+  return taken;
 }
 
 }  // namespace stint::journal

@@ -61,8 +61,8 @@ class Batches {
   bool append(const Turn& turn, const std::string& job, int number, const std::string& text,
               host::Durability durability);
   [[nodiscard]] host::Path file_of(const Turn& turn) const;
-  // Takes in an attempt's script and log, if they are small, and removes them.
-  void stow(const Turn& turn, const Layout& layout, const std::string& job, int attempt);
+  // Takes in an attempt's script and log, if they are small. Returns those that may go now.
+  std::vector<host::Path> stow(const Turn& turn, const Layout& layout, const std::string& job, int attempt);
 
   // How far a reader has got in a batch's turns.
   struct Cursor {
@@ -82,6 +82,7 @@ class Batches {
     int batch = 0;
     Cursor cursor;
     std::unordered_map<std::string, Block> blocks;
+    std::unordered_map<std::string, std::string> file_lists;  // Parsed only for a job that is asked for.
   };
   using OnLine = std::function<void(std::string_view job, int number, std::string_view text)>;
 

@@ -15,7 +15,7 @@ def test_a_timeout_mid_step_mid_write_or_mid_hash_is_recovered(lab, chain, shape
     chain.define(shape, members="a b c", chunks=3)
     chain.hook(stepping, "step", "hang")
     # Many models exit 0 when they are told to stop.
-    chain.hook(writing, "write", "trap 'exit 0' TERM; hang & wait")
+    chain.hook(writing, "write", "trap 'exit 0' TERM; hang & wait; exit 0")
     chain.hook(hashing, "end", f"truncate -s 3G {model}_1.rst.big; wait_for_gate")
     daemon = lab.start(f"--set=JOBS.{model}.SEAL.RESTARTS={model}_%CHUNK%.rst*")
     ids = {job: chain.reached(job) for job in (stepping, writing, hashing)}

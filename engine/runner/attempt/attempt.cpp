@@ -104,7 +104,7 @@ class AttemptRun {
   }
 
   [[nodiscard]] std::optional<Ending> on_full_disk() const {
-    const auto full = find_full_folder(machine_, order_);
+    const auto full = machine_.find_full(folders_written_by(order_));
     if (!full) return std::nullopt;
     return Ending{.outcome = Outcome::lost,
                   .detail = fmt::format("the disk or quota of {} is full", full->string()),
@@ -188,7 +188,9 @@ class AttemptRun {
     if (auto ending = run_remedy(resume)) return *ending;
     if (auto ending = run_script(resume)) return *ending;
     // Many models never look at whether a write has failed.
-    if (auto ending = declares_files() ? on_full_disk() : std::nullopt) return *ending;
+    const bool may_have_been_refused = declares_files() && !(machine_.has_room_for_bytes(folders_written_by(order_)) &&
+                                                             observer_.has_made_all_its_files());
+    if (auto ending = may_have_been_refused ? on_full_disk() : std::nullopt) return *ending;
     if (has_continued_) return end_leg();
     for (const auto& file : all_inputs) {
       if ((!file.is_restart || file.is_auto) && !attempt_files_.look_at(file.path)) removed_.push_back(file.path);
@@ -380,7 +382,7 @@ class AttemptRun {
     const auto fail_count = std::to_string(claimed_.fail_count);
     const auto file = ledger_.layout.attempt_file(job_, number_, "cmd");
     const bool is_refilled = remedy_ != nullptr && !remedy_->script.empty();
-    host.write_file(file, join(is_refilled ? remedy_->script : order_.script, fail_count), host::Durability::cached);
+    machine_.write_script(file, join(is_refilled ? remedy_->script : order_.script, fail_count));
     // They lie outside the run directory, and may have a password filled in.
     for (const auto& extra : is_refilled ? remedy_->additional_files : order_.additional_files)
       machine_.write_private_file(extra.path, join(extra.pieces, fail_count));

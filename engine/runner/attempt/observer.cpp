@@ -52,6 +52,15 @@ bool Observer::may_have_steps() const {
          WriteLog(journal::Aside{order.aside_dir}.tracking(order.job, attempt_files_.attempt)).may_have_steps();
 }
 
+bool Observer::has_made_all_its_files() const {
+  if (preload.variables.empty()) return false;
+  const auto& order = attempt_files_.order;
+  const WriteLog log(journal::Aside{order.aside_dir}.tracking(order.job, attempt_files_.attempt));
+  return log.blind.empty() && std::ranges::all_of(log.paths, [](const auto& each) {
+           return each.second.kind != kNew || inode_at(each.first);
+         });
+}
+
 // A job that changes a file which an ancestor has sealed seals it anew, so that the path goes by its newest writer.
 Files Observer::renewed(const std::map<std::string, Time>& changed, const Files& sealed) const {
   journal::Lineage lineage(attempt_files_.ledger, attempt_files_.order.parents);

@@ -21,6 +21,8 @@ class Observer {
   [[nodiscard]] Strings written() const;
   // False if all that it has started is known to have stayed in the runner's own step.
   [[nodiscard]] bool may_have_steps() const;
+  // True if each file that it has tried to make is there, so that it has met no limit on their number.
+  [[nodiscard]] bool has_made_all_its_files() const;
   // The files to seal, some with their hashes. Throws InvalidOutput.
   Files finish();
   std::optional<journal::Writes> writes;

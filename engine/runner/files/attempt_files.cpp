@@ -13,13 +13,13 @@ namespace stint::runner {
 
 using journal::FileRecord;
 
-std::optional<host::Path> find_full_folder(Machine& machine, const journal::Order& order) {
-  std::vector<host::Path> folders{order.work_dir};
+std::vector<host::Path> folders_written_by(const journal::Order& order) {
+  std::set<host::Path> folders{order.work_dir};
   for (const auto* globs : {&order.files.restarts, &order.files.outputs, &order.files.state}) {
     for (const auto& glob : *globs)
-      folders.push_back(host::Path(fixed_start(host::whole_glob(order.work_dir, glob))).parent_path());
+      folders.insert(host::Path(fixed_start(host::whole_glob(order.work_dir, glob))).parent_path());
   }
-  return machine.find_full(folders);
+  return {folders.begin(), folders.end()};
 }
 
 CampaignFolders& AttemptFiles::folders() const { return folders_ ? *folders_ : folders_.emplace(order); }

@@ -21,8 +21,8 @@ class Question : public Failure {
   using Failure::Failure;
 };
 
-// The first of the job's folders whose disk or quota is full.
-std::optional<host::Path> find_full_folder(Machine& machine, const journal::Order& order);
+// Each may have a quota of its own, though they are on one disk.
+std::vector<host::Path> folders_written_by(const journal::Order& order);
 
 // Looks at, hashes, copies and restores files for one attempt. It deletes nothing but its own copies.
 class AttemptFiles {

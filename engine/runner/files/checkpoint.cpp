@@ -105,7 +105,7 @@ void add_checkpoint(AttemptFiles& attempt_files, const Strings& paths) {
     if (found.empty()) throw UserError("stint_checkpoint: there is no file {}.", path);
     append(files, std::move(found));
   }
-  if (const auto full = find_full_folder(attempt_files.machine, attempt_files.order))
+  if (const auto full = attempt_files.machine.find_full(folders_written_by(attempt_files.order)))
     throw Failure("stint_checkpoint: the disk or quota of {} is full, so these files may be cut short.",
                   full->string());
   attempt_files.require_closed(files);

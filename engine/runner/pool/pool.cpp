@@ -325,7 +325,7 @@ Children::Result run_pooled(Machine& machine, journal::Ledger& ledger, const Slo
   if (!note.why_empty.empty() || !ledger.is_in_own_turn(job)) return result;
 
   const auto last = ledger.recall(job).last_attempt();
-  ledger.batches.stow(inner.turn, layout, job, last.number);
+  for (const auto& file : ledger.batches.stow(inner.turn, layout, job, last.number)) machine.discard(file);
   if (machine.now() - last.claim.started < kSecond) return result;
   host.remove_file(layout.attempt_file(job, last.number, "beat"));
   host.remove_empty_folder(layout.job(job));

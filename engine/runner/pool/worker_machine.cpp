@@ -1,21 +1,13 @@
 #include "engine/runner/pool/worker_machine.hpp"
 
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "engine/runner/slot/supervisor.hpp"
-#include "host/machine.hpp"
 
 namespace stint::runner {
 
 void send(const host::Descriptor& socket, std::string_view message) {
   ::send(socket.get(), message.data(), message.size(), MSG_NOSIGNAL);
-}
-
-WorkerMachine::~WorkerMachine() {
-  if (!spare_folder_.empty()) ::rmdir(spare_folder_.c_str());
 }
 
 // Before and after a short script, a job mostly waits for the disk, so another may have the cores meanwhile.
@@ -27,6 +19,7 @@ Exit WorkerMachine::run(const Launch& launch) {
     if (::recv(socket_.get(), &answer, 1, 0) <= 0 || is_stopping()) throw Stopped();
     waited_ = now() - asked;
   }
+  spares_.put_empty_file(launch.log);
   auto own = launch;
   for (auto* time : {&own.wall_at, &own.warn_at, &own.last_call_at}) {
     if (*time) **time += *waited_;
@@ -52,31 +45,34 @@ void WorkerMachine::set_heartbeat(Time interval, std::function<bool()> beat) {
   });
 }
 
-// A disk that has just refused a write has no room for the small probe either.
-std::optional<host::Path> WorkerMachine::find_full(const std::vector<host::Path>& folders) {
-  if (std::abs(now() - probed_) < kSecond) return find_without_room(folders, std::size_t{16} << 10U);
-  auto full = LocalMachine::find_full(folders);
-  if (!full) probed_ = now();
-  return full;
+// A disk that has just refused a write has no room for a small probe either, so the large one is seldom needed.
+bool WorkerMachine::has_room_for_bytes(const std::vector<host::Path>& folders) {
+  constexpr std::size_t kSmallProbeBytes = std::size_t{16} << 10U;
+  const bool is_large = std::abs(now() - probed_) >= kSecond;
+  const auto bytes = is_large ? kProbeBytes : kSmallProbeBytes;
+  const bool has_room = std::ranges::all_of(folders, [&](const host::Path& folder) {
+    return spares_.takes_bytes(folder, bytes) || takes_file(folder, bytes);
+  });
+  if (is_large && has_room) probed_ = now();
+  return has_room;
 }
 
-// A rename costs a tenth of making and removing a folder.
+void WorkerMachine::write_script(const host::Path& path, std::string_view text) {
+  if (!spares_.put_empty_file(path)) return LocalMachine::write_script(path, text);
+  host().append_file(path, text, host::Durability::cached);
+}
+
+void WorkerMachine::discard(const host::Path& file) {
+  host().confirm();
+  if (!spares_.keep_file(file)) LocalMachine::discard(file);
+}
+
 bool WorkerMachine::make_log_folder(const host::Path& path) {
-  const auto spare = std::exchange(spare_folder_, {});
-  if (spare.empty()) return LocalMachine::make_log_folder(path);
-  if (::rename(spare.c_str(), path.c_str()) == 0) return ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0;
-  ::rmdir(spare.c_str());
-  return LocalMachine::make_log_folder(path);
+  return spares_.put_log_folder(path) || LocalMachine::make_log_folder(path);
 }
 
 bool WorkerMachine::remove_log_folder(const host::Path& path) {
-  struct stat status {};
-  const auto spare = path.parent_path() / (".spare-" + host::random_hex(12));
-  if (!spare_folder_.empty() || ::stat(path.c_str(), &status) != 0 || (status.st_mode & S_ISVTX) != 0 ||
-      !host::list_folder(path).empty() || ::rename(path.c_str(), spare.c_str()) != 0)
-    return LocalMachine::remove_log_folder(path);
-  spare_folder_ = spare;
-  return true;
+  return spares_.keep_log_folder(path) || LocalMachine::remove_log_folder(path);
 }
 
 }  // namespace stint::runner

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "engine/runner/pool/spares.hpp"
 #include "engine/runner/slot/local_machine.hpp"
 #include "host/descriptor.hpp"
 
@@ -17,15 +18,14 @@ void send(const host::Descriptor& socket, std::string_view message);
 class WorkerMachine : public LocalMachine {
  public:
   explicit WorkerMachine(const host::Descriptor& socket) : socket_(socket) {}
-  WorkerMachine(const WorkerMachine&) = delete;
-  WorkerMachine& operator=(const WorkerMachine&) = delete;
-  ~WorkerMachine() override;
 
   void begin_job() { waited_.reset(); }
 
   Exit run(const Launch& launch) override;
   void set_heartbeat(Time interval, std::function<bool()> beat) override;
-  std::optional<host::Path> find_full(const std::vector<host::Path>& folders) override;
+  bool has_room_for_bytes(const std::vector<host::Path>& folders) override;
+  void write_script(const host::Path& path, std::string_view text) override;
+  void discard(const host::Path& file) override;
   bool make_log_folder(const host::Path& path) override;
   bool remove_log_folder(const host::Path& path) override;
 
@@ -33,7 +33,7 @@ class WorkerMachine : public LocalMachine {
   const host::Descriptor& socket_;
   std::optional<Time> waited_;  // For the job's cores, once it has them.
   Time probed_ = 0;
-  host::Path spare_folder_;
+  Spares spares_;
   std::mutex mutex_;  // For the next three.
   std::function<bool()> beat_;
   Time next_beat_ = 0;

@@ -18,10 +18,9 @@
 #include "transfer/sha256.hpp"
 
 namespace stint::runner {
-namespace {
 
 // Only a write sees a quota.
-bool has_room(const host::Path& folder, std::size_t bytes) {
+bool LocalMachine::takes_file(const host::Path& folder, std::size_t bytes) {
   const auto probe = folder / (".stint-" + host::random_hex(12));
   int error_number = 0;
   try {
@@ -34,8 +33,6 @@ bool has_room(const host::Path& folder, std::size_t bytes) {
   ::unlink(probe.c_str());
   return error_number != ENOSPC && error_number != EDQUOT;
 }
-
-}  // namespace
 
 Time LocalMachine::now() { return host::now(); }
 Time LocalMachine::time_suspended() { return runner::time_suspended(); }
@@ -81,7 +78,11 @@ std::set<std::string> LocalMachine::files_being_written() { return host::files_b
 // It need not be synced: without it, the attempt counts as unseen.
 bool LocalMachine::make_log_folder(const host::Path& path) { return ::mkdir(path.c_str(), ACCESSPERMS) == 0; }
 
-bool LocalMachine::remove_log_folder(const host::Path& path) { return ::rmdir(path.c_str()) == 0 || errno == ENOENT; }
+// Most have only this node's log.
+bool LocalMachine::remove_log_folder(const host::Path& path) {
+  ::unlink((path / (host::host_name() + ".log")).c_str());
+  return ::rmdir(path.c_str()) == 0 || errno == ENOENT;
+}
 
 void LocalMachine::remove_empty_folder(const host::Path& path) { ::rmdir(path.c_str()); }
 
@@ -99,13 +100,8 @@ bool LocalMachine::is_old_behind_link(const host::Path& base, const host::Path& 
 }
 
 std::optional<host::Path> LocalMachine::find_full(const std::vector<host::Path>& folders) {
-  return find_without_room(folders, std::size_t{1} << 20U);
-}
-
-std::optional<host::Path> LocalMachine::find_without_room(const std::vector<host::Path>& folders, std::size_t bytes) {
-  // Two folders on one disk may have quotas of their own.
-  for (const auto& folder : std::set(folders.begin(), folders.end())) {
-    if (!has_room(folder, bytes)) return folder;
+  for (const auto& folder : folders) {
+    if (!takes_file(folder, kProbeBytes)) return folder;
   }
   return std::nullopt;
 }

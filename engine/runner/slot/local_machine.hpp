@@ -48,7 +48,8 @@ class LocalMachine : public Machine {
   void spread_over(int nodes, host::Path runner) { std::tie(nodes_, runner_) = std::pair(nodes, std::move(runner)); }
 
  protected:
-  static std::optional<host::Path> find_without_room(const std::vector<host::Path>& folders, std::size_t bytes);
+  static constexpr std::size_t kProbeBytes = std::size_t{1} << 20U;
+  static bool takes_file(const host::Path& folder, std::size_t bytes);
 
  private:
   int nodes_ = 1;

@@ -112,6 +112,13 @@ class Machine {
   virtual bool remove_tree(const host::Path& path) = 0;
   // The first whose disk or quota is full.
   virtual std::optional<host::Path> find_full(const std::vector<host::Path>& folders) = 0;
+  // True if none is full for files that exist already. A machine that has no quicker way than find_full says false.
+  virtual bool has_room_for_bytes(const std::vector<host::Path>& /*folders*/) { return false; }
+  virtual void write_script(const host::Path& path, std::string_view text) {
+    host().write_file(path, text, host::Durability::cached);
+  }
+  // For a script or a log that has been packed.
+  virtual void discard(const host::Path& file) { host().remove_file(file); }
   virtual void append(const host::Path& log, const std::string& text) = 0;
   virtual transfer::ArchiveReport archive(const transfer::ArchiveRequest& request) {
     return transfer::archive(request);

@@ -105,7 +105,8 @@ class SlotRun {
                    lacks_records ? job_ : ""};
     }
     const auto ending = record.attempts.empty() ? std::nullopt : record.attempts.back().ending;
-    if (const auto full = ending && ending->disk_full ? find_full_folder(machine_, *record.order) : std::nullopt)
+    if (const auto full =
+            ending && ending->disk_full ? machine_.find_full(folders_written_by(*record.order)) : std::nullopt)
       return Empty{fmt::format("the disk or quota of {} is still full", full->string())};
     return std::nullopt;
   }

@@ -171,9 +171,9 @@ Strings Tracking::removed_files() const {
 void remove_logs(const AttemptFiles& attempt_files, int attempt) {
   std::error_code still_in_use;
   if (!attempt_files.machine.can_track() || attempt_files.order.trial != Trial::none) return;  // certify reads them.
-  // Most have only this node's log.
+
   const auto folder = folder_of(attempt_files, attempt);
-  ::unlink((folder / (host::host_name() + ".log")).c_str());
+
   if (!attempt_files.machine.remove_log_folder(folder)) std::filesystem::remove_all(folder, still_in_use);
 }
 
