@@ -12,14 +12,14 @@ class Finder {
   Finder(const Campaign& campaign, const plan::State& state, journal::Ledger& ledger)
       : campaign_(campaign), state_(state), ledger_(ledger) {}
 
-  std::vector<Holding> run(const Look& look) {
+  std::vector<Holding> run(host::Host& here, const AskRunner& ask) {
     for (JobId job = 0; job < campaign_.graph.size(); ++job) {
       if (state_.of(job) == plan::JobState::completed) add(job);
     }
     for (const auto& [site, versions] : by_path_) {
       Strings paths;
       for (const auto& each : versions) paths.push_back(each.first);
-      const auto found = look(site, paths);
+      const auto found = look_at(paths, site, here, ask);
       auto next = found.begin();
       for (const auto& each : versions) judge(each.second, *next++);
     }
@@ -156,32 +156,36 @@ class Finder {
 
 }  // namespace
 
-std::string look_request(const Strings& paths) {
-  journal::Snapshot request;
-  for (const auto& path : paths) request.files.push_back({.path = path});
-  return journal::encode(request);
-}
-
-std::vector<journal::FileRecord> look_through(host::Host& host, const Campaign& campaign, std::size_t site,
-                                              const Strings& paths) {
-  if (site != kHere) {
-    const auto& layout = campaign.sites[site].layout;
-    const auto result = host.run_command(
-        {.argv = {layout.runner(), "look", layout.root}, .input = look_request(paths), .deadline = std::nullopt});
-    if (!result.ok()) throw Failure("cannot look at the files on {}: {}", campaign.sites[site].name, trim(result.err));
-    return journal::decode<journal::Snapshot>(result.out, "the runner's report").files;
-  }
-  std::vector<journal::FileRecord> found;
-  for (const auto& path : paths) {
-    const auto stamp = host.stamp_of(path).value_or(host::FileStamp{.size = -1});
-    found.push_back({.size = stamp.size, .modified_ns = stamp.modified_ns});
-  }
-  return found;
+std::vector<journal::FileRecord> look_at(const Strings& paths, std::size_t site, host::Host& here,
+                                         const AskRunner& ask) {
+  journal::Snapshot asked;
+  for (const auto& path : paths) asked.files.push_back({.path = path});
+  if (site == kHere) return journal::as_they_are(here, std::move(asked.files));
+  return journal::decode<journal::Snapshot>(ask(site, "look", journal::encode(asked)), "the runner's report").files;
 }
 
 std::vector<Holding> find_holdings(const Campaign& campaign, const plan::State& state, journal::Ledger& ledger,
-                                   const Look& look) {
-  return Finder(campaign, state, ledger).run(look);
+                                   host::Host& here, const AskRunner& ask) {
+  return Finder(campaign, state, ledger).run(here, ask);
+}
+
+void Audits::add(std::size_t site, const Holding& holding, bool is_of_copy) {
+  const auto& copy = holding.copy;
+  const bool is_archived = is_of_copy && copy;
+  journal::FileRecord file{.path = is_archived ? copy->name : holding.file.path,
+                           .size = holding.file.size,
+                           .sha256 = holding.file.sha256,
+                           .is_state = !holding.is_last};
+  // An archive is asked for one version of a name at a time.
+  for (int version = 0;; ++version) {
+    auto& group =
+        groups_[{site, is_archived ? copy->archive->from : "", is_archived ? copy->archive->to : "", version}];
+    if (!group.names.insert(file.path).second) continue;
+    group.site = site;
+    if (is_archived) group.audit.archive = *copy->archive;
+    group.audit.files.push_back(std::move(file));
+    return group.holdings.push_back(&holding);
+  }
 }
 
 }  // namespace stint

@@ -62,7 +62,8 @@ void DiskUse::measure() {
   used_ = 0;
   for (auto& [site, paths] : paths_) {
     const Strings asked(paths.begin(), paths.end());
-    const auto found = look_through(table_.sites.host_at(site), table_.campaign, site, asked);
+    const auto found =
+        look_at(asked, site, table_.sites.host_at(kHere), std::bind_front(&Sites::run_runner, &table_.sites));
     for (std::size_t i = 0; i < asked.size(); ++i) {
       if (!found[i].has_content()) paths.erase(asked[i]);
       used_ += std::max<std::int64_t>(found[i].size, 0);

@@ -9,6 +9,15 @@ host::Host& Sites::host_at(std::size_t site) const {
   return site == kHere ? ports_.host : *ports_.clusters.at(site - 1);
 }
 
+std::string Sites::run_runner(std::size_t site, const std::string& task, std::string input) const {
+  const auto& [name, layout] = std::tie(campaign_.sites[site].name, campaign_.sites[site].layout);
+  if (!is_up(site)) throw Failure("{} is unreachable", name);
+  auto result = host_at(site).run_command(
+      {.argv = {layout.runner(), task, layout.root}, .input = std::move(input), .deadline = std::nullopt});
+  if (!result.ok()) throw Failure("{}", replace_all(trim(result.err), "stint: ", ""));
+  return std::move(result.out);
+}
+
 remote::Cluster* Sites::cluster_of(JobId job) const {
   return campaign_.site_of(job) == kHere ? nullptr : ports_.clusters.at(campaign_.site_of(job) - 1);
 }

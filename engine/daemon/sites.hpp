@@ -17,6 +17,8 @@ class Sites {
   // For commands and users' files.
   [[nodiscard]] host::Host& host_at(std::size_t site) const;
   [[nodiscard]] host::Host& host_of(JobId job) const { return host_at(campaign_.site_of(job)); }
+  // Gives a task and its input to the runner there, and returns its answer. Throws Failure.
+  [[nodiscard]] std::string run_runner(std::size_t site, const std::string& task, std::string input) const;
   // Null for a job on this machine.
   [[nodiscard]] remote::Cluster* cluster_of(JobId job) const;
   // A cluster that has not answered by `until` is left busy; see Cluster::run_aside. Without it, each call waits.

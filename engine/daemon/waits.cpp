@@ -17,7 +17,7 @@ Waits::Waiting& Waits::waiting_of(JobId job) {
     known->second = {read_wait_for(scope).value_or(workflow::WaitFor{}), read_job_files(scope).work_dir,
                      read_branch(scope)};
     if (diagnostics.has_errors())
-      known->second.what =
+      known->second.error =
           fmt::format("{}: {}", to_string(diagnostics.all().back().where), diagnostics.all().back().message);
   }
   return known->second;
@@ -39,6 +39,7 @@ std::string Waits::look_for_file(JobId job, Waiting& waiting) {
     stamps += fmt::format("{} {} {} ", match, stamp->size, stamp->modified_ns);
     newest = std::max(newest, stamp->modified_ns / 1'000'000);
   }
+  const auto growing_since = std::exchange(waiting.growing_since, {});
   if (paths.empty()) return "the file " + shown;
 
   // It is kept in the store, so that separate --once passes can add up to it.
@@ -50,6 +51,7 @@ std::string Waits::look_for_file(JobId job, Waiting& waiting) {
   table_.ports.store.put_fact(fact, fmt::format("{} {}", signature, since));
   if (now - since < waiting.rule.still && now - newest < waiting.rule.still + kLongAgo) {
     waiting.next_look = std::min(waiting.next_look, since + waiting.rule.still);
+    waiting.growing_since = growing_since.value_or(now);
     return shown + " to stop growing";
   }
   const auto runner = table_.campaign.sites[table_.campaign.site_of(job)].layout.runner();
@@ -104,7 +106,7 @@ std::string Waits::ask_command(JobId job, Waiting& waiting) {
 void Waits::look_for(JobId job, Waiting& waiting) {
   const auto& rule = waiting.rule;
   const Time now = table_.ports.now();
-  if (waiting.next_look == 0 && !waiting.what.empty()) throw UserError("{}", waiting.what);
+  if (!waiting.error.empty()) throw UserError("{}", waiting.error);
   if (rule.time && now < *rule.time) {
     waiting.next_look = *rule.time;
     waiting.what = fmt::format("the time {}", local_time(*rule.time));
@@ -136,9 +138,8 @@ void Waits::look_for(JobId job, Waiting& waiting) {
     return table_.refresh(job);
   }
   // A file that has come during an outage gets the time to be checked.
-  if (!what.ends_with("growing")) waiting.seen.reset();
-  if (what.ends_with("growing") && !waiting.seen) waiting.seen = now;
-  const bool is_checking = !waiting.asking.empty() || (waiting.seen && now - *waiting.seen < 2 * rule.still);
+  const bool is_checking =
+      !waiting.asking.empty() || (waiting.growing_since && now - *waiting.growing_since < 2 * rule.still);
   if (!waiting.lacks_room && rule.timeout && now - since >= *rule.timeout && !is_checking)
     throw UserError("it has waited for {} since {}, and WAIT_FOR.TIMEOUT is {}. Once that has come, `stint retry` it.",
                     what, local_time(since), spoken_duration(*rule.timeout));

@@ -25,10 +25,11 @@ class Waits {
     std::optional<Time> since;
     Time next_look = 0;
     std::string what;
+    std::string error;   // In its WAIT_FOR or BRANCH.
     std::string asking;  // The process of its COMMAND.
     bool has_file = false;
-    bool lacks_room = false;   // All else has come, and it waits for DISK_BUDGET.
-    std::optional<Time> seen;  // When its file was first seen to grow.
+    bool lacks_room = false;            // All else has come, and it waits for DISK_BUDGET.
+    std::optional<Time> growing_since;  // While its file grows.
   };
 
   static std::string note_of(const Waiting& waiting);

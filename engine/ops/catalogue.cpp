@@ -5,56 +5,18 @@
 #include <random>
 
 #include "engine/campaign/readers.hpp"
-#include "engine/journal/codec.hpp"
-#include "engine/runner/calls/auditing.hpp"
 
 namespace stint::ops {
-namespace {
 
 using Where = Holding::State;
-
-// Files in one place, which a runner is asked about together.
-struct Group {
-  runner::Audit audit;
-  std::vector<const Holding*> holdings;
-  std::set<std::string> names;
-};
-
-class Groups {
- public:
-  void add(std::size_t site, const Holding& holding, bool is_of_copy) {
-    const auto& copy = holding.copy;
-    const bool is_archived = is_of_copy && copy;
-    journal::FileRecord file{.path = is_archived ? copy->name : holding.file.path,
-                             .size = holding.file.size,
-                             .sha256 = holding.file.sha256,
-                             .is_state = !holding.is_last};
-    // An archive is asked for one version of a name at a time.
-    for (int version = 0;; ++version) {
-      auto& group = all[{site, is_archived ? copy->archive->from : "", is_archived ? copy->archive->to : "", version}];
-      if (!group.names.insert(file.path).second) continue;
-      if (is_archived) group.audit.archive = *copy->archive;
-      group.audit.files.push_back(std::move(file));
-      return group.holdings.push_back(&holding);
-    }
-  }
-
-  std::map<std::tuple<std::size_t, std::string, std::string, int>, Group> all;
-};
-
-}  // namespace
 
 Catalogue::Catalogue(OpenRun& run, const report::Selection& selection)
     : campaign(run.campaign()), run_(run), machines_(*campaign) {
   const auto chosen = select(run.progress(), selection);
   host::LocalHost here;
   journal::Ledger ledger(here, run.layout);
-  holdings = find_holdings(*campaign, run.progress().state, ledger, [&](std::size_t site, const Strings& paths) {
-    return site == kHere ? look_through(here, *campaign, site, paths)
-                         : journal::decode<journal::Snapshot>(machines_.run_runner(site, "look", look_request(paths)),
-                                                              "the runner's report")
-                               .files;
-  });
+  holdings =
+      find_holdings(*campaign, run.progress().state, ledger, here, std::bind_front(&Machines::run_runner, &machines_));
   std::erase_if(holdings, [&](const Holding& holding) { return !std::ranges::binary_search(chosen, holding.job); });
 }
 
@@ -79,20 +41,20 @@ Catalogue::Fault Catalogue::fault_of(const Holding& holding, std::string kind, b
 }
 
 void Catalogue::audit(const Batch& batch, bool is_quick, std::vector<Fault>& faults) {
-  Groups groups;
+  Audits audits;
   for (const auto* holding : batch) {
     const auto site = campaign->site_of(holding->job);
     if (holding->is_faulty())
       faults.push_back(fault_of(*holding, holding->state == Where::missing ? "missing" : "changed", false));
-    if (holding->state == Where::in_place && !is_quick) groups.add(site, *holding, false);
-    if (holding->copy) groups.add(site, *holding, true);
+    if (holding->state == Where::in_place && !is_quick) audits.add(site, *holding, false);
+    if (holding->copy) audits.add(site, *holding, true);
   }
-  for (auto& [key, group] : groups.all) {
+  for (auto& group : audits.groups()) {
     group.audit.is_quick = is_quick;
     const bool is_of_copy = group.audit.archive.has_value();
     try {
       const auto found =
-          runner::faults_of(machines_.run_runner(std::get<0>(key), "audit", runner::audit_text(group.audit)));
+          journal::faults_in(machines_.run_runner(group.site, "audit", journal::audit_text(group.audit)));
       for (std::size_t i = 0; i < found.size(); ++i) {
         if (!found[i].empty()) faults.push_back(fault_of(*group.holdings[i], found[i], is_of_copy));
       }
@@ -167,7 +129,7 @@ std::vector<const Holding*> Catalogue::purge_again(bool is_dry_run) {
   for (JobId job = 0; job < graph.size(); ++job) {
     if (!state.is_done(job)) at_work.emplace(graph.place(job).date, graph.place(job).member);
   }
-  Groups groups;
+  Audits audits;
   Batch going;
   std::set<std::string> seen;
   for (const auto& holding : holdings) {
@@ -177,11 +139,11 @@ std::vector<const Holding*> Catalogue::purge_again(bool is_dry_run) {
     if (holding.state != Where::in_place || !holding.copy || !holding.copy->was_purged ||
         std::ranges::any_of(at_work, may_read) || !seen.insert(holding.file.path).second)
       continue;
-    groups.add(campaign->site_of(holding.job), holding, true);
+    audits.add(campaign->site_of(holding.job), holding, true);
     going.push_back(&holding);
   }
-  for (const auto& [key, group] : groups.all) {
-    if (!is_dry_run) machines_.run_runner(std::get<0>(key), "purge", runner::audit_text(group.audit));
+  for (const auto& group : audits.groups()) {
+    if (!is_dry_run) machines_.run_runner(group.site, "purge", journal::audit_text(group.audit));
   }
   return going;
 }

@@ -1,4 +1,4 @@
-"""Headless Chromium, driven through its DevTools protocol on a pair of pipes."""
+"""What the tests do with a page, and headless Chromium, driven through its DevTools protocol on a pair of pipes."""
 
 import json
 import os
@@ -17,6 +17,33 @@ KEY_CODES = {"Enter": 13, "Escape": 27, "Tab": 9}
 
 
 class Browser:
+    """A subclass has value, go_to, click_at, press, resize, prefer and close, and collects errors and requests."""
+
+    def open(self, url: str) -> None:
+        self.go_to(url)
+        self.wait_for_text("#tiles", "Progress")
+
+    def text(self, selector: str) -> str:
+        return str(self.value(f"document.querySelector({json.dumps(selector)})?.innerText ?? ''"))
+
+    def wait_for_text(self, selector: str, part: str) -> None:
+        wait_for(lambda: part in self.text(selector) or self.errors)
+        assert not self.errors, self.errors
+
+    def click(self, selector: str, across: float = 0.5, down: float = 0.5) -> None:
+        self.settle()
+        element = f"document.querySelector({json.dumps(selector)})"
+        box = self.value(f"{element}.scrollIntoView({{block: 'center'}}), {element}.getBoundingClientRect().toJSON()")
+        self.click_at(box["x"] + across * box["width"], box["y"] + down * box["height"])
+
+    def settle(self) -> None:
+        """Waits until a change of layout has been drawn."""
+        for _ in range(3):
+            self.value("new Promise(requestAnimationFrame)")
+
+
+
+class Chromium(Browser):
     def __init__(self, profile: Path, width: int = 1360, height: int = 900) -> None:
         options = [*OPTIONS.split(), ONLY_LOOPBACK, f"--user-data-dir={profile}"]
         if os.geteuid() == 0:
@@ -66,17 +93,6 @@ class Browser:
         assert "exceptionDetails" not in result, result
         return result["result"].get("value")
 
-    def open(self, url: str) -> None:
-        self.call("Page.navigate", url=url)
-        self.wait_for_text("#tiles", "Progress")
-
-    def text(self, selector: str) -> str:
-        return str(self.value(f"document.querySelector({json.dumps(selector)})?.innerText ?? ''"))
-
-    def wait_for_text(self, selector: str, part: str) -> None:
-        wait_for(lambda: part in self.text(selector) or self.errors)
-        assert not self.errors, self.errors
-
     def press(self, *keys: str) -> None:
         for key in keys:
             text = "\r" if key == "Enter" else key if len(key) == 1 else ""
@@ -85,18 +101,12 @@ class Browser:
                     "Input.dispatchKeyEvent", type=kind, key=key, text=text, windowsVirtualKeyCode=KEY_CODES.get(key, 0)
                 )
 
-    def click(self, selector: str, across: float = 0.5, down: float = 0.5) -> None:
-        self.settle()
-        element = f"document.querySelector({json.dumps(selector)})"
-        box = self.value(f"{element}.scrollIntoView({{block: 'center'}}), {element}.getBoundingClientRect().toJSON()")
-        x, y = box["x"] + across * box["width"], box["y"] + down * box["height"]
+    def go_to(self, url: str) -> None:
+        self.call("Page.navigate", url=url)
+
+    def click_at(self, x: float, y: float) -> None:
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
-
-    def settle(self) -> None:
-        """Waits until a change of layout has been drawn."""
-        for _ in range(3):
-            self.value("new Promise(requestAnimationFrame)")
 
     def resize(self, width: int, height: int) -> None:
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from browser import Browser
+from browser import Browser, Chromium
 from history import ensemble, serve
 from lab import Lab
 
@@ -84,7 +84,7 @@ def measure(lab: Lab, browser: Browser) -> list[tuple[str, float, float, str]]:
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) / "lab"
     folder.mkdir()
-    with closing(Lab(folder)) as scratch, closing(Browser(folder / "profile")) as chromium:
+    with closing(Lab(folder)) as scratch, closing(Chromium(folder / "profile")) as chromium:
         results = measure(scratch, chromium)
     for what, value, limit, unit in results:
         print(f"{what:26}{value:8.3g} {unit:2} of {limit:<5} ({value / limit:.2f})")

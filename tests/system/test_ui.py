@@ -1,4 +1,4 @@
-"""stint ui and stint report, over HTTP and in Chromium."""
+"""stint ui and stint report, over HTTP and in Chromium and Firefox."""
 
 import http.client
 import json
@@ -12,7 +12,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import pytest
-from browser import Browser
+from browser import Browser, Chromium
+from firefox import Firefox
 from history import Attempt, ensemble, freeze, invent, serve
 from lab import Lab, wait_for
 
@@ -20,9 +21,9 @@ MARKUP = "</script><img src=x onerror=document.title=1> @DATA@"
 ROUTES = ("/", "/api/view", "/api/job?name=SETUP", "/metrics")
 
 
-@pytest.fixture
-def browser(tmp_path: Path) -> Iterator[Browser]:
-    with closing(Browser(tmp_path / "profile")) as started:
+@pytest.fixture(params=[Chromium, pytest.param(Firefox, marks=pytest.mark.large)])
+def browser(tmp_path: Path, request: pytest.FixtureRequest) -> Iterator[Browser]:
+    with closing(request.param(tmp_path / "profile")) as started:
         yield started
 
 
@@ -202,7 +203,7 @@ def test_the_page_follows_a_campaign_by_keyboard_and_shows_logs_as_text(lab: Lab
     wait_for(lambda: "does not answer" in browser.text("#trouble"))
     file = Path(lab.stint("report", "run").stdout.strip())
     assert file == lab.folder / "t-report.html"
-    browser.call("Page.navigate", url="about:blank")
+    browser.go_to("about:blank")
     browser.settle()
     browser.errors.clear()
     browser.requests.clear()

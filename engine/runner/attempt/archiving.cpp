@@ -122,7 +122,9 @@ class Shipment {
         }
       }
       const auto& next = seal_of(source.next);
-      if (file.is_restart && !next && !order_.purges_newest_restarts)
+      // SEAL: auto takes all of a lane's files for restarts, but one that the chunks have only added to is a record.
+      const bool is_finished_record = file.is_auto && file.has_grown && source.next.empty();
+      if (file.is_restart && !next && !order_.purges_newest_restarts && !is_finished_record)
         return keep(fmt::format("{} is a newest restart, which only PURGE_RESTARTS purges", name));
       if (next && find_file(next->snapshot.files, file.path) != nullptr) return false;  // It is that job's by now.
       // Later chunks may all read it, unless the next has written another of its kind.

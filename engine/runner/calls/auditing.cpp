@@ -1,6 +1,6 @@
 #include "engine/runner/calls/auditing.hpp"
 
-#include "base/json.hpp"
+#include "engine/journal/audit.hpp"
 #include "engine/journal/codec.hpp"
 #include "host/files.hpp"
 #include "host/machine.hpp"
@@ -11,18 +11,6 @@
 
 namespace stint::runner {
 namespace {
-
-constexpr int kAuditFormat = 1;
-constexpr const char* kRequest = "the request";
-
-Audit audit_of(const std::string& text) {
-  const auto json = load_document(text, kAuditFormat, kRequest);
-  Audit audit{.files = journal::decode<journal::Snapshot>(json.at("files").get<std::string>(), kRequest).files,
-              .is_quick = json.at("is_quick")};
-  if (json.contains("archive"))
-    audit.archive = journal::decode<journal::Purged>(json.at("archive").get<std::string>(), kRequest);
-  return audit;
-}
 
 Strings audit_in_place(const std::vector<journal::FileRecord>& files) {
   Strings faults(files.size());
@@ -37,7 +25,7 @@ Strings audit_in_place(const std::vector<journal::FileRecord>& files) {
   return faults;
 }
 
-Strings audit_archive(const Audit& audit, const journal::Purged& place) {
+Strings audit_archive(const journal::Audit& audit, const journal::Purged& place) {
   constexpr const char* kWords[] = {"missing", "changed", "unreadable", "displaced"};
   std::map<std::string, transfer::Version> versions;
   for (const auto& file : audit.files) versions[file.path] = {file.sha256, file.size, !file.is_state};
@@ -52,32 +40,18 @@ Strings audit_archive(const Audit& audit, const journal::Purged& place) {
 }  // namespace
 
 std::string look_call(const std::string& snapshot) {
-  auto seen = journal::decode<journal::Snapshot>(snapshot, kRequest);
-  for (auto& file : seen.files) {
-    const auto stamp = host::stamp_of(file.path).value_or(host::FileStamp{.size = -1});
-    file = {.size = stamp.size, .modified_ns = stamp.modified_ns};
-  }
-  return journal::encode(seen);
-}
-
-std::string audit_text(const Audit& audit) {
-  Json json{{"files", journal::encode(journal::Snapshot{audit.files})}, {"is_quick", audit.is_quick}};
-  if (audit.archive) json["archive"] = journal::encode(*audit.archive);
-  return dump_document(json, kAuditFormat);
+  host::LocalHost here;
+  return journal::encode(
+      journal::Snapshot{journal::as_they_are(here, journal::decode<journal::Snapshot>(snapshot, "the request").files)});
 }
 
 std::string audit_call(const std::string& text) {
-  const auto audit = audit_of(text);
-  return dump_document({{"faults", audit.archive ? audit_archive(audit, *audit.archive) : audit_in_place(audit.files)}},
-                       kAuditFormat);
-}
-
-Strings faults_of(const std::string& text) {
-  return load_document(text, kAuditFormat, "the runner's report").at("faults");
+  const auto audit = journal::audit_in(text);
+  return journal::faults_text(audit.archive ? audit_archive(audit, *audit.archive) : audit_in_place(audit.files));
 }
 
 void purge_call(const std::string& text) {
-  const auto audit = audit_of(text);
+  const auto audit = journal::audit_in(text);
   const auto place = audit.archive.value_or(journal::Purged{});
   transfer::ArchiveRequest request{.from = place.from,
                                    .to = place.to,

@@ -1,26 +1,13 @@
 #pragma once
 
-#include <optional>
-
-#include "engine/journal/records.hpp"
+#include <string>
 
 namespace stint::runner {
 
-// Takes a Snapshot, and returns each of its files as it is now. One that is gone has the size -1.
+// Takes a Snapshot, and returns each of its files as it is now.
 std::string look_call(const std::string& snapshot);
-
-// Sealed files in one place: where their paths say, or in an archive.
-struct Audit {
-  std::optional<journal::Purged> archive;  // Only its place counts. The paths are then names in it.
-  std::vector<journal::FileRecord>
-      files;  // In an archive, `is_state` marks one that a later version may have replaced.
-  bool is_quick = false;
-};
-std::string audit_text(const Audit& audit);
-
-// Tells for each file what is wrong with it, if anything is: missing, changed, unreadable or displaced.
+// Takes a journal::Audit, and returns its faults.
 std::string audit_call(const std::string& text);
-Strings faults_of(const std::string& text);
 // Deletes the files of an Audit from the folder that they were archived from, once their copies are proven anew.
 void purge_call(const std::string& text);
 
