@@ -22,9 +22,9 @@ struct Command {
   Strings keep;
   Strings set;  // NAME=VALUE
   std::optional<std::chrono::milliseconds> deadline = std::chrono::seconds(60);
-  bool gives_way = false;  // Its caller can bear an early time-out.
+  bool gives_way = false;  // is_time_to_give_way may end it before its deadline.
 };
-// If set, it is asked again and again while such a command runs, with the time so far.
+// If set, it is polled with the time so far while a `gives_way` command runs. True kills the command.
 inline std::function<bool(std::chrono::milliseconds)> is_time_to_give_way;
 
 struct CommandResult {

@@ -23,7 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The last is how NFS tells that another node has removed it.
+// ESTALE is how NFS reports a file that another node has removed.
 bool is_absence() { return errno == ENOENT || errno == ENOTDIR || errno == ESTALE; }
 
 std::optional<FileStamp> stamp_in(const struct stat& status) {

@@ -49,7 +49,7 @@ class Host {
   virtual std::string random_hex(int digits) = 0;
   virtual std::optional<FileStamp> stamp_of(const Path& path) = 0;
   virtual std::string link_of(const Path& path) = 0;
-  // Both of these.
+  // stamp_of and link_of in one call.
   virtual std::pair<std::optional<FileStamp>, std::string> stamp_and_link_of(const Path& path) {
     return {stamp_of(path), link_of(path)};
   }

@@ -21,7 +21,8 @@ int usable_cores();
 Strings environment();
 // Empty if it is not set.
 std::string environment_value(const char* name);
-// From now on those two give these variables, and commands are found by them and get them.
+// From now on environment() and environment_value() give these variables. Commands inherit them, and are found by their
+// PATH.
 void replace_environment(Strings variables);
 bool is_environment_replaced();
 // What this process was started with.

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 constexpr Time kNeverDue = std::numeric_limits<Time>::max();
 
-// It appears with the first mount. Before that, nothing can be cached.
+// /proc/fs/nfsfs appears with the first NFS mount. Before that, nothing can be cached.
 // The answer is kept for a moment, since a pool looks at tens of thousands of files a second.
 bool may_have_nfs() {
   constexpr Time kMoment = 20;

@@ -17,7 +17,7 @@ constexpr const char* kQueueFormat = "--format=%i|%T|%r|%j|%k";
 // In the comment of a job that has been renamed, as on its sbatch line, this comes before its first name.
 constexpr std::string_view kFirstName = "--job-name=";
 
-// The names end in a bar and such a text, and then in the number of an array's task.
+// Gives renamed jobs their submitted names back. Each `name` comes as "NAME|COMMENT", plus "_5" for a task of an array.
 std::vector<QueueEntry> as_submitted(std::vector<QueueEntry> entries) {
   for (auto& entry : entries) {
     const auto bar = entry.name.find('|');
@@ -159,14 +159,15 @@ SubmitReply Client::test(const Submission& submission) {
   return reply;
 }
 
-// sbatch's test does not look at that.
+// `sbatch --test-only` does not check whether the account's allocation is spent.
 bool Client::has_spent_account(const Submission& submission) {
   const auto& account = submission.request.components.front().account;
   const auto shares = run({"sshare", "--noheader", "--parsable2", "--format=Account,User,GrpTRESMins,GrpTRESRaw"}).out;
   return is_spent(shares, account);
 }
 
-// The test says this also while nodes are merely down, and a real job would wait for them.
+// `sbatch --test-only` says "node configuration is not available" also when nodes are merely down, and a real job would
+// wait.
 SubmitReply Client::without_nodes(const Submission& submission, const host::CommandResult& test) {
   Strings sinfo{"sinfo", "--all", "--noheader", "--states=down,drain,fail,maint,no_respond,unknown", "--format=|%N"};
   if (const auto& partition = submission.request.components.front().partition; !partition.empty())

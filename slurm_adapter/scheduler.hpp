@@ -36,7 +36,7 @@ class Scheduler {
   };
   // The user's jobs in the queues of these clusters.
   virtual Look look(const Strings& clusters) = 0;
-  // What else it can tell of slots that were not among those. It passes over the ones that are not its own.
+  // Looks up slots that look() did not list, as in accounting. It skips those of another kind of scheduler.
   virtual std::vector<QueueEntry> find(std::span<const Submitted> slots) = 0;
 
   // These mean what Client's do.

@@ -15,7 +15,7 @@ struct Part {
   std::int64_t most_nodes = 1;  // For one that counts in tasks.
 };
 
-// A command, without its words, whose plain `srun` takes only that part of the job.
+// A Command with no argv, whose environment makes a plain `srun` take only that part of the job.
 host::Command for_part_of_job(const Part& part);
 
 }  // namespace stint::slurm

@@ -2,7 +2,7 @@
 
 namespace stint {
 
-// What a run is to `stint certify`.
+// A run's role in `stint certify`: none, undisturbed, or with kills.
 enum class Trial { none, calm, killed };
 
 // In a run with kills, so many attempts of each job are killed.

@@ -84,7 +84,7 @@ static void take_in_text(const char* text, bool is_own) {
 }
 
 static void read_log(const char* path) {
-  // How far each log has been read. A name's hash is in the upper bits, and two that meet only cost time.
+  // How far each log has been read. The upper bits hold a hash of its name; a collision only causes a reread.
   enum { kOffsetBits = 36 };
   static _Atomic uint64_t offsets[256];
   const uint64_t key = key_of_path(path) >> kOffsetBits;

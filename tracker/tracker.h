@@ -35,9 +35,9 @@ struct Status {
 bool look_at(int folder, const char* path, struct Status* status);
 // Makes an NFS client forget the names in the folder, if another node has changed it.
 void renew_folder(const char* path);
-// strtoull has a newer name in newer C libraries.
+// Replaces strtoull, which newer glibc redirects to a symbol that glibc 2.17 lacks.
 uint64_t number_at(const char* digits);
-// Without asking the file server for anything more.
+// An open file's inode, from the cache, with no request to the file server.
 uint64_t inode_of(int file);
 int open_file(int folder, const char* path, int flags);
 void close_file(int file);

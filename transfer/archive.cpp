@@ -153,7 +153,7 @@ ArchiveReport archive(const ArchiveRequest& request) {
   shipment.stage.clear();
   if (request.on_listed && target.look_at(kManifestName).kind != Kind::absent) request.on_listed();
 
-  // The first files were read long ago.
+  // A long copy gives sources time to change, so check them again before the purge.
   shipment.inventory.in_batches([](const Entry& entry) { return is_content(entry) && entry.state == State::proven; },
                                 [&](const Parcel& parcel) { shipment.recheck_sources(parcel); });
   require_all_proven(shipment, lost_files(shipment), ", and nothing was purged");

@@ -34,7 +34,7 @@ struct Stamp {
   std::uint64_t modified_ns = 0;
   std::uint64_t changed_ns = 0;
 
-  // All of it in eight bytes. The device is left out, since each node numbers its mounts in its own way.
+  // A 64-bit hash of the stamp. The device is left out, since each node numbers its mounts in its own way.
   [[nodiscard]] std::uint64_t mark() const;
   [[nodiscard]] bool is_same_object(const Stamp& other) const { return inode != 0 && mark() == other.mark(); }
 };

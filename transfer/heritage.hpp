@@ -6,7 +6,7 @@
 
 namespace stint::transfer {
 
-// What a folder gives the files that are made in it.
+// The group and default ACL that a file inherits when it is created in a folder.
 struct Heritage {
   gid_t group = 0;
   std::string acl;  // As the kernel stores it.
@@ -14,7 +14,7 @@ struct Heritage {
   explicit Heritage(const host::Path& folder);
   bool operator==(const Heritage&) const = default;
 
-  // As far as the user may. The file keeps its mode.
+  // Applies them as far as the user is allowed to. The file keeps its mode.
   void give_to(const host::Path& file) const;
 };
 

@@ -93,7 +93,7 @@ std::vector<Parcel> cut(const Parcel& all, std::int64_t most_bytes, std::size_t 
 }
 
 std::vector<Parcel> balance(Parcel all, int workers) {
-  // Below this an rsync is not worth its start. Above that, a kill would lose too much hashing.
+  // A smaller parcel is not worth starting an rsync. With a larger one, a kill would lose too much hashing.
   constexpr std::int64_t kLeastBytes = std::int64_t{1} << 20U;
   constexpr std::int64_t kMostBytes = std::int64_t{4} << 30U;
   const auto share = std::clamp(bytes_of(all) / (std::int64_t{2} * workers), kLeastBytes, kMostBytes);

@@ -53,7 +53,7 @@ Stamp stamp_in(int folder, const char* name, const Folder& root, const std::stri
 // How to be sure that what is read back comes from a disk.
 struct Caching {
   bool has_syncfs = false;    // Lustre's returns before its servers have written anything.
-  bool has_own_pool = false;  // That of GPFS is passed only by O_DIRECT.
+  bool has_own_pool = false;  // GPFS has its own page pool, which only O_DIRECT bypasses.
 
   explicit Caching(const host::Path& folder) {
     constexpr std::uint32_t kWithSyncfs[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
@@ -243,7 +243,7 @@ void LocalFolder::move(const std::vector<Move>& moves) {
 }
 
 void LocalFolder::move_in(const std::vector<Move>& moves) {
-  std::map<std::string_view, std::optional<Heritage>> targets;  // With a value if the files have got another.
+  std::map<std::string_view, std::optional<Heritage>> targets;  // Set where it differs from the source folder's.
   for (const auto& [from, to] : moves) {
     const auto [target, is_new] = targets.try_emplace(parent_of(to));
     if (is_new) target->second.emplace(address(std::string(target->first)));

@@ -18,7 +18,7 @@ constexpr auto kHeartbeat = 15s;
 // Longer than NFS caches a file's time.
 constexpr auto kSilenceOfTheDead = 120s;
 
-// Equal for processes whose ids mean the same.
+// Names this host, user, boot and PID namespace. Process ids can be compared only within one such space.
 std::string process_space() {
   std::error_code unknown;
   return sha256_of_text(host::host_name() + host::user_name() +

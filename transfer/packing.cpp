@@ -27,7 +27,7 @@ void compare_bundle(Shipment& shipment, Bundle& bundle, const Parcel& members) {
     }
   });
   if (auto* store = shipment.store) {
-    // A recall from tape is dear, so only a purge asks for it, and not again after a kill.
+    // A recall from tape is slow, so a stored bundle is read back only for a purge, and not again after a kill.
     bundle.is_proven =
         !same.empty() && (!shipment.request.purge || store->look_at(proof_of(shipment, bundle)).kind == Kind::file ||
                           store->stored_digest(bundle.tar()) == bundle.digest);

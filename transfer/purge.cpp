@@ -10,7 +10,7 @@ constexpr Format kRecordFormat{"purge", 1};
 
 bool is_doomed(const Entry& entry) { return entry.to_purge && entry.kind != Kind::folder; }
 
-// What its writer adds later would go nowhere.
+// Refuses to purge a file that is open for writing, since what is written later would be lost.
 void require_closed(Shipment& shipment, const Parcel& doomed) {
   const auto open = shipment.source->files_being_written();
   Strings names;

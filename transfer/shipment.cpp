@@ -29,7 +29,7 @@ int streams_for(const ArchiveRequest& request, const Folder& source, const Folde
 bool may_hide_write(const Stamp& stamp) {
   constexpr std::uint64_t kPerSecond = 1'000'000'000;
   const auto last_ns = stamp.changed_ns != 0 ? stamp.changed_ns : stamp.modified_ns;
-  // The hour is for clocks that differ.
+  // An hour's margin allows for a file server whose clock differs.
   return stamp.kind == Kind::file && last_ns % kPerSecond == 0 &&
          static_cast<Time>(last_ns / kPerSecond) * kSecond > host::now() - kHour;
 }

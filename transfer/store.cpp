@@ -108,7 +108,8 @@ Store::Lines Store::stored_lines() {
     read_manifest(folder, kManifestName,
                   [&](const std::string& name, const Digest& digest) { lines.emplace_back(name, digest); });
   } catch (const Failure&) {
-    if (look_at(kManifestName).kind == Kind::file) return {};  // A put was cut short, and this side has it all.
+    // Assume that a PUT was cut short, and go by the local copy.
+    if (look_at(kManifestName).kind == Kind::file) return {};
     throw Failure("{} in the store is damaged. Write it anew with sha256sum over the bundles, oldest first.",
                   below(name_, kManifestName));
   }

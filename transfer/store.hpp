@@ -17,13 +17,13 @@ class Store : public LocalFolder {
   [[nodiscard]] bool must_fetch(const Strings& names) const override;
   void fetch(const Strings& names, const host::Path& into, std::int64_t bytes_per_second) override;
 
-  // Takes in what the store lists. False if it gives no manifest.
+  // Merges the store's manifest and indexes into the local copy. False if GET gives no manifest.
   bool fetch_lists();
-  // By the store's own hash, or by reading it back.
+  // The hash of a stored file, from VIA.SHA256 or by fetching it. Nothing if it is missing or the command fails.
   std::optional<Digest> stored_digest(const std::string& name);
-  // Returns once both files are proven there, and the store's manifest lists them last.
+  // Puts a bundle's tar and index, and returns once both are proven and listed last in the store's manifest.
   void add(const Bundle& bundle, const host::Path& tar);
-  // Puts the manifest there, unless the store has all of it.
+  // Uploads the merged manifest, unless the store's is the same already.
   void publish(const Bundle* newest = nullptr);
   // What the last command that failed has said.
   [[nodiscard]] std::string last_error();

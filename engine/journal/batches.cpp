@@ -38,7 +38,7 @@ int Batches::add(const BatchHead& head, std::vector<Block> orders) {
   return batch;
 }
 
-// In this order, so that nobody takes a job for open once its fence has gone.
+// The orders go before the fences, or a closed job would look open again in between.
 void Batches::remove(int batch) {
   orders_.mend_indexes();
   host_.remove_file(orders_.records_file(batch));
@@ -138,7 +138,8 @@ Strings Batches::closed_jobs(int batch) const {
   return names;
 }
 
-// Only after the fence has been seen.
+// How many of the job's entries in the batch stand. The first caller records that number, so call it only after seeing
+// the job's fence.
 std::size_t Batches::cut(Loaded& loaded, const std::string& job) {
   const auto file = fence(job + std::string(kCutSuffix), loaded.batch);
   const auto found = latest(loaded, job).entries.size();
@@ -147,7 +148,8 @@ std::size_t Batches::cut(Loaded& loaded, const std::string& job) {
     if (!text && host_.stamp_of(orders_.records_file(loaded.batch)) && !host_.create_file(file, std::to_string(found)))
       text = host_.read_file(file);
   } catch (const host::SystemFailure& error) {
-    if (error.number != EACCES && error.number != EROFS) throw;  // Then it only looks, and changes no job.
+    // A read-only user changes no job, so needs no recorded cut.
+    if (error.number != EACCES && error.number != EROFS) throw;
   }
   return static_cast<std::size_t>(parse_integer(text.value_or("")).value_or(static_cast<std::int64_t>(found)));
 }
@@ -228,7 +230,7 @@ std::vector<host::Path> Batches::stow(const Turn& turn, const Layout& layout, co
   const auto start = host_.append_file(folder_ / name, contents, host::Durability::cached);
   for (auto& file : listed.files) file.offset += start;
   host_.append_file(file_of(turn), fmt::format("{}{} 0 {}", kLineStart, job, listed.text()), host::Durability::cached);
-  if (is_closed(job, turn.batch)) return {};  // It may be packed from its folder at any moment.
+  if (is_closed(job, turn.batch)) return {};  // Keep the originals: a closed job may be packed at any moment.
   return taken;
 }
 

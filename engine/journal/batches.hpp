@@ -28,18 +28,19 @@ class Batches {
  public:
   Batches(host::Host& host, const Layout& layout)
       : host_(host), folder_(layout.pool()), orders_(host, folder_ / "orders") {}
-  // A copy reads for itself, as it may be for another thread.
+  // A copy starts with an empty cache, since it may be for another thread.
   Batches(const Batches& other) : host_(other.host_), folder_(other.folder_), orders_(other.orders_) {}
   Batches& operator=(const Batches&) = delete;
   ~Batches() = default;
 
-  // Only for the holder of the lease. `orders` are the journals of those of its jobs that have none yet.
+  // Writes a new batch and returns its number. Only the lease holder may. `orders` has the first entries of those of
+  // its jobs that have no journal yet.
   int add(const BatchHead& head, std::vector<Block> orders);
-  // Once no job's journal starts in it. Its logs stay.
+  // Call it once no job's journal starts in the batch any more. The batch's logs stay.
   void remove(int batch);
   [[nodiscard]] std::vector<int> numbers() const { return orders_.numbers(); }
   [[nodiscard]] std::optional<BatchHead> head(int batch) const;
-  // Whether the campaign has ever had one.
+  // Whether the campaign has ever had a batch.
   bool are_in_use();
 
   struct Part {
@@ -53,7 +54,7 @@ class Batches {
   [[nodiscard]] bool is_closed(const std::string& job, int batch) const;
   [[nodiscard]] Strings closed_jobs(int batch) const;
 
-  // Nothing if the last turn has not been given back.
+  // Begins the batch's next turn. Nothing if another node has the turn.
   std::optional<Turn> take(int batch, const std::string& holder);
   // `is_finished` tells other nodes that they need not look.
   void give_back(const Turn& turn, bool is_finished);
@@ -61,7 +62,8 @@ class Batches {
   bool append(const Turn& turn, const std::string& job, int number, const std::string& text,
               host::Durability durability);
   [[nodiscard]] host::Path file_of(const Turn& turn) const;
-  // Takes in an attempt's script and log, if they are small. Returns those that may go now.
+  // Appends an attempt's script and log, if small, to the turn's file of logs. Returns the originals that the caller
+  // may now delete.
   std::vector<host::Path> stow(const Turn& turn, const Layout& layout, const std::string& job, int attempt);
 
   // How far a reader has got in a batch's turns.
@@ -74,7 +76,7 @@ class Batches {
   // The jobs that have entries or files beyond the cursor, which it moves to the end.
   Strings news(int batch, Cursor& cursor) const;
   enum class State { free, taken, finished };
-  // It reads next to nothing.
+  // Cheap: it reads only the last bytes of the last turn.
   [[nodiscard]] State state_of(int batch) const;
 
  private:
@@ -87,7 +89,7 @@ class Batches {
   using OnLine = std::function<void(std::string_view job, int number, std::string_view text)>;
 
   [[nodiscard]] host::Path fence(const std::string& job, int batch) const;
-  // Its number, and the word that it has ended with, if any.
+  // The last turn's number, and its closing word (given_back or finished) if it has ended.
   [[nodiscard]] std::pair<int, std::string> last_turn(int batch) const;
   void read_on(int batch, Cursor& cursor, const OnLine& on_line) const;
   Loaded* loaded_with(const std::string& job);

@@ -5,7 +5,7 @@
 namespace stint::journal {
 namespace {
 
-// False if the list lacks the file, or has it so already.
+// Puts an accepted version of a file in the list. False if the list lacks the path, or already has that hash.
 bool amend(std::vector<FileRecord>& files, const FileRecord& now) {
   const auto file = std::ranges::find(files, now.path, &FileRecord::path);
   if (file == files.end() || file->sha256 == now.sha256) return false;
@@ -29,7 +29,7 @@ void add_names(Strings& all, const Strings& more) {
   all.erase(std::ranges::unique(all).begin(), all.end());
 }
 
-// What the runner had copied before the script stands.
+// Merges the tracker's originals into `before`. A file that the runner copied before the script keeps its record.
 void add_writes(Attempt& attempt, const Writes& writes) {
   attempt.writes = writes;
   if (!attempt.before) return;
@@ -145,7 +145,7 @@ class Folder {
   void operator()(const Tracked& entry) { add_writes(attempt(entry.attempt), entry.writes); }
   void operator()(const Left& entry) { attempt(entry.attempt).left = entry.files; }
 
-  // Its writer may have lacked the attempt's seal, which has come back from the second copy since.
+  // An earlier ending wins: the attempt's seal may have been lost when this was written, and restored since.
   void operator()(const Ended& entry) {
     if (auto& ending = attempt(entry.attempt).ending; !ending) ending = entry.ending;
   }

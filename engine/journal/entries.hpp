@@ -11,8 +11,8 @@ namespace stint::journal {
 
 enum class Mark {
   stepped,         // The script has called as_checkpoint.
-  progressed,      // It has a new checkpoint.
-  not_progressed,  // What looked like one has failed its check.
+  progressed,      // The attempt has a new checkpoint.
+  not_progressed,  // What looked like a checkpoint has failed its check.
   finished,        // The script has called stint_finished.
   examined,        // No further checkpoint is taken from its files.
   rolled_back,     // It has cleared earlier attempts away.
@@ -38,7 +38,7 @@ struct Blocked {
 struct Claimed {
   int attempt = 0;
   Claim claim;
-  int entries_read = 0;  // It stands only as the very next entry.
+  int entries_read = 0;  // The claim is admitted only if the journal still has this many entries.
 };
 // The script is about to change files.
 struct Started {
@@ -61,7 +61,7 @@ struct InputsChanged {
 };
 struct Checkpointed {
   int attempt = 0;
-  std::optional<Checkpoint> checkpoint;  // Nothing if the last one no longer holds.
+  std::optional<Checkpoint> checkpoint;  // Empty drops the job's checkpoint.
 };
 // The script has ended well, and its files have yet to be hashed.
 struct Exited {
@@ -83,7 +83,7 @@ struct Ended {
   int attempt = 0;
   Ending ending;
 };
-// It ends the attempt too. An adopted job's has attempt 0.
+// The job is done, and the attempt ends. An adopted job's seal has attempt 0.
 struct Sealed {
   Seal seal;
   std::optional<Writes> writes;  // Unless an `Exited` has them.
@@ -103,7 +103,7 @@ struct Reset {
   Time not_before = 0;
   bool is_cleared = false;
   Strings stopped;
-  int attempts = 0;  // As its writer knew them. It makes good no loss of these.
+  int attempts = 0;  // How many the writer knew of. If the journal has fewer, its loss is not cleared.
 };
 // The budget starts anew, and a verdict is lifted.
 struct Retried {};
@@ -156,7 +156,7 @@ struct Attempt {
   bool has_new_budget = false;  // The user has given the job a new budget after it.
   Time progressed = 0;
   Strings changed_inputs;
-  int claim_entry = 0;  // Its number.
+  int claim_entry = 0;  // The number of its Claimed entry.
   std::int64_t claimed_ns = 0;
   std::optional<Snapshot> before;
   std::optional<Snapshot> exit;
@@ -182,11 +182,11 @@ struct JobRecord {
   bool has_had_loss = false;
   bool was_redone = false;
   bool is_freed = false;
-  std::map<std::string, Purged> purges;  // These two go by the job that has done it.
+  std::map<std::string, Purged> purges;  // Both maps are keyed by the purging or consuming job.
   std::map<std::string, Consumed> consumers;
   std::optional<PurgedUnsealed> purged_unsealed;
 
-  // One that is not on record has no fields set.
+  // An unknown number gives a blank Attempt, whose `number` is 0.
   [[nodiscard]] const Attempt& attempt(int number) const;
   [[nodiscard]] const Attempt& last_attempt() const { return attempt(static_cast<int>(attempts.size())); }
   [[nodiscard]] bool has_open_attempt() const { return !attempts.empty() && !attempts.back().ending; }
@@ -197,18 +197,18 @@ struct JobRecord {
   [[nodiscard]] bool is_suspended() const { return !seal && withdrawal && !withdrawal->must_rerun; }
   // The job after it in its lane, as far as its orders have told.
   [[nodiscard]] std::string next() const { return order ? order->next : ""; }
-  // A job whose seal was withdrawn starts afresh.
+  // The attempts after the withdrawn seal, if any. Only these count against the budget.
   [[nodiscard]] std::span<const Attempt> since_last_seal() const {
     const auto sealed = withdrawal ? static_cast<std::size_t>(withdrawal->seal.attempt) : 0;
     return std::span(attempts).subspan(std::min(sealed, attempts.size()));
   }
-  // The attempt whose script's work the seal holds. Its own may only have finished the hashing.
+  // The attempt whose script made the sealed files. The sealing attempt may only have finished the hashing.
   [[nodiscard]] const Attempt& worker_of(const Seal& of) const;
   // Whether the sealed file is state that the job has left as it found it. That may be the user's, and the only copy.
   [[nodiscard]] bool passes_on(const Seal& of, const FileRecord& file) const;
-  // Of the seal in force.
+  // The purge records of the seal in force.
   [[nodiscard]] std::vector<Purged> purged() const;
-  // Of the seal that this attempt wrote.
+  // What other jobs have consumed of the seal that this attempt wrote.
   [[nodiscard]] std::vector<Consumed> consumed(int sealing_attempt) const;
 };
 

@@ -128,7 +128,7 @@ bool Journal::try_load(Known& known, int& at_least, int tries) {
     std::tie(known.pooled, known.open_batch) = std::pair(1, own->block.batch);
     return true;
   }
-  // Entries that it remembers may have been packed by a daemon that has taken over.
+  // Entries that are cached here may have been packed by a daemon that has taken over.
   const bool has_entries = is_retry || !present.empty() || known.record.entries > 0;
   auto packed = is_retry || present.empty() || present[0] != 1 ? find_packed(job, has_entries) : std::nullopt;
   const bool lacks_start = !packed && (present.empty() || present[0] != 1);
@@ -146,12 +146,12 @@ bool Journal::try_load(Known& known, int& at_least, int tries) {
   if (known.open_batch != 0 && known.record.entries == outside && present.empty()) return true;
   const bool was_purged =
       !is_retry && known.record.entries > outside && !std::ranges::binary_search(present, outside + 1);
-  // The batch has lost its end, or its fence.
+  // Entries exist beyond a batch that looks open, so the batch has lost its end or its fence.
   if (known.open_batch != 0) {
     batches.close(job, known.open_batch);
     known.open_batch = 0;
   }
-  // What it still has in memory, unless the campaign has been deleted.
+  // After a scratch purge, write the cached entries back, unless the whole campaign has been deleted.
   if (was_purged && !host_.list_folder(layout.jobs()).empty())
     write_again(known.block, static_cast<std::size_t>(outside));
   at_least = std::max(present.empty() ? 0 : present.back(), at_least);
@@ -167,7 +167,7 @@ bool Journal::try_load(Known& known, int& at_least, int tries) {
 
 Journal::Known& Journal::load(const std::string& job, int at_least) {
   auto& known = known_[job];
-  // What was lost may have been put back.
+  // Drop a cache that has gaps: the lost entries may have been restored since.
   if (std::ranges::any_of(known.block.entries, &std::string::empty)) known = {};
   known.block.job = job;
   if (is_in_own_turn(job) && !batches.is_closed(job, known.open_batch)) return known;
@@ -265,7 +265,7 @@ bool Journal::link(Known& known, const Entry& entry, const std::string& text) {
     batches.close(job, known.open_batch);
     return false;
   }
-  // The entry after these is synced before anything is changed.
+  // These need no fsync: a later entry is synced before the job changes any file.
   const bool can_wait =
       std::holds_alternative<Ordered>(entry) ||
       (std::holds_alternative<Claimed>(entry) && known.record.order && known.record.order->files.has_files());
@@ -282,7 +282,7 @@ bool Journal::link(Known& known, const Entry& entry, const std::string& text) {
 
 bool Journal::append(const std::string& job, Entry entry) {
   const auto remembered = known_.find(job);
-  // If what is remembered is outdated, the link fails.
+  // A stale cache is safe here: the link then fails, and the journal is read again.
   auto* known =
       remembered != known_.end() && remembered->second.record.entries > 0 && admits(remembered->second.record, entry)
           ? &remembered->second

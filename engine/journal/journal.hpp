@@ -22,7 +22,7 @@ class Journal {
   JobRecord read(const std::string& job);
   // As it was last read or written, if it is still in memory. For facts that no other process can have changed.
   JobRecord recall(const std::string& job);
-  // It costs three looks at the disk for most jobs.
+  // Cheaper than read(): for most jobs it lists the folder and reads only the last entry.
   std::optional<Seal> seal(const std::string& job);
   // False if the job does not admit it.
   bool append(const std::string& job, Entry entry);
@@ -31,7 +31,7 @@ class Journal {
 
   // Every job that has any record. It reads all folders and segments.
   Strings recorded_jobs();
-  // Those that have a folder, or more than an order in a batch.
+  // The jobs that have a folder, or more than an order in a batch.
   Strings unpacked_jobs();
   Strings jobs_with_folders() { return names_spread_in(layout.jobs()); }
 
@@ -46,14 +46,14 @@ class Journal {
 
   // The job's entries as they are stored.
   Block block(const std::string& job);
-  // The same without the scripts of orders that no slot can run any more.
+  // Like block(), but a finished job's orders are cut down to `job`, `next` and `archive`.
   Block compact_block(const std::string& job);
-  // The same, unless a segment has it all.
+  // Like compact_block(), but nothing if a segment already has every entry.
   std::optional<Block> unpacked_block(const std::string& job);
   JobRecord fold_block(const Block& block);
   // Writes those of a copy's entries that are missing or damaged here. False if there were none.
   bool put_back(const Block& copy);
-  // For a job whose first entries are in a segment now.
+  // Removes the entry files up to that number, once a segment has them.
   void remove_entries(const std::string& job, int up_to);
   [[nodiscard]] std::string text_of(const Entry& entry) const;
   [[nodiscard]] Entry entry_in(const std::string& text, const host::Path& file) const;
@@ -67,7 +67,7 @@ class Journal {
 
   const Layout layout;
   Batches batches;
-  // Lets the process that packs spare itself the search for a job that it knows to be new.
+  // Optional hints from the process that packs. False skips the search of the segments, or of the batches.
   std::function<bool(const std::string& job)> may_be_packed;
   std::function<bool(const std::string& job)> may_be_pooled;
 
@@ -81,9 +81,9 @@ class Journal {
     Block block;
     std::vector<std::size_t> orders;  // Their places among the entries.
     JobRecord record;
-    int packed = 0;      // So many of them were last seen in a segment.
+    int packed = 0;      // How many entries were last seen in a segment.
     int pooled = 0;      // The same for a batch.
-    int open_batch = 0;  // The one that its next entry would go into.
+    int open_batch = 0;  // The batch that takes its next entry; 0 for the job's folder.
   };
 
   std::vector<int> entry_numbers(const std::string& job);

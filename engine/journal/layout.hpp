@@ -15,7 +15,8 @@ inline std::string campaign_of_token(const std::string& token) {
   return dash == std::string::npos ? "" : token.substr(0, dash);
 }
 
-// The token of a pack, or of a slot under CONCURRENT, has a middle part. Any other slot needs all that it is tied to.
+// Whether the slot is useless unless every slot that it depends on does its job. That is not so for a pack or under
+// CONCURRENT, whose tokens have a middle part.
 inline bool needs_all_ties(std::string_view token) { return token.find('-') == token.rfind('-'); }
 
 inline constexpr std::string_view kHelpersFolder = "helpers";
@@ -38,7 +39,7 @@ struct Layout {
   [[nodiscard]] std::filesystem::path control() const { return root / "control.json"; }
   [[nodiscard]] std::filesystem::path packed() const { return root / "packed"; }
   [[nodiscard]] std::filesystem::path pool() const { return root / "pool"; }
-  // It is there while the daemon has further jobs for the pool.
+  // A marker file that exists while the daemon has further jobs for the pool.
   [[nodiscard]] std::filesystem::path more_for(const std::string& pool_name) const {
     return pool() / "more" / pool_name;
   }
@@ -63,7 +64,7 @@ struct Layout {
   [[nodiscard]] std::filesystem::path job(std::string_view name) const;
   [[nodiscard]] std::filesystem::path entry(std::string_view name, int number) const;
   [[nodiscard]] std::filesystem::path attempt_file(std::string_view name, int attempt, std::string_view kind) const;
-  // Where such a job has its script and its log.
+  // Where a pool's job without a folder has its script and its log.
   [[nodiscard]] std::filesystem::path loose_file(std::string_view name, int attempt, std::string_view kind) const;
   [[nodiscard]] std::filesystem::path log(std::string_view name, int attempt) const {
     return attempt_file(name, attempt, "log");

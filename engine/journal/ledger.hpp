@@ -28,18 +28,18 @@ class Ledger : public Journal {
   void put_control(const Control& control);
 
   void beat(const std::string& job, int attempt, Time now);
-  // It differs from one beat to the next. Clocks differ between nodes, so only that counts.
+  // The text of the last heartbeat. Compare it only for change, since clocks differ between nodes.
   std::string last_beat(const std::string& job, int attempt);
 
   // What the last job to look at one of SEAL.INPUTS has found.
   std::optional<FileRecord> known_input(const std::string& path);
   void put_known_input(const FileRecord& file);
 
-  // For another job's runner, so it also tells the daemon.
+  // Appends the entry to another job's journal, and tells the daemon.
   void relocate(const std::string& job, const Relocated& entry);
   // Adds the journal to the second copy, if this node can reach one. A daemon does so too, but may be weeks away.
   void copy_journal(const std::string& job);
-  // Those of a pool's own turn go together, at this call.
+  // For a pool's jobs, copy_journal only gathers. This writes them to the second copy as one file.
   void copy_gathered_journals();
   // Whether a file that was purged under its present seal has not been restored.
   bool lacks_purged_files(const std::string& job);

@@ -66,7 +66,7 @@ struct Guard {
   bool outputs = false;
   bool restarts = false;
   bool by_stamp = false;     // Its outputs are hashed only if their size, time or inode has changed.
-  bool is_previous = false;  // It is the job before in the lane, so this one may add to its outputs.
+  bool is_previous = false;  // The previous job of the lane, whose outputs this job may append to.
 };
 
 // A job that may run beside this one, with a glob that can match the same files.
@@ -103,13 +103,13 @@ struct ArchiveOrder {
   bool only_master = false;
   std::string mounted;
   bool only_sealed = false;
-  std::string far_folder;  // Of a STAGE that fetches: `from` without its host.
+  std::string far_folder;  // For a STAGE that pulls: `from` without its host.
   bool purges_newest_restarts = false;
   std::vector<SealedSource> sources;  // Oldest first: a path is held against the last seal that lists it.
   Strings unfinished;                 // The member's other jobs. Files without a seal are purged once these have one.
   bool has_more_unfinished = false;   // A later archive job is among them.
   std::string group;                  // Jobs of one group purge what the earlier ones had to leave.
-  bool is_stage = false;              // Its folders may well be emptied between two jobs.
+  bool is_stage = false;              // STAGE: an emptied target is normal, and no sign of a lost mount.
   Via via;
 };
 
@@ -172,12 +172,12 @@ struct Share {
   std::int64_t gpus = 0;  // Only in a pool.
 };
 
-// What a job does otherwise once an attempt has failed with such a log.
+// What changes for a job's next attempts after one has failed with a log that matches.
 struct Remedy {
   std::string match;  // An extended regular expression.
   int tries = 1;
   std::string command;
-  Strings values;  // KEY=VALUE. The next two are filled with them.
+  Strings values;  // KEY=VALUE. `script` and `additional_files` are filled with these.
   Strings script;
   std::vector<Text> additional_files;
 };
@@ -209,7 +209,7 @@ struct Decided {
 struct Order {
   std::string job;
   std::string next;  // The job after it in its lane.
-  std::string lane;  // The first job of that.
+  std::string lane;  // The first job of its lane.
   bool starts_chain = false;
   bool is_per_chunk = false;
   Strings parents;                   // Each must have a seal.
@@ -233,7 +233,7 @@ struct Order {
   int chunk = 0;
   Strings makers;  // The jobs whose sealed files it may consume.
   std::vector<Outdated> outdated;
-  Strings retained;     // The recent ones whose restarts stay.
+  Strings retained;     // Recent jobs of the lane whose restarts SEAL.RETAIN keeps.
   std::string expired;  // The job whose kept copies are no longer needed once this one is sealed.
   std::int64_t stall_seconds = 0;
   std::int64_t grace_seconds = 0;
@@ -241,7 +241,7 @@ struct Order {
   int concurrent = 0;  // If set, at most so many slots may run whose tokens start with `peers_token`.
   std::string peers_token;
   int epoch = 0;          // The revision of the workflow that it was made from.
-  Strings retired_slots;  // They ask for what the job needed before a reload.
+  Strings retired_slots;  // Tokens of slots with the resources from before a reload.
   Trial trial = Trial::none;
   std::string pool;
   std::string until;
@@ -300,7 +300,7 @@ struct Ending {
   Time ended = 0;
   std::optional<int> exit_code;
   std::string detail;
-  bool by_runner = false;    // If not, the script may still be alive.
+  bool by_runner = false;    // Its own runner wrote this. Otherwise the script may still be alive.
   bool is_free = false;      // The job is not to blame, and spends no budget.
   bool is_hopeless = false;  // No retry could end otherwise.
   bool disk_full = false;
@@ -325,7 +325,7 @@ struct Snapshot {
   // Before the script, if the library is preloaded: the real path of the aside folder, as a URL. Unlike other paths, it
   // stays as it was if the run directory moves, as those in the library's logs do.
   std::string tracked_from;
-  bool is_in_sight = false;  // The library has seen all that the job before this one wrote.
+  bool is_in_sight = false;  // The tracker is preloaded, and saw every write of the lane's previous job.
 };
 
 // What a lane's jobs have done with large files of one kind. A later value takes the place of an earlier one.
@@ -342,8 +342,8 @@ struct Writes {
   Strings elsewhere;
   Strings shared;                       // Somebody else has written these too.
   Strings young;                        // Somebody has made these while it ran, and it has written them.
-  std::string blind;                    // What may have written unseen.
-  std::map<std::string, Habit> habits;  // By a path without its digits.
+  std::string blind;                    // A program or step that the tracker could not see, if any.
+  std::map<std::string, Habit> habits;  // Keyed by kind_of_file(): a path without its digits.
   bool is_final = false;                // It was taken for a rollback, when nothing could write any more.
 
   [[nodiscard]] bool has(const std::string& path) const { return std::ranges::binary_search(paths, path); }
@@ -361,7 +361,7 @@ struct Checkpoint {
   Strings resume;                    // The files of the newest call, as the script named them.
   Strings seen;                      // A short hash for each call so far, to tell progress from going over old ground.
   std::vector<FileRecord> earlier;   // Of a model's own checkpoint: files that it had finished by then, and that stay.
-  std::string time;                  // Its name.
+  std::string time;                  // What <TIME> stood for in the set's file names.
   Strings absent;                    // Files that the script had deleted by then.
   std::vector<FileRecord> unlisted;  // Files that no glob names, as they were then. Each stays if it is still so.
 };
@@ -404,7 +404,7 @@ struct Note {
   std::string job;
   bool has_ended = false;
   std::string why_empty;          // If it ended without an attempt.
-  bool is_excused = false;        // The reason passes by itself.
+  bool is_excused = false;        // `why_empty` is transient, and no fault of the slot.
   bool has_request = false;       // It is from a user's command.
   std::string notice;             // For the user, once in a campaign.
   std::int64_t idle_core_ms = 0;  // What its slot has cost beyond its attempts.

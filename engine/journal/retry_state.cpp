@@ -86,7 +86,7 @@ class Counter {
     }
   }
 
-  // The script is still told of every failure.
+  // fail_count survives, since the script is told the number of all failures.
   void reset_retries() { *this = Counter(budget_, state_.fail_count); }
 
   RetryState finish() {

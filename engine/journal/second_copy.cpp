@@ -28,7 +28,7 @@ void SecondCopy::copy_file(const host::Path& from, const host::Path& to) {
     host_.write_file(to, *text, host::Durability::synced);
 }
 
-// One that is shorter has been damaged.
+// The segments that `other` lacks, or has in a truncated form.
 std::vector<int> SecondCopy::segments_only_in(const Layout& one, const Layout& other) {
   auto numbers = Segments(host_, one).numbers();
   const auto size_in = [&](const Layout& layout, int segment) {
@@ -140,7 +140,7 @@ void SecondCopy::restore_journals(const std::vector<Block>& missing) {
     copy_file(copies.records_file(segment), own.records_file(segment));
   }
   lacking.empty() ? static_cast<void>(own.mend_indexes()) : own.renew_indexes();
-  // In a folder, one of those would stand in for a later segment that the purge has taken meanwhile.
+  // Skip what a restored segment holds in full. Written to its folder, it would hide a later segment that is lost too.
   for (const auto& block : missing) {
     if (block.entries != packed[block.job]) journal_.put_back(block);
   }

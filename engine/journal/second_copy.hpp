@@ -26,7 +26,7 @@ class SecondCopy {
   [[nodiscard]] bool has_more_segments() { return is_usable() && !segments_only_in(copy_, journal_.layout).empty(); }
   // The journals that have entries which the run directory lacks, as the copy has them.
   std::vector<Block> missing_journals();
-  // Brings those back.
+  // Writes what missing_journals() has found into the run directory.
   void restore_journals(const std::vector<Block>& missing);
 
  private:

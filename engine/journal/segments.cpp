@@ -108,7 +108,7 @@ int Segments::next_number() const {
   return std::max(segments.empty() ? 0 : segments.back(), indexed.empty() ? 0 : indexed.back()) + 1;
 }
 
-// It guesses the place from the hash, as one opens a dictionary, and reads the lines around that.
+// Interpolation search: the hashes are sorted and evenly spread, so a few windows of lines are read.
 std::optional<Strings> Segments::search(int index, std::uint64_t hash) const {
   constexpr std::int64_t kWindow = 64;
   const auto stamp = host_->stamp_of(index_file(index));
@@ -154,7 +154,8 @@ std::optional<Block> Segments::find(const std::string& job) const {
   bool may_have_lost_it = false;
   for (int last = last_number(), index = last; index > 0;) {
     const auto lines = search(index, long_hash_of(job));
-    if (const int newest = lines ? last : last_number(); newest > last) {  // It has just become part of a larger one.
+    // The index has just been merged into a newer one.
+    if (const int newest = lines ? last : last_number(); newest > last) {
       index = last = newest;
       continue;
     }

@@ -32,7 +32,7 @@ struct Block {
   // Takes the entries that it lacks from another copy of the same journal. False if there are none.
   bool complete_from(const Block& other);
 };
-// As many as are whole.
+// Parses blocks up to the first that is damaged or cut short.
 std::vector<Block> blocks_in(std::string_view text);
 
 // The packed records of a run directory. Segments never change, and only the holder of the lease adds one.
@@ -54,9 +54,9 @@ class Segments {
 
   [[nodiscard]] int next_number() const;
   void add(int segment, const std::vector<Block>& blocks) const;
-  // Makes those that a crash or a purge has left missing. False if there were none.
+  // Rebuilds the indexes that a crash or a purge has left missing. False if none was.
   bool mend_indexes() const;
-  // Makes them all from the segments, after one of those has come back.
+  // Rebuilds every index, as is needed after a segment has been restored.
   void renew_indexes() const;
 
  private:

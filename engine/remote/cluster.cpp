@@ -52,7 +52,7 @@ void Cluster::handle(Link::Event event) {
     }
     if (session_ == 0) forget_calls();
   } catch (const std::exception& error) {
-    // The runner takes all that it has sent as known, so it must start again.
+    // The far runner assumes that all it has sent has arrived, so only a new session resends what was dropped.
     if (link_) link_->restart_session();
     is_up_ = false;
     session_ = 0;

@@ -49,7 +49,7 @@ class Cluster : public host::RemoteHost {
   [[nodiscard]] const std::string& host() const { return host_; }
   [[nodiscard]] bool is_fetching_logs() const { return is_up_ && !behind_.empty(); }
   [[nodiscard]] bool has_sent_changes_to(const std::string& job) const { return unanswered_by_job_.contains(job); }
-  // If not, the mirror of its records is all there is.
+  // Whether the job's records there may still change without a note. If not, the mirror is complete.
   [[nodiscard]] bool is_open(const std::string& job) const { return mirror_.is_open(job); }
 
   const std::string name;

@@ -10,7 +10,7 @@ void Router::await_changes(const host::Path& job_folder) const {
   if (auto* cluster = cluster_of_(job); cluster != nullptr && cluster->has_sent_changes_to(job)) cluster->flush();
 }
 
-// So that a dropped link is like a crash: of all changes, anywhere, the first so many have been made.
+// Keeps changes in order across machines, so that a dropped link, like a crash, loses only the last ones.
 void Router::flush_all() const {
   for (auto* cluster : clusters_) cluster->flush();
 }

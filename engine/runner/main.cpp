@@ -103,7 +103,7 @@ int run_as_slot(LocalMachine& machine, const Strings& arguments) {
   if (is_whole_job) slot.ends = granted_end(slot.claim.started);
   if (is_whole_job && !slot.ends && !host::environment_value("STINT_MAY_GET_LESS_TIME").empty()) {
     const auto left = slurm::Client(machine.host()).seconds_left(slot.claim.slurm_id);
-    // If Slurm does not say, only the least is sure.
+    // If Slurm does not say how much is left, assume only the minimum time that was asked for.
     slot.ends = machine.now() +
                 left.value_or(parse_integer(host::environment_value("STINT_MAY_GET_LESS_TIME")).value_or(0)) * kSecond;
   }

@@ -22,7 +22,7 @@ class OldJob {
   [[nodiscard]] std::optional<OpenAttempt> open_attempt() const;
   // The old runner starts no job whose order says that it is held.
   void hold_order() const;
-  // All but logs, scripts, heartbeats and extras.
+  // Removes all of the job's old files but logs, scripts, heartbeats and extras.
   void remove_records() const;
 
  private:

@@ -90,7 +90,7 @@ class Authentication {
     return note_key(libssh().ssh_userauth_publickey(session_, nullptr, key.get()));
   }
 
-  // Files come first: an agent with many keys can use up the host's patience.
+  // Key files come first: an agent with many keys can exceed the host's MaxAuthTries.
   void try_keys() {
     for (const auto& file : settings_.identities) {
       if (!host::stamp_of(file)) continue;

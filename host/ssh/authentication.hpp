@@ -6,7 +6,7 @@
 
 namespace stint::ssh {
 
-// So long may a person take over a proxy's question, or a phone over its approval.
+// How long a person may take to answer a proxy's question, or to approve a login on a phone.
 inline constexpr Time kPatienceWithPerson = 180 * kSecond;
 
 // Returns whether the host asked the person something. Each question is put once, and none with nobody there.

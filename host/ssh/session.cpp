@@ -114,7 +114,7 @@ class Session : public Connection {
     const bool reads_config = false;
     set(SSH_OPTIONS_PROCESS_CONFIG, &reads_config);
     set(SSH_OPTIONS_FD, &lent_);
-    set(SSH_OPTIONS_HOST, "stint");  // It is used for nothing.
+    set(SSH_OPTIONS_HOST, "stint");  // A placeholder: the socket is already connected.
     set(SSH_OPTIONS_USER, settings.user.c_str());
 
     if (const auto algorithms = host_keys.algorithms(); !algorithms.empty())

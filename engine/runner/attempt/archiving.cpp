@@ -156,7 +156,7 @@ class Shipment {
            (!is_gone && is_rewritten_in_lane(ledger_, sealed.source->job, sealed.file.path));
   }
 
-  // The library has seen a later job change it, or remove one that no glob names.
+  // Whether the tracker has seen a later job change the file, or remove one that no glob names.
   bool is_later_jobs(const Sealed& sealed) {
     if (!order_.far_folder.empty() || !(sealed.file.is_auto || attempt_files_.look_at(sealed.file.path))) return false;
     const Time since = seal_of(sealed.source->job).value_or(journal::Seal{}).sealed + 1;
@@ -266,7 +266,7 @@ class Shipment {
     return request;
   }
 
-  // Of a whole folder, the transfer sees only the files that are there.
+  // When a whole folder is archived, the transfer cannot notice that a sealed file is missing. So check that here.
   void look_for_required_files() {
     Strings missing;
     for (const auto& [name, sealed] : sealed_) {
@@ -313,7 +313,7 @@ class Shipment {
   std::map<std::string, journal::JobRecord> histories_;
   std::map<std::string, Writers> writers_;
   std::string outside_;
-  std::string lost_;  // A job whose seal is.
+  std::string lost_;
   std::string kept_for_;
 };
 

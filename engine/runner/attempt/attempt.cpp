@@ -78,7 +78,7 @@ class AttemptRun {
       ending = {.outcome = Outcome::failed, .detail = error.what()};
       if (is_sealed_) attempt_files_.say(ending.detail);
     }
-    // In a slot that is being killed, the record matters more.
+    // If the slot is being killed, record the ending before saving LOCAL_SCRATCH, for which time may run out.
     const bool is_ending = machine_.is_stopping() || is_slot_ending_;
     if (!is_ending) environment_.bring_scratch_back(false);
     if (!is_sealed_) record(std::move(ending));
@@ -129,7 +129,8 @@ class AttemptRun {
   void leave_notes(const Ending& ending) {
     try {
       record_what_is_left(attempt_files_);
-      // The next attempt reads the set, and corrects this. After one false hope, it must wait for that.
+      // Count a new checkpoint set as progress without reading it; the next attempt checks it. If the last set was
+      // invalid, wait for that check.
       if (order_.files.checkpoints.globs.empty() || checkpoint_was_invalid_ ||
           ending.outcome == Outcome::invalid_output || ending.outcome == Outcome::continued)
         return;
@@ -222,7 +223,7 @@ class AttemptRun {
             .is_hopeless = true};
   }
 
-  // As a command, so that the library sees the files arrive, and a stop or the wall ends it.
+  // BRANCH runs as a child process, so that the tracker sees its files arrive, and a stop or the wall time ends it.
   std::optional<Ending> run_branch(const Strings& resume) {
     if (!order_.decided.branch || !resume.empty()) return std::nullopt;
     auto command = launch({ledger_.layout.runner(), "branch"});
@@ -245,7 +246,7 @@ class AttemptRun {
     return ending;
   }
 
-  // Nothing if it has answered. Then `decided` says how.
+  // Runs UNTIL, and notes in `decided` if it is met. Returns an ending only if the command was interrupted.
   std::optional<Ending> ask_criterion(journal::Decided& decided) {
     const auto logged = machine_.host().stamp_of(log()).value_or(host::FileStamp{}).size;
     auto ending = execute("UNTIL", launch(in_shell(order_.until)));
@@ -265,7 +266,7 @@ class AttemptRun {
         exit_code_.value_or(-1), log().string());
   }
 
-  // Then a record of the exit would take as long as the seal itself.
+  // For a few small files, an Exited entry would take as long as the seal itself, and so is skipped.
   [[nodiscard]] bool is_quick_to_seal(const Files& files) const {
     return order_.files.verify.empty() && order_.files.fingerprint.empty() && files.size() <= 4 &&
            std::ranges::all_of(files, [](const journal::FileRecord& file) { return file.size <= kSmallFileBytes; });
@@ -278,7 +279,7 @@ class AttemptRun {
                         declares_files() ? observer_.writes : std::nullopt});
   }
 
-  // So that a wall during the copy does not cost the script's work.
+  // Records the script's success first, so that a timeout during the archive does not run the script again.
   void note_exit_before_archive() {
     try {
       note_exit(observer_.finish());
@@ -295,7 +296,7 @@ class AttemptRun {
     }
   }
 
-  // Whether an exit without files stands for the start of its archive.
+  // Whether an Exited entry with no files is written to mark the start of the archive. See was_archiving().
   [[nodiscard]] bool marks_archive() const {
     return purges() || (order_.archive && !order_.script.empty() && !declares_files());
   }
@@ -496,7 +497,7 @@ class AttemptRun {
     seal.decided = std::move(decided);
     seal.digest = digest_for(order_, claimed_.history, seal.snapshot, std::move(compared));
     autosubmit_files_.complete();
-    machine_.set_heartbeat(0, {});  // It would take the seal for an order to stop.
+    machine_.set_heartbeat(0, {});  // The heartbeat would see the attempt closed, and stop the runner.
     is_sealed_ = ledger_.append(job_, journal::Sealed{seal, std::move(writes), fate_.billed()});
     if (!is_sealed_) return stopped();
     observer_.tidy_up(claimed_.history);

@@ -4,7 +4,8 @@
 
 namespace stint::runner {
 
-// A link would lead nowhere once the log is packed. False if the name is not that attempt's link any more.
+// Replaces the links to an attempt's log by copies, since packing removes the log. False if the name no longer links to
+// it.
 bool AutosubmitFiles::copy_log(int attempt, int fail_count) {
   const auto log = attempt_files_.ledger.layout.log(attempt_files_.order.job, attempt);
   if (host::link_of(fmt::format("{}.cmd.out.{}", stem_, fail_count)) != log || !host::stamp_of(log)) return false;

@@ -7,7 +7,7 @@
 namespace stint::runner {
 namespace {
 
-// The library that sees a job's writes passes over the runner's own.
+// Moves with mv, because the tracker ignores what stint-runner itself writes.
 void move_in_sight(const host::Path& from, const host::Path& to) {
   const auto result =
       host::run_command({.argv = {"/bin/sh", "-c", R"(mkdir -p "${2%/*}" && mv -f "$1" "$2")", "stint", from, to},
@@ -65,7 +65,7 @@ class Brancher {
     return to;
   }
 
-  // The next chunk keeps a copy of a restart that it overwrites.
+  // Tries the sealed path, and then the copy that the next chunk keeps of a restart that it overwrites.
   static bool copy_from_disk(const journal::FileRecord& file, const journal::Order& maker, const host::Path& to) {
     for (const auto& from : {host::Path(file.path), journal::Aside{maker.aside_dir}.kept(maker.next) / file.sha256}) {
       if (host::stamp_of(from).value_or(host::FileStamp{.size = -1}).size != file.size) continue;

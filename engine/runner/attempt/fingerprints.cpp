@@ -37,7 +37,7 @@ Files Fingerprints::take() {
   for (auto& file : files_) {
     if (!file.has_content()) continue;
     if (next == lines.size()) throw InvalidOutput("FINGERPRINT gave no answer for " + file.path);
-    // Silence would make all versions of the file look alike.
+    // Empty output would give all versions one fingerprint, so the file's own hash stays.
     if (auto print = lines[next++].substr(0, file.sha256.size());
         print != "none" && print != transfer::sha256_of_text(""))
       file.sha256 = std::move(print);

@@ -25,7 +25,8 @@ class JobEnvironment {
 
   // A command that puts all nodes' scratch folders in one tar, and leaves them as they are.
   [[nodiscard]] Strings save_scratch() const;
-  // It saves and removes them. In a slot that is ending, Slurm starts no step, so only this node's is reached.
+  // Saves and removes the scratch folders. In a slot that is ending, Slurm starts no step, so only this node's is
+  // reached.
   void bring_scratch_back(bool is_ending) const;
 
  private:

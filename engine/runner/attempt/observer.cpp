@@ -73,7 +73,7 @@ Files Observer::renewed(const std::map<std::string, Time>& changed, const Files&
     const auto* old = version ? &version->file : input;
     auto file = old != nullptr && (own == nullptr || (own->is_auto && !old->is_auto)) ? attempt_files_.look_at(path)
                                                                                       : std::nullopt;
-    // A job that has broken it has not meant to.
+    // An ancestor's file that is now empty or truncated is damage, and is not sealed anew.
     if (!file ||
         (own == nullptr && file->has_content() && (file->size == 0 || attempt_files_.machine.defect_of(path, {}))))
       continue;
@@ -112,7 +112,7 @@ void Observer::tidy_up(const journal::JobRecord& history) const {
   if (!writes) return;
   remove_logs(attempt_files_, attempt_files_.attempt);
   if (!order.next.empty()) return;
-  // Nobody will ask who has changed the files that a finished lane has only handed from job to job.
+  // At a lane's end, drop its lists of writers if its jobs have changed only each other's files. Nobody will read them.
   const auto is_handed_on = [&](const journal::FileRecord& file) {
     const auto* input = find_file(workspace_.verified, file.path);
     return input != nullptr && !input->is_auto && input->modified_ns == file.modified_ns;

@@ -19,9 +19,9 @@ class Observer {
   [[nodiscard]] Results results() const { return workspace_.results_since(before_); }
   // The files that it has been seen to write so far.
   [[nodiscard]] Strings written() const;
-  // False if all that it has started is known to have stayed in the runner's own step.
+  // Whether the script may have started Slurm steps. True also if it is not tracked.
   [[nodiscard]] bool may_have_steps() const;
-  // True if each file that it has tried to make is there, so that it has met no limit on their number.
+  // True if every file that the script tried to create exists, so that no inode quota can have been hit.
   [[nodiscard]] bool has_made_all_its_files() const;
   // The files to seal, some with their hashes. Throws InvalidOutput.
   Files finish();

@@ -4,7 +4,7 @@
 
 namespace stint::runner {
 
-// The one that the job's last failure with a remedy has called for. It stays in force until the job is sealed or reset.
+// The remedy that a failed attempt has last called for, or null. It holds until the job is sealed or gets a new budget.
 const journal::Remedy* remedy_in_force(const journal::Order& order, const journal::JobRecord& history);
 
 // Names in `ending` the first remedy that matches the attempt's log and has tries left.

@@ -14,7 +14,7 @@ std::optional<journal::Ending> as_unfinished(const Launch& command, const Exit& 
                   .detail = "it stopped early, after the warning before its wall time",
                   .stopped_cleanly = exit.status == 0};
   }
-  // What the command has done may outlast the attempt, and stop a later one that was never warned.
+  // What WARN_COMMAND did, such as making a stop file, may outlast its attempt and end a later one early.
   if (exit.status == 0 && !command.on_warning.empty() && !has_said_finished) {
     return Ending{.outcome = Outcome::invalid_output,
                   .detail =

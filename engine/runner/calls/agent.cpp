@@ -77,7 +77,7 @@ class Agent {
 
   void run() {
     say({{"hello", true}});
-    // Silence tells the daemon of a hung file system too.
+    // The pulse stops if the main thread is stuck, so the daemon notices a hung file system too.
     const host::Ticker pulse(std::chrono::milliseconds(kSecond), [this] {
       if (is_visited_ || host::now() - turn_.moved < kLongestStep) say(Json::object());
     });

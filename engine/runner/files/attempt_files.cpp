@@ -227,8 +227,8 @@ void AttemptFiles::remove_copies(const host::Path& folder) const {
 
 bool AttemptFiles::restore(const FileRecord& file, const host::Path& folder) const {
   if (restore_from(file, folder / file.sha256)) return true;
-  machine.host().remove_file(folder / file.sha256);  // Or it would pass for a copy later.
-  // Only the job that overwrites a file copies it.
+  machine.host().remove_file(folder / file.sha256);  // A damaged copy would keep keep_copy() from making a new one.
+  // With the tracker, only the job that overwrites a file copies it, so try the next job's copies.
   return !order.next.empty() && machine.can_track() && restore_from(file, kept_folder(order.next) / file.sha256);
 }
 

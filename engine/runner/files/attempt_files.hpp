@@ -21,7 +21,7 @@ class Question : public Failure {
   using Failure::Failure;
 };
 
-// Each may have a quota of its own, though they are on one disk.
+// The work folder and the folders that the job's globs start in. Each may have a quota of its own.
 std::vector<host::Path> folders_written_by(const journal::Order& order);
 
 // Looks at, hashes, copies and restores files for one attempt. It deletes nothing but its own copies.
@@ -30,7 +30,7 @@ class AttemptFiles {
   AttemptFiles(Machine& on, journal::Ledger& records, const journal::Order& of, int number)
       : machine(on), ledger(records), order(of), attempt(number) {}
 
-  // It remembers where links lead, so it must be told when those may have changed.
+  // The result caches where links lead. Call forget_links() on it when those may have changed.
   [[nodiscard]] CampaignFolders& folders() const;
   [[nodiscard]] host::Path in_work_dir(const std::string& name) const;
   [[nodiscard]] std::optional<journal::FileRecord> look_at(const host::Path& path) const;

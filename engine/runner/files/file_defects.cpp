@@ -12,7 +12,7 @@
 namespace stint::runner {
 namespace {
 
-// Fewer at the file's end.
+// Returns fewer than `count` bytes at the file's end.
 std::string bytes_at(std::istream& file, std::uint64_t at, std::size_t count) {
   file.clear();
   file.seekg(static_cast<std::streamoff>(at));

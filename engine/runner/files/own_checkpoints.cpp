@@ -18,7 +18,7 @@ using journal::FileRecord;
 
 bool fits(const std::string& glob, const std::string& text) { return ::fnmatch(glob.c_str(), text.c_str(), 0) == 0; }
 
-// It starts at the first digit that it can, and is as long as it can be.
+// The part of `name` that <TIME> matches: from the earliest digit that fits, and as long as possible.
 std::optional<std::string> time_in_name(const std::string& glob, const std::string& name) {
   const auto mark = glob.find(kTimeMark);
   for (std::size_t first = 0; first < name.size(); ++first) {

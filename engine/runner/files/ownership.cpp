@@ -23,7 +23,7 @@ bool Ownership::is_in(const Strings& paths, const FileRecord& file) {
            (!file.link.empty() && file.has_content() && has(folders_->spelled(real_path(file.path))))));
 }
 
-// As after a touch against a scratch purge.
+// Whether only the file's time has changed, as when a user touches it to escape a scratch purge.
 bool Ownership::has_old_bytes(const FileRecord& file) {
   const auto* old = find_file(before_.files, file.path);
   if (old == nullptr || !file.has_content() || old->size != file.size || old->link != file.link) return false;

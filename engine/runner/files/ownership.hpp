@@ -16,10 +16,10 @@ class Ownership {
     bool is_none_likely = true;     // It is no surprise if the attempt has written none of them.
     bool may_be_rewritten = false;  // A file that has its old bytes counts too.
   };
-  // Those of one glob's matches.
+  // Those of one glob's matches that the attempt has written.
   Files among(const Files& matches, Doubt doubt);
   Files matching(const Strings& globs);
-  // Those that were seen, and are none of `listed`.
+  // The files that the tracker saw the attempt write, other than `listed`.
   Files others_than(const Files& listed);
   // Files in the work folder that have changed since then, and that no record explains.
   Strings unexplained(std::int64_t since_ns);

@@ -79,7 +79,7 @@ class Rollback {
     }
   }
 
-  // Since the last attempt, and by more than a touch.
+  // Whether somebody may have changed the file since the last attempt, by more than a touch.
   bool may_be_edited(const std::string& path) {
     const auto current = was_sealed() ? std::nullopt : attempt_files_.look_at(path);
     const auto* left = left_ ? find_file(left_->files, path) : nullptr;
@@ -122,7 +122,7 @@ class Rollback {
     if (last_ != nullptr && ((left != nullptr && has_same_stamp(*left, current)) || may_be_late_write(current)))
       return true;
     if (left != nullptr && !left->sha256.empty() && attempt_files_.damaged({*left}).empty()) return true;
-    // Such an attempt may have put a checkpoint's files back.
+    // An attempt that never reached its script may still have restored a checkpoint's files.
     const auto has_restored_it = [&](const journal::Attempt& attempt) {
       return !attempt.has_started_script && attempt.ending && attempt.ending->bad_inputs.empty() &&
              attempt.claim.started <= time_of_writing(current) && time_of_writing(current) <= attempt.ending->ended;

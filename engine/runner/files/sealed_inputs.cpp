@@ -44,7 +44,7 @@ SealedInputs::SealedInputs(AttemptFiles& attempt_files, const journal::JobRecord
   files_ = by_path(std::move(files_));
 }
 
-// A damaged trajectory would be sealed anew with the next part.
+// Whether this job may append to the previous job's output. That must then be checked, or damage would be sealed anew.
 bool SealedInputs::may_add_to(const FileRecord& output) const {
   const auto& order = attempt_files_.order;
   const auto path = host::escape_glob(output.path);

@@ -17,7 +17,7 @@ class SealedInputs {
 
   [[nodiscard]] const Files& all() const { return files_; }
   [[nodiscard]] bool has(const std::string& path) const { return find_file(files_, path) != nullptr; }
-  // Those that it has hashed.
+  // The inputs that are checked by hash, and not only by size and time.
   [[nodiscard]] Files hashed() const;
   // For a file from before the job that is no input: the hash of a sealed version of which there is a copy, or nothing.
   [[nodiscard]] std::string hash_of_kept_version(const journal::FileRecord& file) const;
@@ -36,7 +36,7 @@ class SealedInputs {
 
  private:
   [[nodiscard]] bool may_add_to(const journal::FileRecord& output) const;
-  // Nothing if a later job has only added to it.
+  // The file as it was last sealed. Nothing if a later job has only appended to it.
   std::optional<journal::FileRecord> newest_version(const journal::FileRecord& file);
   bool is_no_longer_needed(const journal::FileRecord& file);
 

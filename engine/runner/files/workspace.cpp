@@ -16,7 +16,7 @@ using journal::FileRecord;
 
 std::int64_t count_with_content(const Files& files) { return std::ranges::count_if(files, &FileRecord::has_content); }
 
-// A name may be declared before there is anything to show which it is.
+// stint_declare may name a path before it exists, so each name is matched both as a file and as a folder.
 Strings as_files_and_folders(const Strings& names) {
   auto globs = names;
   for (const auto& name : names) globs.push_back(name + "/");
@@ -232,7 +232,7 @@ void record_what_is_left(AttemptFiles& attempt_files) {
 
 void declare(AttemptFiles& attempt_files, const Strings& paths, bool is_restart) {
   const auto& job = attempt_files.order.job;
-  // It is written just before the script starts, and lies in a folder also for a pool's job.
+  // The script's file is written just before it starts, so its mtime marks the start, also for a pool's job.
   const auto start = attempt_files.machine.host().stamp_of(
       attempt_files.ledger.layout.attempt_file(job, attempt_files.attempt, "cmd"));
   if (!attempt_files.order.files.takes_declarations || !start)

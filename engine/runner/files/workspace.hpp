@@ -23,7 +23,7 @@ class Workspace {
   journal::Snapshot snapshot_before(const Files& inputs, bool is_in_sight);
   // The files to seal. Throws InvalidOutput if a glob lacks its own. It notes in `writes` what was not seen.
   Files made_since(const journal::Snapshot& before_script, std::optional<journal::Writes>& writes);
-  // How far the listed files are now.
+  // Which of the files that SEAL lists exist now, and whether that is all of them.
   [[nodiscard]] Results results_since(const journal::Snapshot& before_script) const;
 
   std::set<std::string> resumed;

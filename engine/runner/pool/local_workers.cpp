@@ -107,7 +107,7 @@ LocalWorkers::Worker& LocalWorkers::idle_worker() {
   ::_exit(0);
 }
 
-// It keeps a job's own srun on this node, whose cores it has been given.
+// A SLURM_HOSTFILE that keeps a job's own srun on this node, where its cores are.
 std::string LocalWorkers::host_file(std::int64_t tasks) {
   auto& file = host_files_[tasks];
   const auto node = host::environment_value("SLURMD_NODENAME");
@@ -183,7 +183,7 @@ std::optional<Workers::News> LocalWorkers::wait(Time longest) {
   if (std::exchange(worker->has_cores, false)) free_cpus_ += worker->cpus;
   std::erase(in_line_, &*worker);
   if (!is_alive) {
-    // It has left an open attempt, which a later pool ends.
+    // The worker has died. A later pool ends its open attempt.
     ::waitpid(worker->pid, nullptr, 0);
     workers_.erase(worker);
     news.result = Children::Result::declined;

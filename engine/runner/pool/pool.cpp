@@ -80,7 +80,7 @@ class PoolRun {
   [[nodiscard]] bool has_room() const {
     return free_cpus_ + cpus_ahead() > 0 && std::ssize(running_) < 2 * node_.cpus + 4;
   }
-  // While jobs are short, a few are prepared ahead, and the workers have them wait for their cores.
+  // How far to oversubscribe. After many short jobs in a row, a few are prepared early and wait for their cores.
   [[nodiscard]] std::int64_t cpus_ahead() const { return short_in_a_row_ >= 4 * node_.cpus ? node_.cpus / 8 + 2 : 0; }
   [[nodiscard]] bool wants_work() const { return has_room() && !has_waiting_task_; }
 
@@ -118,7 +118,7 @@ class PoolRun {
     running_[inner.first_job] = {std::move(task), batch, machine_.now()};
   }
 
-  // False if it has no more to give for now.
+  // Starts the batch's ready jobs that fit. False if none is ready or running, so that the batch can be closed.
   bool start_from(Batch batch) {
     bool has_ready = false;
     for (auto task = batch->tasks.begin(); task != batch->tasks.end();) {
@@ -148,7 +148,7 @@ class PoolRun {
     for (auto batch = open_.begin(); batch != open_.end();) batch = start_from(batch) ? std::next(batch) : close(batch);
   }
 
-  // Those that wait for this job, or all that wait.
+  // Has the tasks that wait for `sealed` judged again; all waiting tasks if it is empty.
   void look_again(const std::string& sealed = {}) {
     judge_.look_afresh();
     for (auto& batch : open_) {
@@ -175,7 +175,7 @@ class PoolRun {
     sweep_.push_back({});
   }
 
-  // False if it has opened nothing.
+  // Opens the batch if it has a ready job, and says whether it did.
   bool visit(const Stop& stop) {
     auto& batches = ledger_.batches;
     const auto is_it = [&](const OpenBatch& each) { return each.turn.batch == stop.batch; };
@@ -225,7 +225,7 @@ class PoolRun {
         has_swept_in_vain_ = true;
         next_sweep_ = machine_.now() + std::max(kPause, std::min(4 * (machine_.now() - sweep_started_), 30 * kSecond));
       } else if (visit(stop)) {
-        // The daemon may add batches that this node can have to itself.
+        // Sharing is slow, so start the next sweep afresh: the daemon may have added a free batch by then.
         if (stop.may_share) sweep_.clear();
         is_sweep_fresh_ = false;
         return;
@@ -295,15 +295,15 @@ class PoolRun {
   std::list<OpenBatch> open_;
   std::map<std::string, Running> running_;
   std::set<std::string> declined_;  // Their workers could not claim them, and would fail again.
-  std::set<int> passed_;            // Batches that are finished, or another pool's.
-  std::set<int> seen_;              // In this sweep.
+  std::set<int> passed_;            // They are finished, or another pool's.
+  std::set<int> seen_;
   std::deque<Stop> sweep_;
   Time sweep_started_ = 0;
   Time next_sweep_ = 0;
   bool has_swept_in_vain_ = false;
-  bool is_sweep_fresh_ = false;  // No job has ended here since it began.
+  bool is_sweep_fresh_ = false;  // Since the sweep began, no job has ended and no batch was opened.
   bool expects_more_ = false;
-  bool has_waiting_task_ = false;  // It is ready, and needs more cores than are free.
+  bool has_waiting_task_ = false;  // A ready job needs more cores or GPUs than are free.
   bool has_worked_ = false;
   bool has_failed_ = false;
   bool is_slot_ending_ = false;

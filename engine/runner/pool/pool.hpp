@@ -14,7 +14,7 @@ class Workers {
 
   virtual ~Workers() = default;
   virtual void start(const Slot& inner, const journal::Share& share) = 0;
-  // Once the pool is told to stop, so are they.
+  // Waits for news from any worker. It also passes a stop of the pool on to them.
   virtual std::optional<News> wait(Time longest) = 0;
 };
 
@@ -25,7 +25,7 @@ struct PoolNode {
   std::string pool;
   std::int64_t cpus = 1;
   std::int64_t gpus = 0;
-  std::int64_t job_cpus = 1;  // Of all nodes.
+  std::int64_t job_cpus = 1;  // The CPUs of the whole Slurm job.
 };
 
 struct PoolEnd {
@@ -40,7 +40,7 @@ struct PoolEnd {
 PoolEnd run_pool_node(Machine& machine, journal::Ledger& ledger, Workers& workers, const Slot& slot,
                       const PoolNode& node);
 
-// For the first node, once all have ended.
+// Tells the daemon that the pool has ended. The first node calls it after all nodes are done.
 void end_pool(Machine& machine, journal::Ledger& ledger, const Slot& slot, const PoolEnd& end);
 
 }  // namespace stint::runner

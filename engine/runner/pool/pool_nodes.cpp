@@ -49,7 +49,7 @@ pid_t start_node(const journal::Layout& layout, const Slot& slot, const std::str
                                  std::to_string(slot.job_billing)},
                         .drop = {"SLURM_NTASKS", "SLURM_NPROCS=", "SLURM_TRES_PER_TASK=", "SLURM_GPUS",
                                  "SLURM_CPUS_PER_TASK=", "SRUN_CPUS_PER_TASK=", "SLURM_DISTRIBUTION="}};
-  // Its one task needs the GPUs of all that the pool has asked for there.
+  // The step has one task, which needs the GPUs of all the pool's tasks on that node.
   const auto each = host::environment_value("SLURM_GPUS_PER_TASK");
   const auto type = each.substr(0, each.rfind(':') + 1);
 

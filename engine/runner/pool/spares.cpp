@@ -11,7 +11,8 @@ namespace {
 
 host::Path spare_beside(const host::Path& path) { return path.parent_path() / (".spare-" + host::random_hex(12)); }
 
-// The descriptor that cuts it is closed at once, or ext4 would flush what the next job writes.
+// Truncates the file, unless it has another link. The descriptor is closed at once, or ext4 would flush the next job's
+// writes.
 bool empty_out(const host::Path& file) {
   const host::Descriptor opened(::open(file.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC));
   struct stat status {};
@@ -44,7 +45,7 @@ bool Spares::put_empty_file(const host::Path& path) {
   return false;
 }
 
-// This node's log stays in it, empty.
+// Only a folder with at most this node's tracker log is kept. That log stays in it, emptied.
 bool Spares::keep_log_folder(const host::Path& path) {
   struct stat status {};
   const bool has_met_full_disk = ::stat(path.c_str(), &status) != 0 || (status.st_mode & S_ISVTX) != 0;
@@ -62,7 +63,7 @@ bool Spares::keep_log_folder(const host::Path& path) {
 bool Spares::put_log_folder(const host::Path& path) {
   const auto spare = std::exchange(log_folder_, {});
   if (spare.empty()) return false;
-  // Its time is the attempt's start.
+  // Touch it, since the tracker takes the folder's mtime for the attempt's start.
   if (::rename(spare.c_str(), path.c_str()) == 0) return ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0;
   std::error_code ignored;
   std::filesystem::remove_all(spare, ignored);

@@ -17,13 +17,14 @@ class Spares {
   Spares& operator=(const Spares&) = delete;
   ~Spares();
 
-  // Each says whether it has. If not, the caller makes or removes the path as usual.
+  // keep_* takes the path away for reuse, and put_* moves a spare there. On false, the caller removes or makes it as
+  // usual.
   bool keep_file(const host::Path& path);
   bool put_empty_file(const host::Path& path);
   bool keep_log_folder(const host::Path& path);
   bool put_log_folder(const host::Path& path);
 
-  // Whether that folder has taken so many bytes just now, in a file without a name. NFS has no such files.
+  // Probes for free space by writing to an O_TMPFILE in the folder. Always false on NFS, which lacks those.
   bool takes_bytes(const host::Path& folder, std::size_t bytes);
 
  private:

@@ -21,12 +21,13 @@ std::int64_t TaskJudge::seconds_left() {
          kSecond;
 }
 
-// For a job with an open attempt. If not, a worker waits until nothing of that attempt can write, and ends it.
+// Whether the job's open attempt may still be running. If not, the job counts as ready, and its worker first waits that
+// attempt out and ends it.
 bool TaskJudge::is_at_work(const journal::JobRecord& record) {
   constexpr Time kTrustedFor = 10 * kSecond;
   const auto& claim = record.last_attempt().claim;
   if (claim.slurm_id == slot_.claim.slurm_id) {
-    // A node's runner may have been killed alone.
+    // The attempt is this pool's own, but its node's runner may have been killed. So trust it only for its wall time.
     const auto seconds = record.claimed_order ? journal::retry_state(record, record.claimed_order->budget).seconds : 0;
     const bool is_in_time = machine_.now() < claim.started + seconds * kSecond + journal::kLongestDying;
     signs.is_own_slot_busy = signs.is_own_slot_busy || is_in_time;
@@ -47,7 +48,7 @@ Task::Standing TaskJudge::standing_of(Task& task) {
   constexpr Time kWorthWaiting = 30 * kSecond;
   if (unsealed_.contains(task.awaited)) return Task::Standing::later;
   task.awaited.clear();
-  ledger_.write_in_turn(task.job, {});  // It only reads, and this is the quickest way.
+  ledger_.write_in_turn(task.job, {});  // With no turn this allows no write, but enables the fast read of a fresh job.
   auto record = ledger_.read(task.job);
   if (record.seal || (record.order && record.order->pool != pool_)) return Task::Standing::done;
   const auto note = [&](std::string_view why, bool is_excused) {

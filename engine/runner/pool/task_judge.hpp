@@ -33,7 +33,7 @@ class TaskJudge {
   [[nodiscard]] bool is_stopped();
   [[nodiscard]] std::int64_t seconds_left();
 
-  // What its answers have shown, since the caller last cleared this.
+  // What judge() has seen since the caller last cleared this. The pool decides by it whether to wait or end.
   struct Signs {
     std::string why_not;
     bool is_excused = true;

@@ -30,7 +30,7 @@ Exit WorkerMachine::run(const Launch& launch) {
   return exit;
 }
 
-// One thread serves all of its jobs, since many end sooner than a thread would start.
+// One heartbeat thread serves all of the worker's jobs, since many end sooner than a thread would start.
 void WorkerMachine::set_heartbeat(Time interval, std::function<bool()> beat) {
   {
     const std::scoped_lock lock(mutex_);

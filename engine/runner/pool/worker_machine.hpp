@@ -8,7 +8,7 @@
 
 namespace stint::runner {
 
-// What a worker says during a job. The first is also the answer that lets it go on.
+// Messages from a worker to its pool. The pool grants the cores by sending kWantsCores back.
 inline constexpr char kWantsCores = 'w';
 inline constexpr char kCoresFree = 'f';
 
@@ -31,7 +31,7 @@ class WorkerMachine : public LocalMachine {
 
  private:
   const host::Descriptor& socket_;
-  std::optional<Time> waited_;  // For the job's cores, once it has them.
+  std::optional<Time> waited_;  // How long the job waited for its cores. Empty until it has them.
   Time probed_ = 0;
   Spares spares_;
   std::mutex mutex_;  // For the next three.

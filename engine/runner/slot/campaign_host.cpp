@@ -12,7 +12,8 @@ void CampaignHost::serve(const journal::Layout& layout, const std::string& slot_
   confirm_now();
 }
 
-// Between two looks, a write can only fail for want of its folder: no new campaign gets that far so soon.
+// The id is read at most every 250 ms. No new campaign makes its folders that fast, so a stale write in between just
+// fails.
 void CampaignHost::confirm() const {
   constexpr Time kTrustedFor = 250;
   if (std::abs(host::now() - confirmed_) > kTrustedFor) confirm_now();

@@ -59,7 +59,7 @@ std::vector<Leftovers::Family> Leftovers::families() const {
   return found;
 }
 
-// Those that it has open for writing, but the log.
+// The regular files that the family has open for writing, other than the job's log.
 Strings Leftovers::files_of(const Family& family) const {
   Strings files;
   for (const auto& process : family.all)
@@ -88,7 +88,7 @@ void Leftovers::add_activity(const Family& family, Time now, Signs& signs) {
   const auto written = usage.bytes_written - before.bytes_written;
   const bool is_last = was_started_last(family.head.pid, now);
   has_written_ = has_written_ || written > 0;
-  // With no list to go by, whatever it writes may be a result.
+  // If SEAL lists no files, whatever the process writes may be a result.
   if (written > 0 && is_last && !signs.lists_results) worked_ = now;
   const Time interval = now - looked_;
   if (!has_step && usage.cpu - before.cpu <= interval / 5 && written <= interval * kBytesPerMillisecond) return;
@@ -132,7 +132,7 @@ void Leftovers::look(Time now) {
   looked_ = now;
 }
 
-// If the wall comes first, this line is all that explains it.
+// If the job times out during the wait, this line is all that explains why.
 void Leftovers::tell_of_wait() const {
   const auto line = fmt::format("stint: the script has exited 0; waiting for what it left running: {}\n",
                                 join(Strings(programs_.begin(), programs_.end()), ", "));

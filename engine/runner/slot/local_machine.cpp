@@ -19,7 +19,7 @@
 
 namespace stint::runner {
 
-// Only a write sees a quota.
+// Probes with a real write, since statvfs does not show a user's quota.
 bool LocalMachine::takes_file(const host::Path& folder, std::size_t bytes) {
   const auto probe = folder / (".stint-" + host::random_hex(12));
   int error_number = 0;
@@ -75,10 +75,10 @@ std::optional<std::string> LocalMachine::defect_of(const host::Path& path, const
 
 std::set<std::string> LocalMachine::files_being_written() { return host::files_being_written(); }
 
-// It need not be synced: without it, the attempt counts as unseen.
+// The tracker's folder needs no sync: if it is lost, the attempt counts as untracked.
 bool LocalMachine::make_log_folder(const host::Path& path) { return ::mkdir(path.c_str(), ACCESSPERMS) == 0; }
 
-// Most have only this node's log.
+// The fast path, for a folder with only this node's log.
 bool LocalMachine::remove_log_folder(const host::Path& path) {
   ::unlink((path / (host::host_name() + ".log")).c_str());
   return ::rmdir(path.c_str()) == 0 || errno == ENOENT;

@@ -21,7 +21,7 @@ class Stopped : public std::exception {
 // The files that a section lists under SEAL.
 struct Results {
   bool are_listed = false;
-  std::set<std::string> paths;  // The real ones.
+  std::set<std::string> paths;  // With links resolved.
   bool are_all_there = false;
 };
 
@@ -34,7 +34,7 @@ struct Launch {
   std::optional<Time> warn_at;
   Strings on_warning;  // A command that takes the place of USR1.
   std::optional<Time> last_call_at;
-  Strings last_call;              // A command to start then, beside the first.
+  Strings last_call;              // Started at `last_call_at`, beside the main command.
   std::optional<Time> wall_at;    // Only where no scheduler enforces it.
   std::function<bool()> is_over;  // If it returns true, that counts as the wall.
   std::string slurm_number;       // Of the job whose steps it may start.

@@ -15,7 +15,7 @@ class Children {
 
   virtual ~Children() = default;
   virtual void start(const Slot& inner, const journal::Share& share) = 0;
-  // Waits for one of them to end, and gives its job. Once the pack is told to stop, so are they.
+  // Waits for a runner to end, and returns its job. It also passes a stop of the pack on to them.
   virtual std::pair<std::string, Result> wait() = 0;
 };
 

@@ -20,7 +20,7 @@ bool has_failed(const Leftover& leftover, ResultsUse use) {
   if (leftover.status == 1 && leftover.program.ends_with("grep")) return false;
   // A `kill` in the script's last line.
   if (leftover.after_script < kMoment && (leftover.was_signalled || !leftover.was_started_last)) return false;
-  // Some helpers take a while to obey it. srun gives its ranks half a minute.
+  // Some helpers take a while to die of that `kill`. srun gives its ranks half a minute.
   const bool has_got_term = leftover.was_signalled && leftover.status == kBySignal + SIGTERM;
   const bool is_killed_monitor = leftover.overlaps && leftover.status > kBySignal && use == ResultsUse::done;
   if (leftover.after_script > (is_killed_monitor ? 35 : 5) * kSecond || (leftover.was_started_last && !has_got_term))

@@ -21,10 +21,11 @@ struct Signs {
   bool only_overlaps = false;  // The active ones are steps with --overlap, as monitors are.
 };
 
-// For how long they may go on without changing a listed file. Nothing if they are surely at work.
+// How long leftover processes may go on without changing a listed file. Nothing, for no limit, if they are surely at
+// work.
 std::optional<Time> patience_with(const Signs& signs, Time script_duration);
 
-// One of them that has ended.
+// A leftover process that has ended.
 struct Leftover {
   int status = 0;  // As a shell gives it.
   bool was_signalled = false;

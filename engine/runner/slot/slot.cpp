@@ -97,7 +97,7 @@ class SlotRun {
 
   std::optional<Empty> hindrance(const journal::JobRecord& record, const journal::RetryState& retries) {
     const auto control = ledger_.control();
-    // Only it tells of a stop, and where the second copy of a seal goes.
+    // Without the control record, a runner would miss a stop, and not know where the second copy is.
     if (!control) return Empty{"the campaign's control record is gone", true, job_};
     if (const auto wait = why_not(record, retries, {{*control, slot_.token, slot_.seconds, machine_.now()}})) {
       const bool lacks_records = wait == Wait::records_lost || (wait == Wait::no_order && !record.order);
@@ -120,13 +120,13 @@ class SlotRun {
         std::ranges::count_if(entries.value_or(std::vector<slurm::QueueEntry>{}), [&](const auto& entry) {
           return entry.phase == slurm::Phase::running && contains(entry.name, "." + order.peers_token);
         });
-    return peers >= 1 && peers <= order.concurrent;  // It is one of them, if Slurm has answered.
+    return peers >= 1 && peers <= order.concurrent;  // This slot counts too, so 0 means that Slurm has not answered.
   }
 
   // False if the attempt's Slurm job lives on. `entry` is the last that Slurm has said of it.
   bool await_end(const journal::Attempt& attempt, std::optional<slurm::QueueEntry>& entry) {
     entry = look_up(attempt);
-    // That its pack lives says nothing of it.
+    // A running pack does not show that this attempt within it still runs.
     if (entry && attempt.claim.is_packed && entry->phase == slurm::Phase::running) entry.reset();
     const auto patience = machine_.now() + journal::kLongestDying;
     for (Time pause = 100; entry && !slurm::has_ended(entry->phase); pause = std::min(pause * 2, 10 * kSecond)) {
@@ -174,7 +174,8 @@ class SlotRun {
     const auto& claim = attempt.claim;
     if (claim.slurm_id.empty() || claim.slurm_id == slot_.claim.slurm_id) return std::nullopt;
     const auto entries = slurm::Client(machine_.host()).look_up(claim.slurm_id);
-    // Its runner has gone, but no heartbeat tells when its ranks have.
+    // Slurm does not answer, and the ended attempt's ranks may still be dying. Treat it as completing for
+    // kLongestDying.
     if (const auto& ending = attempt.ending; !entries && ending && ending->by_runner && !ending->is_quiet &&
                                              machine_.now() < ending->ended + journal::kLongestDying)
       return slurm::QueueEntry{.phase = slurm::Phase::completing};

@@ -25,7 +25,7 @@ class SlotFate {
   void cancel_pools_behind();
   // After a leg, if no daemon takes the note: submits a slot like this one, and ties those behind this one to it.
   void submit_next_leg(const std::string& job, const std::string& note);
-  // For squeue to show, unless the slot is a pack.
+  // Renames the Slurm job after the job that it runs, unless the slot is a pack.
   void take_name(const std::string& name);
 
  private:

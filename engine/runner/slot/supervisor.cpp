@@ -68,7 +68,7 @@ void warn_below(pid_t parent) {
   for (const auto& child : host::children_of(parent)) {
     const auto arguments = host::arguments_of(child.pid);
     const auto program = arguments.empty() ? "" : host::Path(arguments[0]).filename().string();
-    // perf handles it for an end of its own.
+    // perf catches USR1 for its own use, and does not pass it on.
     const bool is_ready =
         host::handles_signal(child.pid, SIGUSR1) && program != "perf" && !program.starts_with("perf_");
     const bool is_shell = program.ends_with("sh");
@@ -77,7 +77,8 @@ void warn_below(pid_t parent) {
   }
 }
 
-// Its status is dropped, or it would pass for that of a process which the script has left.
+// Starts a side command. Its exit status is discarded, or it would pass for that of a process which the script has
+// left.
 void start_aside(host::Command command, const Launch& launch) {
   command.argv.insert(command.argv.begin(), {"/bin/sh", "-c", R"("$@" || :)", "sh"});
   host::start_command(command, launch.log, host::Session::same);

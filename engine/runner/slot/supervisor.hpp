@@ -12,11 +12,11 @@ void become_supervisor();
 
 const std::atomic<bool>& stop_flag();
 void request_stop();
-// For a process that goes on to another job. Only a signal stops it for good.
+// Clears the stop flag before a worker's next job, unless a signal has set it.
 void renew_stop_flag();
 // Returns early when a child ends or a stop is requested.
 void wait_for_signal(Time longest);
-// For a wait of its own, which was meant to take a second at most.
+// Reports a wait that should have taken a second at most. A much longer one counts as time suspended.
 void note_wait(Time waited);
 // The time for which this process was stopped during such waits.
 Time time_suspended();

@@ -18,7 +18,7 @@ class Originals {
     bool has_grown_before;    // The lane's earlier jobs have only added to such files.
     bool needs_hash = false;  // Also if it has only grown.
   };
-  // With no path. If it has neither grown nor a hash, it is lost.
+  // Keeps a copy, and returns its record without a path. With neither `has_grown` nor a hash, the original is lost.
   journal::FileRecord keep(const Wanted& wanted);
 
  private:

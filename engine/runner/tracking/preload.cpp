@@ -32,7 +32,8 @@ std::optional<std::string> install_library(AttemptFiles& attempt_files) {
   return file;
 }
 
-// Shallow ones first, since a variable has room for only so many.
+// The NFS folders whose cached names the tracker must renew. Shallow ones come first, since the variable has limited
+// room.
 Strings cached_folders(const journal::Order& order, const std::vector<host::Path>& own) {
   constexpr std::size_t kMost = 100;
   // The script's globs have yet to be looked at.

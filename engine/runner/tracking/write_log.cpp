@@ -9,7 +9,7 @@
 namespace stint::runner {
 namespace {
 
-// Processes on several nodes may each record a path. The lowest is the first to have met it.
+// Several nodes may each record a path. The record with the lowest rank shows its earliest state.
 std::pair<std::size_t, std::int64_t> rank_of(const WriteLog::Met& met) {
   constexpr char kOrder[] = {kOriginal, kNew, kYoung, kElsewhere, '\0'};
   return {std::string_view(kOrder).find(static_cast<char>(met.kind)), met.inode.changed_ns};
