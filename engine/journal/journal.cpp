@@ -266,11 +266,12 @@ bool Journal::link(Known& known, const Entry& entry, const std::string& text) {
     return false;
   }
   // These need no fsync: a later entry is synced before the job changes any file.
-  const bool can_wait =
+  const bool may_skip_sync =
       std::holds_alternative<Ordered>(entry) ||
       (std::holds_alternative<Claimed>(entry) && known.record.order && known.record.order->files.has_files());
   try {
-    if (!batches.append(own_turn_, job, number, text, can_wait ? host::Durability::cached : host::Durability::synced))
+    if (!batches.append(own_turn_, job, number, text,
+                        may_skip_sync ? host::Durability::cached : host::Durability::synced))
       return false;
   } catch (const Failure&) {
     known = {{job}};  // It may have been written all the same.

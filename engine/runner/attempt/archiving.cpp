@@ -37,12 +37,12 @@ class Shipment {
       : attempt_files_(attempt_files), ledger_(attempt_files.ledger), job_(std::move(job)), order_(order) {
     for (const auto& source : order.sources) {
       const auto seal = ledger_.seal(source.job);
-      if (!seal && (source.is_awaited || !source.only_renews) && is_seal_lost(source)) lost_ = source.job;
+      if (!seal && (source.is_awaited || !source.only_renews) && is_seal_lost(source)) job_with_lost_seal_ = source.job;
       if (!seal) continue;
       for (const auto& file : seal->snapshot.files) {
         const auto name = journal::name_below(file.path, order.far_folder.empty() ? order.from : order.far_folder);
         if (source.only_renews && !(name && sealed_.contains(*name))) continue;
-        if (!name && order.only_sealed) outside_ = file.path;
+        if (!name && order.only_sealed) sealed_outside_from_ = file.path;
         if (!name || !file.has_content() || transfer::matches_any(*name, order.exclude)) continue;
         auto all_sources = std::move(sealed_[*name].all_sources);
         all_sources.push_back(&source);
@@ -55,14 +55,15 @@ class Shipment {
   std::function<bool()> is_member_finished;
 
   void archive_all() {
-    if (!lost_.empty()) throw SealLost(lost_);
+    if (!job_with_lost_seal_.empty()) throw SealLost(job_with_lost_seal_);
     if (!order_.far_folder.empty()) return archive(!sealed_.empty());
-    if (!outside_.empty() && sealed_.empty())
-      throw Failure("no sealed file lies in FROM, which is {}; one is {}. Correct FROM.", order_.from, outside_);
-    if (!outside_.empty())
-      attempt_files_.say(fmt::format("sealed files outside FROM are not archived, such as {}", outside_));
+    if (!sealed_outside_from_.empty() && sealed_.empty())
+      throw Failure("no sealed file lies in FROM, which is {}; one is {}. Correct FROM.", order_.from,
+                    sealed_outside_from_);
+    if (!sealed_outside_from_.empty())
+      attempt_files_.say(fmt::format("sealed files outside FROM are not archived, such as {}", sealed_outside_from_));
     archive(order_.only_sealed);
-    if (!kept_for_.empty()) attempt_files_.say("not all is purged: " + kept_for_);
+    if (!why_not_purged_.empty()) attempt_files_.say("not all is purged: " + why_not_purged_);
   }
 
   void purge_leftovers() {
@@ -80,7 +81,7 @@ class Shipment {
     return paths;
   }
 
-  [[nodiscard]] bool has_left_files() const { return !kept_for_.empty(); }
+  [[nodiscard]] bool has_left_files() const { return !why_not_purged_.empty(); }
 
  private:
   struct Sealed {
@@ -109,7 +110,7 @@ class Shipment {
 
   bool may_purge(const std::string& name) {
     const auto keep = [&](std::string why) {
-      if (kept_for_.empty()) kept_for_ = std::move(why);
+      if (why_not_purged_.empty()) why_not_purged_ = std::move(why);
       return false;
     };
     const auto found = sealed_.find(name);
@@ -312,9 +313,9 @@ class Shipment {
   std::map<std::string, std::vector<journal::Purged>> purged_;
   std::map<std::string, journal::JobRecord> histories_;
   std::map<std::string, Writers> writers_;
-  std::string outside_;
-  std::string lost_;
-  std::string kept_for_;
+  std::string sealed_outside_from_;
+  std::string job_with_lost_seal_;
+  std::string why_not_purged_;
 };
 
 class ArchiveRun {

@@ -150,10 +150,10 @@ void LocalWorkers::start(const Slot& inner, const journal::Share& share) {
 }
 
 void LocalWorkers::grant_cores() {
-  for (; !in_line_.empty() && in_line_.front()->cpus <= free_cpus_; in_line_.pop_front()) {
-    free_cpus_ -= in_line_.front()->cpus;
-    in_line_.front()->has_cores = true;
-    send(in_line_.front()->socket, {&kWantsCores, 1});
+  for (; !awaiting_cores_.empty() && awaiting_cores_.front()->cpus <= free_cpus_; awaiting_cores_.pop_front()) {
+    free_cpus_ -= awaiting_cores_.front()->cpus;
+    awaiting_cores_.front()->has_cores = true;
+    send(awaiting_cores_.front()->socket, {&kWantsCores, 1});
   }
 }
 
@@ -175,13 +175,13 @@ std::optional<Workers::News> LocalWorkers::wait(Time longest) {
   char said = 0;
   const bool is_alive = ::recv(worker->socket.get(), &said, 1, 0) > 0;
   if (is_alive && said == kWantsCores) {
-    in_line_.push_back(&*worker);
+    awaiting_cores_.push_back(&*worker);
     grant_cores();
     return wait(0);
   }
   std::ranges::replace(gpu_users_, news.job, std::string());
   if (std::exchange(worker->has_cores, false)) free_cpus_ += worker->cpus;
-  std::erase(in_line_, &*worker);
+  std::erase(awaiting_cores_, &*worker);
   if (!is_alive) {
     // The worker has died. A later pool ends its open attempt.
     ::waitpid(worker->pid, nullptr, 0);

@@ -42,7 +42,7 @@ class LocalWorkers : public Workers {
   Slot slot_;
   std::int64_t free_cpus_;
   std::list<Worker> workers_;
-  std::deque<Worker*> in_line_;                             // Their jobs are prepared, and start in this order.
+  std::deque<Worker*> awaiting_cores_;                      // Their jobs are prepared, and start in this order.
   std::vector<std::pair<std::string, Strings>> gpu_lists_;  // Each variable that names the GPUs, with its items.
   Strings gpu_users_;                                       // For each GPU, the job that has it.
   std::map<std::int64_t, std::string> host_files_;

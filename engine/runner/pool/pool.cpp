@@ -65,7 +65,7 @@ class PoolRun {
     Time started = 0;
     bool has_cores = true;
   };
-  struct Stop {
+  struct SweepStep {
     int batch = 0;
     bool may_share = false;
   };
@@ -167,7 +167,7 @@ class PoolRun {
     sweep_started_ = machine_.now();
     expects_more_ = machine_.host().stamp_of(ledger_.layout.more_for(node_.pool)).has_value();
     auto batches = ledger_.batches.numbers();
-    std::erase_if(batches, [&](int batch) { return passed_.contains(batch); });
+    std::erase_if(batches, [&](int batch) { return skipped_batches_.contains(batch); });
     for (const int batch : batches) sweep_.push_back({batch, false});
     // Nodes that run out of work together should not all turn to the same batch.
     const auto first = batches.empty() ? 0 : std::stoul(machine_.host().random_hex(6), nullptr, 16) % batches.size();
@@ -176,18 +176,18 @@ class PoolRun {
   }
 
   // Opens the batch if it has a ready job, and says whether it did.
-  bool visit(const Stop& stop) {
+  bool visit(const SweepStep& stop) {
     auto& batches = ledger_.batches;
     const auto is_it = [&](const OpenBatch& each) { return each.turn.batch == stop.batch; };
-    if (passed_.contains(stop.batch) || std::ranges::any_of(open_, is_it)) return false;
+    if (skipped_batches_.contains(stop.batch) || std::ranges::any_of(open_, is_it)) return false;
     const auto state = batches.state_of(stop.batch);
-    if (stop.may_share ? seen_.contains(stop.batch) : state == journal::Batches::State::taken) return false;
+    if (stop.may_share ? seen_in_sweep_.contains(stop.batch) : state == journal::Batches::State::taken) return false;
     const auto head = state == journal::Batches::State::finished ? std::nullopt : batches.head(stop.batch);
     if (!head || head->pool != node_.pool) {
-      passed_.insert(stop.batch);
+      skipped_batches_.insert(stop.batch);
       return false;
     }
-    seen_.insert(stop.batch);
+    seen_in_sweep_.insert(stop.batch);
 
     OpenBatch batch{{stop.batch}};
     for (const auto& job : head->jobs) batch.tasks.push_back({job});
@@ -197,11 +197,11 @@ class PoolRun {
       return task.standing == Standing::ready;
     });
     if (std::ranges::all_of(batch.tasks, [](const Task& task) { return task.standing == Standing::done; }))
-      passed_.insert(stop.batch);
+      skipped_batches_.insert(stop.batch);
     if (!has_ready) return false;
     const auto turn = state == journal::Batches::State::free ? batches.take(stop.batch, slot_.token) : std::nullopt;
     if (!turn && !stop.may_share) {
-      seen_.erase(stop.batch);
+      seen_in_sweep_.erase(stop.batch);
       return false;
     }
     batch.turn = turn.value_or(batch.turn);
@@ -215,7 +215,7 @@ class PoolRun {
       // A long sweep that has found nothing is repeated seldom, unless the pool would end without it.
       const bool is_needed = running_.empty() && !is_sweep_fresh_;
       if (now < next_sweep_ && !is_needed) return;
-      seen_.clear();
+      seen_in_sweep_.clear();
       begin_sweep();
     }
     while (!sweep_.empty() && machine_.now() - now < kPause) {
@@ -295,9 +295,9 @@ class PoolRun {
   std::list<OpenBatch> open_;
   std::map<std::string, Running> running_;
   std::set<std::string> declined_;  // Their workers could not claim them, and would fail again.
-  std::set<int> passed_;            // They are finished, or another pool's.
-  std::set<int> seen_;
-  std::deque<Stop> sweep_;
+  std::set<int> skipped_batches_;   // They are finished, or another pool's.
+  std::set<int> seen_in_sweep_;
+  std::deque<SweepStep> sweep_;
   Time sweep_started_ = 0;
   Time next_sweep_ = 0;
   bool has_swept_in_vain_ = false;
