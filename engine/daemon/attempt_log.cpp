@@ -130,7 +130,7 @@ std::vector<JobId> AttemptLog::record_ending(JobId job, const journal::Attempt& 
   events_.log(name_of(ending.outcome), job,
               fmt::format("attempt {} ended after {}: {}", attempt.number, took, ending.detail));
   if (ending.is_free || !ending.remedy.empty()) return {};
-  // The slots queued by now know nothing of where it failed.
+  // The slots that are queued already do not exclude the node that failed, so the retry may need a newer one.
   ports_.store.put_fact("fresh:" + campaign_.graph.name(job), std::to_string(conditions_.next_slot));
   if (ending.outcome == Outcome::node_fail) {
     auto& faults = node_faults_[{campaign_.site_of(job), attempt.claim.nodes}];

@@ -18,7 +18,7 @@ class AttemptLog {
   // `last_seen` is the job's last attempt as it was at the call before, if known. Returns the jobs that the breaker has
   // held or freed.
   std::vector<JobId> add(JobId job, const journal::JobRecord& record, const journal::Attempt* last_seen);
-  // A job that a reload has taken out has still cost what it has.
+  // Counts the cost of a job that a reload has removed from the workflow.
   void add_removed(const std::string& job);
   void set_bad_nodes(JobId job, Strings nodes);
   [[nodiscard]] Strings nodes_to_avoid(JobId job) const;

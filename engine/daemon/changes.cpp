@@ -3,8 +3,8 @@
 namespace stint::daemon {
 namespace {
 
-// A job of the same chunk plainly needs the file, so for that one it is made again. An archive or a job that gathers
-// chunks may be meant to take what a step such as gzip has made of it.
+// The maker's child that has removed the file, if any. Nothing for a reader in the same chunk, which plainly needs it
+// made again. An archive, or a job that gathers chunks, may be meant to take what a step such as gzip made of it.
 std::optional<std::string> who_has_removed(JobTable& table, const Change& change, const std::string& path) {
   const auto& graph = table.graph;
   if (!table.campaign.declares(change.reader).archive &&
@@ -29,7 +29,7 @@ std::optional<std::string> who_may_have_changed(JobTable& table, const Change& c
   if (!now) return who_has_removed(table, change, path);
   if (now->size == sealed.size && now->modified_ns == sealed.modified_ns) return std::nullopt;
   const bool is_cut_short = now->inode == sealed.inode && now->size < sealed.size;
-  // Its time then says nothing of when that was.
+  // An older file that was moved into place keeps its mtime, which then does not date the change.
   const bool is_older_file = now->inode != sealed.inode && now->modified_ns < sealed.modified_ns;
   const Time changed = now->modified_ns / 1'000'000;
   const auto& campaign = table.campaign;

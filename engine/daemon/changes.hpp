@@ -13,8 +13,8 @@ struct Change {
   std::vector<JobId> descendants;  // Of the maker.
 };
 
-// Who may have changed the file since it was sealed: one of the descendants, or "somebody". Nothing for plain damage:
-// its bytes have changed behind its size and time, or no such job was at work and no person at hand.
+// Who may have changed the file since it was sealed: a descendant's name, or "somebody". Nothing for plain damage: the
+// size and mtime are as sealed, or no descendant ran at that time and no user has given a command since.
 std::optional<std::string> who_may_have_changed(JobTable& table, const Change& change, const std::string& path);
 
 // Takes the request's files, as they are now, into the records that listed them. Returns how many that were.

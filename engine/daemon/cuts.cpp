@@ -10,7 +10,7 @@ struct Loss {
   bool is_borne = false;  // No job of other members needs any of them.
 };
 
-// Nothing is left out unless a QUORUM lies ahead.
+// The jobs that cannot run because `failed` has failed. Empty unless one of them, or `failed`, feeds a QUORUM.
 Loss loss_with(const Campaign& campaign, JobId failed) {
   const auto& graph = campaign.graph;
   const auto own = graph.place(failed);
@@ -19,7 +19,7 @@ Loss loss_with(const Campaign& campaign, JobId failed) {
   };
   const auto descendants = graph.with_descendants({failed});
   std::unordered_set<JobId> dead{failed};
-  // A shared job goes on, and the member's jobs that follow it stay out.
+  // The member's jobs that follow a job which all members share. That job still runs, but these are left out.
   std::unordered_set<JobId> behind_shared;
   std::vector<JobId> jobs;
   bool meets_quorum = false;

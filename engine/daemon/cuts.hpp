@@ -4,8 +4,8 @@
 
 namespace stint::daemon {
 
-// The jobs that will not run, as follows from what others have decided or suffered. No record of their own says so, and
-// so it is undone as soon as its cause is.
+// The jobs that will not run: those past a met UNTIL, and those of a failed member that a QUORUM goes on without. It is
+// derived from other jobs' records, so a cut disappears with its cause.
 struct Cuts {
   enum class Kind : std::uint8_t { none, not_needed, left_out };
 
@@ -18,7 +18,7 @@ struct Cuts {
 
   std::vector<Kind> kinds;  // Empty if there are none.
   plan::ChainEnds ends;
-  std::map<JobId, JobId> left_out;  // With the job that has failed.
+  std::map<JobId, JobId> left_out;  // Each with the failed job that causes it.
   std::set<JobId> borne;            // The failed jobs that the campaign goes on without.
 };
 

@@ -29,7 +29,7 @@ void DiskUse::take_in(JobId job) {
     paths.insert(file.path);
     bytes += file.size;
   }
-  // The copies of what it has overwritten.
+  // The backup copies of the files that the job has overwritten count too.
   for (const auto& file : record.worker_of(*record.seal).before.value_or(journal::Snapshot{}).files) {
     if (record.order && !file.sha256.empty())
       paths.insert(journal::Aside{record.order->aside_dir}.kept(record.order->job) / file.sha256);
@@ -87,7 +87,8 @@ std::string DiskUse::reserve(JobId job) {
     const auto is_alike = [&](JobId other) {
       return other != each && table_.graph.section_of(other) == section && table_.state.of(other) != JobState::failed;
     };
-    // What follows this chunk alone may wait for other members too, and so cannot be awaited.
+    // While a section's size is unknown, only one of its jobs runs. That holds only for the job that begins the chunk:
+    // the later ones may depend on other members, so waiting for them could deadlock.
     if (!largest_.contains(section) && each == job && std::ranges::any_of(under_way_, is_alike))
       return "room on disk: a first chunk has yet to show what one takes of DISK_BUDGET";
     if (!under_way_.contains(each)) needed += largest_.contains(section) ? largest_.at(section) : 0;

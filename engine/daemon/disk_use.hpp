@@ -10,7 +10,7 @@ class DiskUse {
   explicit DiskUse(JobTable& table) : table_(table) {}
 
   void measure();
-  // Nothing if the chunk that this job begins fits, and its room is then set aside. Else what it waits for.
+  // Reserves room for the chunk that this job begins. Returns "" if it fits, and otherwise what the job waits for.
   std::string reserve(JobId job);
 
  private:

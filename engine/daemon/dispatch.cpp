@@ -187,7 +187,7 @@ bool Dispatcher::retie_and_cancel(std::size_t site, const plan::Plan& plan) {
   if (table_.ports.now() < updates_not_before) return put_off();
   table_.ports.confirm_lease();
   updates_not_before = table_.ports.now() + 5 * kSecond;  // Unless all goes well.
-  // After a crash, a plan that trusted the old ties could close a circle with the new ones.
+  // Record the ties as unknown first. After a crash, a plan that trusted the old ones could make a dependency cycle.
   for (const auto& placement : plan.placements) {
     if (is_retie(placement)) slots_.set_after(placement.slot, {plan::Slot::kUnknownTie});
   }
@@ -226,7 +226,7 @@ bool Dispatcher::cancel(slurm::Scheduler& scheduler, const std::vector<SlotId>& 
   if (!ids.empty() && !scheduler.cancel_pending(ids)) return false;
   if (!ids.empty())
     table_.events.log("cancelled_slots", std::nullopt, "cancelled slots that had nothing to take: " + join(ids, " "));
-  // One that had just started was spared. It still takes a place, so the plan no longer holds.
+  // A slot that had just started was not cancelled. It still counts against limits, so the plan no longer holds.
   const auto left = ids.empty() ? std::vector<slurm::QueueEntry>{} : scheduler.look_up(ids);
   if (!left) return false;
   for (const SlotId id : slots) {
@@ -257,7 +257,7 @@ void Dispatcher::mark_queued(std::size_t site, const plan::Plan& plan) {
     if (table_.campaign.site_of(job) != site) continue;
     const bool has_slot = table_.state.of(job) != JobState::queued;
     table_.set_has_slot(job, has_slot);
-    table_.has_moved_on = table_.has_moved_on || has_slot;  // An edge may wait for just this.
+    table_.has_moved_on = table_.has_moved_on || has_slot;  // A child may wait only for this job to be queued.
   }
 }
 

@@ -13,11 +13,11 @@ class Dispatcher {
   // False if Slurm could not be reached to mend its queue. Throws a UserError if it refuses a request for good.
   // The part for a machine that is unreachable is left for a later plan.
   bool carry_out(plan::Plan plan);
-  // Up to the first job whose keys or template are wrong, which fails if it has yet to run. False if there is one.
+  // Stops, and returns false, at the first job whose keys or template are wrong; see order_for().
   bool write_orders(std::span<const JobId> jobs);
-  // Nothing if its keys or template are wrong, which fails it if it has yet to run.
+  // Nothing if the job's keys or template are wrong. A job that is waiting or queued is then marked as failed.
   std::optional<journal::Order> order_for(JobId job);
-  // So that the slots behind the running jobs can repeat them, after a hold or a reload.
+  // Orders the running jobs again after a hold or a reload, so that the slots queued behind them can retry them.
   void renew_running_orders();
   // Takes up what has ended since the last step: local runners, and a slow cluster's sbatch.
   void reap();

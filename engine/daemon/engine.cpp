@@ -8,7 +8,7 @@ namespace stint::daemon {
 
 namespace {
 
-// The wait that only the user can end, if the plan has no other kind.
+// Why the plan is stuck, if each of its waits is one that only the user can end: BUDGET or MIN_WRAPPED.
 std::optional<plan::Wait> impasse_in(const plan::Plan& plan) {
   std::optional<plan::Wait> found;
   for (const auto& [section, wait] : plan.waits) {
@@ -75,7 +75,7 @@ Standing Engine::step() {
   dispatcher_.reap();
   slots_.remove_ended();
   watch_.read_notes();
-  // A daemon has seen the queue lately, and a person is waiting.
+  // A lasting daemon has polled Slurm lately, so it puts the poll off while a user's command is waiting.
   if (!table_.ports.is_lasting || !watch_.can_put_poll_off()) watch_.poll_if_due();
   reachability_.cut_off();
   if (!table_.sites.is_any_busy() && watch_.take_sign_of_requests()) requests_.apply_all();

@@ -35,7 +35,7 @@ class Engine {
   void give_up(const std::string& why);
   // Brings the store up to date with the records, and neither asks nor tells Slurm anything.
   void catch_up();
-  // To the commands that are applied, and wait only for Slurm's queue to follow.
+  // Answers the commands that have been applied, without waiting for Slurm's queue to follow.
   void answer_commands_early() { requests_.finish(false); }
   // Whether another step at once would do more.
   [[nodiscard]] bool has_more() const;

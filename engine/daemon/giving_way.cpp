@@ -10,7 +10,7 @@ GivingWay::GivingWay(Engine& engine, const journal::Layout& layout, std::map<std
     engine.answer_commands_early();
     const auto requests = host::list_folder(layout.requests());
     std::erase_if(steps_waited, [&](const auto& each) { return !std::ranges::binary_search(requests, each.first); });
-    // One that stays, as it waits for another machine, must not keep Slurm away for ever.
+    // A request may stay unapplied while another machine is down, so each interrupts Slurm calls for two steps at most.
     for (const auto& request : requests) has_given_way = steps_waited[request] < 2 || has_given_way;
     return has_given_way;
   };

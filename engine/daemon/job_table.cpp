@@ -23,7 +23,8 @@ JobTable::JobTable(const Campaign& of, Ports world)
       decisions_(of.graph, ledger),
       completions_(of.workflow.source.revision, of.graph.size()) {}
 
-// An entry must not begin a new journal in place of one that a purge has taken.
+// Whether a scratch purge seems to have taken entries. They must be restored first, or a new entry would restart the
+// journal at 1.
 bool JobTable::seems_purged(JobId job, const journal::JobRecord& record) const {
   const auto seen = entries_seen_.find(job);
   return (seen != entries_seen_.end() && record.entries < seen->second) ||
@@ -154,7 +155,7 @@ void JobTable::refresh(JobId job) {
   }
 }
 
-// A question of the daemon's that the user has yet to answer says more.
+// An unanswered question keeps its note, which says more than another reason for the hold would.
 void JobTable::hold(JobId job, Wait wait, const std::string& note) {
   const bool is_question = wait == Wait::question || wait == Wait::records_lost;
   const bool was_held = state.of(job) == JobState::held;
@@ -251,7 +252,7 @@ void JobTable::set(JobId job, JobState next, const std::string& note, std::optio
 void JobTable::append(JobId job, const journal::Entry& entry) {
   const auto name = graph.name(job);
   auto* cluster = sites.cluster_of(job);
-  // The mirror has all of a job that is not open there.
+  // The local mirror has a remote job's whole journal, unless the job is open on its cluster.
   const bool is_known = cluster == nullptr || !cluster->is_open(name);
   const bool withdraws = std::holds_alternative<journal::Suspended>(entry) ||
                          std::holds_alternative<journal::Revoked>(entry) ||
@@ -277,7 +278,7 @@ void JobTable::append(JobId job, const journal::Entry& entry) {
     if (is_known || withdraws) cluster->put_back(ledger.block(name));  // A purge there may have taken entries.
     cluster->append(name, entry);
   }
-  // Afterwards, since a runner that is about to seal makes it first.
+  // Remove the _COMPLETED marker only now, since a runner creates it just before it tries to seal.
   if (withdraws) set_completed_marker(campaign, job, sites.host_of(job), false);
 }
 
@@ -413,7 +414,7 @@ void JobTable::forget_redone() {
 }
 
 void JobTable::note_attendance() {
-  // The first start, as after `stint adopt`, follows no work of the campaign's.
+  // The first start, as after `stint adopt`, does not count, since the campaign has run no job before it.
   if (!last_attempts_.empty() || !ports.store.fact("attended").empty() || ports.store.pace(1).jobs > 0)
     ports.store.put_fact("attended", std::to_string(ports.now()));
 }

@@ -30,12 +30,12 @@ class JobTable {
   void refresh(JobId job);
   // The same for each job that the slot can have reached.
   void refresh_lanes_of(const plan::Slot& slot);
-  // The same for a job whose records a runner has missed. It first puts back what it can.
+  // Refreshes a job whose records a runner could not find, after restoring those that it can.
   void look_into(JobId job);
-  // For a slot of an earlier daemon, which may have died before it recorded the slot's jobs as queued.
+  // Finds the jobs that the slot has orders for. An earlier daemon may have died before it recorded them as queued.
   void remember_orders_of(const plan::Slot& slot);
 
-  // The caller refreshes the job.
+  // Adds an entry to the job's journal, if that admits it. The caller then calls refresh().
   void append(JobId job, const journal::Entry& entry);
   void put_orders(std::span<const JobId> jobs, std::vector<journal::Order> orders);
   // Takes the job's order back, and ends its open attempt at no cost to its budget. After that, no runner can change
@@ -52,11 +52,11 @@ class JobTable {
   // Holds the job until the user has answered.
   void ask(JobId job, const std::string& question);
   void set_has_slot(JobId job, bool has_slot) { set(job, has_slot ? JobState::queued : JobState::waiting); }
-  // For one that a reload takes out. Should it come back, its seal does too, if its parents are still the same.
+  // Suspends a job that a reload removes. If a later reload adds it again with the same parents, its seal comes back.
   void take_out(JobId job);
-  // For jobs that are about to lose their seals, so that one commit does for all.
+  // Marks a job as waiting before its seal is withdrawn. Called for many jobs first, it saves a commit for each.
   void unsettle(JobId job) { set(job, JobState::waiting); }
-  // What still waits in a campaign without a failure waits for one, as a handler of failures does.
+  // Once a campaign has completed, the jobs that still wait are handlers of failures that never came.
   void skip_waiting_jobs();
 
   // Skips the jobs that UNTIL or a failed member has made needless, and takes that back where its cause has gone.
@@ -66,7 +66,7 @@ class JobTable {
   [[nodiscard]] std::int64_t borne_failures() const { return std::ssize(cuts_.borne); }
   // Says what a ready job waits for.
   void set_awaited(JobId job, const std::string& what) { set(job, JobState::waiting, what, journal::Wait::awaited); }
-  // For orders that a batch holds.
+  // Records the jobs as ordered, where their orders were written to a pool's batch.
   void note_orders(std::span<const JobId> jobs);
   // Whether nothing is known to have been written of it, so that a batch may begin its journal.
   [[nodiscard]] bool is_untouched(JobId job) const {
@@ -75,14 +75,14 @@ class JobTable {
 
   [[nodiscard]] const journal::Control& control() const { return control_; }
   void set_control(journal::Control control);
-  // Sends it to each other machine that is up.
+  // Sends the control record to each other machine that is up.
   void share_control();
 
   // Whether this daemon has written the job's order, and that is still right.
   [[nodiscard]] bool is_ordered(JobId job) const { return ordered_.contains(job); }
   void outdate_order(JobId job) { ordered_.erase(job); }
   void outdate_orders() { ordered_.clear(); }
-  // Their orders name the jobs that they wait for, and a skip or a rerun changes which those are.
+  // An archive job's order names the jobs that it waits for, and a skip or a rerun changes which those are.
   void outdate_archive_orders();
   // The unfinished jobs that a slot may start, also by an earlier daemon's order.
   [[nodiscard]] const std::unordered_set<JobId>& ever_ordered() const { return ever_ordered_; }
@@ -115,7 +115,7 @@ class JobTable {
   RecordKeeper keeper;
   AttemptLog attempts;
   bool has_changed = true;    // Since the last plan.
-  bool has_moved_on = false;  // The same, but only as that plan expected.
+  bool has_moved_on = false;  // Since the last plan, but only routinely, as when a queued job starts or completes.
   bool was_rebuilt = false;
   std::set<std::string> slots_to_end;  // The tokens of slots whose attempts were stopped.
 
@@ -150,14 +150,14 @@ class JobTable {
   std::unordered_map<JobId, std::pair<std::string, std::string>> notes_;  // With the name of the wait.
   std::unordered_set<JobId> ordered_;
   std::unordered_set<JobId> ever_ordered_;
-  std::unordered_set<JobId> maybe_packed_;  // Besides those that are done.
+  std::unordered_set<JobId> maybe_packed_;  // Unfinished jobs whose journals may start in a segment.
   std::map<JobId, journal::Attempt> last_attempts_;
   std::set<JobId> awaiting_repair_;
   std::set<plan::State::Rank> suspended_;
   std::set<JobId> revoked_;
   std::set<JobId> asked_;
-  std::unordered_map<JobId, int> entries_seen_;     // Of the unfinished jobs that have more than orders.
-  std::map<JobId, std::set<JobId>> awaiting_seal_;  // By the job that has lost it.
+  std::unordered_map<JobId, int> entries_seen_;     // Journal lengths of unfinished jobs, to detect a purge.
+  std::map<JobId, std::set<JobId>> awaiting_seal_;  // For each job whose seal is lost, the jobs that wait for it.
   bool has_redone_ = true;
   bool is_loaded_ = false;
 };

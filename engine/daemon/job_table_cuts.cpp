@@ -4,7 +4,7 @@
 namespace stint::daemon {
 
 void JobTable::note_causes_of_cuts(JobId job, const journal::JobRecord& record) {
-  // A seal that waits for an ancestor may well come back.
+  // A suspended seal's UNTIL still counts, since that seal is likely to be reinstated.
   const auto* seal = record.seal ? &*record.seal : record.is_suspended() ? &record.withdrawal->seal : nullptr;
   const bool has_met = seal != nullptr && !seal->decided.until.empty() && seal->decided.until == campaign.until(job);
   if (has_met != met_until_.contains(job)) {
@@ -19,7 +19,7 @@ void JobTable::note_causes_of_cuts(JobId job, const journal::JobRecord& record) 
 }
 
 void JobTable::skip_as_cut(JobId job) {
-  // Until the causes have been read again, the store's word stands.
+  // Until the cuts have been worked out again, a skipped job keeps its stored note.
   if (are_cuts_outdated_ && state.of(job) == JobState::skipped) return;
   set(job, JobState::skipped, cuts_.note_for(graph, job),
       cuts_.of(job) == Cuts::Kind::left_out ? journal::Wait::left_out : journal::Wait::not_needed);
@@ -60,7 +60,7 @@ void JobTable::follow_cuts(const std::function<void(const std::vector<JobId>&)>&
     std::ranges::sort(changed, {}, [&](JobId job) { return state.rank(job); });
     for (const JobId job : changed) {
       const bool is_cut = cuts_.of(job) != Cuts::Kind::none;
-      // Their orders name the parents that they wait for, and the last chunk.
+      // The children's orders name their parents and the last chunk, both of which a cut changes.
       for (const auto& child : graph.direct_children(job)) outdate_order(child.job);
       if (state.of(job) == JobState::completed) continue;
       const bool may_have_order = ever_ordered_.contains(job) && sites.can_reach(job);

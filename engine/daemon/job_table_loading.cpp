@@ -4,7 +4,7 @@
 
 namespace stint::daemon {
 
-// These facts go by jobs' numbers and requests, which a reload changes.
+// Drops the stored facts that depend on job ids or resource requests, if a reload has changed the revision.
 void JobTable::forget_other_revision() {
   auto& store = ports.store;
   const auto revision = std::to_string(campaign.workflow.source.revision);
@@ -32,7 +32,7 @@ void JobTable::load_states(std::set<plan::State::Rank>& unsettled) {
       unsettled.insert(state.rank(*job));
       continue;
     }
-    // There may be a million, and their causes say all of them.
+    // There may be a million cut jobs, so their journals are not read: follow_cuts() derives them from their causes.
     state_.set_left_out(*job, wait == journal::Wait::left_out);
     cuts_.kinds.resize(graph.size());
     cuts_.kinds[*job] = wait == journal::Wait::left_out ? Cuts::Kind::left_out : Cuts::Kind::not_needed;
@@ -84,7 +84,7 @@ void JobTable::load() {
     if (!state.is_done(job)) maybe_packed_.insert(job);
   };
   for (const auto& [depth, job] : unsettled) settle(job);
-  // A purge may have gone on meanwhile, and no database was there to miss what it took.
+  // Restore again: a purge may have run during the rebuild, with no database to show what went missing.
   if (was_rebuilt) std::ranges::for_each(keeper.restore(), settle);
   if (was_rebuilt) note_attendance();
   is_loaded_ = true;

@@ -53,7 +53,8 @@ class Session {
     }
   }
 
-  // A purge goes by age, so it takes these files first. The next engine brings back whatever else has gone.
+  // A scratch purge goes by age, so it takes the campaign's oldest files first. If one is gone, drop the engine: the
+  // next one restores from the second copy.
   void look_for_purge() {
     if (host::now() < next_look_) return;
     next_look_ = host::now() + campaign_->config.heartbeat_seconds * kSecond;
@@ -212,7 +213,7 @@ bool is_behind(const journal::Layout& layout) {
 
 Standing run_loop(std::unique_ptr<Campaign> campaign, const journal::Lease& lease, Links& links,
                   const LoopOptions& options) {
-  // Or a remote job's log would bring a campaign back that the user has just deleted.
+  // Without this guard, fetching a remote job's log would recreate a run directory that the user has just deleted.
   host::before_making_folder = [layout = campaign->layout] {
     if (!std::filesystem::is_directory(layout.lease()))
       throw journal::LeaseLost("{} has been deleted, so its daemon stops.", layout.root.string());
@@ -263,7 +264,8 @@ void catch_up(const journal::Layout& layout, bool may_log_in) {
   if (::access(layout.lease().c_str(), W_OK) != 0 || !(logs_in || is_behind(layout)) ||
       frozen_source(layout).run_dir != layout.root)
     return;
-  // A daemon that died on another host takes some beats to tell, which is worth it only if nothing can be read.
+  // To tell that a daemon on another host is dead takes several heartbeats. Wait that long only if the database is
+  // unreadable.
   const auto lease = is_unreadable(layout) && !journal::Lease::daemon(layout)
                          ? journal::Lease::try_patiently(layout, {})
                          : journal::Lease::try_briefly(layout);

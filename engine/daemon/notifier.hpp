@@ -10,9 +10,9 @@ class Notifier {
  public:
   explicit Notifier(JobTable& table) : table_(table), settings_(table.campaign.notifications) {}
 
-  // What has been logged by now, as while the database was rebuilt, is no news.
+  // Resumes after the last event that was sent. A first start skips all earlier events, such as those of a rebuild.
   void start();
-  // Call the one before a commit, and the other after it.
+  // Call gather() before a commit, and send_if_due() after it.
   void gather();
   void send_if_due(bool is_last_chance);
 

@@ -11,7 +11,8 @@ bool PoolFeeder::may_order(JobId job) const {
          (!rules.sections[table_.graph.section_of(job)].is_gated || table_.state.let_through.contains(job));
 }
 
-// A job whose unfinished parents the same pool has can be ordered now, so that it needs no daemon.
+// A child can be ordered ahead if all its unfinished parents are ordered in the same pool. It then starts without the
+// daemon.
 void PoolFeeder::add_children(JobId job, Jobs& due) const {
   constexpr std::uint32_t kMostAwaited = 64;
   const auto& campaign = table_.campaign;
@@ -42,7 +43,7 @@ std::pair<host::Host*, journal::Layout> PoolFeeder::records_of(const workflow::W
   return {&table_.sites.host_of(first), table_.campaign.sites[table_.campaign.site_of(first)].layout};
 }
 
-// With a turn of its own, the daemon need not give the job a folder.
+// If the daemon can take a turn at the job's batch, the order goes into the batch's file, and the job needs no folder.
 bool PoolFeeder::renew_order(JobId job, journal::Order order, std::map<int, std::optional<journal::Turn>>& turns) {
   auto& ledger = table_.ledger;
   const auto batch = ledger.open_batch_of(order.job);
@@ -166,7 +167,7 @@ void PoolFeeder::feed() {
       } else if (due.empty()) {
         wake_at(next_search_);
       }
-      // Small enough that each of many nodes gets some, and large enough to cost few files.
+      // The batch size: small enough that each of many nodes gets a batch, and large enough to cost few files.
       std::size_t jobs = 0;
       for (const auto section : pool.sections)
         jobs += table_.graph.section_end(section) - table_.graph.section_begin(section);

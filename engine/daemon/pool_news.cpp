@@ -43,8 +43,8 @@ void PoolNews::load() {
       table_.outdate_order(job);
     }
   }
-  // To make and compare all their orders again would take a command seconds. One that is wrong after all is renewed
-  // once a pool has found nothing to run.
+  // Trust an earlier daemon's orders of this revision, since to make them all again would delay a command by seconds. A
+  // wrong one is renewed once a pool has found nothing to run.
   for (const JobId job : current) {
     if (table_.state.of(job) != JobState::waiting || !is_only_in_batch(job) || !table_.is_untouched(job) ||
         table_.campaign.wrapper_of(job) == nullptr)
@@ -91,7 +91,7 @@ void PoolNews::read_all() {
       if (job) closed_.insert(*job);
       if (job && table_.state.of(*job) != JobState::completed) table_.refresh(*job);
     }
-    // A job that was listed with a journal of its own has no fence.
+    // closed_jobs() lists only fenced jobs. One that had a journal before it joined the batch has no fence.
     for (const JobId job : batch.jobs) {
       if (!table_.state.is_done(job) && !table_.is_untouched(job)) table_.refresh(job);
     }

@@ -9,10 +9,10 @@ class PoolNews {
  public:
   explicit PoolNews(JobTable& table) : table_(table) {}
 
-  // After the table.
+  // Call it after JobTable::load().
   void load();
   void add(int batch, const std::string& pool, std::vector<JobId> jobs);
-  // While a pool is at work, and no more often than is worth it.
+  // Reads the batches while a pool is running. The more are open, the longer it pauses between reads.
   void read_if_due();
   // Each attempt that has been claimed so far shows in the table afterwards.
   void read_all();
@@ -21,7 +21,7 @@ class PoolNews {
     return !is_listed_.empty() && is_listed_[job] && !closed_.contains(job);
   }
   [[nodiscard]] bool has_open_batch(int batch, const std::string& pool) const;
-  // So that the pool's jobs are listed anew as they are ordered.
+  // Stops reusing the pool's batches, so that its jobs go into new ones when they are ordered again.
   void forget_lists(const std::string& pool);
   // No worker of that batch will touch a job's files before it claims an attempt.
   [[nodiscard]] bool is_at_rest(int batch) const {
@@ -29,7 +29,7 @@ class PoolNews {
   }
   // Removes those whose jobs are all packed.
   void remove_finished();
-  // The jobs that an earlier daemon has ordered, once.
+  // The jobs that an earlier daemon has ordered. Only the first call returns them.
   std::vector<JobId> take_inherited(const workflow::Wrapper& pool) { return std::exchange(inherited_[pool.name], {}); }
 
  private:

@@ -29,7 +29,7 @@ void Queue::add(std::vector<slurm::QueueEntry> found) {
   std::ranges::stable_sort(known_, {}, kSlotOf);
 }
 
-// Of twins, the first that has not ended counts.
+// If Slurm has two jobs for one slot, the first that has not ended counts.
 const slurm::QueueEntry* Queue::of(SlotId id) const {
   const slurm::QueueEntry* found = nullptr;
   for (auto at = std::ranges::lower_bound(known_, id, {}, kSlotOf); at != known_.end() && at->first == id; ++at) {

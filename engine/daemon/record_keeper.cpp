@@ -28,7 +28,8 @@ RecordKeeper::RecordKeeper(const Campaign& campaign, const Ports& ports, const S
   inherited_ = static_cast<std::size_t>(known.value_or(parse_integer(ports.store.fact("count:completed")).value_or(0)));
 }
 
-// The seal would come back without its files, and the campaign would complete without them.
+// Throws if the run directory lacks the job's sealed files. Its seal would be restored without them, and the campaign
+// would complete with files missing.
 void RecordKeeper::require_files_of(const std::string& job, const journal::JobRecord& record) const {
   if (!record.seal || !record.purges.empty() || !record.consumers.empty()) return;
   for (const auto& file : record.seal->snapshot.files) {
@@ -44,7 +45,8 @@ void RecordKeeper::require_files_of(const std::string& job, const journal::JobRe
   }
 }
 
-// A database from before a packing takes those jobs for new. So do the folders of a backup that was unpacked here.
+// A database that is older than a segment would take the jobs in it for new. A backup that was unpacked here may also
+// have left their old entries.
 std::vector<JobId> RecordKeeper::take_in_unknown_segments() {
   const journal::Segments segments(ports_.host, campaign_.layout);
   const auto known = parse_integer(ports_.store.fact("segment")).value_or(0);
@@ -79,9 +81,9 @@ std::vector<JobId> RecordKeeper::restore() {
     const auto record = job && has_database ? ledger_.fold_block(block) : journal::JobRecord{};
     if (!record.seal || (state_.is_done(*job) && std::ssize(ports_.store.attempts(block.job)) >= record.seal->attempt))
       continue;
-    // A database that is younger than the seal is no backup's.
+    // If the database was built after the seal, its not knowing the seal is no sign of an old backup.
     if (record.seal->sealed < parse_integer(ports_.store.fact("built")).value_or(0)) continue;
-    // A purge takes a journal's start, and a backup lacks its end.
+    // A purge takes a journal's oldest entries, while a backup lacks its newest.
     if (ledger_.read(block.job).entries >= record.entries) continue;
     require_files_of(block.job, record);
     ++newer;

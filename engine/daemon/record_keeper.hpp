@@ -20,19 +20,21 @@ class RecordKeeper {
   // Brings back from the second copy what the run directory lacks, and returns those jobs. Throws a UserError if the
   // run directory is a backup that lacks their files too.
   std::vector<JobId> restore();
-  // No reader can tell that the newest segment is gone, and would take a job's older block. True once for each loss.
+  // Whether the newest segment has been deleted. Readers cannot tell, and would take a job's older block. True once for
+  // each loss.
   bool has_lost_last_segment();
   // Returns the jobs that were packed without the store's knowledge.
   std::vector<JobId> take_in_unknown_segments();
   // For each record that has just been read, once the job's state has followed it.
   void note(JobId job, const journal::JobRecord& record);
-  // This user's, unless the one so far is a colleague's, whose slots cannot write elsewhere.
+  // The second copy that runners write to: this user's, unless `so_far` is a colleague's, whose slots cannot write
+  // elsewhere.
   [[nodiscard]] std::string copy_for_runners(const std::string& so_far) const;
   // Before a commit.
   void save();
   // After one of the campaign's own files has been written.
   void update_copy();
-  // Runners and daemon each add a job several times.
+  // Drops the duplicates in the second copy, to which runners and the daemon each add a job several times.
   void compact_copy();
 
   [[nodiscard]] bool is_packing_due(bool is_last) const;

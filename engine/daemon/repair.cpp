@@ -12,7 +12,7 @@
 namespace stint::daemon {
 namespace {
 
-// As with SIM?. A handler, which waits for the failure itself, does not.
+// True for an edge such as SIM?, which a failure also meets. False for a failure handler's, which only a failure meets.
 bool goes_on_after_failure(const graph::Graph& graph, const graph::Link& edge) {
   const auto& condition = graph.condition(edge);
   return condition.weak && condition.status <= workflow::Status::failed;
@@ -40,7 +40,7 @@ void Repairer::run() {
     else
       is_any_put_off = true;
   }
-  // A crash in the middle of a repair is made good above, so only now can the suspended seals be judged.
+  // The loop above finishes any repair that a crash cut short, so only now can the suspended seals be judged.
   for (const auto& [depth, job] : std::set(table_.suspended())) {
     // The failure that a handler ran on may have been mended since, so its edge is never met again.
     const auto is_done = [&](const graph::Link& parent) {
@@ -59,7 +59,8 @@ bool Repairer::may_redo(JobId asker, int count, const std::string& why) {
   return false;
 }
 
-// An archive goes by the seals of jobs that it does not wait for.
+// An archive job also checks the seals of jobs that are not its ancestors, so the graph does not make it wait for their
+// redo.
 bool Repairer::must_wait_for_redo(JobId job, const std::vector<journal::BadInput>& bad_inputs) const {
   return table_.campaign.declares(job).archive && std::ranges::any_of(bad_inputs, [&](const journal::BadInput& bad) {
            const auto maker = table_.graph.find(bad.job);
@@ -116,7 +117,7 @@ void Repairer::answer(JobId job) {
     if (!may_redo_maker(job, maker, complaints)) return;
     makers.insert(table_.state.rank(maker));
   }
-  // The last goes first, since an earlier one would only suspend its seal.
+  // Revoke the latest maker first. Revoking its ancestor first would merely suspend its seal.
   for (const auto& [depth, maker] : std::views::reverse(makers)) {
     table_.events.log("revoked", maker,
                       fmt::format("runs again, since {} is missing or damaged", complaints.at(maker)[0]));
@@ -158,7 +159,7 @@ bool Repairer::may_redo_maker(JobId job, JobId maker, const std::map<JobId, Stri
   const auto is_archive = [&](JobId later) {
     return table_.campaign.declares(later).archive && table_.state.of(later) == JobState::completed;
   };
-  // A file that goes a second time is being moved by something, and would go again.
+  // If the job has been redone before, something keeps removing its file, and would do so again.
   const auto& earlier = record.withdrawal;
   const auto caveat = std::ranges::any_of(change.descendants, is_archive)
                           ? ", and what was made from it has been archived"
@@ -321,7 +322,8 @@ void Repairer::reinstate(JobId job, const journal::JobRecord& record) {
   for (const auto& file : record.withdrawal->seal.snapshot.files) redone_->by_path.emplace(file.path, file);
 }
 
-// Under a fixed name, an ancestor that ran again has left its own version where the last one belongs.
+// Whether a redone ancestor has overwritten one of the job's sealed files, as happens where every chunk writes one
+// name.
 bool Repairer::is_overwritten(JobId job, const journal::Seal& seal) {
   const auto next = table_.campaign.lanes().next(job);
   const auto later = next && table_.suspended().contains(table_.state.rank(*next))

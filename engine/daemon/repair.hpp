@@ -11,7 +11,7 @@ class Repairer {
   Repairer(JobTable& table, int max_redo) : table_(table), max_redo_(max_redo) {}
 
   void run();
-  // With their descendants.
+  // The children that went ahead despite the job's failure, as with SIM?, and their descendants.
   std::vector<JobId> jobs_that_went_on_without(JobId failed);
   // Before a failed job is tried again or skipped. What has run on its failure stands only if it fails again.
   void suspend_stale_results(JobId failed);

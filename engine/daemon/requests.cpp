@@ -48,7 +48,7 @@ std::optional<std::string> refusal_to_remove(const graph::Graph& graph, const pl
     if (state.of(job) == JobState::running)
       return graph.name(job) + " is running, and the new workflow lacks it. Let it end, or `stint cancel` it first.";
   }
-  // Such a child could not be sealed, and would run again.
+  // A running job whose parent is removed could not be sealed, and would run again.
   const std::set<JobId> removed(jobs.begin(), jobs.end());
   for (const JobId running : state.running()) {
     for (const auto& parent : graph.parents(running)) {
@@ -78,7 +78,7 @@ bool Requests::answer_one(const std::string& name) {
     answer.refusal = error.what();
   }
   table_.ports.confirm_lease();
-  // A crash has come before the request was taken away. A stop would otherwise undo the `stint run` after it.
+  // This request was applied, but a crash left its file. Applied again, a stop would undo a later `stint run`.
   if (table_.control().last_request == name) {
     answer.changed = table_.control().last_changed;
     request.reset();
@@ -217,13 +217,13 @@ void Requests::decide(JobId job, Decision decision, const std::string& by) {
   if (decision == Decision::held) table_.append(job, journal::Blocked{});
   if (decision == Decision::skipped || decision == Decision::cancelled) {
     table_.stop(job, by + " cancelled it");
-    // Its old seal would otherwise come back.
+    // Revoke a suspended seal, or it would be reinstated later.
     if (table_.suspended().contains(table_.state.rank(job))) table_.append(job, journal::Revoked{});
   }
   table_.decide(job, decision);
   table_.outdate_order(job);
   if (decision == Decision::skipped) {
-    // Their orders have them wait for its seal.
+    // The children's orders have them wait for this job's seal.
     for (const auto& child : table_.graph.children(job)) table_.outdate_order(child.job);
     table_.outdate_order(job + 1);
     table_.outdate_archive_orders();

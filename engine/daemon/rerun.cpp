@@ -67,7 +67,8 @@ journal::Answer rerun(JobTable& table, const std::vector<JobId>& jobs, const std
     begun.push_back(job);
     if (table.may_be_dying(record)) dying.push_back(job);
   }
-  // The other jobs come after these. Members do not write each other's files.
+  // Only the named jobs must wait for dying attempts, since the rest descend from them. Other members' attempts do not
+  // count, since members do not write each other's files.
   const std::unordered_set<JobId> named(jobs.begin(), jobs.end());
   const auto dying_beside = [&](JobId job) {
     Strings names;

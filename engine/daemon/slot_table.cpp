@@ -12,7 +12,7 @@ SlotTable::SlotTable(JobTable& table, std::string campaign_id) : table_(table), 
   table.attempts.on_claim = [this](const journal::Claim& claim, JobId job) {
     const auto id = with_token(claim.slot);
     if (!id) return;
-    // Of twins, the one at work is the slot. A tie to the other could close a circle.
+    // If one sbatch made two Slurm jobs, the one that has claimed is the slot. A tie to the other could make a cycle.
     if (!claim.slurm_id.empty() && !row(*id).scheduler_id.empty())
       set_text(*id, &store::SlotRow::scheduler_id, claim.slurm_id);
     auto& slot = table_.conditions.slots.at(*id);
@@ -57,7 +57,8 @@ Strings SlotTable::retired_tokens() const {
   return tokens;
 }
 
-// For a slot whose job a reload has taken out, since its id means another job on another machine.
+// A stand-in for a slot's job that a reload has removed. It must be on the same platform, since the slot's Slurm id
+// would mean another job on another machine.
 std::optional<JobId> SlotTable::job_on_platform_of(const store::SlotRow& row) const {
   const auto& campaign = table_.campaign;
   for (std::size_t section = 0; section < campaign.workflow.sections.size(); ++section) {

@@ -21,14 +21,14 @@ class SlotTable {
   void set_missed(SlotId id, bool was_missed);
   void set_expected(SlotId id, std::span<const JobId> jobs);
   void set_reason(SlotId id, const std::string& reason) { set_text(id, &store::SlotRow::reason, reason); }
-  // It still counts against limits for a moment, as it does in Slurm.
+  // An ending slot still counts against limits for a second, as it does in Slurm.
   void set_ending(SlotId id);
   void remove(SlotId id);
   void remove_ended();
 
   [[nodiscard]] const store::SlotRow& row(SlotId id) const { return rows_.at(id); }
   [[nodiscard]] std::optional<SlotId> with_token(std::string_view token) const;
-  // Those that are not ending.
+  // The slots that are not ending.
   [[nodiscard]] std::vector<SlotId> live() const;
   [[nodiscard]] bool has_live() const { return rows_.size() > ending_.size(); }
   // Those of the slots that a reload has outdated, and that have yet to be cancelled.

@@ -26,7 +26,8 @@ Strings Submitter::ids_of(const std::vector<SlotId>& slots) const {
   return ids;
 }
 
-// A retry would only wait, on its own nodes, for the last attempt's ranks to die.
+// The Slurm id of the job's last attempt, if that has just ended. A retry depends on it, or it would hold its own nodes
+// idle until the old ranks have died.
 Strings Submitter::last_slot_of(JobId job) const {
   constexpr Time kLongestCleanUp = 600 * kSecond;
   const auto last = table_.last_attempts().find(job);
@@ -122,7 +123,7 @@ void Submitter::submit_all(std::size_t site, const plan::Plan& plan) {
   advance(site);
 }
 
-// A job is told only how many CPUs it has, which may be hardware threads.
+// Slurm tells a job only its CPUs, which may be hardware threads. So pass on each partition's CPUs per core.
 void Submitter::learn_cores(JobId job) {
   const auto key = std::pair(table_.campaign.site_of(job), table_.campaign.platform_of(job).cluster);
   if (!table_.campaign.platform_of(job).is_slurm || site_variables_.contains(key)) return;
@@ -148,7 +149,7 @@ void Submitter::go_on() {
     const auto site = next++->first;
     const auto& cluster = *table_.ports.clusters.at(site - 1);
     if (!cluster.is_busy_with(slurm::kSubmitting)) {
-      // The answer went with the link, so the tokens have to settle it.
+      // The link has dropped before sbatch answered, so a poll must find the slots by their tokens.
       passes_.erase(site);
       watch_.poll_soon();
     } else if (cluster.has_result()) {
@@ -215,7 +216,8 @@ bool Submitter::submit_next_batch(Pass& pass, Time until) {
   }
   auto replies = submit(left[0]->job, pass, until);
   if (!replies) return false;
-  // What is only wished for must not keep the job out: the bad node may be the only one.
+  // If Slurm refuses, try again without the excluded nodes and the tie to the last attempt: the bad node may be the
+  // only one.
   if (auto& reply = replies->back(); reply.answer == Answer::refused || reply.has_bad_dependency()) {
     const auto& last = *left[replies->size() - 1];
     const auto& wished = pass.sent[replies->size() - 1];
@@ -313,7 +315,7 @@ slurm::Submission Submitter::submission_for(const plan::Placement& placement) co
     submission.variables = known->second;
   if (const auto* wrapper = campaign.wrapper_of(placement.job);
       (wanted.is_pool || wanted.is_pack()) && wrapper->least_seconds > 0) {
-    // With less, it would run nothing.
+    // The least time that Slurm may grant must cover one job, or the slot would run nothing.
     const auto one_job = wanted.is_pool ? table_.state.pool_work.at(wrapper).job_seconds + workflow::kPoolMargin
                                         : std::max(campaign.budget(placement.job).seconds,
                                                    table_.state.demands.contains(placement.job)

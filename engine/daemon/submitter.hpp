@@ -11,7 +11,7 @@ class Submitter {
 
   // All of the plan's placements are at that site. Throws a UserError if Slurm refuses a request for good.
   void submit_all(std::size_t site, const plan::Plan& plan);
-  // The same for what slow clusters have left over. Call it before their notes are read.
+  // Continues the submissions that were waiting for a slow cluster. Call it before that cluster's notes are read.
   void go_on();
 
   [[nodiscard]] Strings ids_of(const std::vector<SlotId>& slots) const;
@@ -32,8 +32,8 @@ class Submitter {
     Placements singles;
     std::size_t next_single = 0;
     Setbacks setbacks;
-    std::vector<slurm::Submission> sent;  // For the first that are left.
-    bool is_waiting = false;              // For the answer to those.
+    std::vector<slurm::Submission> sent;  // The submissions for the next array or singles.
+    bool is_waiting = false;              // For Slurm's answer to `sent`.
   };
   using Replies = std::vector<slurm::SubmitReply>;
 

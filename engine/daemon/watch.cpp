@@ -58,7 +58,7 @@ void Watch::end_slot(SlotId id, const std::string& why_empty, bool is_excused) {
   }
   table_.events.log("empty_slot", slot.first, fmt::format("slot {} ran nothing: {}", row.scheduler_id, why_empty));
   if (!row.is_for_ready_job || row.scheduler_id.empty() || !table_.state.is_ready(slot.first)) return;
-  // It may have lacked records that are back now.
+  // An empty slot does not count against the job if records have just been restored: its runner may have lacked them.
   if (!std::exchange(table_.keeper.has_restored, false) && !is_excused)
     return count_empty_slot(slot.first, why_empty, row);
   // Whatever kept it from the job, such as a full disk, needs time to pass, and each try takes an allocation.
@@ -93,7 +93,7 @@ void Watch::end_pool(SlotId id, const std::string& why_empty, bool is_excused) {
   }
   if (ready.empty() || !row.is_for_ready_job || row.scheduler_id.empty()) return;
 
-  // Each try takes an allocation.
+  // Back off, since each empty pool costs an allocation.
   const auto count = count_up(fact);
   const Time pause = table_.campaign.config.heartbeat_seconds * kSecond << std::min<std::int64_t>(count - 1, 6);
   table_.conditions.section_paused_until[pool->sections[0]] = table_.ports.now() + (count > 1 ? pause : 0);
@@ -252,7 +252,7 @@ void Watch::follow(SlotId id, const Queue& queue) {
     table_.give_up_if_grown(slot.first, slot.seconds, entry.reason);
 }
 
-// Once for each section, and for as long as it lasts.
+// Raises one alarm for each section whose slots Slurm will not start, and clears it once that has passed.
 void Watch::tell_of_waits() {
   std::map<std::string, std::string> texts;
   for (const auto& [id, slot] : table_.conditions.slots) {

@@ -17,12 +17,12 @@ class Watch {
   void drop_read_notes();
 
   void poll_if_due();
-  // For when a submission's outcome is unclear.
+  // Polls within three seconds, as when a submission's outcome is unclear.
   void poll_soon();
   void poll_at_once() { next_poll_.reset(); }
   // Whether its Slurm failed the last poll.
   [[nodiscard]] bool is_silent(std::size_t site) const { return is_silent_.contains(site) && is_silent_.at(site); }
-  // For one step, in which a user's command is applied first.
+  // True for one step after a user's command has arrived, so that the command is applied before the poll.
   bool can_put_poll_off() {
     return std::exchange(has_new_request_, false) && next_poll_ && !table_.sites.is_any_busy();
   }
