@@ -47,7 +47,8 @@ std::optional<JobId> successor_of(const Campaign& campaign, JobId job) {
 Strings jobs_before_purge(const Campaign& campaign, const plan::State& state, JobId job,
                           const std::vector<JobId>& of_member) {
   const auto& graph = campaign.graph;
-  // What waits for a whole member's archive cannot expect its files. A later chunk can.
+  // The descendants of a whole member's archive job cannot expect the files to stay. Those of a chunk's archive job
+  // can.
   auto later = graph.place(job).chunk == Place::kNone ? graph.with_descendants({job}) : std::vector{job};
   std::ranges::sort(later);
   Strings names;
@@ -162,7 +163,7 @@ void check_purges(const Campaign& campaign, workflow::Diagnostics& diagnostics) 
     JobId last = graph.section_begin(section);
     if (last == graph.section_end(section) || !campaign.declares(last).purges) continue;
     while (last + 1 < graph.section_end(section) && is_same_member(graph.place(last), graph.place(last + 1))) ++last;
-    // What the member's last archive job must leave stays for good.
+    // A file that the member's last archive job cannot purge is never purged.
     std::set<std::size_t> seen;
     for (const JobId source :
          archived_jobs(campaign, last, campaign.files(last).archive.value_or(workflow::Archive{}))) {

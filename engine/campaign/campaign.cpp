@@ -123,7 +123,7 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
     diagnostics.error(scope.section.keys->get("BRANCH")->key_where,
                       "BRANCH works only on the machine that has both run directories. Run stint on {}.",
                       platform.name);
-  // What follows a chunk must go on, since it leads to the archive job that makes room.
+  // Only a section that begins a chunk waits for room. The later ones lead to the archive job, which frees room.
   const auto is_per_chunk = [&](JobId job) { return graph.place(job).chunk != graph::Place::kNone; };
   const bool needs_room =
       config.disk_budget && files.rules.has_files() && !files.archive && is_per_chunk(first) &&
@@ -134,7 +134,7 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
   rules.sections.back().is_gated = waits;
   if (const auto most = read_concurrency(scope)) {
     auto& own = rules.sections.back();
-    // Without a queue to wait in, it is a plain limit.
+    // Local processes have no queue to wait in, so there CONCURRENT is a plain limit on jobs.
     (platform.is_slurm ? own.concurrency : own.limits.total) = std::min(*most, own.limits.total.value_or(*most));
   }
   if (index == platforms.size()) {

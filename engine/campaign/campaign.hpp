@@ -87,7 +87,7 @@ class Campaign {
     bool only_archives = false;  // It has no script.
     bool until = false;
     bool needs_room = false;  // It begins a chunk, and so waits while DISK_BUDGET is used up.
-    bool quorum = false;      // Among its dependencies.
+    bool quorum = false;      // One of its dependencies has a QUORUM.
     bool reads = true;        // Its script may read its ancestors' files, or it archives them.
 
     [[nodiscard]] bool files() const { return restarts || outputs; }
@@ -122,7 +122,7 @@ class Campaign {
   void add_section(std::size_t section, workflow::Diagnostics& diagnostics);
 
   [[nodiscard]] Asks read_asks(JobId job) const;
-  // Null unless they are those of its whole section.
+  // Null unless all jobs of its section ask for the same.
   [[nodiscard]] const Asks* known_asks(JobId job) const;
   [[nodiscard]] bool ask_alike(JobId a, JobId b) const;
   [[nodiscard]] std::string lane_name(JobId job) const;

@@ -30,7 +30,7 @@ std::vector<graph::Link> parents_that_matter(const Campaign& campaign, const pla
       parents.insert(parents.end(), behind.begin(), behind.end());
   }
   if (state.chain_ends.empty() || graph.place(job).chunk != graph::Place::kNone) return parents;
-  // A closing job builds on the chunk that has turned out to be the last.
+  // After a met UNTIL, a job without a chunk builds on the last chunk that ran, not on the last that was planned.
   for (auto& link : parents) {
     const auto own = graph.place(link.job);
     const auto is_of_chain = [&](JobId other) {
@@ -90,7 +90,7 @@ Strings names_in_order(const graph::Graph& graph, const plan::State& state, std:
 
 void add_retention(const Campaign& campaign, const plan::State& state, journal::Ledger& ledger, JobId job,
                    const workflow::Retention& retention, journal::Order& order) {
-  // Restarts that a reader holds up for longer than this stay.
+  // Each job looks this many jobs back for restarts to delete. One that a reader needs for longer than that stays.
   constexpr int kMostOutdated = 64;
   const auto& graph = campaign.graph;
   int age = 1;
@@ -172,7 +172,7 @@ std::vector<journal::Remedy> remedies_of(workflow::Scope& scope, const std::file
   return remedies;
 }
 
-// The job is being ordered, so a criterion that a finished parent has met does not hold for it any more.
+// Whether a reload has changed an UNTIL that a parent had met, so that the chain goes on with this job after all.
 bool outlives_until(const Campaign& campaign, const plan::State& state, journal::Ledger& ledger, JobId job) {
   return campaign.workflow.source.revision > 0 &&
          std::ranges::any_of(campaign.graph.direct_parents(job), [&](const graph::Link& parent) {
@@ -252,7 +252,7 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
   if (files.retention) add_retention(campaign, state, ledger, job, *files.retention, order);
   add_parents(campaign, state, ledger, job, order);
   if (order.files.has_files()) order.rivals = campaign.overlaps().rivals_of(job, state);
-  // An archive holds each copy against its seal, and must not miss what it has purged.
+  // A job that only archives needs no guards: it checks each copy against its seal, and its own purge removes inputs.
   if (order.archive && order.script.empty()) order.guards.clear();
   return order;
 }

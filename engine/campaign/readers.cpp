@@ -66,7 +66,8 @@ journal::Guard guard_of(const Campaign& campaign, JobId job, JobId parent) {
   const auto& declared = campaign.declares(parent);
   const auto previous = campaign.lanes().previous(job);
   const bool is_same_chunk = graph.place(parent).chunk == graph.place(job).chunk;
-  // A model does not read its own earlier output. One job may gather thousands of chunks, so stamps must do there.
+  // A model does not read its own earlier output. Files of other chunks are checked by size and mtime alone, since one
+  // job may gather thousands of chunks.
   return {
       .outputs = own.reads && declared.outputs && (is_same_chunk || graph.section_of(parent) != graph.section_of(job)),
       .restarts = own.restarts && declared.restarts && !(previous && graph.descends(*previous, parent)),
@@ -104,7 +105,7 @@ std::vector<JobId> readers_of(const Campaign& campaign, JobId source, std::size_
            campaign.workflow.sections[graph.section_of(job)].frequency > 1;
   };
   auto readers = near_readers_of(campaign, source, but_section);
-  // Such as one that takes the difference of two chunks.
+  // A near reader's child may read the files too, as one that takes the difference of two chunks does.
   for (const JobId near : std::vector(readers)) {
     for (const auto& child : graph.children(near)) {
       const auto section = graph.section_of(child.job);

@@ -33,7 +33,7 @@ void list_project(const workflow::Source& source, const fs::path& folder, std::v
   }
 }
 
-// Unlike the time of the last write, this one moves when an older file is put back.
+// The ctime. Unlike the mtime, it advances when an older file is put back.
 std::int64_t changed_ns(const fs::path& file) {
   struct stat status {};
   if (::stat(file.c_str(), &status) != 0) host::throw_errno("look at", file);
@@ -85,7 +85,7 @@ void check_run_directory(const journal::Layout& layout) {
   if (!is_run_directory(layout.root) && (fs::exists(layout.database()) || fs::exists(layout.packed()) ||
                                          (fs::exists(layout.lease()) && fs::exists(layout.jobs()))))
     throw UserError("{}", lost_workflow(layout));
-  // The lease comes first, so it shows a start that was cut short.
+  // A start creates the lease first, so a folder that has one is ours, from a start that was cut short.
   if (!fs::exists(layout.root) ||
       (fs::is_directory(layout.root) && (fs::is_empty(layout.root) || fs::exists(layout.lease()))))
     return;
@@ -212,7 +212,7 @@ bool has_begun(const journal::Layout& layout) {
     const auto record = journal.read(job);
     return !record.attempts.empty() || record.seal || record.withdrawal || !record.loss.empty();
   };
-  // After a rerun, all may be waiting again.
+  // Ask the journals first: after a rerun, the database may show every job as waiting.
   if (!host::list_folder(layout.packed()).empty() || std::ranges::any_of(journal.unpacked_jobs(), has_run) ||
       has_copied_journals(layout))
     return true;

@@ -12,9 +12,9 @@ std::string key_of(const journal::Layout& layout);
 
 // Empty where there is no state folder.
 std::filesystem::path second_copy_of(const journal::Layout& layout);
-// Makes that folder, in place of one that a deleted campaign has left. Empty if it cannot be made.
+// Makes the second copy's folder, replacing one that a deleted campaign has left. Empty if it cannot be made.
 std::filesystem::path make_second_copy(const journal::Layout& layout);
-// Whether it shows that a job of this campaign has finished.
+// Whether the second copy shows that a job of this campaign has finished.
 bool has_copied_journals(const journal::Layout& layout);
 // Brings back the id, the frozen workflow and the users' decisions, if a purge has taken them and left folders.
 void restore_own_files(const journal::Layout& layout);

@@ -55,7 +55,7 @@ void show(const ActionArguments& arguments, const report::Progress& progress, co
   if (!arguments.is_dry_run && jobs.size() > 10) fmt::print("and {} more\n", jobs.size() - 10);
 }
 
-// Asked after the skip too, since one may have started meanwhile.
+// Warns of selected jobs that are running. It is called after the skip too, since one may have started meanwhile.
 void name_running_jobs(OpenRun& run, const Strings& selected) {
   const std::set<std::string_view> names(selected.begin(), selected.end());
   Strings running;

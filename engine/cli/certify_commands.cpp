@@ -190,7 +190,7 @@ int certify(CertifyArguments arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   host::make_private_folder(folder);
   const auto tidy = [&] {
-    // A run that is still there may not have been put back.
+    // Keep the folder if a run is left in it: the user's files may not have been put back from there.
     if (!arguments.keeps && host::list_folder(folder).size() <= 1) return static_cast<void>(fs::remove_all(folder));
     fmt::print(stderr, "stint: the trial's runs and files are in {}\n",
                shell_quote(workflow::shown_path(folder / "trial")));

@@ -67,7 +67,8 @@ workflow::Source source_without_effects(const std::string& path, workflow::Diagn
   return load({.workflow = path, .clone = refuse, .needs_templates = false}, diagnostics);
 }
 
-// Too many to read are cut after the first part in which they differ, so each Tab adds a date, a member or a chunk.
+// If too many names match, each is cut after the first part in which they differ, so a Tab adds a date, member or
+// chunk.
 Strings job_names_starting(const graph::Graph& graph, std::string_view start) {
   constexpr std::size_t kMostListed = 100;
   Strings names;

@@ -92,7 +92,7 @@ workflow::Source Reading::load_files(Strings variables) {
 std::unique_ptr<Campaign> Reading::campaign(workflow::Source source) {
   auto campaign = attempt([&] { return std::make_unique<Campaign>(std::move(source), diagnostics); });
   if (diagnostics.has_errors()) return campaign;
-  // Not in the campaign itself, since one that is under way must open whatever these find.
+  // These checks are not in Campaign's constructor, since a campaign that is under way must open even if they fail.
   campaign->overlaps().check(diagnostics);
   check_purges(*campaign, diagnostics);
   return campaign;

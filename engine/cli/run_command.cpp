@@ -129,9 +129,10 @@ void take_environment(const Layout& layout, bool once) {
   const auto saved = saved_environment(layout);
   if (!saved && host::stamp_of(layout.environment()))
     return say("stint: warning: you may not read the campaign's environment, so the jobs that you submit get yours.");
-  if (!saved && once) return;  // That of a scrontab is not worth keeping.
+  if (!saved && once) return;  // A --once pass may have scrontab's bare environment, so don't save it.
   try {
-    save_environment(layout, saved.value_or(lasting_variables()));  // A purge may have taken one of the two.
+    // Rewrites both copies, in case a purge has taken one.
+    save_environment(layout, saved.value_or(lasting_variables()));
   } catch (const Failure& error) {
     say(fmt::format("stint: warning: {}", error.what()));
   }
@@ -155,7 +156,7 @@ int run(const RunArguments& arguments) {
   require_slurm(*campaign);
   const auto lease = Lease::acquire(layout, campaign->config.heartbeat_seconds);
   install_runner(layout);
-  // Both then show as failed writes.
+  // A closed pipe or a file size limit then fails a write, instead of killing the daemon.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const auto terminal = host::terminal_path();

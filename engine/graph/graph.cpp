@@ -63,7 +63,6 @@ void Graph::remove_left_out_members(workflow::Diagnostics& diagnostics) {
   remove(goes);
 }
 
-// With their edges.
 void Graph::remove(const std::vector<bool>& goes) {
   const auto count = static_cast<JobId>(goes.size());
   std::vector<JobId> new_id(count + 1);
@@ -121,7 +120,7 @@ void Graph::measure_depths(workflow::Diagnostics& diagnostics) {
 
 void Graph::report_cycle(const std::vector<std::uint32_t>& unmet, workflow::Diagnostics& diagnostics) const {
   constexpr std::size_t kMostShown = 12;
-  // Every job that was never reached has such a parent, so following them must come round.
+  // Each job that the sort never reached has a parent that it never reached, so following those leads into a cycle.
   const auto stuck_parent = [&](JobId job) {
     return std::ranges::find_if(parents(job), [&](Link link) { return unmet[link.job] > 0; })->job;
   };

@@ -83,7 +83,7 @@ void SectionLayout::count_auto_splits(const workflow::Workflow& workflow, workfl
     }
     return count;
   };
-  // No chunk is a tenth shorter than another, so a hopeless count shows before all are counted.
+  // Chunks differ in length by less than a tenth, so the first one shows early if the splits will be too many.
   if (splits_of(0, 0) * 9 / 10 * kept(kDate).size() * kept(kChunk).size() > room) too_many_jobs(*section_);
   auto_splits_before_.push_back(0);
   for (int date = 0; date < kept(kDate).size(); ++date) {

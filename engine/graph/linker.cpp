@@ -82,7 +82,7 @@ class Linker {
     overlaps_.clear();
     last_barriers_.clear();
     count_ = 0;
-    // Memory that is never written to costs nothing.
+    // Reserve the upper bound: pages that are never written take no memory.
     if (!is_counting_) parents_.links.reserve(static_cast<std::size_t>(most));
     parents_.start.reserve(jobs_ + 1);
     parents_.start.push_back(0);
@@ -179,7 +179,8 @@ class Linker {
     return known->second;
   }
 
-  // No parent may be reached twice. An edge that a barrier repeats goes; any other overlap opens the job's barriers.
+  // No parent may be reached twice. An edge that a barrier repeats is dropped. For any other overlap, the job's
+  // barriers are replaced by direct edges.
   void open_overlapping_barriers() {
     auto& links = parents_.links;
     const auto own = std::span(links).subspan(parents_.start.back());

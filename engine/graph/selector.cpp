@@ -216,7 +216,7 @@ void Selector::pass_on_axis(Axis axis, int position) {
   passing.clear();
   if (!parent_->has_axis.at(axis) || (natural && position == Place::kNone)) return passing.push_back({0, kept.size()});
   if (natural) {
-    // A thinned job also waits for the positions that were dropped just before its own.
+    // With FREQUENCY, a job also waits for the parents at the positions that its section skips just before its own.
     const int frequency = entry_->offset == 0 && axis + 1 == index_of(section_->running) ? section_->frequency : 1;
     passing.push_back({position / frequency * frequency, position + 1});
   }

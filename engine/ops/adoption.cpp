@@ -57,7 +57,7 @@ void Adoption::read_markers() {
       const auto job = graph_.find(name.substr(prefix.size(), name.size() - prefix.size() - kSuffix.size()));
       if (!job) continue;
       goes_by_markers = true;
-      // Autosubmit's second marker, in tmp, outlasts a rerun.
+      // Autosubmit's second marker, in tmp, outlasts a rerun, so no marker counts for a job whose seal was withdrawn.
       auto& own = jobs_[*job];
       own.is_finished = own.is_untouched || own.is_sealed || !ledger_.read(graph_.name(*job)).withdrawal;
     }
@@ -189,7 +189,7 @@ void Adoption::check_shared_files(JobId job) {
           const auto to_other = other.modified_ns - file.modified_ns;
           return other.modified_ns > last->modified_ns && (to_other <= 0 || (gap > 2 * kSecondNs && to_other < gap));
         });
-    // As after a copy that kept no times.
+    // The next job's files are all older than this job's, as after a copy that did not preserve mtimes.
     const bool are_times_lost = !left.empty() && std::ranges::all_of(left, [&](const journal::FileRecord& other) {
       return other.modified_ns < last->modified_ns;
     });
@@ -238,7 +238,7 @@ void Adoption::share_out_files(const std::vector<JobId>& in_order) {
   }
 }
 
-// A selection says nothing of the jobs beside it, which may have finished too.
+// Only the named jobs' descendants lose their files to quarantine. Other jobs may have finished too.
 void Adoption::spare_others_files(const std::vector<JobId>& named) {
   const auto descendants = graph_.with_descendants(named);
   const std::set<JobId> later(descendants.begin(), descendants.end());

@@ -57,7 +57,7 @@ void require_apart(const Footprint& own, const Footprint& other, const std::stri
 
 std::int64_t time_of(const fs::path& file) { return host::stamp_of(file).value_or(host::FileStamp{}).modified_ns; }
 
-// The user's own, wherever their markers are.
+// The run directories of this user's other campaigns, from the registry.
 Strings others_listed(const fs::path& own_run_dir, std::int64_t begun_after_ns) {
   auto run_dirs = has_registry() ? registered_campaigns() : Strings{};
   std::erase_if(run_dirs, [&](const std::string& run_dir) {
@@ -115,7 +115,8 @@ void end_jobs_of_deleted(const Campaign& campaign) {
   }
 }
 
-// Its run directory may only be out of this login node's sight, so they are the user's to cancel.
+// Throws if a deleted campaign still has Slurm jobs. They are not cancelled, since its run directory may merely be
+// unmounted on this login node.
 void require_no_jobs(const Marker& deleted) {
   if (const auto ids = slurm_jobs_of(deleted.run_dir); !ids.empty())
     throw UserError("the campaign {} is gone, but its jobs still work in this one's folders. To end them: scancel {}",
@@ -161,7 +162,7 @@ std::set<fs::path> folders_to_mark(const Campaign& campaign) {
     const auto files = campaign.files(job);
     const auto root = files.log_dir.parent_path();
     const auto folder = real_path(path_below(files.work_dir, root) ? root : files.work_dir);
-    // An earlier job may be meant to make it, as a copy of a template.
+    // Do not create a WORKDIR that an earlier job may be meant to make, for example by copying a template folder.
     std::error_code unseen;
     const bool may_make_it = path_below(files.work_dir, root) || campaign.graph.parents(job).empty();
     if (!path_below(folder, campaign.layout.root) && (may_make_it || fs::is_directory(folder, unseen)))

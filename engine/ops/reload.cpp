@@ -149,10 +149,10 @@ journal::Answer Reload::apply(const std::string& what) {
   claim_folders(after_, Claiming::with_files);
   if (inputs_) inputs_->bring();
   copy_project_files(after_.workflow.source, project_files, request_.staged);
-  // Before the request, since the daemon reads it as it takes that.
+  // Save the environment before sending the request, since the daemon reads it while applying that.
   const auto replaced = takes_environment_ ? saved_environment(run_.layout) : std::nullopt;
   if (takes_environment_) save_environment(run_.layout, lasting_variables());
-  // A request that is left waiting throws a Failure, and still needs them.
+  // Undo only on a refusal. A request that is left waiting throws a Failure, and still needs the staged files.
   try {
     auto answer = send(run_, request_);
     std::filesystem::remove_all(request_.staged);

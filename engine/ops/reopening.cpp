@@ -136,7 +136,7 @@ void follow_move(const Layout& layout) {
 void reopen(const fs::path& folder, Upgrading upgrading) {
   if (::access(folder.c_str(), W_OK) != 0) return;
   const Layout layout{real_path(folder)};
-  // An engine does this too, so a command that only looks need not.
+  // An engine restores these files too, so a read-only command does so only if it cannot open the campaign otherwise.
   const auto is_there = [](const fs::path& file) { return host::stamp_of(file).value_or(host::FileStamp{}).size > 0; };
   if (upgrading == Upgrading::now || !is_there(layout.id()) || !is_there(layout.frozen())) restore_own_files(layout);
   if (!is_run_directory(layout.root)) return;

@@ -41,7 +41,7 @@ class InputList {
     }
   }
 
-  // Any job of the member may have read them.
+  // Adds the unsealed files that archive jobs have purged, since any job of the member may have read them.
   void add_unsealed_files() {
     std::map<std::pair<int, int>, JobId> members;
     for (const JobId job : redone_) {
@@ -73,7 +73,7 @@ class InputList {
  private:
   [[nodiscard]] plan::State::Rank rank(JobId job) const { return {graph_.depth(job), job}; }
 
-  // The one in force, or else its last.
+  // The job's seal, or else the one that was last withdrawn.
   const journal::Seal& seal_of(JobId job) {
     const auto [entry, is_new] = seals_.try_emplace(job);
     if (!is_new) return entry->second;
@@ -102,8 +102,8 @@ class InputList {
   };
   using Sealed = std::map<std::string, SealedFile>;
 
-  // Of what SEAL: auto has sealed, a job surely needs what it has removed, and the next chunk what it does not write
-  // itself.
+  // Whether the job surely needs a file that SEAL: auto has sealed: it has removed the file, or it is next in the
+  // maker's lane and does not write that file itself.
   bool needs_unlisted(JobId job, JobId maker, const std::string& path) {
     const auto& own = seal_of(job).snapshot;
     return std::ranges::binary_search(own.removed, path) ||
@@ -329,7 +329,7 @@ void RerunInputs::check() {
     paths = fetch_or_refuse(run_, campaign_, jobs_, restores_unsealed, true);
   } catch (const host::Unreachable& error) {
     fmt::print(stderr, "stint: warning: cannot look for the files that the jobs start from. {}\n", error.what());
-    has_any_to_bring_ = true;  // So that only a dry run goes on without that look.
+    has_any_to_bring_ = true;  // So bring() looks again, and only a dry run goes on unchecked.
     return;
   }
   has_any_to_bring_ = !paths.empty();

@@ -55,7 +55,7 @@ transfer::RestoreReport restore_jobs(const std::string& run_dir, const Strings& 
       const auto counts = machines.at(campaign->site_of(job)).count_files(patterns_of_files);
       for (std::size_t i = 0; i < files.size(); ++i) {
         const auto& file = files[i];
-        // One that is there may be a later job's version, so it is replaced only for a job that waits for it.
+        // A file that exists may be a later job's version, so it is replaced only if a held job waits for it.
         const auto [first, last] = missed.equal_range(file.path);
         const auto below = purged.name_of(file.path);
         if (below && ((file.has_content() && counts[i] == 0) || first != last)) request.exact[*below] = file.sha256;

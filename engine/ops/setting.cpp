@@ -11,7 +11,7 @@
 namespace stint::ops {
 namespace {
 
-// They say where a job runs or what it is, and hold for a whole section.
+// Keys that `stint set` cannot give to single jobs, since they say where a section runs or what it is.
 bool is_of_whole_section(const std::string& key) {
   const auto kept = words(
       "PLATFORM WORKDIR FILE SCRIPT CHECK CONCURRENT SKIPPABLE TOTALJOBS TOTAL_JOBS MAXWAITINGJOBS MAX_WAITING_JOBS "

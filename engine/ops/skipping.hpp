@@ -4,7 +4,7 @@
 
 namespace stint::ops {
 
-// No runner will come to clear away what their attempts have left, and their descendants must not read it.
+// Rolls back what the jobs' attempts have left. No runner will do so after a skip, and descendants must not read it.
 void roll_back_before_skip(OpenRun& run, const std::vector<graph::JobId>& jobs);
 
 }  // namespace stint::ops

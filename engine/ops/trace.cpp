@@ -15,7 +15,7 @@ Json decisions_json(const journal::Decided& decided) {
   return list;
 }
 
-// Nearest first, on through the campaigns that they have branched from.
+// The job's ancestors, nearest first, continuing into the campaigns that they have branched from.
 Json ancestors_of(const journal::Layout& layout, const std::string& job) {
   struct Step {
     std::string run;

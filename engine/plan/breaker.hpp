@@ -30,7 +30,7 @@ class Breaker {
   void forget(std::size_t section, JobId job);
   [[nodiscard]] bool will_probe() const;
 
-  // So that separate passes of a daemon add up.
+  // The state as text for the store, so that failures add up across --once passes.
   [[nodiscard]] std::string save() const;
   void load(std::string_view saved);
 

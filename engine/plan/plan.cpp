@@ -115,10 +115,10 @@ class Planner {
     for (const auto& [id, live] : state_.slots) {
       if (live.is_pack() && live.phase == Phase::running && state_.mode != State::Mode::stopped) fill_pack(id, {});
     }
-    // One that may not exist must not displace one that does.
+    // Slots that Slurm has not confirmed go last, so that they cannot displace one that surely exists.
     for (auto& [lane, spares] : spares_)
       std::ranges::stable_partition(spares, [&](SlotId id) { return !unsure_.contains(id); });
-    // A rebuilt database does not know their slots.
+    // Running jobs count against the budget even where a rebuilt database does not know their slots.
     for (const JobId job : state_.running())
       reserved_ +=
           expected_.contains(job) || !rules_.budget_core_ms || is_pooled(job) ? 0 : cost(job, demand(job).seconds);
@@ -291,7 +291,7 @@ class Planner {
            std::ranges::count_if(graph_.direct_parents(job), comes_first) == state_.unmet(job);
   }
 
-  // Expects of a live pack all that its runner will come to.
+  // Assigns to a live pack every job that its runner will reach.
   void fill_pack(SlotId id, const std::vector<SlotId>& ties) {
     const auto& live = slot(id);
     filled_packs_.insert(id);
@@ -363,7 +363,7 @@ class Planner {
     for (const JobId job : std::span(packing.jobs).subspan(1)) {
       plan_.placements.push_back({Action::keep, job, next_slot_ - 1});
       expect(job, next_slot_ - 1);
-      ++submitted_;  // Each needs its orders.
+      ++submitted_;  // Each job of a pack counts, since each needs an order written.
     }
     return true;
   }

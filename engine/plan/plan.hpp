@@ -18,7 +18,7 @@ struct SectionRules {
   bool is_skippable = false;
   std::optional<int> concurrency;
   const workflow::Wrapper* wrapper = nullptr;
-  bool is_gated = false;  // A job that is ready still has to be let through.
+  bool is_gated = false;  // Ready jobs also wait for WAIT_FOR, BRANCH or DISK_BUDGET.
 
   [[nodiscard]] bool is_pooled() const { return wrapper != nullptr && wrapper->is_pool(); }
 };

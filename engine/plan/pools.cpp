@@ -19,7 +19,7 @@ PoolPlan::PoolPlan(const workflow::Wrapper& pool, const PoolWork& work, std::opt
       most_cores_(std::max<std::int64_t>(pool.max_cores.value_or(0) / work.job_cores, 1) * work.job_cores) {
   if (work.cores == 0) return;
   cores_ = std::min(units_for(work.cores, work.job_cores) * work.job_cores, most_cores_);
-  // No job starts in the last part, which it might outlast.
+  // No job starts this close to the pool's wall time, since it might not finish.
   const auto last_part = work.job_seconds + workflow::kPoolMargin;
   const auto longest = std::max(pool.max_seconds, last_part);
   const auto slots = units_for(work.core_seconds, cores_ * std::max(longest - last_part, work.job_seconds));

@@ -13,7 +13,7 @@ class PoolPlan {
 
   // For each live slot, oldest first. False for a pending one that is not needed.
   bool keeps(SlotId id, const Slot& slot, bool may_trim);
-  // The next one to submit. The caller hands it to keeps().
+  // The next slot to submit, if more are needed. The caller then passes it to keeps().
   [[nodiscard]] std::optional<Slot> next() const;
 
  private:

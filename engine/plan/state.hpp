@@ -75,7 +75,7 @@ struct Conditions {
   SlotId next_slot = 1;
   std::unordered_map<JobId, Demand> demands;
   std::map<const workflow::Wrapper*, PoolWork> pool_work;
-  std::set<JobId> let_through;  // In a section whose jobs wait for more than their parents.
+  std::set<JobId> let_through;  // Jobs whose WAIT_FOR, BRANCH and DISK_BUDGET are met.
   ChainEnds chain_ends;
 
   std::set<JobId> lacking_inputs;                     // A parent may yet make them, so these get no slot ahead.

@@ -28,7 +28,7 @@ bool Turns::is_in_line(const Slot& slot) const {
          });
 }
 
-// One that it waits for already is kept where it can be, so that re-ties are few.
+// The slot to queue behind, or nothing to begin a chain. A present tie is kept where it can be, to save re-ties.
 std::optional<SlotId> Turns::Chains::next_after(const std::vector<SlotId>& present) const {
   const auto own = std::ranges::find_if(present, [&](SlotId id) { return lengths.contains(id); });
   if (lengths.size() < most && (own == present.end() || has_spare)) return std::nullopt;

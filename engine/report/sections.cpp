@@ -45,7 +45,7 @@ std::vector<SectionEdge> section_edges(const graph::Graph& graph) {
     const auto [child, chunk] = places[job];
     std::vector<graph::Link> parents(graph.direct_parents(job).begin(), graph.direct_parents(job).end());
     for (const auto& barrier : graph.barriers_before(job)) {
-      // Its latest parent stands for the rest.
+      // A barrier's latest parent stands for all of them.
       const auto [latest, is_new] = latest_behind.try_emplace(barrier.job);
       if (is_new)
         latest->second =
@@ -71,7 +71,7 @@ std::vector<std::vector<std::size_t>> chunk_loops(const workflow::Workflow& work
   std::vector<std::vector<std::size_t>> children(count);
   std::vector<std::vector<std::size_t>> parents(count);
   for (const auto& edge : edges) {
-    if (edge.chunks_back > 1) continue;  // SIM after CLEAN-3 is a brake, and hands over no state.
+    if (edge.chunks_back > 1) continue;  // An edge such as CLEAN-3 only throttles SIM, and hands over no state.
     children[edge.parent].push_back(edge.child);
     parents[edge.child].push_back(edge.parent);
   }

@@ -94,12 +94,12 @@ std::optional<plan::Forecast> read_forecast(store::Store& store, const Status& s
   const auto numbers = words(store.fact("forecast"));
   if (numbers.size() != 4 || (status.state != "running" && status.state != "stopped")) return std::nullopt;
   const auto at = [&](std::size_t i) { return parse_integer(numbers[i]).value_or(0); };
-  // Only a running job brings the end nearer, and by no more than its share.
+  // The stored forecast counts down only while a job runs, and by at most 90%, so that it never reaches zero.
   const Time passed = status.running.empty() ? 0 : std::clamp<Time>(status.now - at(0), 0, at(2) * 9 / 10);
   return plan::Forecast{std::max<Time>(at(1) - passed, 0), at(2) - passed, at(3) - passed};
 }
 
-// Takes the notice that explains it out of the others.
+// Says why no job is running. A notice that explains it moves from the notices to `standstill`.
 void explain_standstill(store::Store& store, Status& status) {
   constexpr Time kOrdinaryPause = 300 * kSecond;
   if (status.state != "running" || status.count(JobState::running) > 0) return;

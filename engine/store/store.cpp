@@ -183,7 +183,8 @@ std::vector<JobRow> Store::jobs_in_state(const std::string& state, int most) {
 }
 
 std::vector<AttemptRow> Store::attempts(const std::string& job) {
-  // The daemon asks at every start and end. So it keeps its lock, and writes nothing out.
+  // The daemon calls this at each job's start and end. So it stays in its transaction, and merges the unwritten rows in
+  // memory instead of flushing them.
   if (is_writer_) begin();
   std::vector<AttemptRow> found;
   sqlite_.run("SELECT * FROM attempts WHERE job = ? ORDER BY number", {job},

@@ -213,7 +213,7 @@ Experiment read_experiment(const Source& source, Diagnostics& diagnostics) {
   experiment.calendar = read_calendar(keys->get("CALENDAR"), diagnostics);
   if (const auto unit = read_choice(keys->get("CHUNKSIZEUNIT"), kUnitNames, diagnostics))
     experiment.chunk_unit = static_cast<Unit>(*unit);
-  // Experiments of Autosubmit's that have no chunks write 0 in all three.
+  // An Autosubmit experiment without chunks may write 0 for CHUNKSIZE, CHUNKINI and NUMCHUNKS.
   const int least = source.tree.get("CONFIG.AUTOSUBMIT_VERSION") != nullptr ? 0 : 1;
   experiment.chunk_size = read_integer(keys->get("CHUNKSIZE"), {least}, diagnostics).value_or(1);
   experiment.first_chunk =

@@ -40,7 +40,8 @@ struct Include {
   fs::path folder;  // Of the file that names it.
 };
 
-// As in plots-%OPTIONS.PLOTS%.yml, which exists only for the values that switch something on.
+// Whether a file's name depends on a variable, as plots-%OPTIONS.PLOTS%.yml does. Such a file may exist for only some
+// of the values.
 bool is_switch(std::string_view written, std::string_view resolved) {
   const auto folder = placeholder_at(written, 0);
   return contains(written.substr(folder ? folder->typed.size() : 0), "%") || contains(resolved, "%");
@@ -363,7 +364,8 @@ class Loader {
   void settle(Late late) {
     learn_project_dir(false);
     for (bool again = true; again;) {
-      // A setting waits for the mapping that holds it, so that it cannot bring back a section that FOR has replaced.
+      // A --set applies only once its parent mapping exists, so that it cannot recreate a section that FOR has
+      // replaced.
       for (auto& set : sets_) {
         const auto dot = set.path.rfind('.');
         if (dot != std::string::npos && tree_.find(set.path.substr(0, dot)) == nullptr) continue;

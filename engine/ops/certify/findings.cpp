@@ -32,7 +32,7 @@ class Comparer {
         for (const auto& [path, file] : *sealed) compare_seals(ours, theirs, path, file.is_auto);
       }
     }
-    // Only then, since a file that no job seals is known only as it was at the end.
+    // Unsealed files are compared last, since only their final content is known.
     for (std::size_t at = 0; at < one_.jobs.size(); ++at) {
       for (const auto* written : {&one_.jobs[at].written, &other_.jobs[at].written}) {
         for (const auto& path : *written) compare_ends(one_.jobs[at].name, path);

@@ -8,7 +8,7 @@ namespace stint::ops {
 // The folders in which a trial's jobs work. It copies what they hold, and puts that back after each run.
 class TrialFolders {
  public:
-  // It only looks.
+  // Changes nothing on disk.
   TrialFolders(const Campaign& campaign, const TrialPlan& plan);
 
   [[nodiscard]] std::int64_t bytes() const;

@@ -59,7 +59,7 @@ void make_harmless(workflow::Source& source) {
 TrialPlan::TrialPlan(const Campaign& campaign, const std::string& member, int chunks) {
   const auto& graph = campaign.graph;
   jobs = jobs_within_reach(campaign, member_named(campaign, member), chunks);
-  // Any other job may be one that sends the results away.
+  // Run only the jobs that seal files or are in a lane with others, and their ancestors. The rest may publish results.
   std::set<JobId> wanted;
   for (const JobId job : std::views::reverse(jobs)) {
     const bool is_in_chain = campaign.lanes().next(job) || campaign.lanes().previous(job);

@@ -9,7 +9,7 @@
 namespace stint::workflow {
 namespace {
 
-// A workflow from before these keys may have one for a variable.
+// Null if the job reads the key as a variable of its own, as a workflow that is older than the key may do.
 const Node* unless_variable(Scope& scope, std::string_view key) {
   return scope.section.keys->get(key) == nullptr || scope.is_own_variable(key) ? nullptr : scope.own(key);
 }

@@ -69,7 +69,7 @@ bool lists_files(const Node& section) {
          parse_boolean(section.text_at("SEAL.DECLARED")) == true;
 }
 
-// The workflow's setting passes over a section that lists its files, archives, or is not tracked.
+// CONFIG.SEAL: auto does not apply to a section that lists its files, archives, or has TRACK: false.
 bool seals_all(const Workflow& workflow, const Node& section) {
   if (section.get("SEAL.AUTO") != nullptr) return parse_boolean(section.text_at("SEAL.AUTO")) == true;
   return is_auto(section.get("SEAL")) ||

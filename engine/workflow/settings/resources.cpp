@@ -98,7 +98,7 @@ Strings directive_lines(Scope& scope, std::size_t component) {
 // Of two keys that exclude each other, the one that was set closer to the job stands.
 int closeness(Scope& scope, std::string_view key) { return scope.own(key) != nullptr ? 2 : scope.sets(key) ? 1 : 0; }
 
-// Such a script leaves the number of tasks to Slurm, unless it names one.
+// Whether the template is written for sbatch. If it names no number of tasks, that is left to Slurm.
 bool is_sbatch_script(Scope& scope) {
   if (scope.is_checked_late()) return false;
   const auto& script = scope.main_template();
@@ -114,7 +114,7 @@ void read_size(Scope& scope, std::size_t index, Component& component) {
   if (parse_integer(component.nodes) == 0) component.nodes.clear();
 
   const auto processors = read_integer(component_value(scope, "PROCESSORS", index), {1}, diagnostics);
-  // A script that gives both means both.
+  // If the script's #SBATCH lines give both nodes and tasks, both are requested.
   const int of_nodes = closeness(scope, "NODES");
   const bool script_counts =
       scope.sets("PROCESSORS") && of_nodes < 2 && (of_nodes == 1 || closeness(scope, "PROCESSORS") == 1);

@@ -210,7 +210,7 @@ class WrapperReader {
     }
   }
 
-  // Under a flexible policy the jobs would still run, one by one.
+  // The severity of a wrapper that can never form a pack. Under a flexible policy its jobs would still run, one by one.
   [[nodiscard]] Severity severity_of_never() const {
     return wrapper_.policy == Wrapper::Policy::flexible && key("MIN_WRAPPED") == nullptr ? Severity::doubtful
                                                                                          : Severity::error;

@@ -35,7 +35,7 @@ void fill_name(Node& node, const std::string& name, bool is_dependency = false) 
       [](const Placeholder&) { return false; }};
   node.text = fill_placeholders(node.text, filler);
   if (is_dependency) node.key = upper(fill_placeholders(node.key, filler));
-  // A loop further in has a NAME of its own, which only its FOR lists leave to this one.
+  // A nested loop has its own %NAME%, so the outer name is filled in only within that loop's FOR lists.
   const bool has_own_loop = loop_of(node) != nullptr;
   for (auto& child : node.children) {
     if (!has_own_loop || child.key == "FOR") fill_name(child, name, node.key == "DEPENDENCIES");

@@ -115,7 +115,7 @@ class Substituter {
     const auto value = [&](const Placeholder& placeholder) -> std::optional<std::string> {
       const auto* found = look_up(placeholder);
       if (found == nullptr || found->is_mapping()) return std::nullopt;
-      // The case or width of what a job will fill in can only be changed then.
+      // If the value still holds placeholders for a job to fill in, a change of case or width must wait until then.
       const bool changes_case = placeholder.typed.ends_with("^^%") || placeholder.typed.ends_with(",,%");
       if ((changes_case || placeholder.width > 0) && std::ranges::count(found->text, '%') >= 2) return std::nullopt;
       auto filled = lists_as_words ? join(words_of(*found), " ") : template_text(*found);

@@ -44,7 +44,8 @@ const Node* Scope::overruled(std::string_view key) const {
   return found != overruled_.end() ? &found->second : nullptr;
 }
 
-// The values of keys are put in as the files are read, so a text that leads to an overruled one is filled anew.
+// Keys are substituted when the files are read. So a text that uses an overruled key, even indirectly, is filled again
+// from its written form.
 const std::string& Scope::text_of(const Node& node, int depth) const {
   const auto& written = node.written;
   if (overruled_.empty() || depth > limits::kPlaceholderDepth) return node.text;
@@ -250,7 +251,8 @@ const std::optional<Template>& Scope::main_template() {
 const ScriptRequest& Scope::script_request() {
   if (!request_) {
     request_.emplace();
-    // A late template cannot shape the request, which is checked before that exists.
+    // The #SBATCH lines of a template that an earlier job makes are ignored, since the request is checked before it
+    // exists.
     if (const auto& found = is_checked_late() ? std::optional<Template>() : main_template()) {
       *request_ = read_sbatch_lines(found->text, found->start, diagnostics);
     }
