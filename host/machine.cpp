@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <random>
+#include <utility>
 
 #include "host/descriptor.hpp"
 
@@ -42,11 +43,14 @@ std::string user_name() {
 }
 
 std::string random_hex(int digits) {
-  thread_local std::mt19937_64 generator = [] {
+  thread_local std::mt19937_64 generator;  // NOLINT(cert-msc32-c,cert-msc51-cpp): it is seeded below.
+  thread_local pid_t seeded_in = 0;
+  // A forked worker would otherwise draw the same names as its siblings.
+  if (const pid_t own = ::getpid(); std::exchange(seeded_in, own) != own) {
     std::random_device device;
     std::seed_seq seed{device(), device(), device(), device()};
-    return std::mt19937_64(seed);
-  }();
+    generator.seed(seed);
+  }
   std::string text;
   for (int i = 0; i < digits; ++i) text += "0123456789abcdef"[generator() % 16];
   return text;

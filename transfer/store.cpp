@@ -13,7 +13,7 @@ namespace stint::transfer {
 namespace {
 
 constexpr std::int64_t kUsualTimeout = std::int64_t{12} * 3600;  // A recall from tape can wait for hours.
-constexpr int kMostPuts = 3;
+constexpr int kMostTries = 3;
 
 host::Path lists_of(const std::string& name, const Via& via) {
   auto folder = host::Path(via.lists) / sha256_of_text(via.get + '\0' + name).substr(0, 16);
@@ -91,19 +91,21 @@ std::optional<Digest> Store::stored_digest(const std::string& name) {
 
 void Store::put_proven(const host::Path& file, const std::string& name, const Digest& digest) {
   std::optional<Digest> found;
-  for (int tries = 0; tries < kMostPuts; ++tries) {
+  for (int tries = 0; tries < kMostTries; ++tries) {
     found = run("PUT", via_.put, {file, below(name_, name)}) ? stored_digest(name) : std::nullopt;
     if (found == digest) return;
   }
   throw Failure("the store {} {}, after {} tries. Nothing was purged. Check its commands, and run this again. {}",
-                found ? "gives other bytes back for" : "does not have", below(name_, name), kMostPuts, last_error());
+                found ? "gives other bytes back for" : "does not have", below(name_, name), kMostTries, last_error());
 }
 
-Store::Lines Store::stored_lines() {
+Store::Lines Store::stored_lines(int tries) {
   const host::TemporaryFolder copies;
   LocalFolder folder(copies.path());
   Lines lines;
-  if (!get(kManifestName, copies.path() / kManifestName)) return lines;
+  while (!get(kManifestName, copies.path() / kManifestName)) {
+    if (--tries == 0) return lines;
+  }
   try {
     read_manifest(folder, kManifestName,
                   [&](const std::string& name, const Digest& digest) { lines.emplace_back(name, digest); });
@@ -136,7 +138,7 @@ Store::Lines Store::merge(Lines lines, const Bundle* newest) {
 
 bool Store::fetch_lists() {
   const Lock lock(*this, kManifestLock);
-  const auto stored = stored_lines();
+  const auto stored = stored_lines(1);
   for (const auto& [name, digest] : merge(stored, nullptr)) {
     if (parent_of(name) != kBundleFolder || bundle_named(name) || hash({name}, Reading::cached)[0] == digest) continue;
     const host::TemporaryFolder copies;
@@ -147,7 +149,8 @@ bool Store::fetch_lists() {
 
 void Store::publish(const Bundle* newest) {
   Lock lock(*this, kManifestLock);
-  const auto stored = stored_lines();
+  // No command tells a name that is absent from a GET that has failed, and a PUT would replace the list.
+  const auto stored = stored_lines(kMostTries);
   if (merge(stored, newest) == stored) return;
   lock.confirm();
   put_proven(address(kManifestName), kManifestName, digest_of_file(address(kManifestName)).value_or(Digest{}));

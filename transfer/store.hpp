@@ -35,7 +35,7 @@ class Store : public LocalFolder {
   bool get(const std::string& name, const host::Path& file);
   std::optional<Digest> read_back(const std::string& name);
   void put_proven(const host::Path& file, const std::string& name, const Digest& digest);
-  Lines stored_lines();
+  Lines stored_lines(int tries);
   Lines merge(Lines lines, const Bundle* newest);
 
   std::string name_;

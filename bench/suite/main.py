@@ -11,6 +11,7 @@ import pool
 import runner
 import start
 import tracking
+import verify
 from harness import Bench, output_of
 
 PARTS = {
@@ -20,6 +21,7 @@ PARTS = {
     "pool": pool.measure,
     "runner": runner.measure,
     "tracking": tracking.measure,
+    "verify": verify.measure,
     "daemon": daemon.measure,
     "soak": daemon.soak,
 }

@@ -110,6 +110,34 @@ void Campaign::add_wrappers(workflow::Diagnostics& diagnostics) {
   }
 }
 
+namespace {
+
+// Its section may not have been checked yet.
+bool fills_disk(const Campaign& campaign, JobId job) {
+  workflow::Diagnostics shown_elsewhere;
+  workflow::Scope scope(campaign.workflow, campaign.graph.place(job), shown_elsewhere);
+  const auto files = read_job_files(scope);
+  return scope.place.chunk != graph::Place::kNone && files.rules.has_files() && !files.archive;
+}
+
+bool follows_one_that_fills_disk(const Campaign& campaign, JobId job) {
+  const auto& graph = campaign.graph;
+  std::set<std::size_t> sections{graph.section_of(job)};
+  for (std::vector ancestors{job}; !ancestors.empty();) {
+    const JobId child = ancestors.back();
+    ancestors.pop_back();
+    for (const auto& link : graph.parents(child)) {
+      if (graph.place(link.job).chunk == graph::Place::kNone || !sections.insert(graph.section_of(link.job)).second)
+        continue;
+      if (fills_disk(campaign, link.job)) return true;
+      ancestors.push_back(link.job);
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
 void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnostics) {
   const bool varies = check_section(graph, section, diagnostics);
   const JobId first = graph.section_begin(section);
@@ -124,10 +152,7 @@ void Campaign::add_section(std::size_t section, workflow::Diagnostics& diagnosti
                       "BRANCH works only on the machine that has both run directories. Run stint on {}.",
                       platform.name);
   // Only a section that begins a chunk waits for room. The later ones lead to the archive job, which frees room.
-  const auto is_per_chunk = [&](JobId job) { return graph.place(job).chunk != graph::Place::kNone; };
-  const bool needs_room =
-      config.disk_budget && files.rules.has_files() && !files.archive && is_per_chunk(first) &&
-      std::ranges::none_of(graph.parents(first), [&](const auto& link) { return is_per_chunk(link.job); });
+  const bool needs_room = config.disk_budget && fills_disk(*this, first) && !follows_one_that_fills_disk(*this, first);
   const bool waits = read_wait_for(scope) || branches || needs_room;
   rules.sections.back() = {index, read_section_limits(scope), platform.is_slurm && !scope.is_checked_late() && !waits,
                            read_recovery(scope).skippable};

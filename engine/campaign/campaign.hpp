@@ -98,6 +98,8 @@ class Campaign {
   const graph::Graph graph;
   const workflow::Config config;
   const workflow::Notifications notifications;
+  // The campaigns that BRANCH names, by run directory, once they have been asked for.
+  mutable std::map<std::filesystem::path, std::unique_ptr<Campaign>> branched_from;
   const journal::Layout layout;
   std::vector<workflow::Platform> platforms;
   std::vector<Site> sites;

@@ -39,10 +39,14 @@ class Finder {
     const auto record = ledger_.read(campaign_.graph.name(job));
     if (!record.seal) return;
     const auto site = campaign_.site_of(job);
-    for (const auto& path : record.seal->snapshot.removed) removed_.emplace(site, path);
+    const auto note_removal = [&](const std::string& path) {
+      const auto* own = find_file(record.seal->snapshot.files, path);
+      if (own == nullptr || !own->has_content()) removers_[{site, path}].emplace_back(job, record.seal->sealed);
+    };
+    std::ranges::for_each(record.seal->snapshot.removed, note_removal);
     const auto writes = record.worker_of(*record.seal).writes.value_or(journal::Writes{});
     // What the library has seen it change or remove.
-    for (const auto& file : writes.originals) removed_.emplace(site, file.path);
+    for (const auto& file : writes.originals) note_removal(file.path);
     for (const auto* paths : {&writes.shared, &writes.young}) {
       for (const auto& path : *paths) shared_.emplace(site, path);
     }
@@ -79,6 +83,15 @@ class Finder {
     });
   }
 
+  [[nodiscard]] bool was_removed_later(std::size_t index) const {
+    const auto& holding = all_[index];
+    const auto found = removers_.find({campaign_.site_of(holding.job), holding.file.path});
+    // The nodes' clocks may differ, so the order of the graph counts too.
+    return found != removers_.end() && std::ranges::any_of(found->second, [&](const auto& remover) {
+             return remover.second >= facts_[index].sealed || state_.rank(remover.first) > state_.rank(holding.job);
+           });
+  }
+
   Where where_is(std::size_t index, const journal::FileRecord& found) {
     const auto& holding = all_[index];
     const auto& file = holding.file;
@@ -89,8 +102,7 @@ class Finder {
       if (facts_[index].is_freed) return Where::freed;
       // A model may delete the restart that it has read.
       const bool is_used_up = file.is_restart && !file.is_auto && next && state_.is_done(*next);
-      if (is_used_up || facts_[index].is_consumed || removed_.contains({campaign_.site_of(holding.job), file.path}))
-        return Where::consumed;
+      if (is_used_up || facts_[index].is_consumed || was_removed_later(index)) return Where::consumed;
     }
     if (facts_[index].is_consumed) return Where::consumed;
     // Jobs that add to one file side by side do not all seal it.
@@ -150,7 +162,8 @@ class Finder {
   std::vector<Holding> all_;
   std::vector<Facts> facts_;  // For each of those.
   std::map<std::size_t, std::map<std::string, std::vector<std::size_t>>> by_path_;
-  std::set<std::pair<std::size_t, std::string>> removed_;
+  // By site and path: each job that has removed it, and when that job was sealed.
+  std::map<std::pair<std::size_t, std::string>, std::vector<std::pair<JobId, Time>>> removers_;
   std::set<std::pair<std::size_t, std::string>> shared_;
 };
 

@@ -239,8 +239,7 @@ journal::Order make_order(const Campaign& campaign, const plan::State& state, jo
   order.may_resubmit = !campaign.rules.budget_core_ms;  // Only the daemon knows what has been spent.
   order.remedies = std::move(remedies);
   order.decided.left_out = std::move(left_out);
-  if (const auto branch = read_branch(scope))
-    order.decided.branch = sealed_branch(*branch).value_or(journal::Branch{branch->run, branch->job});
+  if (const auto branch = read_branch(scope)) order.decided.branch = look_up_branch(campaign, *branch);
   if (const auto own = campaign.workflow.settings.find(order.job); own != campaign.workflow.settings.end()) {
     for (const auto& [key, setting] : own->second) order.decided.settings.push_back(setting->sentence());
   }

@@ -35,9 +35,14 @@ int set_values(const SetArguments& arguments) {
   enter_environment(run.layout);
   Strings said = arguments.values;
   for (const auto& key : arguments.unsets) said.push_back("the workflow's " + key);
+  // A reload finds edits of the project by this time, and none has been copied.
+  const auto frozen_at = std::filesystem::last_write_time(run.layout.frozen());
   const auto answer =
       effect.apply(fmt::format("set {} for {}, from {}{}", join(said, " "), count_of(std::ssize(jobs), "job"),
                                names.front(), arguments.why.empty() ? "" : ": " + arguments.why));
+
+  std::error_code is_anothers;
+  std::filesystem::last_write_time(run.layout.frozen(), frozen_at, is_anothers);
 
   print_now(arguments.as_json
                 ? dump_output({{"jobs", names}, {"values", arguments.values}, {"unset", arguments.unsets}})

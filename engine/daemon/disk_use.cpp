@@ -57,7 +57,7 @@ void DiskUse::measure() {
     if (table_.campaign.declares(job).needs_room && (is_new || state.let_through.contains(job)))
       std::ranges::copy(chunk_of(job), std::inserter(under_way_, under_way_.end()));
   }
-  std::erase_if(under_way_, [&](JobId job) { return state.is_done(job); });
+  std::erase_if(under_way_, [&](JobId job) { return state.is_done(job) || state.of(job) == JobState::failed; });
   if (!std::ranges::all_of(paths_, [&](const auto& each) { return table_.sites.is_up(each.first); })) return;
   used_ = 0;
   for (auto& [site, paths] : paths_) {
@@ -84,9 +84,7 @@ std::string DiskUse::reserve(JobId job) {
   std::int64_t needed = 0;
   for (const JobId each : jobs) {
     const auto section = table_.graph.section_of(each);
-    const auto is_alike = [&](JobId other) {
-      return other != each && table_.graph.section_of(other) == section && table_.state.of(other) != JobState::failed;
-    };
+    const auto is_alike = [&](JobId other) { return other != each && table_.graph.section_of(other) == section; };
     // While a section's size is unknown, only one of its jobs runs. That holds only for the job that begins the chunk:
     // the later ones may depend on other members, so waiting for them could deadlock.
     if (!largest_.contains(section) && each == job && std::ranges::any_of(under_way_, is_alike))

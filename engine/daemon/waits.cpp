@@ -1,6 +1,8 @@
 #include "engine/daemon/waits.hpp"
 
+#include "engine/campaign/branches.hpp"
 #include "engine/remote/cluster.hpp"
+#include "host/descriptor.hpp"
 #include "transfer/sha256.hpp"
 
 namespace stint::daemon {
@@ -81,7 +83,8 @@ std::string Waits::ask_command(JobId job, Waiting& waiting) {
     if (asking_ >= kMostCommands) return soon();
     host.make_folder(file.parent_path());
     host.remove_file(file);
-    const host::Command command{.argv = {"/bin/bash", "-c", kAsk, file, waiting.rule.command, waiting.work_dir}};
+    const host::Command command{.argv = {"/bin/bash", "-c", kAsk, file, waiting.rule.command, waiting.work_dir},
+                                .deadline = std::nullopt};
     if (table_.ports.is_lasting) {
       waiting.asking = host.start_command(command, "/dev/null");
       ++asking_;
@@ -121,11 +124,19 @@ void Waits::look_for(JobId job, Waiting& waiting) {
   const Time since = waiting.since.value_or(now);
   waiting.next_look =
       now + std::clamp<Time>((now - since) / 10, kSecond, table_.campaign.config.poll_seconds * kSecond);
-  auto what = rule.file.empty() || (waiting.has_file && !waiting.asking.empty()) ? "" : look_for_file(job, waiting);
-  waiting.has_file = what.empty();
-  if (what.empty() && !rule.command.empty()) what = ask_command(job, waiting);
-  if (const auto& branch = waiting.branch; what.empty() && branch && branches_.look_up(*branch).digest.empty())
-    what = fmt::format("{} in {} to complete", branch->job, branch->run.string());
+  std::string what;
+  try {
+    if (!rule.file.empty() && !(waiting.has_file && !waiting.asking.empty())) what = look_for_file(job, waiting);
+    waiting.has_file = what.empty();
+    if (what.empty() && !rule.command.empty()) what = ask_command(job, waiting);
+    if (const auto& branch = waiting.branch;
+        what.empty() && branch && look_up_branch(table_.campaign, *branch).digest.empty())
+      what = fmt::format("{} in {} to complete", branch->job, branch->run.string());
+  } catch (const host::SystemFailure& error) {  // Such as a folder that may not be entered. Other jobs go on.
+    what = fmt::format("a look to succeed ({})", error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    what = fmt::format("a look to succeed ({}: {})", error.path1().string(), error.code().message());
+  }
   const bool has_waited = !waiting.what.empty() && !waiting.lacks_room;
   const bool asks_for_room = what.empty() && table_.campaign.declares(job).needs_room;
   if (asks_for_room) what = disk_.reserve(job);
@@ -169,10 +180,15 @@ void Waits::look() {
   asking_ =
       static_cast<int>(std::ranges::count_if(waiting_, [](const auto& each) { return !each.second.asking.empty(); }));
   next_look_ = now + kHour;
-  if (table_.campaign.config.disk_budget) {
-    disk_.measure();
-  } else {
+  // Measuring takes time for each job and file, so a large campaign does it seldom. Meanwhile, room stays promised.
+  is_disk_measured_ = now >= next_measuring_;
+  if (!table_.campaign.config.disk_budget) {
     table_.ports.store.put_fact("disk_budget", "");
+  } else if (is_disk_measured_) {
+    disk_.measure();
+    next_measuring_ = now + table_.graph.size() / 1000 * 100;
+  } else {
+    next_look_ = next_measuring_;
   }
   int looks = 0;
   for (std::size_t section = 0; section < table_.campaign.rules.sections.size(); ++section) {
@@ -201,7 +217,7 @@ bool Waits::is_out_of_room() const {
   std::size_t ready = 0;
   for (std::size_t section = 0; section < table_.campaign.rules.sections.size(); ++section)
     ready += table_.state.ready(section).size();
-  return ready > 0 && ready == waiting_.size() &&
+  return is_disk_measured_ && ready > 0 && ready == waiting_.size() &&
          std::ranges::all_of(waiting_, [](const auto& each) { return each.second.lacks_room; });
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "engine/campaign/branches.hpp"
 #include "engine/daemon/disk_use.hpp"
 #include "engine/daemon/job_table.hpp"
 #include "engine/workflow/settings/decisions.hpp"
@@ -41,10 +40,12 @@ class Waits {
   void tell(std::size_t section);
 
   JobTable& table_;
-  Branches branches_;
+
   DiskUse disk_;
   std::map<JobId, Waiting> waiting_;
   Time next_look_ = 0;
+  Time next_measuring_ = 0;
+  bool is_disk_measured_ = false;  // In the last look.
   int asking_ = 0;
 };
 

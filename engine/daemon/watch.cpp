@@ -79,8 +79,7 @@ void Watch::end_pool(SlotId id, const std::string& why_empty, bool is_excused) {
   const auto is_at_work = [&](const auto& other) {
     return other.second.is_pool && other.second.first == slot.first && other.second.phase == Phase::running;
   };
-  if (slot.job || why_empty.empty() || std::ranges::any_of(table_.conditions.slots, is_at_work))
-    return table_.ports.store.put_fact(fact, "");
+  if (slot.job || why_empty.empty()) return table_.ports.store.put_fact(fact, "");
   const auto& row = slots_.row(id);
   table_.events.log(
       "empty_slot", std::nullopt,
@@ -99,7 +98,9 @@ void Watch::end_pool(SlotId id, const std::string& why_empty, bool is_excused) {
   table_.conditions.section_paused_until[pool->sections[0]] = table_.ports.now() + (count > 1 ? pause : 0);
   pools_.forget_lists(pool->name);
   for (const JobId job : ready) table_.look_into(job);
-  if (count < kMostEmptySlots || is_excused || std::exchange(table_.keeper.has_restored, false)) return;
+  if (count < kMostEmptySlots || is_excused || std::ranges::any_of(table_.conditions.slots, is_at_work) ||
+      std::exchange(table_.keeper.has_restored, false))
+    return;
   table_.ports.store.put_fact(fact, "");
   const auto log = table_.campaign.sites[table_.campaign.site_of(slot.first)].layout.slot_log(row.token);
   for (const JobId job : ready) {

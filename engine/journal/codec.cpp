@@ -100,7 +100,7 @@ STINT_FIELDS(Outdated, job, readers)
 STINT_FIELDS(Consumed, by, attempt, paths)
 STINT_SPARSE_FIELDS(Share, cores, nodes, tasks, tasks_per_node, threads, is_step, gpus)
 STINT_SPARSE_FIELDS(Remedy, match, tries, command, values, script, additional_files)
-STINT_SPARSE_FIELDS(Branch, run, job, campaign_id, digest)
+STINT_SPARSE_FIELDS(Branch, run, job, campaign_id, digest, work_dir, kept_dir)
 STINT_SPARSE_FIELDS(Decided, until, chunk, remedy, remedy_changes, left_out, settings, branch)
 STINT_SPARSE_FIELDS(Order, job, next, lane, starts_chain, is_per_chunk, parents, far_parents, guards, rivals, budget,
                     interpreter, script, additional_files, archive, root_dir, work_dir, aside_dir, name,

@@ -178,7 +178,7 @@ class Folder {
     end_open_attempt({.outcome = Outcome::cancelled, .detail = "it was reset", .is_free = true});
     for (auto& each : job_.attempts) {
       each.exit.reset();
-      each.is_examined = true;
+      each.is_examined = each.was_reset = true;
     }
     job_.checkpoint.reset();
     job_.awaited_until.reset();

@@ -154,6 +154,7 @@ struct Attempt {
   bool is_examined = false;
   bool is_answered = false;
   bool has_new_budget = false;  // The user has given the job a new budget after it.
+  bool was_reset = false;       // That was by a rerun.
   Time progressed = 0;
   Strings changed_inputs;
   int claim_entry = 0;  // The number of its Claimed entry.

@@ -365,7 +365,10 @@ Block Journal::compact(const Known& known) const {
   auto copy = known.block;
   if (record.order && !record.has_open_attempt() && (record.seal || !record.is_ordered)) {
     // A slot walks along `next`, and a later archive job takes up what this one has left.
-    const auto outline = text_of(Ordered{{.job = copy.job, .next = record.next(), .archive = record.order->archive}});
+    Order kept{.job = copy.job, .next = record.next(), .archive = record.order->archive};
+    const auto& setup = (record.claimed_order ? record.claimed_order : record.order)->setup;
+    std::tie(kept.setup.modules, kept.setup.spack) = std::tie(setup.modules, setup.spack);  // For `stint trace`.
+    const auto outline = text_of(Ordered{std::move(kept)});
     for (const auto place : known.orders) copy.entries[place] = outline;
   }
   return copy;

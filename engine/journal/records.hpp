@@ -188,6 +188,9 @@ struct Branch {
   std::string job;
   std::string campaign_id;  // These two are known once the files have come.
   std::string digest;
+  // Where that job has worked, and where the next one keeps copies of the restarts that it overwrites.
+  std::string work_dir;
+  std::string kept_dir;
 };
 
 // What was decided for a job, or by it. Its seal keeps this.

@@ -73,11 +73,13 @@ Catalogue::Verified Catalogue::verify(Depth depth, const std::function<void(cons
   constexpr Time kLongestPause = kHour * 24 * 7;
   const bool is_full = !depth.is_quick && depth.percent == 100;
   const auto notes = run_.layout.verified();
-  const bool resumes =
-      is_full &&
-      host::now() - host::stamp_of(notes).value_or(host::FileStamp{}).modified_ns / 1'000'000 < kLongestPause;
+  const auto noted_ns = host::stamp_of(notes).value_or(host::FileStamp{}).modified_ns;
+  const bool resumes = is_full && host::now() - noted_ns / 1'000'000 < kLongestPause;
   const auto earlier = words(resumes ? host::read_file(notes).value_or("") : "");
   std::set<std::string> sound(earlier.begin(), earlier.end());
+  for (const auto& holding : holdings) {
+    if (holding.file.modified_ns > noted_ns) sound.erase(campaign->graph.name(holding.job));  // It has run again.
+  }
 
   Verified result;
   Batch to_read;

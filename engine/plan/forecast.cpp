@@ -13,6 +13,7 @@ constexpr int kNoLimit = std::numeric_limits<int>::max();
 struct Guess {
   double factor;      // On all measured times.
   double wall_share;  // How much of its wall time a job takes whose section has not been measured.
+  unsigned seed = 1;  // The same state gives the same forecast.
 };
 
 template <class Item>
@@ -193,7 +194,7 @@ class Playthrough {
       is_overfull_;  // Platforms whose measured queue times are the wait for room, which is played through.
   Earliest<std::tuple<Time, Stage, JobId>> events_;
   Time now_ = 0;
-  std::minstd_rand dice_{graph_.size()};  // The same state gives the same forecast.
+  std::mt19937 dice_{guess_.seed};
 };
 
 }  // namespace
@@ -242,8 +243,16 @@ std::optional<Forecast> make_forecast(const graph::Graph& graph, const Rules& ru
   if (asked == 0 || (has_chunks && !has_measured_chunk)) return std::nullopt;
   const auto play = [&](Guess guess) { return Playthrough(graph, rules, state, measured, guess).run(); };
   const double share = std::min(ran / asked, 1.0);
-  const Time likely = play({1, share});
-  return Forecast{std::min(play({0.8, 0}), likely), likely, std::max(play({1.25, std::min(3 * share, 1.0)}), likely)};
+  // With few jobs left, one play is much a matter of luck, and more cost little.
+  const std::int64_t size = graph.size();
+  const std::int64_t left = size - state.counts()[static_cast<std::size_t>(JobState::completed)];
+  std::vector<Time> plays(
+      static_cast<std::size_t>(std::clamp<std::int64_t>(20'000 / std::max<std::int64_t>({left, size / 8, 1}), 1, 15)));
+  for (unsigned i = 0; i < plays.size(); ++i) plays[i] = play({1, share, i + 1});
+  std::ranges::sort(plays);
+  const Time likely = plays[plays.size() / 2];
+  return Forecast{std::min(play({0.8, 0}), plays.front()), likely,
+                  std::max(play({1.25, std::min(3 * share, 1.0)}), plays.back())};
 }
 
 }  // namespace stint::plan

@@ -42,7 +42,6 @@ class Browser:
             self.value("new Promise(requestAnimationFrame)")
 
 
-
 class Chromium(Browser):
     def __init__(self, profile: Path, width: int = 1360, height: int = 900) -> None:
         options = [*OPTIONS.split(), ONLY_LOOPBACK, f"--user-data-dir={profile}"]

@@ -20,7 +20,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: needs the machine to itself")
     config.addinivalue_line(
-        "markers", "large: builds stint again or needs OpenFOAM, Firefox or Apptainer, so only scripts/test --all runs it"
+        "markers", "large: builds stint again or needs OpenFOAM or Firefox, so only scripts/test --all runs it"
     )
     config.addinivalue_line("markers", "new_slurm: needs more than Debian 12's Slurm, so scripts/test-sites runs it")
     config.addinivalue_line("markers", "mpi: starts MPI ranks with srun, which needs Slurm's PMIx plug-in")

@@ -57,7 +57,9 @@ class Firefox(Browser):
         self.call("browsingContext.navigate", context=self.context, url=url, wait="complete")
 
     def act(self, device, actions):
-        self.call("input.performActions", context=self.context, actions=[{"type": device, "id": device, "actions": actions}])
+        self.call(
+            "input.performActions", context=self.context, actions=[{"type": device, "id": device, "actions": actions}]
+        )
 
     def press(self, *keys):
         values = [chr(0xE000 + KEYS[key]) if len(key) > 1 else key for key in keys]

@@ -272,6 +272,18 @@ def test_a_remedy_holds_for_one_job_and_a_bounded_number_of_tries(lab):
     assert "mends_1_SIM  CFL|NaN" in lab.stint("stats", "run").stdout
 
 
+def test_a_remedys_command_runs_once_for_all_legs(lab):
+    script = f"[[ -e state ]] || {{ echo CFL; exit 1; }}; {LEG}"
+    keys = {
+        "SCRIPT": script,
+        "SEAL": "auto",
+        "RECOVERY": {"REMEDIES": [{"MATCH": "CFL", "RUN": "echo nudged >>state"}]},
+    }
+    lab.workflow(f"LEGS: 4\nJOBS: {json.dumps({'SIM': keys})}\n", HERE)
+    lab.run()
+    assert text(lab, "state").split() == ["nudged", "leg", "leg", "leg"]
+
+
 @pytest.mark.parametrize(
     ("keys", "words"),
     [

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 from lab import wait_for
+from slurm import in_namespace
 
 
 def pool(lab, jobs, members="t[01-40]", config="", **keys):
@@ -217,6 +218,31 @@ def test_a_pool_that_could_not_work_is_refused(lab, keys, own, words):
     pool(lab, {"TASK": task(lab) | own}, **keys)
     said = lab.stint("check", "workflow.yml", status=2).stderr
     assert words in said and "workflow.yml:" in said
+
+
+def test_tasks_side_by_side_have_scratch_folders_of_their_own(lab):
+    meet = f"echo $STINT_SCRATCH >>{lab.folder}/met; until (($(wc -l <{lab.folder}/met) > 1)); do sleep 0.1; done"
+    pool(lab, {"TASK": task(lab, meet) | {"LOCAL_SCRATCH": True}}, "t1 t2")
+    lab.run()
+    assert len(set((lab.folder / "met").read_text().split())) == 2
+
+
+@pytest.mark.parametrize("hog", ["cat /dev/zero >hog", "mkdir hog; touch hog/{1..99}"])
+def test_a_task_whose_write_was_refused_is_not_sealed(lab, hog):
+    (lab.folder / "disk").mkdir()
+    mount = "mount -t tmpfs -o size=4m,nr_inodes=60 none disk; echo up; exec sleep 600"
+    holder = lab.spawn(*in_namespace("--mount"), "sh", "-ec", mount)
+    wait_for(holder.output)
+    work = lab.folder / f"/proc/{holder.pid}/root{lab.folder}/disk"
+    script = f"set +e; echo >%MEMBER%.a; [[ %MEMBER%%FAIL_COUNT% != t60 ]] || ! mkdir {lab.folder}/once || {{ {hog}; }}"
+    own = {"SCRIPT": f"{script}; echo %MEMBER% >%MEMBER%.out; true", "WORKDIR": str(work)}
+    pool(lab, {"TASK": own | {"SEAL": {"OUTPUTS": "%MEMBER%.*"}}}, "t[1-6]", MAX_PROCESSORS=1)
+    daemon = lab.start()
+    wait_for(lambda: "is full" in daemon.output() or daemon.poll() is not None)
+    assert not lab.journals.seal("t6_TASK") and lab.states()["t6_TASK"] != "completed"
+    lab.command("rm", "-r", work / "hog")
+    lab.finish(daemon)
+    assert_whole(lab, 6, work)
 
 
 def test_check_suggests_a_pool(lab):

@@ -73,3 +73,9 @@ def test_a_blow_up(lab, wall):
         ("40_2_MD", "DT=0.002"),
     ]
     assert "Lost atoms|Non-numeric: DT=0.002" in lab.stint("provenance", "run").stdout
+
+
+def test_a_container(lab, wall):
+    lab.env["PATH"] += f":{REPOSITORY}/build/apptainer/bin"
+    run_twice(lab, wall, "container", 2)
+    assert (lab.work / "history.2").read_text() == "chunk 2 began at 2\n"

@@ -130,6 +130,7 @@ def test_a_reload_copies_what_was_edited_in_the_project(lab):
     lab.run()
     assert lab.stint("logs", "run", "A").stdout.endswith("/made\nbuilt\n")
     os.utime(lab.write("project/helper.sh", "echo from a backup\n"), (0, 0))
+    lab.stint("set", "run", "A", "--value", "WALLCLOCK=00:05")
     assert "Copies 1 file" in lab.stint("reload", "run", "-n").stdout
 
 

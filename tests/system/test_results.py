@@ -8,6 +8,8 @@ import shutil
 
 import pytest
 from lab import wait_for
+from login_node import two_platforms
+from slurm import in_namespace
 
 HERE = "DEFAULT: {EXPID: t}\nCONFIG: {HEARTBEAT: 1, SAFETYSLEEPTIME: 1}\n"
 ARCHIVED = """
@@ -117,6 +119,68 @@ def test_a_campaign_does_not_complete_with_a_sealed_file_gone(lab):
     assert lab.status()["notices"] == []
 
 
+@pytest.mark.parametrize("gone", ["run/work/state", "tape/2.out"])
+def test_nor_with_the_last_version_of_a_file_gone_or_the_only_copy_of_one(lab, gone):
+    lab.workflow(
+        f"""
+        EXPERIMENT: {{NUMCHUNKS: 2}}
+        JOBS:
+          SIM:
+            RUNNING: chunk
+            DEPENDENCIES: SIM-1
+            SCRIPT: echo %CHUNK% | tee state >%CHUNK%.out
+            SEAL: {{STATE: state, OUTPUTS: "%CHUNK%.out"}}
+          STORE:
+            DEPENDENCIES: SIM
+            ARCHIVE: {{FROM: ., TO: {lab.folder}/tape, SEALED: SIM, PURGE: true, EXCLUDE: state}}
+          LAST: {{DEPENDENCIES: STORE, SCRIPT: 'until [[ -e {lab.folder}/go ]]; do sleep 0.1; done; touch ended'}}
+        """,
+        HERE,
+    )
+    daemon = lab.start()
+    wait_for(lambda: lab.journals.file("LAST", "1.log"))
+    (lab.folder / gone).unlink()
+    lab.write("go", "")
+    said = lab.finish(daemon, 1)
+    assert f"{gone}, which 2_SIM has sealed, is missing" in said
+    lab.command("bash", "-c", "stint accept" + said.split("`stint accept")[1].split("`")[0])
+    lab.stint("run", "run")
+    assert files(lab)["1.out"]["state"] == "archived" and faults(lab, status=0) == {}
+
+
+def test_a_file_that_chunks_add_to_is_purged_once_the_lane_has_finished(lab):
+    lab.workflow(
+        f"""
+        EXPERIMENT: {{NUMCHUNKS: 3}}
+        JOBS:
+          SIM: {{RUNNING: chunk, DEPENDENCIES: SIM-1, SCRIPT: echo %CHUNK% >>series; seq %CHUNK% >state, SEAL: auto}}
+          STORE:
+            RUNNING: chunk
+            DEPENDENCIES: SIM STORE-1
+            ARCHIVE: {{FROM: ., TO: {lab.folder}/tape, SEALED: SIM, PURGE: true}}
+        """,
+        HERE,
+    )
+    lab.run()
+    assert (lab.folder / "tape/series").read_text() == "1\n2\n3\n"
+    assert not (lab.work / "series").exists() and (lab.work / "state").exists()
+
+
+def test_files_and_verify_reach_a_remote_platform(lab, remote, far):
+    store = {"FROM": ".", "TO": str(remote.scratch / "tape"), "SEALED": "SIM", "PURGE": True}
+    sim = {"SCRIPT": "echo data | tee rst >out", "SEAL": {"RESTARTS": "rst", "OUTPUTS": "out"}}
+    two_platforms(lab, remote, {"SIM": sim, "STORE": {"DEPENDENCIES": "SIM", "ARCHIVE": store}}, chunks=1)
+    lab.run()
+    assert sorted(row["state"] for row in files(lab).values()) == ["archived", "in_place"]
+    assert faults(lab, status=0) == {}
+    flip_a_bit(remote.root() / "a/rst")
+    (remote.scratch / "tape/out").unlink()
+    assert sorted((kind, os.path.basename(place)) for kind, place in faults(lab)) == [
+        ("changed", "rst"),
+        ("missing", "out"),
+    ]
+
+
 def test_trace_takes_a_path_or_a_copy(lab):
     run_archived(lab)
     shutil.copy(lab.folder / "tape/a/3.out", lab.folder / "figure.dat")
@@ -161,6 +225,35 @@ def test_members_branch_from_restarts_in_place_and_in_the_archive(lab):
     ]
 
 
+def test_50_members_branch_from_a_control_whose_records_are_packed(lab):
+    sim = "SCRIPT: mkdir -p restart; echo %CHUNK% >restart/%CHUNK%, SEAL: {RESTARTS: restart/%CHUNK%}"
+    lab.workflow(f"EXPERIMENT: {{NUMCHUNKS: 100}}\nJOBS: {{SIM: {{RUNNING: chunk, {sim}}}}}\n", HERE)
+    lab.run()
+    assert list(lab.run_dir.glob("packed/*.records"))
+    lab.write("members.csv", "member,year\n" + "".join(f"r{n},{2 * n}\n" for n in range(1, 51)))
+    lab.write(
+        "child.yml",
+        """
+        DEFAULT: {EXPID: child}
+        EXPERIMENT: {MEMBERS_FROM: members.csv}
+        JOBS:
+          INI: {RUNNING: member, BRANCH: {RUN: run, JOB: "%YEAR%_SIM"}, WORKDIR: "%MEMBER%", SCRIPT: ls, SEAL: auto}
+        """,
+    )
+    lab.stint("run", "child.yml")
+    for n in range(1, 51):
+        assert (lab.folder / f"child-run/work/r{n}/restart/{2 * n}").read_text() == f"{2 * n}\n"
+
+
+def test_two_restarts_of_one_name_are_not_branched_into_one(lab):
+    sim = (
+        "WORKDIR: own, SCRIPT: 'mkdir ../air ../sea; date | tee ../{air,sea}/r', SEAL: {RESTARTS: [../air/r, ../sea/r]}"
+    )
+    lab.workflow(f"JOBS: {{SIM: {{{sim}}}}}\n", HERE)
+    lab.run()
+    assert "both named r" in branch(lab, "SIM", 1).stderr
+
+
 CONTROL = """
     EXPERIMENT: {NUMCHUNKS: 3}
     JOBS:
@@ -191,34 +284,47 @@ def test_a_branch_that_cannot_be_had_says_why(lab, job, says):
     assert says in branch(lab, job, 1).stderr
 
 
-FILLING = """
-    CONFIG: {DISK_BUDGET: 1M, HEARTBEAT: 1, SAFETYSLEEPTIME: 1}
-    EXPERIMENT: {MEMBERS: a b c d e, NUMCHUNKS: 10}
-    JOBS:
-      SIM:
-        RUNNING: chunk
-        DEPENDENCIES: SIM-1
-        WORKDIR: "%MEMBER%"
-        SCRIPT: |
-          head -c 200K /dev/urandom >%CHUNK%.out
-          { du -bc ../*/*.out 2>/dev/null || true; } | tail -n 1 | cut -f 1 >>../../../used
-        SEAL: {OUTPUTS: "%CHUNK%.out", READS: false}
-      STORE:
-        RUNNING: chunk
-        DEPENDENCIES: SIM
-        ARCHIVE: {FROM: "%MEMBER%", TO: "TAPE/%MEMBER%", SEALED: SIM, PURGE: true}
-    """
-
-
-def test_a_campaign_ten_times_its_disk_budget_stays_within_it(lab):
-    lab.workflow(FILLING.replace("TAPE", f"{lab.folder}/tape"), "DEFAULT: {EXPID: t}\n")
-    lab.run()
-    assert 400 << 10 <= max(map(int, (lab.folder / "used").read_text().split())) <= 1 << 20
-    assert len(list(lab.folder.glob("tape/*/*.out"))) == 50
+def test_a_campaign_ten_times_its_file_system_has_no_write_refused(lab):
+    """200 MiB pass through 20. A section without a seal comes first, and must not take the gate away."""
+    lab.workflow(
+        f"""
+        CONFIG: {{DISK_BUDGET: 16M}}
+        EXPERIMENT: {{MEMBERS: "m[01-10]", NUMCHUNKS: 5}}
+        JOBS:
+          PRE: {{RUNNING: chunk, SCRIPT: "true"}}
+          SIM:
+            RUNNING: chunk
+            DEPENDENCIES: PRE SIM-1
+            WORKDIR: {lab.folder}/disk/%MEMBER%
+            SCRIPT: head -c 4M /dev/zero >%CHUNK%.out
+            SEAL: {{OUTPUTS: "%CHUNK%.out", READS: false}}
+          STORE:
+            RUNNING: chunk
+            DEPENDENCIES: SIM
+            ARCHIVE: {{FROM: {lab.folder}/disk/%MEMBER%, TO: {lab.folder}/tape/%MEMBER%, SEALED: SIM, PURGE: true}}
+        """,
+        "DEFAULT: {EXPID: t}\n",
+    )
+    script = "mkdir disk; mount -t tmpfs -o size=20m none disk; exec stint run workflow.yml --run-dir run"
+    lab.command(*in_namespace("--mount"), "sh", "-ec", script)
+    assert {len(job["attempts"]) for job in lab.jobs().values()} == {1}
+    assert [file.stat().st_size for file in lab.folder.glob("tape/*/*.out")] == [4 << 20] * 50
 
 
 def test_a_disk_budget_that_nothing_relieves_holds_the_campaign(lab):
-    lab.workflow(FILLING.split("      STORE:")[0].rstrip() + "\n", "DEFAULT: {EXPID: t}\n")
+    lab.workflow(
+        """
+        CONFIG: {DISK_BUDGET: 1M, HEARTBEAT: 1, SAFETYSLEEPTIME: 1}
+        EXPERIMENT: {MEMBERS: a b c d e, NUMCHUNKS: 10}
+        JOBS:
+          SIM:
+            RUNNING: chunk
+            DEPENDENCIES: SIM-1
+            SCRIPT: head -c 200K /dev/urandom >%MEMBER%%CHUNK%.out
+            SEAL: {OUTPUTS: "%MEMBER%%CHUNK%.out", READS: false}
+        """,
+        "DEFAULT: {EXPID: t}\n",
+    )
     lab.run(status=1)
     status = lab.status()
     assert (status["state"], status["counts"]["completed"], status["disk"]["used"]) == ("held", 5, 1000 << 10)

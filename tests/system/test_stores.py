@@ -105,6 +105,17 @@ def test_a_stores_own_hash_saves_the_reading_and_a_restore_asks_once(lab, source
     assert len(bundles) == len(set(bundles)) == 3
 
 
+def test_a_get_that_fails_now_and_then_costs_the_store_no_list(lab, source):
+    lab.stint("archive", "out", "exp", "--purge", "--put", PUT, "--get", GET)
+    lab.write("out/later.nc", "later")
+    lab.env["XDG_STATE_HOME"] = str(lab.folder / "another-machine")
+    moody = f"if [[ $1 == *SHA256SUMS ]] && {{ mkdir 1 || mkdir 2; }}; then exit 1; fi; {GET}"
+    lab.stint("archive", "out", "exp", "--put", PUT, "--get", moody)
+    lab.env["XDG_STATE_HOME"] = str(lab.folder / "a-third-machine")
+    lab.stint("restore", "exp", "back", "--get", GET)
+    assert tree(lab.folder / "back") == source | {"later.nc": b"later"}
+
+
 def test_a_bundled_archive_has_no_empty_folders_and_keeps_a_private_one_private(lab, source):
     (lab.folder / "out/1").chmod(0o700)
     lab.stint("archive", "out", "tape", "--bundle", "1M")

@@ -238,7 +238,10 @@ class AttemptRun {
     if (remedy_ == nullptr) return std::nullopt;
     attempt_files_.say(
         fmt::format("this attempt has the remedy for \"{}\": {}", remedy_->match, join(changes_of(*remedy_), "; ")));
-    if (remedy_->command.empty()) return std::nullopt;
+    // A script's checkpoint keeps what RUN has changed. A model's own has only the files that its globs name.
+    const bool has_run = order_.files.checkpoints.globs.empty() && !workspace_.resumed.empty() &&
+                         has_checkpoint_under_remedy(claimed_.history);
+    if (remedy_->command.empty() || has_run) return std::nullopt;
     auto command = launch(in_shell(remedy_->command));
     command.variables = variables_for_script(resume);
     auto ending = execute("the remedy's RUN", command);

@@ -1,5 +1,7 @@
 #include "engine/runner/attempt/branching.hpp"
 
+#include <ranges>
+
 #include "base/paths.hpp"
 #include "transfer/restore.hpp"
 #include "transfer/sha256.hpp"
@@ -24,16 +26,20 @@ class Brancher {
         fetched_(attempt_files.kept_folder() / "branch") {}
 
   void run() {
-    if (!record_.seal || !record_.order || record_.seal->digest != branch_.digest)
+    if (!record_.seal || record_.seal->digest != branch_.digest)
       throw Failure("{} in {} has lost its seal, or this node cannot see it. Once it is back, `stint retry` this job.",
                     branch_.job, branch_.run);
     std::map<std::string, transfer::RestoreRequest> restores;
     std::vector<std::pair<host::Path, host::Path>> moves;
     for (const auto& file : record_.seal->snapshot.files) {
       if (!(file.is_restart || file.is_auto) || !file.has_content()) continue;
-      const auto to = place_for(file, *record_.order);
-      if (const auto copy = fetched_ / ".copies" / std::to_string(moves.size());
-          copy_from_disk(file, *record_.order, copy)) {
+      const auto to = place_for(file);
+      if (std::ranges::count(moves | std::views::values, to) > 0)
+        throw Failure(
+            "{} has sealed two restarts outside its WORKDIR that are both named {}, and one would replace the other. "
+            "Give that job a WORKDIR that holds both.",
+            branch_.job, to.filename().string());
+      if (const auto copy = fetched_ / ".copies" / std::to_string(moves.size()); copy_from_disk(file, copy)) {
         moves.emplace_back(copy, to);
         continue;
       }
@@ -55,10 +61,10 @@ class Brancher {
   }
 
  private:
-  [[nodiscard]] host::Path place_for(const journal::FileRecord& file, const journal::Order& maker) const {
+  [[nodiscard]] host::Path place_for(const journal::FileRecord& file) const {
     auto to = host::Path(attempt_files_.order.work_dir) /
-              journal::name_below(file.path, maker.work_dir).value_or(host::Path(file.path).filename());
-    if (path_below(real_path(to.parent_path()), real_path(maker.work_dir)))
+              journal::name_below(file.path, branch_.work_dir).value_or(host::Path(file.path).filename());
+    if (path_below(real_path(to.parent_path()), real_path(branch_.work_dir)))
       throw Failure("its WORKDIR lies in that of {} in {}, whose files it would change. Give it one of its own.",
                     branch_.job, branch_.run);
     if (attempt_files_.look_at(to)) attempt_files_.quarantine(to);
@@ -66,8 +72,8 @@ class Brancher {
   }
 
   // Tries the sealed path, and then the copy that the next chunk keeps of a restart that it overwrites.
-  static bool copy_from_disk(const journal::FileRecord& file, const journal::Order& maker, const host::Path& to) {
-    for (const auto& from : {host::Path(file.path), journal::Aside{maker.aside_dir}.kept(maker.next) / file.sha256}) {
+  [[nodiscard]] bool copy_from_disk(const journal::FileRecord& file, const host::Path& to) const {
+    for (const auto& from : {host::Path(file.path), host::Path(branch_.kept_dir) / file.sha256}) {
       if (host::stamp_of(from).value_or(host::FileStamp{.size = -1}).size != file.size) continue;
       host::copy_whole(from, to);
       std::filesystem::permissions(to, std::filesystem::perms::owner_write, std::filesystem::perm_options::add);

@@ -22,7 +22,7 @@ Strings remedies_so_far(const journal::JobRecord& history) {
 const journal::Remedy* remedy_in_force(const journal::Order& order, const journal::JobRecord& history) {
   // A retry after a question may only finish a seal, of work that was done under the remedy.
   for (const auto& attempt : std::views::reverse(history.since_last_seal())) {
-    if (attempt.has_new_budget && !(attempt.ending && attempt.ending->is_question)) break;
+    if (attempt.was_reset || (attempt.has_new_budget && !(attempt.ending && attempt.ending->is_question))) break;
     if (!attempt.ending || attempt.ending->remedy.empty()) continue;
     const auto found = std::ranges::find(order.remedies, attempt.ending->remedy, &journal::Remedy::match);
     return found != order.remedies.end() ? &*found : nullptr;
@@ -66,6 +66,14 @@ Strings changes_of(const journal::Remedy& remedy) {
   auto changes = remedy.values;
   if (!remedy.command.empty()) changes.push_back(remedy.command);
   return changes;
+}
+
+bool has_checkpoint_under_remedy(const journal::JobRecord& history) {
+  for (const auto& attempt : std::views::reverse(history.since_last_seal())) {
+    if (attempt.ending && !attempt.ending->remedy.empty()) break;
+    if (attempt.has_progressed || attempt.has_continued) return history.checkpoint.has_value();
+  }
+  return false;
 }
 
 }  // namespace stint::runner

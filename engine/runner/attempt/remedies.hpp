@@ -13,4 +13,7 @@ void choose_remedy(const AttemptFiles& attempt_files, const journal::JobRecord& 
 // For people: "DT=450", "./perturb.sh".
 Strings changes_of(const journal::Remedy& remedy);
 
+// Whether the job has made its checkpoint since its remedy was last chosen.
+bool has_checkpoint_under_remedy(const journal::JobRecord& history);
+
 }  // namespace stint::runner

@@ -41,7 +41,7 @@ const Node* group(Scope& scope, std::string_view key) {
   if (keys == nullptr || keys->is_mapping()) return keys;
   scope.diagnostics.add(
       Severity::doubtful, keys->where,
-      "{} has no effect unless it is {}a mapping of keys. docs/recovery.md and docs/archiving.md list them.", key,
+      "{} has no effect unless it is {}a mapping of keys. docs/seals.md, recovery.md and archiving.md list them.", key,
       key == "SEAL" ? "auto or " : "");
   return nullptr;
 }

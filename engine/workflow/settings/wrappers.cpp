@@ -113,10 +113,11 @@ class WrapperReader {
   }
 
   void read_least_time() {
-    const auto* written = keys_.get("MIN_WALLCLOCK");
+    const bool can_shrink = wrapper_.is_pool() || wrapper_.type == Wrapper::Type::vertical;
+    const auto* written = can_shrink ? key("MIN_WALLCLOCK") : keys_.get("MIN_WALLCLOCK");
     wrapper_.least_seconds = read_wallclock(written, diagnostics_).value_or(0);
     if (wrapper_.least_seconds == 0) return;
-    if (!wrapper_.is_pool() && wrapper_.type != Wrapper::Type::vertical)
+    if (!can_shrink)
       diagnostics_.error(
           written->key_where,
           "only a pool or a vertical pack can do with less time than it asks for. Remove MIN_WALLCLOCK.");
