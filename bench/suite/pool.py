@@ -1,5 +1,6 @@
 """Many short tasks on this machine's cores: from the first command until it returns."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import campaigns
-from harness import Bench, empty_queue, medians, memory_of, output_of
+from harness import Bench, empty_queue, medians, output_of
 
 CORES = len(os.sched_getaffinity(0))
 FEW, MANY = 10_000, 100_000
@@ -70,11 +71,15 @@ def timed(bench: Bench, engine: Callable[[Path, int], None], count: int) -> floa
     return seconds
 
 
-def shared_memory_of(folder: Path) -> int:
-    """Of the pool's processes, with the pages that they share counted once."""
+def runners_in(folder: Path) -> list[str]:
+    found = subprocess.run(["pgrep", "-f", f"^{folder}/run/bin/stint-runner"], capture_output=True, text=True)
+    return found.stdout.split()
+
+
+def proportional_memory_of(processes: list[str]) -> int:
+    """With the pages that they share counted once."""
     total = 0
-    found = subprocess.run(["pgrep", "-f", f"^{folder}/run/bin/stint-runner"], capture_output=True, text=True).stdout
-    for process in found.split():
+    for process in processes:
         try:
             lines = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
         except OSError:
@@ -97,16 +102,19 @@ def measure_many(bench: Bench, seconds_of_few: float) -> None:
     (folder / "out").mkdir()
     write_pool(folder, MANY)
     began, peak = time.time(), 0
-    daemon = subprocess.Popen(campaigns.RUN, cwd=folder, stdout=subprocess.DEVNULL)
-    while True:
-        try:
-            status = daemon.wait(2)
-            break
-        except subprocess.TimeoutExpired:
-            peak = max(peak, memory_of(daemon.pid, "VmHWM") + shared_memory_of(folder))
+    command = ["/usr/bin/time", "--format=%M", "--output=peak", *campaigns.RUN]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as timer:
+        while timer.poll() is None:
+            children = Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split()
+            peak = max(peak, proportional_memory_of([*children, *runners_in(folder)]))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                timer.wait(2)
+    seconds, status = time.time() - began, timer.returncode
+    # The daemon's last check comes after the pool has ended, and may fall between two looks.
+    peak = max(peak, int((folder / "peak").read_text().split()[-1]) * 1024)
     if status != 0 or len(os.listdir(folder / "out")) != MANY:
         raise RuntimeError("the pool has not run all of its tasks")
-    bench.report(f"{MANY:,} such tasks", "s", time.time() - began, f"{FEW:,}", seconds_of_few, 11)
+    bench.report(f"{MANY:,} such tasks", "s", seconds, f"{FEW:,}", seconds_of_few, 11)
     bench.report("Their memory, daemon and pool together", "MB", peak, "limit", 100e6, 1)
     copy = Path(os.environ["XDG_STATE_HOME"], "stint/records").glob("*" + (folder / "run/id").read_text().strip() + "*")
     inodes = sum(1 for top in (folder / "run", *copy) for _ in top.rglob("*"))

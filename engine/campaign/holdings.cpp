@@ -1,5 +1,7 @@
 #include "engine/campaign/holdings.hpp"
 
+#include <numeric>
+
 #include "engine/journal/codec.hpp"
 
 namespace stint {
@@ -13,15 +15,30 @@ class Finder {
       : campaign_(campaign), state_(state), ledger_(ledger) {}
 
   std::vector<Holding> run(host::Host& here, const AskRunner& ask) {
+    all_.reserve(campaign_.graph.size());
     for (JobId job = 0; job < campaign_.graph.size(); ++job) {
       if (state_.of(job) == plan::JobState::completed) add(job);
     }
-    for (const auto& [site, versions] : by_path_) {
+    const auto place_of = [&](std::size_t i) {
+      return std::pair(campaign_.site_of(all_[i].job), std::string_view(all_[i].file.path));
+    };
+    std::vector<std::size_t> by_path(all_.size());
+    std::iota(by_path.begin(), by_path.end(), 0);
+    std::ranges::stable_sort(by_path, {}, place_of);
+    // A part at a time, since a request takes more memory than the files that it names.
+    constexpr std::size_t kPathsAtOnce = 10'000;
+    for (auto next = by_path.begin(); next != by_path.end();) {
+      const auto site = place_of(*next).first;
       Strings paths;
-      for (const auto& each : versions) paths.push_back(each.first);
+      std::vector<std::span<std::size_t>> versions;
+      while (next != by_path.end() && place_of(*next).first == site && paths.size() < kPathsAtOnce) {
+        const auto end =
+            std::find_if(next, by_path.end(), [&](std::size_t i) { return place_of(i) != place_of(*next); });
+        paths.push_back(all_[*next].file.path);
+        versions.emplace_back(std::exchange(next, end), end);
+      }
       const auto found = look_at(paths, site, here, ask);
-      auto next = found.begin();
-      for (const auto& each : versions) judge(each.second, *next++);
+      for (std::size_t i = 0; i < paths.size(); ++i) judge(versions[i], found[i]);
     }
     follow_moves();
     return std::move(all_);
@@ -53,7 +70,7 @@ class Finder {
     const auto first = all_.size();
     for (const auto& file : record.seal->snapshot.files) {
       if (!file.has_content()) continue;
-      by_path_[site][file.path].push_back(all_.size());
+
       all_.push_back({job, file});
       facts_.push_back({record.seal->sealed, record.is_freed && file.is_restart && !file.is_retained});
     }
@@ -110,7 +127,7 @@ class Finder {
     return may_be_in_use(holding) ? Where::in_use : found.has_content() ? Where::changed : Where::missing;
   }
 
-  void judge(const std::vector<std::size_t>& versions, const journal::FileRecord& found) {
+  void judge(std::span<const std::size_t> versions, const journal::FileRecord& found) {
     const auto last = std::ranges::max(versions, {}, [&](std::size_t i) {
       return std::tuple(all_[i].file.size == found.size && all_[i].file.modified_ns == found.modified_ns,
                         facts_[i].sealed, state_.rank(all_[i].job));
@@ -161,7 +178,7 @@ class Finder {
   journal::Ledger& ledger_;
   std::vector<Holding> all_;
   std::vector<Facts> facts_;  // For each of those.
-  std::map<std::size_t, std::map<std::string, std::vector<std::size_t>>> by_path_;
+
   // By site and path: each job that has removed it, and when that job was sealed.
   std::map<std::pair<std::size_t, std::string>, std::vector<std::pair<JobId, Time>>> removers_;
   std::set<std::pair<std::size_t, std::string>> shared_;

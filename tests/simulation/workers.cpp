@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/runner/pool/pooled_job.hpp"
+
 namespace stint::simulation {
 
 void SimulatedWorkers::start(const runner::Slot& inner, const journal::Share& /*share*/) {

@@ -1,6 +1,7 @@
 """The README and the tutorial, typed as they are printed, on a machine with no Slurm running."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -26,7 +27,8 @@ def test_the_readme(lab, build):
         scripts = [line for line in commands.splitlines(keepends=True) if line.startswith("scripts/")]
         assert all(os.access(REPOSITORY / line.split()[0], os.X_OK) for line in scripts)
         typed.append(("".join(line for line in commands.splitlines(keepends=True) if line not in scripts), shown))
-    assert "blue counts 3" in follow(lab, typed)
+    said = follow(lab, typed)
+    assert "completed (14 completed)" in said and re.search(r"timeout .*\b2\b", said), said
 
 
 def test_the_tutorial(lab, build):

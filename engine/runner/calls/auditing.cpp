@@ -6,20 +6,28 @@
 #include "host/machine.hpp"
 #include "host/parallel.hpp"
 #include "transfer/archive.hpp"
-#include "transfer/sha256.hpp"
+#include "transfer/local_folder.hpp"
 #include "transfer/verify.hpp"
 
 namespace stint::runner {
 namespace {
 
 Strings audit_in_place(const std::vector<journal::FileRecord>& files) {
-  Strings faults(files.size());
-  host::in_parallel(files.size(), std::clamp(host::usable_cores(), 4, 16), [&](std::size_t i) {
-    try {
-      if (transfer::sha256_of_files({files[i].path}, transfer::Reading::from_disk)[0] != files[i].sha256)
-        faults[i] = "changed";
-    } catch (const Failure&) {
-      faults[i] = "unreadable";
+  const auto streams = static_cast<std::size_t>(std::clamp(host::usable_cores(), 4, 16));
+  // As an archive does, it asks the disk for many of a folder's files at once.
+  std::map<std::pair<host::Path, std::size_t>, std::vector<std::size_t>> by_folder;
+  for (std::size_t i = 0; i < files.size(); ++i)
+    by_folder[{host::Path(files[i].path).parent_path(), i % streams}].push_back(i);
+  const std::vector parcels(by_folder.begin(), by_folder.end());
+  Strings faults(files.size(), "unreadable");
+  host::in_parallel(parcels.size(), static_cast<int>(streams), [&](std::size_t number) {
+    const auto& [place, indexes] = parcels[number];
+    Strings names;
+    for (const auto i : indexes) names.push_back(host::Path(files[i].path).filename());
+    const auto digests = transfer::LocalFolder(place.first).hash(names, transfer::Reading::from_disk);
+    for (std::size_t n = 0; n < indexes.size(); ++n) {
+      if (const auto& digest = digests[n])
+        faults[indexes[n]] = transfer::to_hex(*digest) == files[indexes[n]].sha256 ? "" : "changed";
     }
   });
   return faults;

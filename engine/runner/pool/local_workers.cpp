@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "engine/runner/pool/pooled_job.hpp"
 #include "engine/runner/pool/worker_machine.hpp"
 #include "engine/runner/slot/supervisor.hpp"
 #include "host/machine.hpp"

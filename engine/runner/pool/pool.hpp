@@ -18,9 +18,6 @@ class Workers {
   virtual std::optional<News> wait(Time longest) = 0;
 };
 
-// What a worker does with one job.
-Children::Result run_pooled(Machine& machine, journal::Ledger& ledger, const Slot& inner);
-
 struct PoolNode {
   std::string pool;
   std::int64_t cpus = 1;

@@ -72,14 +72,19 @@ bool Spares::put_log_folder(const host::Path& path) {
 
 bool Spares::takes_bytes(const host::Path& folder, std::size_t bytes) {
   constexpr std::size_t kMostOpen = 16;
+  constexpr off_t kMostHeldBytes = 128 << 10;
   struct stat status {};
   if (::stat(folder.c_str(), &status) != 0) return false;
   if (probes_.size() > kMostOpen) probes_.clear();
   const auto [probe, is_new] = probes_.try_emplace({status.st_dev, status.st_ino});
-  if (is_new) probe->second = host::Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR));
+  if (is_new)
+    probe->second = host::Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_APPEND | O_CLOEXEC, S_IRUSR));
   const std::string filling(bytes, 'x');
-  const bool has_taken = ::pwrite(probe->second.get(), filling.data(), bytes, 0) == std::ssize(filling);
-  return ::ftruncate(probe->second.get(), 0) == 0 && has_taken;
+  const int file = probe->second.get();
+  const bool has_taken = ::write(file, filling.data(), bytes) == std::ssize(filling);
+  // To give the room back costs more than to take it, so a few probes add up first.
+  if (has_taken && ::lseek(file, 0, SEEK_CUR) < kMostHeldBytes) return true;
+  return ::ftruncate(file, 0) == 0 && has_taken;
 }
 
 }  // namespace stint::runner
