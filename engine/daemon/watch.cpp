@@ -76,10 +76,14 @@ void Watch::end_pool(SlotId id, const std::string& why_empty, bool is_excused) {
   const auto* pool = table_.campaign.wrapper_of(slot.first);
   if (slot.is_retired || pool == nullptr) return;
   const auto fact = "empty_pool:" + pool->name;
+  const auto all_fact = "empty_pools_of_any_kind:" + pool->name;
   const auto is_at_work = [&](const auto& other) {
     return other.second.is_pool && other.second.first == slot.first && other.second.phase == Phase::running;
   };
-  if (slot.job || why_empty.empty()) return table_.ports.store.put_fact(fact, "");
+  if (slot.job || why_empty.empty()) {
+    for (const auto& count : {fact, all_fact}) table_.ports.store.put_fact(count, "");
+    return;
+  }
   const auto& row = slots_.row(id);
   table_.events.log(
       "empty_slot", std::nullopt,
@@ -90,14 +94,16 @@ void Watch::end_pool(SlotId id, const std::string& why_empty, bool is_excused) {
       if (table_.is_ordered(job)) ready.push_back(job);
     }
   }
-  if (ready.empty() || !row.is_for_ready_job || row.scheduler_id.empty()) return;
+  if (ready.empty() || row.scheduler_id.empty()) return;
 
-  // Back off, since each empty pool costs an allocation.
-  const auto count = count_up(fact);
-  const Time pause = table_.campaign.config.heartbeat_seconds * kSecond << std::min<std::int64_t>(count - 1, 6);
-  table_.conditions.section_paused_until[pool->sections[0]] = table_.ports.now() + (count > 1 ? pause : 0);
+  // Back off, since each empty pool costs an allocation, and is replaced at the end of its chain.
+  const auto doublings = std::min<std::int64_t>(count_up(all_fact) - 1, 6);
+  const Time pause = table_.campaign.config.heartbeat_seconds * kSecond << doublings;
+  table_.conditions.section_paused_until[pool->sections[0]] = table_.ports.now() + (doublings > 0 ? pause : 0);
   pools_.forget_lists(pool->name);
   for (const JobId job : ready) table_.look_into(job);
+  // A pool that was queued behind another may have ended before these jobs were ready.
+  const auto count = row.is_for_ready_job ? count_up(fact) : 0;
   if (count < kMostEmptySlots || is_excused || std::ranges::any_of(table_.conditions.slots, is_at_work) ||
       std::exchange(table_.keeper.has_restored, false))
     return;

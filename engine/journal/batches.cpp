@@ -193,8 +193,16 @@ std::optional<Turn> Batches::take(int batch, const std::string& holder) {
   const auto [last, word] = last_turn(batch);
   const Turn turn{batch, last + 1};
   const bool is_free = word == kGivenBack || word == kFinished;
-  return is_free && host_.create_file(file_of(turn), fmt::format("{}by {}\n", kLineStart, holder)) ? std::optional(turn)
-                                                                                                   : std::nullopt;
+  if (!is_free || !host_.create_file(file_of(turn), fmt::format("{}by {}\n", kLineStart, holder))) return std::nullopt;
+  // A scratch purge may have taken the first turns. This one then only fills a gap, and another node may hold a later
+  // one.
+  const auto prefix = fmt::format("{}.", batch);
+  const auto is_later = [&](const std::string& name) {
+    return name.starts_with(prefix) && parse_integer(name.substr(prefix.size())).value_or(0) > turn.number;
+  };
+  if (std::ranges::none_of(host_.list_folder(file_of(turn).parent_path()), is_later)) return turn;
+  give_back(turn, false);
+  return take(batch, holder);
 }
 
 void Batches::give_back(const Turn& turn, bool is_finished) {

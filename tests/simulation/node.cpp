@@ -134,7 +134,8 @@ int Node::script(const runner::AttemptFiles& attempt_files, bool resumes) {
     return 0;
   }
   if (!work_for(dice.between(0, 2) * kSecond)) return status_on_term;
-  if (job.blows_up && !std::exchange(has_remedy_, false)) {
+  // A checkpoint lies beyond the blow-up.
+  if (job.blows_up && !std::exchange(has_remedy_, false) && !resumes) {
     host_.write_file(attempt_files.ledger.layout.log(name, attempt_files.attempt), "CFL violated\n",
                      host::Durability::synced);
     return 1;

@@ -68,6 +68,17 @@ TEST_CASE("every job is found among many segments, also after their indexes are 
   CHECK(segments.find("again").value_or(Block{}).entries.size() == 11);
 }
 
+TEST_CASE("only one node has a turn at a batch whose first turn a purge has taken") {
+  simulation::World world(1, simulation::Broken::nothing, false);
+  world.forbid_faults();
+  simulation::SimulatedHost host(world);
+  Batches batches(host, {"/run"});
+  for (int turn = 1; turn <= 2; ++turn) batches.give_back(batches.take(1, "earlier").value_or(Turn{}), false);
+  host.remove_file(batches.file_of({1, 1}));
+  CHECK(batches.take(1, "one").value_or(Turn{}).number == 3);
+  CHECK_FALSE(batches.take(1, "another"));
+}
+
 TEST_CASE("a kill at any point of packing loses nothing") {
   for (int steps = 0;; ++steps) {
     simulation::World world(1, simulation::Broken::nothing, false);
