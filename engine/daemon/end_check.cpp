@@ -19,8 +19,9 @@ void look_in_archives(JobTable& table, std::vector<Holding>& holdings, const Ask
   }
   for (auto& group : audits.groups()) {
     const host::Path archive = group.audit.archive.value_or(journal::Purged{}).to;
-    // It may be mounted on the transfer nodes alone.
-    if (!table.sites.host_at(group.site).stamp_of(archive / transfer::kManifestName)) continue;
+    // It may be mounted on the transfer nodes alone. An empty manifest is the user's word that it has been moved away.
+    const auto manifest = table.sites.host_at(group.site).stamp_of(archive / transfer::kManifestName);
+    if (!manifest || manifest->size == 0) continue;
     group.audit.is_quick = true;
     const auto faults = journal::faults_in(ask(group.site, "audit", journal::audit_text(group.audit)));
     for (std::size_t i = 0; i < faults.size(); ++i) {

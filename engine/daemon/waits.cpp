@@ -186,7 +186,7 @@ void Waits::look() {
     table_.ports.store.put_fact("disk_budget", "");
   } else if (is_disk_measured_) {
     disk_.measure();
-    next_measuring_ = now + table_.graph.size() / 1000 * 100;
+    next_measuring_ = now + Time{table_.graph.size()} / 1000 * 100;
   } else {
     next_look_ = next_measuring_;
   }
