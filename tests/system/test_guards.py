@@ -63,7 +63,9 @@ def test_an_archive_is_held_for_a_lost_seal(lab, keys, lost, remedy):
     define(
         lab, SIM=SIM, POST=between, PLOT=gated(between | {"DEPENDENCIES": "POST"}, 1), STORE=store(lab, "PLOT", **keys)
     )
-    said = run_with(lab, f"rm -r ../jobs/*/2_SIM/{lost} $XDG_STATE_HOME/stint/records/*/recent", status=1)
+    # The second copy goes in one step, since the daemon may be writing there.
+    lose = f"rm -r ../jobs/*/2_SIM/{lost}; mv $XDG_STATE_HOME/stint/records/*/recent ../../lost"
+    said = run_with(lab, lose, status=1)
     assert "the seal of 2_SIM is lost" in said and lab.states()["STORE"] == "held" and len(names(lab.work / "a")) == 6
     lab.stint(remedy, "run", "2_SIM")
     lab.run()

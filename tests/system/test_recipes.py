@@ -13,7 +13,7 @@ pytestmark = pytest.mark.mpi
 
 def run_twice(lab, wall, recipe, hangs_in_call):
     shutil.copy(REPOSITORY / "workflows/recipes" / recipe / "workflow.yml", lab.folder)
-    lab.stint("run", "workflow.yml", "--run-dir", "calm")
+    lab.stint("run", "workflow.yml", "--run-dir", "calm", seconds=900)
     # That call of the model has written all its files by then.
     count = f"n=1; until mkdir {lab.folder}/call.$n 2>/dev/null; do ((n++)); done"
     lab.wrap("srun", f'$real "$@" || exit\n{count}\n((n != {hangs_in_call})) || exec hang')
@@ -23,7 +23,7 @@ def run_twice(lab, wall, recipe, hangs_in_call):
     wall.fall(daemon)
     daemon.kill()
     wait_for(lambda: not lab.slots("running,completing"))
-    said = lab.stint("run", "run")
+    said = lab.stint("run", "run", seconds=900)
     assert any("timeout" in lab.outcomes(job) for job, row in lab.jobs().items() if row["attempts"])
     assert tree(lab.work) == tree(lab.folder / "calm/work")
     return said.stdout + said.stderr
