@@ -16,6 +16,11 @@ def old():
     return f"{folder}/stint"
 
 
+def released_fields(lab):
+    added = ("section", "date", "member", "chunk")
+    return [{key: value for key, value in job.items() if key not in added} for job in lab.jobs().values()]
+
+
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_a_campaign_with_slots_queued_and_running_goes_on(lab, chain, old, is_remote, request):
     remote = request.getfixturevalue("remote") if is_remote else None
@@ -55,7 +60,7 @@ def test_a_finished_remote_campaign_opens_whole(lab, chain, old, remote, far):
     before = json.loads(lab.command(old, "jobs", "run", "--json").stdout)
     wait_for(lambda: not lab.slots("pending,running,completing"))
     (lab.run_dir / "state.db").unlink()
-    assert list(lab.jobs().values()) == before
+    assert released_fields(lab) == before
     lab.stint("rerun", "run", "a_3_SIM")
     lab.run()
     chain.check(again={"a_3_SIM": 2, "a_3_POST": 2}, work=remote.root())
@@ -73,7 +78,7 @@ def test_a_kill_at_any_point_of_the_conversion_loses_nothing(lab, old, call):
         kill = ["-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={count}"]
         lab.command("strace", "-f", "-o", "trace", *kill, "stint", "status", "run", status=None)
         (lab.run_dir / "state.db").unlink()
-        assert list(lab.jobs().values()) == before
+        assert released_fields(lab) == before
         lab.stint("restore", "run", "1_SIM")
         assert (lab.work / "a/out_1").read_text() == "year 1\n"
         if "killed by SIGKILL" not in (lab.folder / "trace").read_text():
