@@ -37,7 +37,7 @@ check_linker_flag(CXX "-static-libstdc++;-static-libgcc" HAVE_STATIC_RUNTIME)
 add_library(stint_crypto INTERFACE)
 if(STINT_PORTABLE OR (STATIC_CRYPTO AND HAVE_STATIC_RUNTIME AND NOT STINT_SANITIZE))
   target_include_directories(stint_crypto SYSTEM INTERFACE ${OPENSSL_INCLUDE_DIR})
-  target_link_libraries(stint_crypto INTERFACE ${STATIC_CRYPTO})
+  target_link_libraries(stint_crypto INTERFACE ${STATIC_CRYPTO} ${CMAKE_DL_LIBS})
   # Debian 13's OpenSSL is built with compression.
   foreach(name z zstd)
     find_library(STATIC_${name} lib${name}.a)

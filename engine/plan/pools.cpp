@@ -55,7 +55,7 @@ bool PoolPlan::keeps(SlotId id, const Slot& slot, bool may_trim) {
   }
   if (slot.is_retired) return true;
   if (is_head) cores_at_work_ += slot.cores;
-  (is_head ? chains_.emplace_back() : *chain) = {id, is_head ? 1 : chain->length + 1};
+  (is_head ? chains_.emplace_back() : *chain) = Chain{id, is_head ? 1 : chain->length + 1};
   return true;
 }
 
