@@ -29,6 +29,7 @@ endif()
 
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold HAVE_MOLD)
-if(HAVE_MOLD)
+# Only where tests will show it: against an old glibc, mold leaves the tracker's dlsym unbound, and every script crashes.
+if(HAVE_MOLD AND STINT_TESTS)
   add_link_options(-fuse-ld=mold)
 endif()
