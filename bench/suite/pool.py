@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import campaigns
-from harness import Bench, empty_queue, medians, output_of
+from harness import Bench, empty_queue, medians, memory_of, output_of
 
 CORES = len(os.sched_getaffinity(0))
 FEW, MANY = 10_000, 100_000
@@ -71,15 +71,11 @@ def timed(bench: Bench, engine: Callable[[Path, int], None], count: int) -> floa
     return seconds
 
 
-def runners_in(folder: Path) -> list[str]:
-    found = subprocess.run(["pgrep", "-f", f"^{folder}/run/bin/stint-runner"], capture_output=True, text=True)
-    return found.stdout.split()
-
-
-def proportional_memory_of(processes: list[str]) -> int:
-    """With the pages that they share counted once."""
+def shared_memory_of(folder: Path) -> int:
+    """Of the pool's processes, with the pages that they share counted once."""
     total = 0
-    for process in processes:
+    found = subprocess.run(["pgrep", "-f", f"^{folder}/run/bin/stint-runner"], capture_output=True, text=True).stdout
+    for process in found.split():
         try:
             lines = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
         except OSError:
@@ -105,8 +101,9 @@ def measure_many(bench: Bench, seconds_of_few: float) -> None:
     command = ["/usr/bin/time", "--format=%M", "--output=peak", *campaigns.RUN]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as timer:
         while timer.poll() is None:
-            children = Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split()
-            peak = max(peak, proportional_memory_of([*children, *runners_in(folder)]))
+            with contextlib.suppress(OSError, StopIteration):  # The daemon may have just ended.
+                for daemon in Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split():
+                    peak = max(peak, memory_of(int(daemon), "VmHWM") + shared_memory_of(folder))
             with contextlib.suppress(subprocess.TimeoutExpired):
                 timer.wait(2)
     seconds, status = time.time() - began, timer.returncode
